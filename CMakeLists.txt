@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(cairn VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "A persistent storage engine with Redis's data types and protocol")
+
+option(CAIRN_TESTS "Build the unit tests and the fuzz harnesses" OFF)
+option(CAIRN_LTO "Optimise across files at link time" ON)
+set(CAIRN_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/compiler.cmake)
+include(cmake/libraries.cmake)
+include(cmake/layers.cmake)
+
+cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_ALLOCATOR})
+cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua ${CAIRN_CJSON}
+                                       PkgConfig::msgpack)
+cairn_layer(aof SOURCES aof USES cairn_base PkgConfig::lz4)
+cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb PkgConfig::lzf)
+cairn_layer(cli SOURCES tools/cli USES cairn_recovery)
+cairn_layer(workload SOURCES tools/workload USES cairn_engine)
+
+cairn_program(cairn-server SOURCES tools/server USES cairn_cli PkgConfig::systemd)
+cairn_program(cairn-aof SOURCES tools/inspect USES cairn_cli)
+cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli)
+cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_cli cairn_workload
+                                                      PkgConfig::hiredis)
+
+if(CAIRN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+  add_subdirectory(fuzz)
+endif()
