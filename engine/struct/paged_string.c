@@ -1,0 +1,186 @@
+#include "engine/struct/paged_string.h"
+
+#include <assert.h>
+#include <stdatomic.h>
+
+#include "engine/base/alloc.h"
+
+enum {
+    PAGE_BYTES = PAGED_STRING_PAGE_SIZE,
+    CHAPTER_PAGES = 128,
+    CHAPTER_BYTES = CHAPTER_PAGES * PAGE_BYTES,
+};
+
+/* The unit of sharing: a count in each page would push it into the allocator's next size class.
+ * A chapter has at least one page, and does not change while it has several owners. */
+struct chapter {
+    atomic_uint owners;
+    uint32_t page_count;
+    uint8_t *pages[CHAPTER_PAGES];
+};
+
+/* The bytes of the last page that lie past `size` are zero. */
+struct paged_string {
+    size_t size;
+    size_t page_count;
+    size_t chapter_count;
+    size_t slot_count; /* of `chapters`, which may stop short of `size` */
+    struct chapter **chapters;
+};
+
+static bool all_zero(const uint8_t *bytes, size_t size) {
+    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+static size_t page_number(size_t offset) {
+    return offset / PAGE_BYTES % CHAPTER_PAGES;
+}
+
+static struct chapter *chapter_at(const struct paged_string *s, size_t offset) {
+    size_t slot = offset / CHAPTER_BYTES;
+    return slot < s->slot_count ? s->chapters[slot] : NULL;
+}
+
+static const uint8_t *page_at(const struct paged_string *s, size_t offset) {
+    const struct chapter *chapter = chapter_at(s, offset);
+    return chapter ? chapter->pages[page_number(offset)] : NULL;
+}
+
+static struct chapter *chapter_new(void) {
+    struct chapter *chapter = mem_zalloc(sizeof *chapter);
+    atomic_init(&chapter->owners, 1);
+    return chapter;
+}
+
+static void chapter_release(struct chapter *chapter) {
+    if (!chapter || atomic_fetch_sub(&chapter->owners, 1) > 1) return;
+    for (size_t i = 0; i < CHAPTER_PAGES; i++) mem_free(chapter->pages[i]);
+    mem_free(chapter);
+}
+
+/* Trades a share in a chapter for a copy of it. */
+static struct chapter *chapter_unshare(struct chapter *shared) {
+    struct chapter *own = chapter_new();
+    own->page_count = shared->page_count;
+    for (size_t i = 0; i < CHAPTER_PAGES; i++)
+        if (shared->pages[i])
+            own->pages[i] = memcpy(mem_alloc(PAGE_BYTES), shared->pages[i], PAGE_BYTES);
+    chapter_release(shared);
+    return own;
+}
+
+static struct chapter *chapter_for_writing(struct paged_string *s, size_t offset) {
+    size_t slot = offset / CHAPTER_BYTES;
+    if (slot >= s->slot_count) {
+        size_t count = slot + 1 + slot / 2;
+        s->chapters = mem_realloc(s->chapters, count * sizeof *s->chapters);
+        memset(s->chapters + s->slot_count, 0, (count - s->slot_count) * sizeof *s->chapters);
+        s->slot_count = count;
+    }
+    if (!s->chapters[slot]) {
+        s->chapters[slot] = chapter_new();
+        s->chapter_count++;
+    } else if (atomic_load(&s->chapters[slot]->owners) > 1) {
+        s->chapters[slot] = chapter_unshare(s->chapters[slot]);
+    }
+    return s->chapters[slot];
+}
+
+/* The page's chapter must not be shared. */
+static void drop_page(struct paged_string *s, size_t offset) {
+    struct chapter **chapter = &s->chapters[offset / CHAPTER_BYTES];
+    uint8_t **page = &(*chapter)->pages[page_number(offset)];
+    mem_free(*page);
+    *page = NULL;
+    s->page_count--;
+    if (--(*chapter)->page_count > 0) return;
+    mem_free(*chapter);
+    *chapter = NULL;
+    s->chapter_count--;
+}
+
+static void write_within_page(struct paged_string *s, size_t offset, struct slice bytes) {
+    bool clearing = all_zero(bytes.data, bytes.size);
+    if (clearing && !page_at(s, offset)) return;
+
+    struct chapter *chapter = chapter_for_writing(s, offset);
+    uint8_t **page = &chapter->pages[page_number(offset)];
+    if (!*page) {
+        *page = bytes.size == PAGE_BYTES ? mem_alloc(PAGE_BYTES) : mem_zalloc(PAGE_BYTES);
+        chapter->page_count++;
+        s->page_count++;
+    }
+    slice_copy(*page + offset % PAGE_BYTES, bytes);
+    if (clearing && all_zero(*page, PAGE_BYTES)) drop_page(s, offset);
+}
+
+struct paged_string *paged_string_new(void) {
+    return mem_zalloc(sizeof(struct paged_string));
+}
+
+struct paged_string *paged_string_copy(const struct paged_string *s) {
+    struct paged_string *copy = paged_string_new();
+    *copy = *s;
+    if (s->slot_count) copy->chapters = mem_alloc(s->slot_count * sizeof *s->chapters);
+    for (size_t i = 0; i < s->slot_count; i++) {
+        copy->chapters[i] = s->chapters[i];
+        if (s->chapters[i]) atomic_fetch_add(&s->chapters[i]->owners, 1);
+    }
+    return copy;
+}
+
+void paged_string_free(struct paged_string *s) {
+    if (!s) return;
+    for (size_t i = 0; i < s->slot_count; i++) chapter_release(s->chapters[i]);
+    mem_free(s->chapters);
+    mem_free(s);
+}
+
+size_t paged_string_size(const struct paged_string *s) {
+    return s->size;
+}
+
+size_t paged_string_memory(const struct paged_string *s) {
+    return sizeof *s + s->slot_count * sizeof *s->chapters +
+           s->chapter_count * mem_good_size(sizeof(struct chapter)) + s->page_count * PAGE_BYTES;
+}
+
+void paged_string_grow(struct paged_string *s, size_t size) {
+    s->size = MAX(s->size, size);
+}
+
+void paged_string_write(struct paged_string *s, size_t offset, struct slice bytes) {
+    paged_string_grow(s, offset + bytes.size);
+    while (bytes.size > 0) {
+        struct slice piece = slice_prefix(bytes, PAGE_BYTES - offset % PAGE_BYTES);
+        write_within_page(s, offset, piece);
+        offset += piece.size;
+        bytes = slice_after(bytes, piece.size);
+    }
+}
+
+void paged_string_read(const struct paged_string *s, size_t offset, uint8_t *to, size_t size) {
+    for (size_t end = offset + size; offset < end;) {
+        struct paged_run run = paged_string_run(s, offset, end);
+        if (run.data)
+            slice_copy(to, slice_make(run.data, run.size));
+        else
+            memset(to, 0, run.size);
+        to += run.size;
+        offset += run.size;
+    }
+}
+
+struct paged_run paged_string_run(const struct paged_string *s, size_t offset, size_t end) {
+    assert(offset < end && end <= s->size);
+    const uint8_t *page = page_at(s, offset);
+    size_t within = offset % PAGE_BYTES;
+    if (page) return (struct paged_run){page + within, MIN(PAGE_BYTES - within, end - offset)};
+
+    size_t next = offset;
+    do {
+        size_t step = chapter_at(s, next) ? PAGE_BYTES : CHAPTER_BYTES;
+        next += step - next % step;
+    } while (next < end && !page_at(s, next));
+    return (struct paged_run){NULL, MIN(next, end) - offset};
+}

@@ -1,0 +1,38 @@
+/* A big string kept in pages, of which those that are all zero are absent. A few bits scattered
+ * over 512 MiB cost a page each, and growing never moves a byte.
+ *
+ * A copy shares its pages with the original until one of the two writes near them. One thread at a
+ * time may use a string, but a string and its copies may be used and freed on different threads.
+ * The caller limits sizes and offsets: the directory takes 8 bytes for each 512 KiB. */
+#pragma once
+
+#include "engine/base/slice.h"
+
+enum { PAGED_STRING_PAGE_SIZE = 4096 };
+
+struct paged_string;
+
+struct paged_string *paged_string_new(void);
+struct paged_string *paged_string_copy(const struct paged_string *s);
+void paged_string_free(struct paged_string *s); /* Accepts NULL. */
+
+size_t paged_string_size(const struct paged_string *s);
+/* Heap bytes, with shared pages counted in full. Takes constant time. */
+size_t paged_string_memory(const struct paged_string *s);
+
+/* Pads with zeros up to `size`. A longer string is left alone. */
+void paged_string_grow(struct paged_string *s, size_t size);
+/* Grows to hold `bytes` if need be. They must not point into `s`. */
+void paged_string_write(struct paged_string *s, size_t offset, struct slice bytes);
+/* The range must lie within the string. */
+void paged_string_read(const struct paged_string *s, size_t offset, uint8_t *to, size_t size);
+
+/* Bytes that lie together in memory, or a hole. Good until the string's next change. */
+struct paged_run {
+    const uint8_t *data; /* NULL for a hole, which stands for `size` zeros */
+    size_t size;
+};
+
+/* The rest of the page at `offset`, or of the hole there, cut at `end`. Never empty: `offset` must
+ * be below `end`, which is at most the string's size. */
+struct paged_run paged_string_run(const struct paged_string *s, size_t offset, size_t end);
