@@ -1,0 +1,97 @@
+/* Appends to the log, and says which LSNs may be acknowledged. One thread calls it; syncs run on a
+ * worker of its own. A turn of the host's loop:
+ *
+ *   aof_writer_has_room     before each write is applied
+ *   aof_writer_append       once for the batch; from here on it survives a kill
+ *   aof_writer_poll         starts whichever sync is due
+ *   aof_writer_released_lsn replies up to this LSN may go out
+ *
+ * STATUS_FULL changes nothing and may be retried. Any other failure is final: the files' contents
+ * are unknown, no further LSN is released, and every later call fails the same way. */
+#pragma once
+
+#include "aof/clock.h"
+#include "aof/repair.h"
+#include "engine/base/worker.h"
+
+struct aof_writer;
+
+enum aof_policy { AOF_ALWAYS, AOF_EVERYSEC, AOF_NO }; /* strictest first */
+
+enum {
+    AOF_POLL_MS = 100,    /* the longest that the host may leave between polls */
+    AOF_MAX_LAG_MS = 1000 /* everysec releases nothing while a write this old is unsynced */
+};
+
+enum aof_logging {
+    AOF_OFF,      /* LSNs advance and are released at once; nothing is written */
+    AOF_STARTING, /* promises no more than that, until a checkpoint covers the unlogged LSNs */
+    AOF_ON,
+};
+
+struct aof_writer_options {
+    struct fs *fs; /* these three are borrowed until close */
+    const struct clock *clock;
+    const struct scheduler *scheduler;
+    struct job wake; /* runs on the worker after each sync: have the host poll soon */
+    struct folder_id folder;
+    struct aof_origin origin; /* from aof_repair; {.next_lsn = N} in a folder without a log */
+    uint64_t seed;            /* for salts; clients must not be able to guess it */
+    enum aof_policy policy;
+};
+
+/* Starts a freshly salted segment, with logging on. On a full disk it opens all the same, and has
+ * no room until there is some. */
+MUST_USE enum status aof_writer_open(const struct aof_writer_options *options,
+                                     struct aof_writer **out, struct error *err);
+/* For a clean shutdown: syncs, gives the reserve back, and has HEAD vouch for everything. */
+MUST_USE enum status aof_writer_finish(struct aof_writer *w, struct error *err);
+void aof_writer_close(struct aof_writer *w); /* Waits for a sync under way. Accepts NULL. */
+
+/* Whether a payload of this size, all that is not yet appended, is sure to fit. Reserves more when
+ * needed; otherwise it is one comparison. */
+bool aof_writer_has_room(struct aof_writer *w, uint64_t payload_bytes);
+/* Writes one frame straight from its payload. Its first LSN follows the last one appended. Call it
+ * with logging off too, when the payload is ignored. */
+MUST_USE enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *frame,
+                                       struct error *err);
+/* Call after appends, after `wake`, and every AOF_POLL_MS. With `may_block` the host has nothing
+ * else to do (a lone client), and a sync that `always` needs runs here, sparing two hand-offs. */
+MUST_USE enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *err);
+/* As of the last poll or other call that returns a status. Never goes back. */
+uint64_t aof_writer_released_lsn(const struct aof_writer *w);
+/* The highest LSN that the log has made durable. Any thread may ask. */
+uint64_t aof_writer_synced_lsn(const struct aof_writer *w);
+
+/* Syncs all that is appended, under any policy: in the background, or before returning. */
+void aof_writer_request_sync(struct aof_writer *w);
+MUST_USE enum status aof_writer_sync(struct aof_writer *w, struct error *err);
+/* A stricter policy syncs first, so that its promise covers the earlier writes too. */
+MUST_USE enum status aof_writer_set_policy(struct aof_writer *w, enum aof_policy policy,
+                                           struct error *err);
+/* Turning it off syncs first. Turning it on gives AOF_STARTING if LSNs have gone unlogged, and the
+ * host then takes a checkpoint. */
+MUST_USE enum status aof_writer_set_logging(struct aof_writer *w, bool on, struct error *err);
+enum aof_logging aof_writer_logging(const struct aof_writer *w);
+
+/* A checkpoint, in every state of logging, goes: append all; rotate; cut at the last LSN; write the
+ * file; wait until the cut is synced (aof_writer_sync forces it); publish; tell the writer; remove
+ * old files. Rotation does not wait for the disk. */
+MUST_USE enum status aof_writer_rotate(struct aof_writer *w, struct error *err);
+bool aof_writer_cut_is_synced(const struct aof_writer *w, uint64_t lsn);
+MUST_USE enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct error *err);
+
+/* Whether the live segment has been deleted or replaced; polls look once a second. Only a
+ * checkpoint makes the data safe again. Cleared by its rotation. */
+bool aof_writer_segment_lost(const struct aof_writer *w);
+
+struct aof_writer_stats { /* since open */
+    uint64_t frames;
+    uint64_t payload_bytes;
+    uint64_t written_bytes; /* with headers, after compression */
+    uint64_t syncs;
+    uint64_t lag_stalls; /* times that everysec began to hold replies */
+    bool sync_pending;
+};
+
+struct aof_writer_stats aof_writer_stats(const struct aof_writer *w);
