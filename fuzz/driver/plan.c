@@ -10,6 +10,7 @@ enum { DEFAULT_MAX_SIZE = 4096, LIBFUZZER_MAX_WORD_SIZE = 64 };
 void fuzz_fail(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
+    fputs("wrong answer: ", stderr);
     vfprintf(stderr, format, arguments);
     va_end(arguments);
     fputc('\n', stderr);

@@ -2,8 +2,10 @@
  *
  *   NAME_fuzz [PATTERN...]   tries the seeds, then the files that the glob patterns match
  *   NAME_fuzz --describe     prints the plan for fuzz/run, a "kind hex-bytes" line for each item */
+#include <err.h>
 #include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "engine/base/alloc.h"
 #include "engine/base/cursor.h"
@@ -45,11 +47,11 @@ static void try_seeds(const struct fuzz_plan *plan) {
 static void try_file(const char *path) {
     fprintf(stderr, "%s\n", path);
     FILE *file = fopen(path, "rb");
-    if (!file) fuzz_fail("open %s: %m", path);
+    if (!file) err(EXIT_FAILURE, "open %s", path);
     struct buffer input = {0};
     while (!feof(file)) {
         input.size += fread(buffer_reserve(&input, BUFSIZ), 1, BUFSIZ, file);
-        if (ferror(file)) fuzz_fail("read %s: %m", path);
+        if (ferror(file)) err(EXIT_FAILURE, "read %s", path);
     }
     fclose(file);
     try_input(buffer_slice(&input));
