@@ -1,0 +1,8 @@
+/* Redis's glob patterns: *, ?, [abc], [^a-z] and \ to take the next byte literally. */
+#pragma once
+
+#include "engine/base/slice.h"
+
+/* Takes time proportional to the product of the two sizes at worst, and no memory. */
+bool glob_match(struct slice pattern, struct slice text);
+bool glob_match_any_case(struct slice pattern, struct slice text);

@@ -1,0 +1,54 @@
+/* One user of the engine, such as a connection: its state between commands and its output. */
+#pragma once
+
+#include "engine/commands/reply.h"
+#include "engine/engine.h"
+
+struct transaction {
+    bool open;
+    bool spoiled;   /* a command could not be queued */
+    bool stale;     /* a watched key has changed */
+    unsigned flags; /* of the queued commands together */
+    size_t count;
+    struct buffer queued;
+    struct link watches;
+};
+
+enum subscription_kind {
+    SUBSCRIBE_CHANNEL,
+    SUBSCRIBE_PATTERN,
+    SUBSCRIBE_SHARD,
+    SUBSCRIPTION_KINDS
+};
+
+struct client {
+    struct engine *engine;
+    uint64_t id;
+    /* The owner takes bytes from the front between commands, once `effects.visible_lsn` as it was
+     * after they were added is safe. */
+    struct reply reply;
+    uint32_t db_index;
+    bool needs_auth; /* Only CMD_NO_AUTH commands run while it is set. */
+    bool may_block;  /* Otherwise blocking commands time out at once. */
+    const struct command *last_command;
+
+    struct transaction transaction;
+    struct blocked *blocked; /* While it is set, the owner runs no more of its requests. */
+    struct link subscriptions[SUBSCRIPTION_KINDS];
+    size_t subscription_counts[SUBSCRIPTION_KINDS];
+    struct buffer held_pushes; /* that came while its own reply was being written */
+};
+
+/* The owner embeds the struct, which must then stay where it is. */
+void client_init(struct client *c, struct engine *engine);
+/* Ends any transaction, watch, block and subscription, and returns to database 0 and RESP2. */
+void client_reset(struct client *c);
+void client_destroy(struct client *c);
+
+static inline bool client_is_subscribed(const struct client *c) {
+    const size_t *counts = c->subscription_counts;
+    return (counts[SUBSCRIBE_CHANNEL] | counts[SUBSCRIBE_PATTERN] | counts[SUBSCRIBE_SHARD]) != 0;
+}
+
+/* Tells the listener that the client has news. */
+void client_wake(struct client *c);

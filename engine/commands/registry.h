@@ -1,0 +1,28 @@
+/* An engine's commands, by name and by opcode. */
+#pragma once
+
+#include "engine/commands/command.h"
+
+/* Holds the engine's own families. Tools that only need names may make one without an engine. */
+struct registry *registry_new(void);
+void registry_free(struct registry *r);
+/* Copies the rows. Their names must be new. */
+void registry_add(struct registry *r, const struct command_family *family);
+
+/* In any letter case. These return NULL if there is none. */
+const struct command *registry_find(const struct registry *r, struct slice name);
+const struct command *registry_find_subcommand(const struct command *container, struct slice name);
+const struct command *registry_by_opcode(const struct registry *r, enum opcode opcode);
+
+/* The commands in the order of their adding, without subcommands. */
+size_t registry_count(const struct registry *r);
+const struct command *registry_at(const struct registry *r, size_t index);
+
+/* How many error replies began with each word, as INFO errorstats shows. */
+struct error_count {
+    char code[32];
+    uint64_t count;
+};
+void registry_count_error(struct registry *r, struct slice message);
+const struct error_count *registry_errors(const struct registry *r, size_t *count);
+void registry_reset_stats(struct registry *r);

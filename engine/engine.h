@@ -1,0 +1,98 @@
+/* The in-memory database: keys, commands and clients, with no files, sockets, threads or clock.
+ *
+ * A host drives it from one thread at a time. It sets the time, runs clients' requests
+ * (client/dispatch.h), calls engine_tick, and takes the effects (effects.h) to its log. */
+#pragma once
+
+#include "engine/base/hash.h"
+#include "engine/base/link.h"
+#include "engine/base/random.h"
+#include "engine/effects.h"
+#include "engine/keyspace/value.h"
+#include "engine/settings.h"
+
+struct call;
+struct client;
+
+/* What the store does for the engine. Each function may be NULL. */
+struct engine_host {
+    void *context;
+    /* Calls release(garbage) soon, on any thread. Without it, big values are freed at once. */
+    void (*dispose)(void *context, void (*release)(void *), void *garbage);
+    /* Asked before a write when the pending effects and `size` more bytes would exceed
+     * `effects.room`. Returns NULL to admit it, or the error reply that refuses it. */
+    const char *(*admit)(void *context, size_t size);
+};
+
+/* What a server wants to hear of. Each function may be NULL. */
+struct engine_listener {
+    void *context; /* The handlers of the server's own commands find it here too. */
+    /* A client got output, or stopped being blocked, outside a request of its own. Only note it:
+     * the engine is in the middle of a command. */
+    void (*wake)(void *context, struct client *client);
+    /* A command is about to run, perhaps inside a transaction or a script. */
+    void (*observe)(void *context, const struct call *call);
+    /* Called now and then during a long script. It should set the time, and may run other clients'
+     * requests, which get BUSY unless their command allows otherwise. */
+    void (*interrupt)(void *context);
+};
+
+struct engine_stats {
+    uint64_t commands, error_replies;
+    uint64_t keyspace_hits, keyspace_misses;
+    uint64_t expired_keys, expired_fields, evicted_keys;
+    uint64_t disposed_values;
+};
+
+struct engine {
+    struct engine_settings settings;
+    struct engine_host host;
+    struct engine_listener listener;
+    struct engine_stats stats;
+    struct effects effects;
+    uint64_t changes; /* to keys, ever; the `save` rules count these */
+
+    int64_t clock_us; /* Unix time, as the host last set it */
+    int64_t now_ms;   /* the same, but frozen while an atomic unit runs */
+    bool replaying;   /* then nothing expires, and no limit applies */
+
+    struct hash_secret secret;
+    struct value_env env;
+    struct random random;
+
+    struct db **dbs; /* settings.databases of them */
+    struct snapshot *snapshot;
+    struct eviction *eviction;
+    struct registry *registry;
+    struct blocking *blocking;
+    struct pubsub *pubsub;
+    struct watches *watches;
+    struct scripts *scripts;
+
+    struct client *running; /* the client whose atomic unit is under way, or NULL */
+    uint64_t last_client_id;
+    uint32_t sweep_db;
+};
+
+/* Copies `settings` and `secret`. `seed` decides every random choice. */
+struct engine *engine_new(const struct engine_settings *settings, const struct hash_secret *secret,
+                          uint64_t seed, struct engine_host host);
+/* Its clients and any snapshot must be gone. Accepts NULL. */
+void engine_free(struct engine *engine);
+
+/* Call before each batch of requests and each tick. */
+static inline void engine_set_time(struct engine *engine, int64_t unix_us) {
+    engine->clock_us = unix_us;
+    if (!engine->running) engine->now_ms = unix_us / 1000;
+}
+
+/* Does under a millisecond of what is due: timeouts of blocked clients, expiry, eviction and
+ * compaction. Returns the Unix time in ms at which to call again, the present if more is due, or
+ * NO_DEADLINE. Commands can bring that forward, so call it on each turn of the event loop; it costs
+ * little when idle. */
+int64_t engine_tick(struct engine *engine);
+
+/* A fingerprint of every database's keys, deadlines and values, whatever their encodings, the
+ * secret and the time. Keys that are due but not yet removed count, so two engines at the same LSN
+ * agree. It is 0 when there are no keys. */
+uint64_t engine_digest(const struct engine *engine);

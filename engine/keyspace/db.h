@@ -1,0 +1,35 @@
+/* One numbered database: a table of entries and the memory that they live in. Commands change it
+ * through key.h. */
+#pragma once
+
+#include "engine/keyspace/entry.h"
+
+struct engine;
+
+struct db {
+    struct table entries;
+    struct pool pool;
+    uint32_t index;        /* SWAPDB changes it */
+    size_t deadline_count; /* keys that have a deadline */
+    __int128 deadline_sum_ms;
+    struct db_walk *walk; /* while a snapshot has yet to finish with this database */
+};
+
+struct db *db_new(const struct engine *engine, uint32_t index);
+void db_free(void *db); /* On any thread. */
+
+/* Frees a value, or a database that is no longer in use, on another thread if it is big. */
+void db_dispose_value(struct engine *engine, struct value value);
+void db_dispose(struct engine *engine, struct db *db);
+
+/* Both tell watching and blocked clients; the caller sees to the log. */
+void db_flush(struct engine *engine, uint32_t index);
+void db_swap(struct engine *engine, uint32_t a, uint32_t b);
+
+/* Keeps the figures of INFO in step when a key's deadline changes. */
+static inline void db_count_deadline(struct db *db, int64_t old_ms, int64_t new_ms) {
+    if (old_ms != NO_DEADLINE) db->deadline_count--, db->deadline_sum_ms -= old_ms;
+    if (new_ms != NO_DEADLINE) db->deadline_count++, db->deadline_sum_ms += new_ms;
+}
+
+int64_t db_average_ttl_ms(const struct db *db, int64_t now_ms);

@@ -1,0 +1,81 @@
+/* A key, its deadline and its value in one allocation from the database's pool:
+ *
+ *   6 bytes     the header below
+ *   0, 6 or 8   the deadline
+ *   0 or 4      the key's size, if that is ENTRY_LONG_KEY or more
+ *   ...         the key
+ *   ... or 8    a short string's bytes, or the pointer to any other value */
+#pragma once
+
+#include "engine/keyspace/string_value.h"
+#include "engine/struct/pool.h"
+
+enum { ENTRY_LONG_KEY = 255, ENTRY_ACCESS_BITS = 24 };
+
+struct entry {
+    uint16_t type : 3;
+    uint16_t encoding : 2;
+    uint16_t deadline_form : 2; /* none, 6 bytes or 8 */
+    uint16_t value_size : 9;
+    uint8_t key_size;
+    uint8_t access[3]; /* when or how often it was used: see access.h */
+    uint8_t rest[];
+};
+
+extern const struct table_type entry_table_type;
+
+static inline size_t entry_deadline_size(const struct entry *e) {
+    return 0x860U >> 4 * e->deadline_form & 0xf;
+}
+
+static inline int64_t entry_deadline_ms(const struct entry *e) {
+    if (e->deadline_form == 0) return NO_DEADLINE;
+    return (int64_t)(e->deadline_form == 1 ? load_le(e->rest, 6) : load_le(e->rest, 8));
+}
+
+static inline struct slice entry_key(const struct entry *e) {
+    const uint8_t *at = e->rest + entry_deadline_size(e);
+    if (LIKELY(e->key_size < ENTRY_LONG_KEY)) return slice_make(at, e->key_size);
+    return slice_make(at + 4, load_le(at, 4));
+}
+
+static inline uint8_t *entry_payload(const struct entry *e) {
+    struct slice key = entry_key(e);
+    return (uint8_t *)key.data + key.size;
+}
+
+static inline size_t entry_size(const struct entry *e) {
+    return (size_t)(entry_payload(e) - (const uint8_t *)e) + e->value_size;
+}
+
+static inline struct value entry_value(const struct entry *e) {
+    struct value v = {.object = entry_payload(e), .type = e->type, .encoding = e->encoding};
+    if (string_is_inline(&v))
+        v.inline_size = e->value_size;
+    else
+        memcpy(&v.object, entry_payload(e), sizeof v.object);
+    return v;
+}
+
+static inline uint32_t entry_access(const struct entry *e) {
+    return (uint32_t)(load_le(e->access, 2) | (uint32_t)e->access[2] << 16);
+}
+
+static inline void entry_set_access(struct entry *e, uint32_t access) {
+    store_le(e->access, access, sizeof e->access);
+}
+
+/* When the key, or a part of its value, is next due. */
+int64_t entry_due_ms(const struct entry *e);
+
+struct entry *entry_new(struct pool *pool, struct slice key, struct value value,
+                        int64_t deadline_ms);
+/* Gives the entry this value and deadline where it is, if they fit, and returns whether they did.
+ * The old value is the caller's to free. */
+MUST_USE bool entry_overwrite(struct entry *e, struct value value, int64_t deadline_ms);
+/* After an edit of a value that is not inline. */
+void entry_store_value(struct entry *e, struct value value);
+
+static inline void entry_free(struct pool *pool, struct entry *e) { /* Not its value. */
+    pool_free(pool, e, entry_size(e));
+}
