@@ -2,6 +2,7 @@
 import glob
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,10 +38,20 @@ def measure(harness: Harness, plan: Plan, report: Path) -> Coverage | None:
         return None
     run_checked("llvm-profdata", "merge", "-sparse", raw, "-o", profile)
 
-    subject = [program, f"-instr-profile={profile}", *plan.targets]
+    # llvm-cov matches names literally, and a file may have been compiled through a link.
+    subject = [program, f"-instr-profile={profile}"]
+    summaries = []
+    exported = json.loads(run_checked("llvm-cov", "export", "-summary-only", *subject))
+    for file in exported["data"][0]["files"]:
+        if any(map(Path(file["filename"]).resolve().is_relative_to, plan.targets)):
+            summaries.append(file["summary"])
+        else:
+            subject.append(f"-ignore-filename-regex=^{re.escape(file['filename'])}$")
     run_checked("llvm-cov", "show", "-format=html", "-show-branches=count",
                 f"-output-dir={report}", *subject)
-    totals = json.loads(run_checked("llvm-cov", "export", "-summary-only", *subject))
-    lines, branches = (totals["data"][0]["totals"][kind] for kind in ("lines", "branches"))
-    return Coverage(Share(lines["covered"], lines["count"]),
-                    Share(branches["covered"], branches["count"]), report / "index.html")
+
+    def share(kind: str) -> Share:
+        return Share(sum(summary[kind]["covered"] for summary in summaries),
+                     sum(summary[kind]["count"] for summary in summaries))
+
+    return Coverage(share("lines"), share("branches"), report / "index.html")

@@ -16,7 +16,8 @@ def run_checked(*command: object, cwd: Path = ROOT) -> str:
     words = [str(word) for word in command]
     done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, errors="replace")
     if done.returncode != 0:
-        raise CampaignError(f"{' '.join(words)} failed:\n{done.stdout[-8000:]}{done.stderr[-8000:]}")
+        output = done.stdout[-8000:] + done.stderr[-8000:]
+        raise CampaignError(f"{' '.join(words)} failed:\n{output}")
     return done.stdout
 
 

@@ -20,7 +20,7 @@ class Result:
     coverage: Coverage | None
 
     def cells(self) -> list[str]:
-        shares = [self.coverage.lines, self.coverage.branches] if self.coverage else ["-", "-"]
+        shares = (self.coverage.lines, self.coverage.branches) if self.coverage else ("-", "-")
         return [self.harness.name, f"{self.outcome.executions:,}",
                 f"{self.outcome.executions / self.outcome.seconds:,.0f}",
                 str(len(list(self.harness.corpus.iterdir()))), *map(str, shares),
@@ -41,7 +41,7 @@ def format_findings(results: list[Result]) -> str:
             command = shlex.join(map(os.path.relpath, (result.harness.fuzzer, finding.path)))
             text += (f"\n{result.harness.name}: {ascii(finding.cause)[1:-1]}\n"
                      f"  reproduce ({finding.path.stat().st_size} bytes): {command}\n"
-                     f"  once it is fixed, copy the input to fuzz/findings/{result.harness.name}/\n")
+                     f"  once fixed, copy the input to fuzz/findings/{result.harness.name}/\n")
     return text
 
 

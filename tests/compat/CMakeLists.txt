@@ -1,0 +1,1 @@
+# Filled in along with the generator.
