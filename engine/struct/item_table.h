@@ -1,0 +1,47 @@
+/* A table that owns its items: the storage of a big set or hash. An item is a run of bytes that
+ * tells its own size and key.
+ *
+ * Few items are each a heap block. Many live in a pool of the table's own, which wastes less on
+ * each, frees them all at once, and is compacted as they go, so that a table that has shrunk gives
+ * its memory back. Hence any insertion or removal may move other items. */
+#pragma once
+
+#include "engine/base/buffer.h"
+#include "engine/base/cursor.h"
+#include "engine/struct/table.h"
+
+struct item_type {
+    struct table_type table;
+    size_t (*size)(const void *item);
+    /* Reads past one item in untrusted bytes, and fails `in` if there is none. */
+    void (*check)(struct cursor *in);
+};
+
+struct item_table {
+    struct table table; /* Read it directly. */
+    struct pool *pool;  /* NULL while the items are few */
+    size_t heap_bytes;  /* of the items outside a pool */
+};
+
+/* Borrows `type` and `secret`. `expected` is a guess at the number of items, or 0. */
+struct item_table *item_table_new(const struct item_type *type, const struct hash_secret *secret,
+                                  size_t expected);
+struct item_table *item_table_copy(const struct item_table *t, const struct hash_secret *secret);
+void item_table_free(struct item_table *t);
+size_t item_table_memory(const struct item_table *t); /* Takes constant time. */
+
+/* Room for an item. Fill it in and give it to one of the next two before any other change. */
+void *item_table_alloc(struct item_table *t, size_t size);
+/* Its key must not be there yet. */
+void item_table_insert(struct item_table *t, void *item, uint64_t hash);
+/* Frees `old`, which is in `slot` and has the same key. */
+void item_table_replace(struct item_table *t, struct table_slot slot, void *old, void *item);
+/* Returns whether the key was there. It may point into its own item. */
+bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash);
+
+/* Appends items as they are, from `at` on, until `out` has grown by `budget` bytes or there are no
+ * more. Returns how many. */
+size_t item_table_save(const struct item_table *t, struct table_iterator *at, size_t budget,
+                       struct buffer *out);
+/* Adds the items that fill the untrusted `in`. False if one is malformed or already there. */
+MUST_USE bool item_table_load(struct item_table *t, struct cursor *in);
