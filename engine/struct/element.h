@@ -77,8 +77,7 @@ const uint8_t *element_find(const uint8_t *from, const uint8_t *end, struct elem
 
 /* The bytes that follow a tag and content of `size` bytes. */
 static inline size_t element_trailer_size(size_t size) {
-    if (LIKELY(size <= 127)) return 1;
-    return 2 + (size_t)(size >= 16383) + (size >= 2097151) + (size >= 268435455);
+    return LIKELY(size <= 127) ? 1 : varint_size(size);
 }
 
 static inline size_t element_integer_width(uint8_t tag) {

@@ -1,0 +1,436 @@
+/* A list with no spine is handled as a spine of one node, so each edit is written once. Between
+ * edits no node of a spine is empty, and the two at its ends are not compressed. */
+#include "engine/struct/quicklist.h"
+
+#include "engine/base/alloc.h"
+#include "engine/struct/list_spine.h"
+#include "engine/struct/listpack.h"
+
+enum {
+    COUNTED_NODE_BYTES = 8 * KIB,
+    /* A list with this many nodes will probably fill another, so that starts at full size. */
+    LONG_LIST_NODES = 4,
+};
+
+bool quicklist_has_spine(const struct quicklist *list) {
+    return *(const uint8_t *)list == LIST_SPINE;
+}
+
+static struct list_spine *spine_of(const struct quicklist *list) {
+    return (struct list_spine *)list;
+}
+
+size_t quicklist_node_count(const struct quicklist *list) {
+    return quicklist_has_spine(list) ? spine_of(list)->length : 1;
+}
+
+const struct list_node *quicklist_node(const struct quicklist *list, size_t number) {
+    if (!quicklist_has_spine(list)) return (const struct list_node *)list;
+    return list_spine_slot(spine_of(list), number)->node;
+}
+
+size_t quicklist_count(const struct quicklist *list) {
+    if (!quicklist_has_spine(list)) return quicklist_node(list, 0)->count;
+    return spine_of(list)->element_count;
+}
+
+/* An edit works on copies of the list's pointer, each of the right type, and stores one back. */
+struct edit {
+    struct list_spine *spine; /* or NULL */
+    struct list_node *lone;   /* when there is no spine */
+    size_t max_bytes, max_count, compress_depth;
+};
+
+static inline struct edit edit_begin(struct quicklist *list, struct quicklist_limits limits) {
+    struct edit e = {.max_bytes = COUNTED_NODE_BYTES,
+                     .max_count = LIST_NODE_MAX_COUNT,
+                     .compress_depth = limits.compress_depth};
+    if (limits.node_size < 0)
+        e.max_bytes = 2 * KIB << -MAX(limits.node_size, -5);
+    else
+        e.max_count = MAX(MIN((size_t)limits.node_size, e.max_count), 1);
+    if (quicklist_has_spine(list))
+        e.spine = spine_of(list);
+    else
+        e.lone = (struct list_node *)list;
+    return e;
+}
+
+static struct quicklist *edit_result(const struct edit *e) {
+    return e->spine ? (struct quicklist *)e->spine : (struct quicklist *)e->lone;
+}
+
+static size_t length_of(const struct edit *e) {
+    return e->spine ? e->spine->length : 1;
+}
+
+static size_t end_node(size_t length, enum list_end end) {
+    return end == LIST_HEAD ? 0 : length - 1;
+}
+
+static struct list_node **node_at(struct edit *e, size_t number) {
+    return e->spine ? &list_spine_slot(e->spine, number)->node : &e->lone;
+}
+
+static void recount(struct edit *e, size_t number) {
+    if (e->spine) list_spine_recount(e->spine, list_spine_slot(e->spine, number));
+}
+
+static size_t locate(const struct quicklist *list, size_t *index) {
+    return quicklist_has_spine(list) ? list_spine_locate(spine_of(list), index) : 0;
+}
+
+/* Whether a node stays within the limits with `count` more elements of `size` bytes in all. */
+static bool has_room(const struct edit *e, const struct list_node *node, size_t count,
+                     size_t size) {
+    return node->count + count <= e->max_count &&
+           sizeof *node + list_node_size(node) + size <= e->max_bytes;
+}
+
+/* Compresses or expands a node to suit where it now is. */
+static void settle(struct edit *e, size_t number) {
+    size_t depth = MIN(number, length_of(e) - 1 - number);
+    if (e->compress_depth > 0 && depth >= e->compress_depth)
+        list_node_compress(node_at(e, number));
+    else
+        list_node_expand(node_at(e, number));
+}
+
+/* After up to `moved` nodes were added or removed, settles those that may have crossed a border. */
+static void settle_borders(struct edit *e, size_t moved) {
+    size_t length = length_of(e), depth = e->compress_depth;
+    list_node_expand(node_at(e, 0));
+    list_node_expand(node_at(e, length - 1));
+    if (depth == 0) return;
+    for (size_t i = depth - MIN(depth, moved); i < MIN(depth + moved, (length + 1) / 2); i++) {
+        settle(e, i);
+        settle(e, length - 1 - i);
+    }
+}
+
+static void grow_spine(struct edit *e) {
+    if (e->spine) return;
+    e->spine = list_spine_new();
+    if (e->lone->count > 0)
+        list_spine_insert(&e->spine, 0, e->lone);
+    else
+        mem_free(e->lone);
+}
+
+/* Redis's rule, which counts what is added as text, so that both report the same encoding. */
+static inline void prepare_for(struct edit *e, const struct slice *texts, size_t count) {
+    if (e->spine) return;
+    size_t size = LISTPACK_EMPTY_SIZE + list_node_size(e->lone);
+    for (size_t i = 0; i < count; i++) size += texts[i].size;
+    if (size > e->max_bytes || e->lone->count + count > e->max_count) grow_spine(e);
+}
+
+static void shed_spine_if_short(struct edit *e) {
+    if (!e->spine || e->spine->length > 1) return;
+    struct list_node *node = e->spine->length ? *node_at(e, 0) : list_node_new(0, LIST_TAIL);
+    size_t size = LISTPACK_EMPTY_SIZE + list_node_size(node);
+    bool counted = e->max_count < LIST_NODE_MAX_COUNT;
+    if (node->count > e->max_count / 2 || size > (counted ? e->max_bytes : e->max_bytes / 2))
+        return;
+    mem_free(e->spine);
+    e->spine = NULL;
+    e->lone = node;
+}
+
+/* Ends an edit that took `removed_nodes` out of the spine, or took elements only. */
+static struct quicklist *edit_finish_shrinking(struct edit *e, size_t removed_nodes) {
+    if (removed_nodes > 0 && e->spine->length > 0) settle_borders(e, removed_nodes);
+    shed_spine_if_short(e);
+    return edit_result(e);
+}
+
+struct quicklist *quicklist_new(void) {
+    return (struct quicklist *)list_node_new(0, LIST_TAIL);
+}
+
+struct quicklist *quicklist_copy(const struct quicklist *list) {
+    if (!quicklist_has_spine(list))
+        return (struct quicklist *)list_node_copy(quicklist_node(list, 0));
+    struct list_spine *copy = list_spine_new();
+    for (size_t i = 0; i < quicklist_node_count(list); i++)
+        list_spine_insert(&copy, i, list_node_copy(quicklist_node(list, i)));
+    return (struct quicklist *)copy;
+}
+
+void quicklist_free(struct quicklist *list) {
+    if (list && quicklist_has_spine(list))
+        for (size_t i = 0; i < quicklist_node_count(list); i++)
+            mem_free(list_spine_slot(spine_of(list), i)->node);
+    mem_free(list);
+}
+
+size_t quicklist_memory(const struct quicklist *list) {
+    size_t bytes = quicklist_has_spine(list) ? mem_size(list) : 0;
+    for (size_t i = 0; i < quicklist_node_count(list); i++)
+        bytes += mem_size(quicklist_node(list, i));
+    return bytes;
+}
+
+static void push_in_new_node(struct edit *e, enum list_end end, struct element element,
+                             size_t size) {
+    size_t length = e->spine->length, capacity = size;
+    if (length > 0) {
+        struct list_node **full = node_at(e, end_node(length, end));
+        list_node_shrink_to_fit(full);
+        size_t usual = MIN((*full)->capacity, e->max_bytes - sizeof **full);
+        if (length >= LONG_LIST_NODES) capacity = MAX(size, usual);
+    }
+    struct list_node *node = list_node_new(capacity, end);
+    list_node_push(&node, end, element, size);
+    list_spine_insert(&e->spine, end == LIST_HEAD ? 0 : length, node);
+    settle_borders(e, 1);
+}
+
+static inline void push(struct edit *e, enum list_end end, struct element element) {
+    size_t size = element_encoded_size(element);
+    if (!e->spine) {
+        list_node_push(&e->lone, end, element, size);
+        return;
+    }
+    if (LIKELY(e->spine->length > 0)) {
+        struct list_slot *slot = list_spine_slot(e->spine, end_node(e->spine->length, end));
+        if (LIKELY(has_room(e, slot->node, 1, size))) {
+            list_node_push(&slot->node, end, element, size);
+            list_spine_recount(e->spine, slot);
+            return;
+        }
+    }
+    push_in_new_node(e, end, element, size);
+}
+
+void quicklist_push(struct quicklist **list, struct quicklist_limits limits, enum list_end end,
+                    const struct slice *texts, size_t count) {
+    struct edit e = edit_begin(*list, limits);
+    prepare_for(&e, texts, count);
+    for (size_t i = 0; i < count; i++) push(&e, end, element_of(texts[i]));
+    *list = edit_result(&e);
+}
+
+struct element quicklist_peek(const struct quicklist *list, enum list_end end) {
+    const struct list_node *node = quicklist_node(list, end_node(quicklist_node_count(list), end));
+    if (end == LIST_HEAD) return element_read(node->bytes + node->begin);
+    return element_read(node->bytes + node->end - element_size_before(node->bytes + node->end));
+}
+
+/* The offset of element `index` in a node that is not compressed. */
+static size_t offset_in(const struct list_node *node, size_t index) {
+    return list_node_seek(list_node_read(node, NULL), node->count, index);
+}
+
+static void drop_from_node(struct list_node **node, enum list_end end, size_t count) {
+    list_node_expand(node);
+    size_t cut = offset_in(*node, end == LIST_HEAD ? count : (*node)->count - count);
+    if (end == LIST_HEAD)
+        list_node_splice(node, 0, cut, 0);
+    else
+        list_node_splice(node, cut, list_node_size(*node) - cut, 0);
+    (*node)->count -= (uint16_t)count;
+}
+
+void quicklist_drop(struct quicklist **list, struct quicklist_limits limits, enum list_end end,
+                    size_t count) {
+    struct edit e = edit_begin(*list, limits);
+    size_t removed_nodes = 0;
+    while (count > 0) {
+        size_t number = end_node(length_of(&e), end);
+        struct list_node **node = node_at(&e, number);
+        if (!e.spine || count < (*node)->count) {
+            drop_from_node(node, end, count);
+            recount(&e, number);
+            break;
+        }
+        count -= (*node)->count;
+        mem_free(*node);
+        list_spine_remove(&e.spine, number, 1);
+        removed_nodes++;
+    }
+    *list = edit_finish_shrinking(&e, removed_nodes);
+}
+
+/* Moves the elements of `*second` to the end of `*first` and frees it, if they fit. */
+static bool merge(const struct edit *e, struct list_node **first, struct list_node **second) {
+    size_t size = list_node_size(*second);
+    if (!has_room(e, *first, (*second)->count, size)) return false;
+    list_node_expand(first);
+    list_node_expand(second);
+    memcpy(list_node_splice(first, list_node_size(*first), 0, size), list_node_first(*second),
+           size);
+    (*first)->count += (*second)->count;
+    mem_free(*second);
+    return true;
+}
+
+/* After edits to the nodes from `from` up to `to`: frees the empty ones, and merges each with its
+ * neighbours where they fit together. Returns how many nodes went. */
+static size_t compact(struct edit *e, size_t from, size_t to) {
+    if (!e->spine) return 0;
+    from -= from > 0;
+    to += to < e->spine->length;
+    size_t kept = from;
+    for (size_t i = from; i < to; i++) {
+        struct list_node *node = *node_at(e, i);
+        if (node->count == 0)
+            mem_free(node);
+        else if (kept == from || !merge(e, node_at(e, kept - 1), &node))
+            *node_at(e, kept++) = node;
+    }
+    for (size_t i = from; i < kept; i++) recount(e, i);
+    list_spine_remove(&e->spine, kept, to - kept);
+    for (size_t i = from; i < kept; i++) settle(e, i);
+    return to - kept;
+}
+
+/* Makes the elements of a node from `index` on a node of their own. */
+static void split(struct edit *e, size_t number, size_t index) {
+    struct list_node **node = node_at(e, number);
+    struct slice rest = slice_after(list_node_read(*node, NULL), offset_in(*node, index));
+    struct list_node *second = list_node_of(rest, (*node)->count - index);
+    drop_from_node(node, LIST_TAIL, second->count);
+    recount(e, number);
+    list_spine_insert(&e->spine, number + 1, second);
+}
+
+/* Puts `text` in place of `removed` elements, none or one, at an index that exists. */
+static void splice(struct quicklist **list, struct quicklist_limits limits, size_t index,
+                   size_t removed, struct slice text) {
+    size_t number = locate(*list, &index);
+    struct edit e = edit_begin(*list, limits);
+    prepare_for(&e, &text, 1);
+    struct list_node **node = node_at(&e, number);
+    list_node_expand(node);
+
+    struct element element = element_of(text);
+    size_t size = element_encoded_size(element), offset = offset_in(*node, index);
+    size_t old_size = removed ? element_size_at(list_node_first(*node) + offset) : 0;
+    bool fits = !e.spine || size <= old_size || has_room(&e, *node, 1 - removed, size - old_size);
+    uint8_t *room = list_node_splice(node, offset, old_size, fits ? size : 0);
+    (*node)->count = (uint16_t)((*node)->count - removed + fits);
+    recount(&e, number);
+
+    size_t added_nodes = 0;
+    if (fits) {
+        element_write(room, element);
+    } else {
+        split(&e, number, index);
+        struct list_node *alone = list_node_new(size, LIST_TAIL);
+        list_node_push(&alone, LIST_TAIL, element, size);
+        list_spine_insert(&e.spine, number + 1, alone);
+        added_nodes = 2;
+    }
+    size_t moved = added_nodes + compact(&e, number, number + 1 + added_nodes);
+    settle_borders(&e, moved);
+    if (removed) shed_spine_if_short(&e);
+    *list = edit_result(&e);
+}
+
+void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t index,
+                      struct slice text) {
+    if (index == 0 || index == quicklist_count(*list))
+        quicklist_push(list, limits, index == 0 ? LIST_HEAD : LIST_TAIL, &text, 1);
+    else
+        splice(list, limits, index, 0, text);
+}
+
+void quicklist_replace(struct quicklist **list, struct quicklist_limits limits, size_t index,
+                       struct slice text) {
+    splice(list, limits, index, 1, text);
+}
+
+static size_t count_matches(struct slice elements, struct element unwanted, size_t most) {
+    const uint8_t *at = elements.data, *end = at + elements.size;
+    size_t found = 0;
+    for (; found < most && at < end; at += element_size_at(at))
+        found += element_equal(element_read(at), unwanted);
+    return found;
+}
+
+/* Removes `count` elements that equal `unwanted`, after sparing the first `spared` that do. */
+static void remove_from_node(struct list_node **node, struct element unwanted, size_t spared,
+                             size_t count) {
+    list_node_expand(node);
+    (*node)->count -= (uint16_t)count;
+    uint8_t *first = list_node_first(*node);
+    size_t kept = 0, read = 0;
+    for (size_t seen = 0, size; seen < spared + count; read += size) {
+        size = element_size_at(first + read);
+        if (element_equal(element_read(first + read), unwanted) && seen++ >= spared) continue;
+        if (kept != read) memmove(first + kept, first + read, size);
+        kept += size;
+    }
+    list_node_splice(node, kept, read - kept, 0);
+}
+
+size_t quicklist_remove(struct quicklist **list, struct quicklist_limits limits, enum list_end from,
+                        struct slice text, size_t most) {
+    struct edit e = edit_begin(*list, limits);
+    struct element unwanted = element_of(text);
+    struct buffer scratch = {0};
+    size_t length = length_of(&e), removed = 0, lowest = length, highest = 0;
+    for (size_t i = 0; i < length && removed < most; i++) {
+        size_t number = from == LIST_HEAD ? i : length - 1 - i;
+        struct list_node **node = node_at(&e, number);
+        size_t matches = count_matches(list_node_read(*node, &scratch), unwanted,
+                                       from == LIST_HEAD ? most - removed : SIZE_MAX);
+        if (matches == 0) continue;
+        size_t count = MIN(matches, most - removed);
+        remove_from_node(node, unwanted, matches - count, count);
+        settle(&e, number); /* At once, or a long list would all be expanded together. */
+        removed += count;
+        lowest = MIN(lowest, number);
+        highest = MAX(highest, number);
+    }
+    buffer_free(&scratch);
+    if (removed > 0) *list = edit_finish_shrinking(&e, compact(&e, lowest, highest + 1));
+    return removed;
+}
+
+void quicklist_append_node(struct quicklist **list, struct quicklist_limits limits,
+                           struct list_node *node) {
+    struct edit e = edit_begin(*list, limits);
+    grow_spine(&e);
+    list_spine_insert(&e.spine, e.spine->length, node);
+    settle_borders(&e, 1);
+    *list = edit_result(&e);
+}
+
+struct quicklist *quicklist_of_node(struct list_node *node) {
+    return (struct quicklist *)node;
+}
+
+static struct slice enter_node(struct quicklist_reader *reader, size_t number) {
+    struct slice elements = list_node_read(quicklist_node(reader->list, number), &reader->scratch);
+    bool forward = reader->toward == LIST_TAIL;
+    reader->node = number;
+    reader->at = forward ? elements.data : elements.data + elements.size;
+    reader->stop = forward ? elements.data + elements.size : elements.data;
+    return elements;
+}
+
+struct quicklist_reader quicklist_reader_at(const struct quicklist *list, size_t index,
+                                            enum list_end toward) {
+    struct quicklist_reader reader = {.list = list, .toward = toward};
+    struct slice elements = enter_node(&reader, locate(list, &index));
+    size_t count = quicklist_node(list, reader.node)->count;
+    reader.at = elements.data + list_node_seek(elements, count, index + (toward == LIST_HEAD));
+    return reader;
+}
+
+struct quicklist_reader quicklist_reader_from(const struct quicklist *list, enum list_end end) {
+    struct quicklist_reader reader = {.list = list,
+                                      .toward = end == LIST_HEAD ? LIST_TAIL : LIST_HEAD};
+    enter_node(&reader, end_node(quicklist_node_count(list), end));
+    return reader;
+}
+
+void quicklist_reader_next_node(struct quicklist_reader *reader) {
+    enter_node(reader, reader->toward == LIST_TAIL ? reader->node + 1 : reader->node - 1);
+}
+
+void quicklist_reader_close(struct quicklist_reader *reader) {
+    buffer_free(&reader->scratch);
+}
