@@ -1,0 +1,26 @@
+/* The settings that say where and how a store keeps its data. */
+#pragma once
+
+#include "aof/writer.h"
+#include "engine/base/setting.h"
+
+enum { SAVE_RULE_LIMIT = 16 };
+
+/* A checkpoint is due when both figures of any one rule are reached. */
+struct save_rules {
+    size_t count;
+    struct {
+        int64_t seconds, changes;
+    } rules[SAVE_RULE_LIMIT];
+};
+
+struct store_settings {
+    char *dir;
+    bool appendonly;
+    enum aof_policy appendfsync;
+    struct save_rules save;
+    int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
+    int64_t checkpoint_keep;
+};
+
+extern const struct setting store_setting_table[];

@@ -1,0 +1,20 @@
+/* Figures and users' bytes as text for people and for JSON. */
+#pragma once
+
+#include "engine/base/buffer.h"
+
+/* Returned by value, so that a call can be an argument of printf: format_size(n).text. */
+struct short_text {
+    char text[48];
+};
+
+struct short_text format_size(uint64_t bytes);          /* "512 B", "1.5 MB"; a kB is 1000 bytes */
+struct short_text format_count(uint64_t count);         /* "1,234,567" */
+struct short_text format_duration(int64_t duration_us); /* "12 ms", "3.4 s", "2 h 5 min" */
+struct short_text format_time(int64_t unix_ms);         /* local: "2026-03-01T14:05:09.123+01:00" */
+
+/* Appends `text` with control characters, other than line feeds, and invalid UTF-8 as \xNN. */
+void format_printable(struct buffer *out, struct slice text);
+/* Appends a JSON string. A byte that is not part of valid UTF-8 becomes the lone surrogate
+ * U+DC00 plus its value, as in Python's "surrogateescape", so no two inputs look the same. */
+void format_json_string(struct buffer *out, struct slice bytes);
