@@ -20,6 +20,9 @@ struct fs_name {
     char text[FS_NAME_SIZE];
 };
 
+/* `text` as a name, cut to fit. */
+struct fs_name fs_name_of(const char *text);
+
 enum fs_folder_mode {
     FS_FOLDER_EXISTING,
     FS_FOLDER_CREATE, /* with its parents, 0700, durably, unless it exists */

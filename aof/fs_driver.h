@@ -37,6 +37,3 @@ struct fs_driver {
     int (*write_back)(struct file *);
     const char *(*real_path)(struct file *);
 };
-
-/* `text` as a name, cut to fit. */
-struct fs_name fs_name_of(const char *text);

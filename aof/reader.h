@@ -28,6 +28,14 @@ struct aof_stop {
     uint64_t vouched_lsn; /* the highest that is known to have been synced */
     uint64_t torn_bytes;  /* of a torn tail, later segments included, reserved zeros not */
     bool head_lost;       /* there are segments but no readable HEAD: worth a warning */
+
+    /* For aof_repair. */
+    uint64_t segment_lsn;    /* the first LSN of the segment where reading stopped; 0 if none */
+    uint64_t tail_end;       /* the torn bytes of that segment reach from `offset` to here */
+    uint64_t settled_lsn;    /* all up to here is vouched for, or was not asked for */
+    uint64_t settled_offset; /* all of that segment before here is too */
+    uint64_t previous_salt;  /* for a segment that starts at next_lsn */
+    bool in_segment;         /* next_lsn belongs at `offset` of that segment */
 };
 
 /* Borrows `fs` until close. A folder without a log is an empty log. */
@@ -47,9 +55,10 @@ const struct aof_stop *aof_reader_stop(const struct aof_reader *r);
  * how many were lost. STATUS_NOT_FOUND if there is none. */
 MUST_USE enum status aof_reader_skip_damage(struct aof_reader *r, struct error *err);
 
+struct fs *aof_reader_fs(const struct aof_reader *r);
 struct folder_id aof_reader_folder(const struct aof_reader *r); /* Unknown for an empty log. */
 const char *aof_reader_file(const struct aof_reader *r);        /* Of the last frame. */
-/* The size, when last listed, of the segments from from_lsn on, and how much of it has been read.
+/* The size, at open, of the segments from from_lsn on, and how much of it has been read.
  */
 uint64_t aof_reader_total_bytes(const struct aof_reader *r);
 uint64_t aof_reader_done_bytes(const struct aof_reader *r);

@@ -1,0 +1,34 @@
+/* The segment that is being written, and the room reserved at its end. It never syncs frames. */
+#pragma once
+
+#include "aof/frame.h"
+#include "aof/segment.h"
+
+struct aof_appender {
+    struct fs *fs;
+    struct file *file; /* the caller closes it */
+    struct aof_segment_header header;
+    uint64_t size;       /* of the header and the frames */
+    uint64_t reserved;   /* the file's size */
+    uint64_t zeroed;     /* the file has really been written this far */
+    uint64_t usual_size; /* a moving average of the frames' */
+};
+
+/* The file gets its name with its header in place, and with `synced`, on the disk. A failure leaves
+ * nothing behind. */
+MUST_USE enum status aof_appender_create(struct aof_appender *a, struct fs *fs,
+                                         const struct aof_segment_header *header, bool synced,
+                                         struct error *err);
+
+static inline bool aof_appender_has_room(const struct aof_appender *a, uint64_t payload_bytes) {
+    return a->size + AOF_FRAME_HEADER_SIZE + payload_bytes <= a->reserved;
+}
+
+MUST_USE enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
+                                          struct error *err);
+/* Gives the reserve back. */
+MUST_USE enum status aof_appender_trim(struct aof_appender *a, struct error *err);
+/* Reserves what it needs. `synced_often` says that about every frame will get a sync of its own. */
+MUST_USE enum status aof_appender_write(struct aof_appender *a, struct aof_frame *frame,
+                                        struct aof_packer *packer, bool synced_often,
+                                        struct error *err);

@@ -1,0 +1,96 @@
+#include "aof/frame.h"
+
+#include <lz4.h>
+
+#include "aof/segment.h"
+#include "engine/base/cursor.h"
+#include "engine/base/hash.h"
+
+enum {
+    CHECKED_SIZE = AOF_FRAME_HEADER_SIZE - 8,
+    MIN_PACKED_PAYLOAD = 512,
+    MAX_PACKED_PAYLOAD = 64 * MIB, /* bounds the packer's memory and a reader's */
+    MAX_LZ4_RATIO = 255,
+    REST_FACTOR = 256,
+};
+
+/* lz4 costs more than writing the same bytes does, so it pays only if it halves them. After a miss
+ * the packer rests, which keeps its cost on data that does not compress under one percent. */
+static struct slice pack(struct aof_packer *packer, struct slice payload) {
+    if (payload.size < MIN_PACKED_PAYLOAD || payload.size > MAX_PACKED_PAYLOAD) return payload;
+    if (packer->resting_bytes > 0) {
+        packer->resting_bytes -= MIN(packer->resting_bytes, payload.size);
+        return payload;
+    }
+    size_t room = payload.size / 2;
+    buffer_reset(&packer->packed, MAX(2 * room, MIB));
+    char *to = (char *)buffer_reserve(&packer->packed, room);
+    int size = LZ4_compress_default((const char *)payload.data, to, (int)payload.size, (int)room);
+    if (size > 0) return slice_make(to, (size_t)size);
+    packer->resting_bytes = MIN(payload.size * REST_FACTOR, 256 * MIB);
+    return payload;
+}
+
+struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof_packer *packer,
+                              uint8_t header[AOF_FRAME_HEADER_SIZE]) {
+    uint64_t seed = salt + frame->offset;
+    struct slice stored = pack(packer, frame->payload);
+    frame->stored_size = stored.size;
+    frame->expanded_size = stored.size < frame->payload.size ? (uint32_t)frame->payload.size : 0;
+    frame->payload_checksum = hash_checksum(seed, stored);
+
+    slice_copy(header, AOF_FRAME_MARKER);
+    store_le(header + 4, frame->lsn_count, 4);
+    store_le(header + 8, frame->first_lsn, 8);
+    store_le(header + 16, frame->synced_lsn, 8);
+    store_le(header + 24, (uint64_t)frame->time_ms, 8);
+    store_le(header + 32, frame->stored_size, 8);
+    store_le(header + 40, frame->expanded_size, 4);
+    store_le(header + 44, frame->payload_checksum, 8);
+    store_le(header + CHECKED_SIZE, hash_checksum(seed, slice_make(header, CHECKED_SIZE)), 8);
+    return stored;
+}
+
+static bool is_possible(const struct aof_frame *frame) {
+    return frame->lsn_count > 0 && frame->synced_lsn < frame->first_lsn &&
+           frame->first_lsn < AOF_LSN_LIMIT && frame->stored_size < (uint64_t)1 << 48 &&
+           frame->expanded_size <= MIN(MAX_PACKED_PAYLOAD, frame->stored_size * MAX_LZ4_RATIO) &&
+           (frame->expanded_size == 0 || frame->stored_size < frame->expanded_size);
+}
+
+const char *aof_frame_decode_header(struct slice bytes, uint64_t salt, uint64_t offset,
+                                    struct aof_frame *frame) {
+    struct cursor c = cursor_over(bytes);
+    struct slice marker = cursor_take(&c, AOF_FRAME_MARKER.size);
+    *frame = (struct aof_frame){.offset = offset};
+    frame->lsn_count = cursor_u32(&c);
+    frame->first_lsn = cursor_u64(&c);
+    frame->synced_lsn = cursor_u64(&c);
+    frame->time_ms = (int64_t)cursor_u64(&c);
+    frame->stored_size = cursor_u64(&c);
+    frame->expanded_size = cursor_u32(&c);
+    frame->payload_checksum = cursor_u64(&c);
+    uint64_t checksum = cursor_u64(&c);
+    if (c.failed) return "the file ends inside a frame header";
+    if (!slice_equal(marker, AOF_FRAME_MARKER)) return "no frame starts here";
+    if (checksum != hash_checksum(salt + offset, slice_prefix(bytes, CHECKED_SIZE)))
+        return "bad frame header checksum";
+    return is_possible(frame) ? NULL : "impossible frame header";
+}
+
+const char *aof_frame_decode_payload(struct aof_frame *frame, uint64_t salt, struct slice stored,
+                                     struct buffer *scratch) {
+    if (stored.size != frame->stored_size) return "the file ends inside a frame";
+    if (frame->payload_checksum != hash_checksum(salt + frame->offset, stored))
+        return "bad payload checksum";
+    frame->payload = stored;
+    if (frame->expanded_size == 0) return NULL;
+
+    scratch->size = 0;
+    char *to = buffer_extend(scratch, frame->expanded_size);
+    int expected = (int)frame->expanded_size;
+    if (LZ4_decompress_safe((const char *)stored.data, to, (int)stored.size, expected) != expected)
+        return "the payload does not expand to its stated size";
+    frame->payload = buffer_slice(scratch);
+    return NULL;
+}

@@ -1,0 +1,82 @@
+#include "aof/segment.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "aof/stamp.h"
+#include "engine/base/integer.h"
+
+#define MAGIC SLICE("cairnlog")
+#define NAME_PREFIX "log-"
+enum { NAME_DIGITS = 20 };
+
+void aof_segment_encode(const struct aof_segment_header *header,
+                        uint8_t bytes[AOF_SEGMENT_HEADER_SIZE]) {
+    struct aof_stamp stamp = {header->folder,
+                              {header->first_lsn, header->salt, header->previous_salt}};
+    aof_stamp_encode(&stamp, MAGIC, bytes);
+}
+
+static bool is_lsn(uint64_t number) {
+    return number > 0 && number < AOF_LSN_LIMIT;
+}
+
+enum status aof_segment_decode(struct slice bytes, struct aof_segment_header *header,
+                               struct error *err) {
+    struct aof_stamp stamp;
+    enum status st = aof_stamp_decode(bytes, MAGIC, &stamp, err);
+    *header = (struct aof_segment_header){.folder = stamp.folder,
+                                          .first_lsn = stamp.numbers[0],
+                                          .salt = stamp.numbers[1],
+                                          .previous_salt = stamp.numbers[2]};
+    if (st == STATUS_OK && !is_lsn(header->first_lsn))
+        return error_set(err, STATUS_DAMAGED, "impossible first LSN");
+    return st;
+}
+
+enum status aof_segment_read_header(struct file *file, struct aof_segment_header *header,
+                                    struct error *err) {
+    uint8_t bytes[AOF_SEGMENT_HEADER_SIZE];
+    size_t got;
+    enum status st = file_read(file, 0, bytes, sizeof bytes, &got, err);
+    if (st != STATUS_OK) return st;
+    st = aof_segment_decode(slice_make(bytes, got), header, err);
+    return error_wrap(err, st, "%s: byte 0", file_name(file));
+}
+
+struct fs_name aof_segment_name(uint64_t first_lsn) {
+    struct fs_name name = {0};
+    snprintf(name.text, sizeof name.text, NAME_PREFIX "%0*" PRIu64 ".aof", NAME_DIGITS, first_lsn);
+    return name;
+}
+
+bool aof_segment_parse_name(const char *name, uint64_t *first_lsn) {
+    size_t digits_at = strlen(NAME_PREFIX);
+    return strlen(name) > digits_at + NAME_DIGITS &&
+           parse_uint64(slice_make(name + digits_at, NAME_DIGITS), first_lsn) &&
+           is_lsn(*first_lsn) && strcmp(name, aof_segment_name(*first_lsn).text) == 0;
+}
+
+enum status aof_segment_list(struct fs *fs, struct buffer *first_lsns, struct error *err) {
+    struct buffer names = {0};
+    enum status st = fs_list(fs, &names, err);
+    first_lsns->size = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(&names, struct fs_name); i++) {
+        uint64_t first_lsn;
+        if (aof_segment_parse_name(ARRAY_ITEMS(&names, struct fs_name)[i].text, &first_lsn))
+            *ARRAY_PUSH(first_lsns, uint64_t) = first_lsn;
+    }
+    buffer_free(&names);
+    return st;
+}
+
+enum status aof_segment_remove_through(struct fs *fs, uint64_t lsn, struct error *err) {
+    struct buffer segments = {0};
+    enum status st = aof_segment_list(fs, &segments, err);
+    const uint64_t *first = ARRAY_ITEMS(&segments, uint64_t);
+    size_t count = ARRAY_COUNT(&segments, uint64_t);
+    for (size_t i = 0; st == STATUS_OK && i + 1 < count && first[i + 1] - 1 <= lsn; i++)
+        st = fs_remove(fs, aof_segment_name(first[i]).text, err);
+    buffer_free(&segments);
+    return st;
+}

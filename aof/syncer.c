@@ -1,0 +1,196 @@
+#include "aof/syncer.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "aof/head.h"
+#include "engine/base/alloc.h"
+
+struct segment {
+    struct file *file;
+    uint64_t first_lsn, salt, size;
+};
+
+/* What a pass takes up. */
+struct backlog {
+    struct buffer retired; /* of struct segment, oldest first */
+    struct segment live;
+    bool live_is_new;
+    uint64_t written_lsn;
+};
+
+struct aof_syncer {
+    struct fs *fs;
+    struct worker *worker;
+    uint64_t last_ticket;
+
+    /* A pass has these to itself. */
+    struct aof_head_file head_file;
+    struct aof_head head;
+
+    pthread_mutex_t lock; /* guards changes to all below, and is never held across I/O */
+    struct backlog backlog;
+    unsigned requested_goals;
+    struct aof_sync_state state;
+    _Atomic uint64_t synced_lsn;
+    bool failed;
+    struct error failure;
+};
+
+struct aof_syncer *aof_syncer_new(const struct aof_writer_options *options) {
+    uint64_t lsn = options->origin.next_lsn - 1;
+    struct aof_syncer *s = mem_alloc(sizeof *s);
+    *s = (struct aof_syncer){
+        .fs = options->fs,
+        .worker = worker_start(options->scheduler, "cairn-sync", options->wake),
+        .head = {.folder = options->folder},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .backlog = {.written_lsn = lsn},
+        .state = {.head_lsn = lsn, .unsynced_since_ms = INT64_MAX, .waiting_since_ms = INT64_MAX},
+        .synced_lsn = lsn,
+    };
+    return s;
+}
+
+static void close_retired(struct backlog *backlog) {
+    for (size_t i = 0; i < ARRAY_COUNT(&backlog->retired, struct segment); i++)
+        file_close(ARRAY_ITEMS(&backlog->retired, struct segment)[i].file);
+    buffer_free(&backlog->retired);
+}
+
+void aof_syncer_free(struct aof_syncer *s) {
+    worker_stop(s->worker);
+    close_retired(&s->backlog);
+    file_close(s->backlog.live.file);
+    file_close(s->head_file.file);
+    mem_free(s);
+}
+
+enum status aof_syncer_open_head(struct aof_syncer *s, struct error *err) {
+    return s->head_file.file ? STATUS_OK : aof_head_open(&s->head_file, s->fs, s->head.folder, err);
+}
+
+void aof_syncer_adopt(struct aof_syncer *s, struct file *file,
+                      const struct aof_segment_header *header, uint64_t size, uint64_t lsn) {
+    pthread_mutex_lock(&s->lock);
+    struct backlog *backlog = &s->backlog;
+    if (backlog->live.file) *ARRAY_PUSH(&backlog->retired, struct segment) = backlog->live;
+    backlog->live = (struct segment){file, header->first_lsn, header->salt, size};
+    backlog->live_is_new = true;
+    backlog->written_lsn = lsn;
+    pthread_mutex_unlock(&s->lock);
+}
+
+void aof_syncer_wrote(struct aof_syncer *s, uint64_t size, uint64_t lsn, int64_t now_ms) {
+    pthread_mutex_lock(&s->lock);
+    s->backlog.live.size = size;
+    s->backlog.written_lsn = lsn;
+    s->state.waiting_since_ms = MIN(s->state.waiting_since_ms, now_ms);
+    s->state.unsynced_since_ms = MIN(s->state.unsynced_since_ms, now_ms);
+    pthread_mutex_unlock(&s->lock);
+}
+
+static enum status write_head(struct aof_syncer *s, uint64_t synced_lsn, struct error *err) {
+    s->head.synced_lsn = synced_lsn;
+    enum status st = aof_head_write(&s->head_file, &s->head, err);
+    pthread_mutex_lock(&s->lock);
+    s->state.head_lsn = synced_lsn;
+    pthread_mutex_unlock(&s->lock);
+    return st;
+}
+
+/* Nothing in a new segment counts as synced until HEAD names it. Otherwise the loss of that file
+ * would look like a rotation that a crash had undone. */
+static enum status sync_backlog(struct aof_syncer *s, const struct backlog *backlog,
+                                struct error *err) {
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < ARRAY_COUNT(&backlog->retired, struct segment) && st == STATUS_OK; i++) {
+        const struct segment *old = &ARRAY_ITEMS(&backlog->retired, struct segment)[i];
+        st = file_truncate(old->file, old->size, err);
+        if (st == STATUS_OK) st = file_sync(old->file, err);
+    }
+    if (st == STATUS_OK) st = file_sync(backlog->live.file, err);
+    if (st != STATUS_OK || !backlog->live_is_new) return st;
+
+    st = fs_sync(s->fs, err);
+    s->head.segment_lsn = backlog->live.first_lsn;
+    s->head.segment_salt = backlog->live.salt;
+    if (st == STATUS_OK) st = write_head(s, backlog->written_lsn, err);
+    return st;
+}
+
+static enum status sync_frames(struct aof_syncer *s, struct error *err) {
+    pthread_mutex_lock(&s->lock);
+    struct backlog taken = s->backlog;
+    s->backlog.retired = (struct buffer){0};
+    s->backlog.live_is_new = false;
+    s->state.waiting_since_ms = INT64_MAX;
+    pthread_mutex_unlock(&s->lock);
+    if (!taken.live_is_new && taken.written_lsn == s->synced_lsn) return STATUS_OK;
+
+    enum status st = sync_backlog(s, &taken, err);
+    if (st == STATUS_OK) {
+        pthread_mutex_lock(&s->lock);
+        s->synced_lsn = taken.written_lsn;
+        s->state.unsynced_since_ms = s->state.waiting_since_ms;
+        s->state.syncs++;
+        pthread_mutex_unlock(&s->lock);
+    }
+    close_retired(&taken);
+    return st;
+}
+
+static void run_pass(struct aof_syncer *s, unsigned goals) {
+    if (s->failed) return;
+    struct error err;
+    enum status st = goals & AOF_SYNC_FRAMES ? sync_frames(s, &err) : STATUS_OK;
+    if (st == STATUS_OK && goals & AOF_SYNC_HEAD && s->synced_lsn > s->state.head_lsn)
+        st = write_head(s, s->synced_lsn, &err);
+    if (st == STATUS_OK) return;
+    pthread_mutex_lock(&s->lock);
+    s->failed = true;
+    s->failure = err;
+    pthread_mutex_unlock(&s->lock);
+}
+
+static void run_requested_pass(void *context) {
+    struct aof_syncer *s = context;
+    pthread_mutex_lock(&s->lock);
+    unsigned goals = s->requested_goals;
+    s->requested_goals = 0;
+    pthread_mutex_unlock(&s->lock);
+    run_pass(s, goals);
+}
+
+/* At most one pass waits behind the one under way, and starts without the writer's help. */
+void aof_syncer_request(struct aof_syncer *s, unsigned goals) {
+    pthread_mutex_lock(&s->lock);
+    bool is_queued = s->requested_goals != 0;
+    s->requested_goals |= goals;
+    pthread_mutex_unlock(&s->lock);
+    if (!is_queued) s->last_ticket = worker_submit(s->worker, run_requested_pass, s);
+}
+
+void aof_syncer_run(struct aof_syncer *s, unsigned goals) {
+    worker_wait(s->worker, s->last_ticket);
+    run_pass(s, goals);
+}
+
+bool aof_syncer_is_idle(const struct aof_syncer *s) {
+    return worker_finished(s->worker) == s->last_ticket;
+}
+
+enum status aof_syncer_state(struct aof_syncer *s, struct aof_sync_state *state,
+                             struct error *err) {
+    pthread_mutex_lock(&s->lock);
+    *state = s->state;
+    state->synced_lsn = s->synced_lsn;
+    bool failed = s->failed;
+    if (failed) *err = s->failure;
+    pthread_mutex_unlock(&s->lock);
+    return failed ? STATUS_IO : STATUS_OK;
+}
+
+uint64_t aof_syncer_synced_lsn(const struct aof_syncer *s) {
+    return s->synced_lsn;
+}

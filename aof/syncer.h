@@ -1,0 +1,42 @@
+/* Makes durable what the writer has written: segments, their names, and HEAD. Only the writer's
+ * thread calls it. A pass runs there or on the syncer's worker, never two at once, and covers all
+ * that was written when it began, which is the group commit. Its first failure is its last pass. */
+#pragma once
+
+#include "aof/writer.h"
+
+struct aof_syncer;
+
+enum aof_sync_goal {
+    AOF_SYNC_FRAMES = 1, /* sync what is written */
+    AOF_SYNC_HEAD = 2,   /* have HEAD vouch for what is synced */
+};
+
+struct aof_sync_state {
+    uint64_t synced_lsn;
+    uint64_t head_lsn;         /* the highest that HEAD vouches for */
+    int64_t unsynced_since_ms; /* when the oldest unsynced frame was written; INT64_MAX if none */
+    int64_t waiting_since_ms;  /* the same for frames that no pass has taken up */
+    uint64_t syncs;
+};
+
+struct aof_syncer *aof_syncer_new(const struct aof_writer_options *options);
+void aof_syncer_free(struct aof_syncer *s); /* Finishes the passes that were requested. */
+
+/* Call before the first segment is created, and until it succeeds. */
+MUST_USE enum status aof_syncer_open_head(struct aof_syncer *s, struct error *err);
+/* Takes over a new live segment, `size` bytes long and written through `lsn`. The writer may go on
+ * using `file` until the next call. A pass then finishes off the previous one. */
+void aof_syncer_adopt(struct aof_syncer *s, struct file *file,
+                      const struct aof_segment_header *header, uint64_t size, uint64_t lsn);
+/* The live segment has grown. */
+void aof_syncer_wrote(struct aof_syncer *s, uint64_t size, uint64_t lsn, int64_t now_ms);
+
+void aof_syncer_request(struct aof_syncer *s, unsigned goals); /* A pass on the worker. */
+void aof_syncer_run(struct aof_syncer *s, unsigned goals);     /* One here, after the worker's. */
+bool aof_syncer_is_idle(const struct aof_syncer *s);
+
+/* Fails once a pass has. */
+MUST_USE enum status aof_syncer_state(struct aof_syncer *s, struct aof_sync_state *state,
+                                      struct error *err);
+uint64_t aof_syncer_synced_lsn(const struct aof_syncer *s); /* Any thread may ask. */

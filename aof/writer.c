@@ -1,0 +1,309 @@
+#include "aof/writer.h"
+
+#include <assert.h>
+
+#include "aof/appender.h"
+#include "aof/syncer.h"
+#include "engine/base/alloc.h"
+#include "engine/base/random.h"
+
+enum {
+    CHORE_INTERVAL_MS = 1000,
+    /* everysec syncs early enough to keep its bound without holding replies, and often enough under
+     * load that a sync, and the rewrite after a kill, stay short. */
+    EVERYSEC_DELAY_MS = AOF_MAX_LAG_MS / 2,
+    EVERYSEC_BATCH_BYTES = 32 * MIB,
+};
+
+struct aof_writer {
+    struct aof_writer_options options;
+    struct random salts;
+    struct aof_syncer *syncer;
+    struct aof_packer packer;
+    struct aof_appender live; /* without a file only while the disk has been full since open */
+
+    bool is_wanted;   /* logging is switched on */
+    bool is_current;  /* the live segment ends at last_lsn: none has gone unlogged since */
+    bool is_anchored; /* recovery can reach the live segment; the syncer then owns its file */
+    bool is_lost;
+    bool is_stalled;
+
+    uint64_t last_lsn, released_lsn;
+    uint64_t requested_lsn,
+        requested_bytes; /* how far the log was when a sync was last asked for */
+    int64_t chores_due_ms;
+    struct aof_writer_stats stats;
+    bool failed;
+    struct error failure;
+};
+
+static int64_t now_ms(const struct aof_writer *w) {
+    return clock_steady_ms(w->options.clock);
+}
+
+static bool is_writing(const struct aof_writer *w) {
+    return w->is_wanted && w->is_current;
+}
+
+enum aof_logging aof_writer_logging(const struct aof_writer *w) {
+    if (!w->is_wanted) return AOF_OFF;
+    return w->is_current && w->is_anchored ? AOF_ON : AOF_STARTING;
+}
+
+static uint64_t releasable_lsn(struct aof_writer *w, const struct aof_sync_state *state) {
+    enum aof_policy policy = aof_writer_logging(w) == AOF_ON ? w->options.policy : AOF_NO;
+    bool stalls = policy == AOF_EVERYSEC && state->unsynced_since_ms <= now_ms(w) - AOF_MAX_LAG_MS;
+    w->stats.lag_stalls += stalls && !w->is_stalled;
+    w->is_stalled = stalls;
+    return policy == AOF_ALWAYS || stalls ? state->synced_lsn : w->last_lsn;
+}
+
+/* Every call leaves by this door, which makes a failure final, or else releases what it can. */
+static enum status conclude(struct aof_writer *w, enum status st, struct error *err) {
+    if (!w->failed && st != STATUS_OK && st != STATUS_FULL) {
+        w->failed = true;
+        w->failure = *err;
+    }
+    struct aof_sync_state state;
+    if (w->failed || aof_syncer_state(w->syncer, &state, &w->failure) != STATUS_OK) {
+        w->failed = true;
+        *err = w->failure;
+        return STATUS_IO;
+    }
+    uint64_t lsn = releasable_lsn(w, &state);
+    w->released_lsn = MAX(w->released_lsn, lsn);
+    w->stats.syncs = state.syncs;
+    return st;
+}
+
+/* ---- Syncs ---- */
+
+static void note_request(struct aof_writer *w) {
+    w->requested_lsn = w->last_lsn;
+    w->requested_bytes = w->stats.written_bytes;
+}
+
+static void sync_here(struct aof_writer *w, unsigned goals) {
+    note_request(w);
+    if (!w->failed) aof_syncer_run(w->syncer, goals);
+}
+
+static void sync_in_background(struct aof_writer *w) {
+    note_request(w);
+    if (!w->failed) aof_syncer_request(w->syncer, AOF_SYNC_FRAMES);
+}
+
+void aof_writer_request_sync(struct aof_writer *w) {
+    if (w->requested_lsn < w->last_lsn) sync_in_background(w);
+}
+
+enum status aof_writer_sync(struct aof_writer *w, struct error *err) {
+    sync_here(w, AOF_SYNC_FRAMES);
+    return conclude(w, STATUS_OK, err);
+}
+
+static bool sync_is_due(const struct aof_writer *w, const struct aof_sync_state *state,
+                        int64_t now) {
+    if (aof_writer_logging(w) != AOF_ON || w->requested_lsn == w->last_lsn) return false;
+    if (w->options.policy != AOF_EVERYSEC) return w->options.policy == AOF_ALWAYS;
+    return state->waiting_since_ms <= now - EVERYSEC_DELAY_MS ||
+           w->stats.written_bytes - w->requested_bytes >= EVERYSEC_BATCH_BYTES;
+}
+
+static void do_chores(struct aof_writer *w, const struct aof_sync_state *state, int64_t now) {
+    w->chores_due_ms = now + CHORE_INTERVAL_MS;
+    if (state->synced_lsn > state->head_lsn) aof_syncer_request(w->syncer, AOF_SYNC_HEAD);
+    w->is_lost = w->live.file && w->is_current && !file_is_linked(w->live.file);
+}
+
+enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *err) {
+    struct aof_sync_state state;
+    if (w->failed || aof_syncer_state(w->syncer, &state, err) != STATUS_OK)
+        return conclude(w, STATUS_IO, err);
+    int64_t now = now_ms(w);
+    if (sync_is_due(w, &state, now)) {
+        if (may_block && w->options.policy == AOF_ALWAYS && aof_syncer_is_idle(w->syncer))
+            sync_here(w, AOF_SYNC_FRAMES);
+        else
+            sync_in_background(w);
+    }
+    if (now >= w->chores_due_ms) do_chores(w, &state, now);
+    return conclude(w, STATUS_OK, err);
+}
+
+/* ---- Segments ---- */
+
+static void hand_to_syncer(struct aof_writer *w) {
+    w->is_anchored = true;
+    aof_syncer_adopt(w->syncer, w->live.file, &w->live.header, w->live.size, w->last_lsn);
+    sync_in_background(w);
+}
+
+static bool live_is_empty(const struct aof_writer *w) {
+    return w->live.header.first_lsn == w->last_lsn + 1;
+}
+
+static enum status begin_segment(struct aof_writer *w, struct error *err) {
+    struct aof_segment_header header = w->live.header;
+    /* HEAD may vouch for the name of an empty segment, so its replacement has to be whole. */
+    bool replaces = live_is_empty(w);
+    if (!replaces) header.previous_salt = w->is_current ? header.salt : 0;
+    header.first_lsn = w->last_lsn + 1;
+    header.salt = random_next(&w->salts) | 1;
+
+    struct aof_appender old = w->live;
+    enum status st = aof_syncer_open_head(w->syncer, err);
+    if (st == STATUS_OK) st = aof_appender_create(&w->live, w->options.fs, &header, replaces, err);
+    if (st != STATUS_OK) return error_wrap(err, st, "start a log segment");
+
+    if (!w->is_anchored) {
+        st = aof_appender_trim(&old, err);
+        file_close(old.file);
+    }
+    w->is_anchored = w->is_anchored && w->is_current;
+    w->is_current = true;
+    w->is_lost = false;
+    if (w->is_anchored) hand_to_syncer(w);
+    return st;
+}
+
+/* For the first segment, whose name must be durable before a later one names it as predecessor. */
+static enum status ensure_segment(struct aof_writer *w, struct error *err) {
+    if (LIKELY(w->live.file)) return STATUS_OK;
+    enum status st = begin_segment(w, err);
+    return st == STATUS_OK ? aof_writer_sync(w, err) : st;
+}
+
+enum status aof_writer_rotate(struct aof_writer *w, struct error *err) {
+    if (w->failed || (!w->is_wanted && !w->is_current)) return conclude(w, STATUS_OK, err);
+    if (!w->live.file) return conclude(w, ensure_segment(w, err), err);
+    if (live_is_empty(w) && file_is_linked(w->live.file)) return conclude(w, STATUS_OK, err);
+    bool replaces = live_is_empty(w);
+    enum status st = begin_segment(w, err);
+    if (st == STATUS_OK && replaces) sync_here(w, AOF_SYNC_FRAMES);
+    return conclude(w, st, err);
+}
+
+bool aof_writer_cut_is_synced(const struct aof_writer *w, uint64_t lsn) {
+    return aof_writer_logging(w) != AOF_ON || aof_writer_synced_lsn(w) >= lsn;
+}
+
+enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct error *err) {
+    if (w->failed || w->is_anchored || !w->is_current || lsn + 1 < w->live.header.first_lsn)
+        return conclude(w, STATUS_OK, err);
+    hand_to_syncer(w);
+    return aof_writer_sync(w, err);
+}
+
+bool aof_writer_segment_lost(const struct aof_writer *w) {
+    return w->is_lost;
+}
+
+/* ---- Writes ---- */
+
+bool aof_writer_has_room(struct aof_writer *w, uint64_t payload_bytes) {
+    if (LIKELY(aof_appender_has_room(&w->live, payload_bytes)) || !is_writing(w)) return true;
+    if (w->failed) return false;
+    struct error err;
+    enum status st = ensure_segment(w, &err);
+    if (st == STATUS_OK) st = aof_appender_reserve(&w->live, payload_bytes, &err);
+    return conclude(w, st, &err) == STATUS_OK;
+}
+
+static enum status write_frame(struct aof_writer *w, struct aof_frame frame, struct error *err) {
+    enum status st = ensure_segment(w, err);
+    if (st != STATUS_OK) return st;
+    frame.synced_lsn = aof_writer_synced_lsn(w);
+    st = aof_appender_write(&w->live, &frame, &w->packer, w->options.policy == AOF_ALWAYS, err);
+    if (st != STATUS_OK) return st;
+    if (w->is_anchored)
+        aof_syncer_wrote(w->syncer, w->live.size, aof_frame_last_lsn(&frame), now_ms(w));
+    w->stats.frames++;
+    w->stats.payload_bytes += frame.payload.size;
+    w->stats.written_bytes += AOF_FRAME_HEADER_SIZE + frame.stored_size;
+    return STATUS_OK;
+}
+
+enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *frame,
+                              struct error *err) {
+    if (w->failed) return conclude(w, STATUS_IO, err);
+    assert(frame->first_lsn == w->last_lsn + 1 && frame->lsn_count > 0);
+    w->is_current = is_writing(w);
+    enum status st = w->is_current ? write_frame(w, *frame, err) : STATUS_OK;
+    if (st == STATUS_OK) w->last_lsn = aof_frame_last_lsn(frame);
+    return conclude(w, st, err);
+}
+
+/* ---- Settings and lifetime ---- */
+
+enum status aof_writer_set_policy(struct aof_writer *w, enum aof_policy policy, struct error *err) {
+    if (policy < w->options.policy) sync_here(w, AOF_SYNC_FRAMES);
+    w->options.policy = policy;
+    return conclude(w, STATUS_OK, err);
+}
+
+enum status aof_writer_set_logging(struct aof_writer *w, bool on, struct error *err) {
+    if (!on && aof_writer_logging(w) == AOF_ON) {
+        /* Ending on an empty segment lets checkpoints retire all of the log, if there is room. */
+        enum status st = aof_writer_rotate(w, err);
+        if (st != STATUS_OK && st != STATUS_FULL) return st;
+        sync_here(w, AOF_SYNC_FRAMES | AOF_SYNC_HEAD);
+    }
+    w->is_wanted = on;
+    return conclude(w, STATUS_OK, err);
+}
+
+enum status aof_writer_open(const struct aof_writer_options *options, struct aof_writer **out,
+                            struct error *err) {
+    assert(options->origin.next_lsn > 0);
+    uint64_t lsn = options->origin.next_lsn - 1;
+    struct aof_writer *w = mem_alloc(sizeof *w);
+    *w = (struct aof_writer){
+        .options = *options,
+        .salts = {options->seed},
+        .syncer = aof_syncer_new(options),
+        .live.header = {.folder = options->folder,
+                        .first_lsn = lsn + 1,
+                        .previous_salt = options->origin.previous_salt},
+        .is_wanted = true,
+        .is_current = true,
+        .is_anchored = true,
+        .last_lsn = lsn,
+        .released_lsn = lsn,
+        .requested_lsn = lsn,
+    };
+    enum status st = ensure_segment(w, err);
+    if (st == STATUS_FULL) st = STATUS_OK;
+    if (st != STATUS_OK) aof_writer_close(w);
+    *out = st == STATUS_OK ? w : NULL;
+    return st;
+}
+
+enum status aof_writer_finish(struct aof_writer *w, struct error *err) {
+    sync_here(w, AOF_SYNC_FRAMES | AOF_SYNC_HEAD);
+    enum status st = conclude(w, STATUS_OK, err);
+    if (st == STATUS_OK && w->live.file) st = aof_appender_trim(&w->live, err);
+    return conclude(w, st, err);
+}
+
+void aof_writer_close(struct aof_writer *w) {
+    if (!w) return;
+    aof_syncer_free(w->syncer);
+    if (!w->is_anchored) file_close(w->live.file);
+    buffer_free(&w->packer.packed);
+    mem_free(w);
+}
+
+uint64_t aof_writer_released_lsn(const struct aof_writer *w) {
+    return w->released_lsn;
+}
+
+uint64_t aof_writer_synced_lsn(const struct aof_writer *w) {
+    return aof_syncer_synced_lsn(w->syncer);
+}
+
+struct aof_writer_stats aof_writer_stats(const struct aof_writer *w) {
+    struct aof_writer_stats stats = w->stats;
+    stats.sync_pending = !aof_syncer_is_idle(w->syncer);
+    return stats;
+}
