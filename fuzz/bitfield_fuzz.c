@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "engine/base/alloc.h"
+#include "engine/base/buffer.h"
+#include "engine/base/cursor.h"
 #include "engine/struct/bitfield.h"
 #include "engine/struct/bitmap.h"
 #include "fuzz/harness.h"
@@ -132,8 +134,8 @@ static void run_both(const struct bitfield_program *program, const struct bitfie
     paged_string_free(s);
 }
 
-/* The input is words, each ended by a space or by the end. */
-void fuzz_one(struct slice input) {
+/* Words are ended by a space or by the end. */
+static void check_text(struct slice input) {
     struct slice words[MAX_WORDS];
     size_t count = 0;
     for (size_t at = 0; at < input.size && count < MAX_WORDS; at += words[count++].size + 1) {
@@ -152,12 +154,40 @@ void fuzz_one(struct slice input) {
     mem_free(program.ops);
 }
 
+/* Spells five bytes as a valid operation whose operand lies near a power of two. */
+static void spell_operation(struct cursor *c, struct buffer *text) {
+    static const char *const actions[] = {"get", "set", "incrby", "incrby"};
+    static const char *const overflows[] = {"wrap", "sat", "fail", "wrap"};
+    uint8_t choices = cursor_u8(c), type = cursor_u8(c), offset = cursor_u8(c);
+    bool is_signed = type & 64 || type % 64 == 63;
+    buffer_printf(text, "overflow %s %s %c%d %d ", overflows[choices / 4 % 4], actions[choices % 4],
+                  is_signed ? 'i' : 'u', type % 64 + 1, offset);
+    uint64_t operand = (uint64_t)1 << cursor_u8(c) % 64;
+    if (choices & 16) operand = -operand;
+    operand += cursor_u8(c) % 5 - 2;
+    if (choices % 4 != BITFIELD_GET) buffer_printf(text, "%" PRId64 " ", (int64_t)operand);
+}
+
+/* Most changes to text only break its syntax, so an input may also be packed operations. */
+void fuzz_one(struct slice input) {
+    struct cursor c = cursor_over(input);
+    if (cursor_u8(&c) < 128) {
+        check_text(input);
+        return;
+    }
+    struct buffer text = {0};
+    for (int i = 0; i < MAX_WORDS / 6 && c.left > 0; i++) spell_operation(&c, &text);
+    check_text(buffer_slice(&text));
+    buffer_free(&text);
+}
+
 void fuzz_describe(struct fuzz_plan *plan) {
     static const char *const seeds[] = {
         "SET i64 9 -2 GET i64 9 INCRBY u63 #1 -1 get u5 70",
         "overflow sat set i4 70 8 incrby i4 70 -99 set u8 0 -1 set i8 #9 -9223372036854775808",
         "overflow fail set u1 0 2 incrby i64 71 9223372036854775807 incrby i64 71 1",
         "OVERFLOW WRAP incrby u8 999 300 get u8 #2305843009213693952",
+        "\x80\x01\x7f\x45\x3f\x01\x16\x08\x47\x07\x02",
     };
     static const char *const words[] = {"get ",
                                         "set ",

@@ -86,6 +86,13 @@ static struct chapter *chapter_for_writing(struct paged_string *s, size_t offset
     return s->chapters[slot];
 }
 
+static void add_page(struct paged_string *s, struct chapter *chapter, size_t offset,
+                     uint8_t *page) {
+    chapter->pages[page_number(offset)] = page;
+    chapter->page_count++;
+    s->page_count++;
+}
+
 /* The page's chapter must not be shared. */
 static void drop_page(struct paged_string *s, size_t offset) {
     struct chapter **chapter = &s->chapters[offset / CHAPTER_BYTES];
@@ -104,14 +111,13 @@ static void write_within_page(struct paged_string *s, size_t offset, struct slic
     if (clearing && !page_at(s, offset)) return;
 
     struct chapter *chapter = chapter_for_writing(s, offset);
-    uint8_t **page = &chapter->pages[page_number(offset)];
-    if (!*page) {
-        *page = bytes.size == PAGE_BYTES ? mem_alloc(PAGE_BYTES) : mem_zalloc(PAGE_BYTES);
-        chapter->page_count++;
-        s->page_count++;
+    uint8_t *page = chapter->pages[page_number(offset)];
+    if (!page) {
+        page = bytes.size == PAGE_BYTES ? mem_alloc(PAGE_BYTES) : mem_zalloc(PAGE_BYTES);
+        add_page(s, chapter, offset, page);
     }
-    slice_copy(*page + offset % PAGE_BYTES, bytes);
-    if (clearing && all_zero(*page, PAGE_BYTES)) drop_page(s, offset);
+    slice_copy(page + offset % PAGE_BYTES, bytes);
+    if (clearing && all_zero(page, PAGE_BYTES)) drop_page(s, offset);
 }
 
 struct paged_string *paged_string_new(void) {
@@ -157,6 +163,13 @@ void paged_string_write(struct paged_string *s, size_t offset, struct slice byte
         offset += piece.size;
         bytes = slice_after(bytes, piece.size);
     }
+}
+
+bool paged_string_adopt(struct paged_string *s, size_t offset, uint8_t *page) {
+    assert(offset % PAGE_BYTES == 0 && offset < s->size && !page_at(s, offset));
+    if (all_zero(page, PAGE_BYTES)) return false;
+    add_page(s, chapter_for_writing(s, offset), offset, page);
+    return true;
 }
 
 void paged_string_read(const struct paged_string *s, size_t offset, uint8_t *to, size_t size) {

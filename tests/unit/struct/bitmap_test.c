@@ -105,8 +105,9 @@ static void check_combination(const struct bitmap_combination *job, const struct
 
     struct paged_string *paged = bitmap_combine_paged(job);
     assert_int_equal(paged_string_size(paged), size);
-    paged_string_read(paged, 0, read, size);
-    assert_memory_equal(read, expected, size);
+    paged_string_grow(paged, MAX_SIZE);
+    paged_string_read(paged, 0, read, MAX_SIZE);
+    assert_memory_equal(read, expected, MAX_SIZE);
     paged_string_free(paged);
 }
 
