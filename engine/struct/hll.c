@@ -166,7 +166,7 @@ static void apply_splice(struct hll_editor *e, const struct hll_splice *splice) 
     uint8_t *at = edit(e, MAX(old_size, new_size)) + offset;
     if (new_size != old_size)
         memmove(at + splice->new_size, at + splice->old_size, old_size - offset - splice->old_size);
-    slice_copy(at, slice_make(splice->bytes, splice->new_size));
+    memcpy(at, splice->bytes, splice->new_size);
     if (new_size < old_size) edit(e, new_size);
 }
 

@@ -122,7 +122,7 @@ enum hll_plan hll_sparse_plan(struct slice runs, struct hll_mark mark, size_t ma
 
     /* The splice is the run before, this one split in up to three, and what else fits. */
     size_t start = previous_run_offset(runs, at.offset);
-    uint8_t *split = slice_copy(splice->bytes, slice_make(runs.data + start, at.offset - start));
+    uint8_t *split = mempcpy(splice->bytes, runs.data + start, at.offset - start);
     uint32_t before = mark.index - at.index;
     uint8_t *end = store_run(split, run.value, before);
     end = store_run(end, mark.value, 1);
