@@ -61,8 +61,9 @@ static bool take_expected(struct cursor *c, const uint8_t *expected, const uint8
     return slice_equal(cursor_take(c, size), slice_make(expected, size));
 }
 
-/* Decodes the tag from a padded copy, and requires the bytes that encoding the result gives. */
-size_t element_check(struct slice bytes) {
+/* The size of the element that `bytes` start with, or 0 if it is bad. Decodes the tag from a padded
+ * copy, and requires the bytes that encoding the result gives. */
+static size_t check_any(struct slice bytes) {
     uint8_t padded[MAX_TAG_SIZE] = {0}, tag[MAX_TAG_SIZE], trailer[MAX_TRAILER_SIZE];
     slice_copy(padded, slice_prefix(bytes, sizeof padded));
     struct element e = element_read(padded);
@@ -72,6 +73,25 @@ size_t element_check(struct slice bytes) {
     if (e.data && element_is_integer(element_of(cursor_take(&c, e.size)))) return 0;
     if (!take_expected(&c, trailer, write_trailer(trailer, bytes.size - c.left))) return 0;
     return bytes.size - c.left;
+}
+
+/* The same for a short string, which is most of what a restart has to check. */
+static size_t check_string6(struct slice bytes) {
+    size_t size = bytes.data[0] & 0x3f;
+    if (size + 2 > bytes.size || bytes.data[size + 1] != size + 1) return 0;
+    return element_is_integer(element_of(slice_make(bytes.data + 1, size))) ? 0 : size + 2;
+}
+
+bool element_check(struct slice bytes, size_t *count) {
+    size_t found = 0;
+    for (; bytes.size > 0; found++) {
+        bool is_string6 = (bytes.data[0] & 0xc0) == ELEMENT_TAG_STRING6;
+        size_t size = is_string6 ? check_string6(bytes) : check_any(bytes);
+        if (size == 0) return false;
+        bytes = slice_after(bytes, size);
+    }
+    *count = found;
+    return true;
 }
 
 /* The end of a string, in the top bytes of a word whose other bytes are zero. */

@@ -66,8 +66,8 @@ static inline bool element_equal(struct element a, struct element b) {
 size_t element_encoded_size(struct element e);
 uint8_t *element_write(uint8_t *to, struct element e); /* Returns the end of what it wrote. */
 
-/* The size of the element that `bytes` starts with, or 0 if element_write would never write it. */
-size_t element_check(struct slice bytes);
+/* Whether `bytes` are whole elements as element_write writes them, and if so, how many. */
+MUST_USE bool element_check(struct slice bytes, size_t *count);
 
 /* Looks at the element at `from` and then at every `stride`th. Returns the first that equals
  * `wanted`, or NULL. Whole strides fill the run up to `end`, and the 6 bytes before `from` must be

@@ -14,6 +14,10 @@
 
 enum list_end { LIST_HEAD, LIST_TAIL };
 
+static inline enum list_end list_other_end(enum list_end end) {
+    return end == LIST_HEAD ? LIST_TAIL : LIST_HEAD;
+}
+
 enum { LIST_NODE_MAX_COUNT = UINT16_MAX };
 
 /* The first byte of each block of a quicklist. */

@@ -31,13 +31,9 @@ const struct listpack *listpack_view(struct slice bytes) {
     if (bytes.size < LISTPACK_EMPTY_SIZE || load_le(bytes.data, 4) != bytes.size) return NULL;
     if (bytes.data[bytes.size - 1] != TERMINATOR) return NULL;
 
-    struct slice rest = slice_make(bytes.data + LISTPACK_FIRST, bytes.size - LISTPACK_EMPTY_SIZE);
-    size_t count = 0;
-    for (; rest.size > 0; count++) {
-        size_t size = element_check(rest);
-        if (size == 0) return NULL;
-        rest = slice_after(rest, size);
-    }
+    struct slice inner = slice_make(bytes.data + LISTPACK_FIRST, bytes.size - LISTPACK_EMPTY_SIZE);
+    size_t count;
+    if (!element_check(inner, &count)) return NULL;
     size_t stored = stored_count(bytes.data);
     return stored == count || stored == COUNT_UNKNOWN ? (const struct listpack *)bytes.data : NULL;
 }

@@ -10,6 +10,7 @@ enum {
     COUNTED_NODE_BYTES = 8 * KIB,
     /* A list with this many nodes will probably fill another, so that starts at full size. */
     LONG_LIST_NODES = 4,
+    PREFETCH_REACH = 32, /* on each side of an end: a pop reads one side, a push writes the other */
 };
 
 bool quicklist_has_spine(const struct quicklist *list) {
@@ -217,6 +218,20 @@ struct element quicklist_peek(const struct quicklist *list, enum list_end end) {
     return element_read(node->bytes + node->end - element_size_before(node->bytes + node->end));
 }
 
+bool quicklist_prefetch(const struct quicklist *list, enum list_end end, unsigned step) {
+    size_t number = end_node(quicklist_node_count(list), end);
+    if (quicklist_has_spine(list) && step < 2) {
+        const struct list_slot *slot = list_spine_slot(spine_of(list), number);
+        PREFETCH(step == 0 ? (const void *)slot : slot->node);
+        return true;
+    }
+    const struct list_node *node = quicklist_node(list, number);
+    size_t edge = end == LIST_HEAD ? node->begin : node->end;
+    PREFETCH(node->bytes + edge - MIN(edge, PREFETCH_REACH));
+    PREFETCH(node->bytes + MIN(edge + PREFETCH_REACH, node->capacity));
+    return false;
+}
+
 /* The offset of element `index` in a node that is not compressed. */
 static size_t offset_in(const struct list_node *node, size_t index) {
     return list_node_seek(list_node_read(node, NULL), node->count, index);
@@ -421,8 +436,7 @@ struct quicklist_reader quicklist_reader_at(const struct quicklist *list, size_t
 }
 
 struct quicklist_reader quicklist_reader_from(const struct quicklist *list, enum list_end end) {
-    struct quicklist_reader reader = {.list = list,
-                                      .toward = end == LIST_HEAD ? LIST_TAIL : LIST_HEAD};
+    struct quicklist_reader reader = {.list = list, .toward = list_other_end(end)};
     enter_node(&reader, end_node(quicklist_node_count(list), end));
     return reader;
 }

@@ -39,6 +39,10 @@ struct element quicklist_peek(const struct quicklist *list, enum list_end end);
 void quicklist_drop(struct quicklist **list, struct quicklist_limits limits, enum list_end end,
                     size_t count);
 
+/* Fetches one more link on the way to an end of the list, whose own start is already fetched. Steps
+ * count from 0, and the result is whether there is another. */
+bool quicklist_prefetch(const struct quicklist *list, enum list_end end, unsigned step);
+
 /* `index` is at most the count, and becomes that of the new element. */
 void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t index,
                       struct slice text);

@@ -1,0 +1,299 @@
+/* Pushes, pops and moves, and their blocking forms. Every pop is logged as LPOP or RPOP, and every
+ * move as LMOVE. */
+#include "engine/commands/argument.h"
+#include "engine/commands/list.h"
+
+static const struct {
+    struct slice word;
+    const char *push_event, *pop_event;
+    enum opcode push_opcode, pop_opcode;
+} ends[] = {
+    [LIST_HEAD] = {{(const uint8_t *)"LEFT", 4}, "lpush", "lpop", OP_LPUSH, OP_LPOP},
+    [LIST_TAIL] = {{(const uint8_t *)"RIGHT", 5}, "rpush", "rpop", OP_RPUSH, OP_RPOP},
+};
+
+bool list_prefetch_head(struct prefetch *p) {
+    return quicklist_prefetch(p->value.object, LIST_HEAD, p->step);
+}
+
+bool list_prefetch_tail(struct prefetch *p) {
+    return quicklist_prefetch(p->value.object, LIST_TAIL, p->step);
+}
+
+static bool arg_end(struct call *call, struct slice arg, enum list_end *end) {
+    *end = slice_is(arg, "left") ? LIST_HEAD : LIST_TAIL;
+    if (*end == LIST_HEAD || slice_is(arg, "right")) return true;
+    call_fail_syntax(call);
+    return false;
+}
+
+static enum status wait_for_lists(struct call *call, const struct slice *names, size_t count,
+                                  int64_t deadline_ms) {
+    return call_block(call, &(struct wait){.keys = names,
+                                           .key_count = count,
+                                           .type = TYPE_LIST,
+                                           .deadline_ms = deadline_ms});
+}
+
+/* Creates the key if it does not exist. */
+static void push_to_key(struct call *call, struct key *key, enum list_end end,
+                        const struct slice *texts, size_t count) {
+    if (!key->entry) key_set_value(call, key, list_new());
+    list_push(&key->value, end, texts, count, &call->engine->env);
+    key_changed(call, key, EVENT_LIST, ends[end].push_event);
+}
+
+static void drop_from_key(struct call *call, struct key *key, enum list_end end, size_t count) {
+    list_drop(&key->value, end, count, &call->engine->env);
+    key_changed(call, key, EVENT_LIST, ends[end].pop_event);
+}
+
+static enum status push(struct call *call, enum list_end end, bool only_existing) {
+    struct key key;
+    if (!key_edit(call, call->argv[1], TYPE_LIST, &key)) return STATUS_INVALID;
+    if (only_existing && !key.entry) return reply_integer(call->reply, 0);
+    push_to_key(call, &key, end, &call->argv[2], call->argc - 2);
+    if (only_existing) call_log_as(call, ends[end].push_opcode);
+    return reply_integer(call->reply, (int64_t)list_count(&key.value));
+}
+
+static enum status cmd_lpush(struct call *call) {
+    return push(call, LIST_HEAD, false);
+}
+
+static enum status cmd_rpush(struct call *call) {
+    return push(call, LIST_TAIL, false);
+}
+
+static enum status cmd_lpushx(struct call *call) {
+    return push(call, LIST_HEAD, true);
+}
+
+static enum status cmd_rpushx(struct call *call) {
+    return push(call, LIST_TAIL, true);
+}
+
+/* Elements that did not fit in the reply stay in the list, or they would be lost to everyone. */
+static enum status pop_one(struct call *call, struct key *key, enum list_end end) {
+    reply_list_element(call->reply, quicklist_peek(key->value.object, end));
+    if (call->reply->overflowed) return STATUS_OK;
+    CALL_LOG(call, ends[end].pop_opcode, key->name);
+    drop_from_key(call, key, end, 1);
+    return STATUS_OK;
+}
+
+static enum status pop_many(struct call *call, struct key *key, enum list_end end, int64_t most) {
+    size_t count = MIN((size_t)most, list_count(&key->value));
+    reply_list_elements(call->reply, quicklist_reader_from(key->value.object, end), count);
+    if (count == 0 || call->reply->overflowed) return STATUS_OK;
+    struct integer_text digits;
+    CALL_LOG(call, ends[end].pop_opcode, key->name, integer_text(&digits, (int64_t)count));
+    drop_from_key(call, key, end, count);
+    return STATUS_OK;
+}
+
+static enum status pop(struct call *call, enum list_end end) {
+    if (call->argc > 3) return call_fail_arity(call);
+    bool counted = call->argc == 3;
+    int64_t count = 1;
+    struct key key;
+    if ((counted && !arg_count(call, call->argv[2], &count)) ||
+        !key_edit(call, call->argv[1], TYPE_LIST, &key))
+        return STATUS_INVALID;
+    if (!key.entry) return counted ? reply_null_array(call->reply) : reply_null(call->reply);
+    return counted ? pop_many(call, &key, end, count) : pop_one(call, &key, end);
+}
+
+static enum status cmd_lpop(struct call *call) {
+    return pop(call, LIST_HEAD);
+}
+
+static enum status cmd_rpop(struct call *call) {
+    return pop(call, LIST_TAIL);
+}
+
+/* A pop from the first of several keys that exists. */
+struct choice {
+    const struct slice *names;
+    size_t name_count;
+    enum list_end end;
+    int64_t count; /* 0 for one element that is not in an array */
+    bool waits;
+    int64_t deadline_ms;
+};
+
+static enum status pop_first_existing(struct call *call, const struct choice *c) {
+    for (size_t i = 0; i < c->name_count; i++) {
+        struct key key;
+        if (!key_edit(call, c->names[i], TYPE_LIST, &key)) return STATUS_INVALID;
+        if (!key.entry) continue;
+        reply_array(call->reply, 2);
+        reply_bulk(call->reply, key.name);
+        return c->count > 0 ? pop_many(call, &key, c->end, c->count) : pop_one(call, &key, c->end);
+    }
+    if (!c->waits) return reply_null_array(call->reply);
+    return wait_for_lists(call, c->names, c->name_count, c->deadline_ms);
+}
+
+static enum status blocking_pop(struct call *call, enum list_end end) {
+    struct choice c = {
+        .names = &call->argv[1], .name_count = call->argc - 2, .end = end, .waits = true};
+    if (!arg_timeout_seconds(call, call->argv[call->argc - 1], &c.deadline_ms))
+        return STATUS_INVALID;
+    return pop_first_existing(call, &c);
+}
+
+static enum status cmd_blpop(struct call *call) {
+    return blocking_pop(call, LIST_HEAD);
+}
+
+static enum status cmd_brpop(struct call *call) {
+    return blocking_pop(call, LIST_TAIL);
+}
+
+/* Reads "numkeys key... <LEFT|RIGHT> [COUNT count]", which starts at argv[at]. */
+static enum status parse_choice(struct call *call, size_t at, struct choice *c) {
+    int64_t numkeys;
+    if (!arg_in_range(call, call->argv[at++], 1, INT64_MAX, "ERR numkeys should be greater than 0",
+                      &numkeys))
+        return STATUS_INVALID;
+    if ((size_t)numkeys >= call->argc - at) return call_fail_syntax(call);
+    *c = (struct choice){.names = &call->argv[at], .name_count = (size_t)numkeys, .count = 1};
+    at += c->name_count;
+    if (!arg_end(call, call->argv[at++], &c->end)) return STATUS_INVALID;
+    if (at + 1 < call->argc && slice_is(call->argv[at], "count")) {
+        if (!arg_in_range(call, call->argv[at + 1], 1, INT64_MAX,
+                          "ERR count should be greater than 0", &c->count))
+            return STATUS_INVALID;
+        at += 2;
+    }
+    return at == call->argc ? STATUS_OK : call_fail_syntax(call);
+}
+
+static enum status cmd_lmpop(struct call *call) {
+    struct choice c = {0};
+    if (parse_choice(call, 1, &c) != STATUS_OK) return STATUS_INVALID;
+    return pop_first_existing(call, &c);
+}
+
+static enum status cmd_blmpop(struct call *call) {
+    struct choice c = {0};
+    if (parse_choice(call, 2, &c) != STATUS_OK ||
+        !arg_timeout_seconds(call, call->argv[1], &c.deadline_ms))
+        return STATUS_INVALID;
+    c.waits = true;
+    return pop_first_existing(call, &c);
+}
+
+/* A move within one list. */
+static void rotate(struct call *call, struct key *key, enum list_end from, enum list_end to,
+                   struct slice text) {
+    if (from != to) {
+        struct buffer copy = {0};
+        buffer_append(&copy, text);
+        text = buffer_slice(&copy);
+        list_drop(&key->value, from, 1, &call->engine->env);
+        list_push(&key->value, to, &text, 1, &call->engine->env);
+        buffer_free(&copy);
+    }
+    key_notify(call, key, EVENT_LIST, ends[to].push_event);
+    key_changed(call, key, EVENT_LIST, ends[from].pop_event);
+}
+
+/* From argv[1] to argv[2]. Waits only if it is given a `timeout`. */
+static enum status move(struct call *call, enum list_end from, enum list_end to,
+                        const struct slice *timeout) {
+    int64_t deadline_ms = NO_DEADLINE;
+    struct key source, destination;
+    if ((timeout && !arg_timeout_seconds(call, *timeout, &deadline_ms)) ||
+        !key_edit(call, call->argv[1], TYPE_LIST, &source))
+        return STATUS_INVALID;
+    if (!source.entry) {
+        if (!timeout || !call->may_block) return reply_null(call->reply);
+        return wait_for_lists(call, &call->argv[1], 1, deadline_ms);
+    }
+    if (!key_edit(call, call->argv[2], TYPE_LIST, &destination)) return STATUS_INVALID;
+
+    struct integer_text digits;
+    struct slice text = element_text(quicklist_peek(source.value.object, from), &digits);
+    reply_bulk(call->reply, text);
+    CALL_LOG(call, OP_LMOVE, source.name, destination.name, ends[from].word, ends[to].word);
+    if (source.entry == destination.entry) {
+        rotate(call, &source, from, to, text);
+    } else {
+        push_to_key(call, &destination, to, &text, 1);
+        drop_from_key(call, &source, from, 1);
+    }
+    return STATUS_OK;
+}
+
+static enum status move_between_named_ends(struct call *call, const struct slice *timeout) {
+    enum list_end from, to;
+    if (!arg_end(call, call->argv[3], &from) || !arg_end(call, call->argv[4], &to))
+        return STATUS_INVALID;
+    return move(call, from, to, timeout);
+}
+
+static enum status cmd_lmove(struct call *call) {
+    return move_between_named_ends(call, NULL);
+}
+
+static enum status cmd_blmove(struct call *call) {
+    return move_between_named_ends(call, &call->argv[5]);
+}
+
+static enum status cmd_rpoplpush(struct call *call) {
+    return move(call, LIST_TAIL, LIST_HEAD, NULL);
+}
+
+static enum status cmd_brpoplpush(struct call *call) {
+    return move(call, LIST_TAIL, LIST_HEAD, &call->argv[3]);
+}
+
+/* clang-format off */
+const struct command list_end_commands[] = {
+    {"lpush", cmd_lpush, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST, OP_LPUSH,
+     .syntax = "key element...", PREFETCH_LIST(head),
+     .summary = "Adds elements at the head, one after another."},
+    {"rpush", cmd_rpush, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST, OP_RPUSH,
+     .syntax = "key element...", PREFETCH_LIST(tail),
+     .summary = "Adds elements at the tail."},
+    {"lpushx", cmd_lpushx, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST,
+     .syntax = "key element...", PREFETCH_LIST(head),
+     .summary = "Like LPUSH, but never creates the list."},
+    {"rpushx", cmd_rpushx, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST,
+     .syntax = "key element...", PREFETCH_LIST(tail),
+     .summary = "Like RPUSH, but never creates the list."},
+    {"lpop", cmd_lpop, -2, CMD_WRITE | CMD_FAST, KEYS_FIRST, OP_LPOP,
+     .syntax = "key [count]", PREFETCH_LIST(head),
+     .summary = "Takes elements from the head."},
+    {"rpop", cmd_rpop, -2, CMD_WRITE | CMD_FAST, KEYS_FIRST, OP_RPOP,
+     .syntax = "key [count]", PREFETCH_LIST(tail),
+     .summary = "Takes elements from the tail."},
+    {"blpop", cmd_blpop, -3, CMD_WRITE | CMD_BLOCKING, KEYS_RANGE(1, -2, 1),
+     .syntax = "key... timeout", PREFETCH_LIST(head),
+     .summary = "Takes the head of the first list that exists, or waits for one."},
+    {"brpop", cmd_brpop, -3, CMD_WRITE | CMD_BLOCKING, KEYS_RANGE(1, -2, 1),
+     .syntax = "key... timeout", PREFETCH_LIST(tail),
+     .summary = "Takes the tail of the first list that exists, or waits for one."},
+    {"lmpop", cmd_lmpop, -4, CMD_WRITE, KEYS_COUNTED(1),
+     .syntax = "numkeys key... <LEFT|RIGHT> [COUNT count]",
+     .summary = "Takes elements from the first list that exists."},
+    {"blmpop", cmd_blmpop, -5, CMD_WRITE | CMD_BLOCKING, KEYS_COUNTED(2),
+     .syntax = "timeout numkeys key... <LEFT|RIGHT> [COUNT count]",
+     .summary = "Like LMPOP, but waits for a list."},
+    {"lmove", cmd_lmove, 5, CMD_WRITE | CMD_GROWS, KEYS_FIRST_TWO, OP_LMOVE,
+     .syntax = "source destination <LEFT|RIGHT> <LEFT|RIGHT>",
+     .summary = "Moves an element from an end of one list to an end of another."},
+    {"blmove", cmd_blmove, 6, CMD_WRITE | CMD_GROWS | CMD_BLOCKING, KEYS_FIRST_TWO,
+     .syntax = "source destination <LEFT|RIGHT> <LEFT|RIGHT> timeout",
+     .summary = "Like LMOVE, but waits for the source."},
+    {"rpoplpush", cmd_rpoplpush, 3, CMD_WRITE | CMD_GROWS, KEYS_FIRST_TWO,
+     .syntax = "source destination", PREFETCH_LIST(tail),
+     .summary = "An older form of LMOVE with RIGHT LEFT."},
+    {"brpoplpush", cmd_brpoplpush, 4, CMD_WRITE | CMD_GROWS | CMD_BLOCKING, KEYS_FIRST_TWO,
+     .syntax = "source destination timeout", PREFETCH_LIST(tail),
+     .summary = "An older form of BLMOVE with RIGHT LEFT."},
+    {0},
+};
+/* clang-format on */
