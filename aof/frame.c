@@ -1,40 +1,15 @@
 #include "aof/frame.h"
 
-#include <lz4.h>
-
 #include "aof/segment.h"
 #include "engine/base/cursor.h"
 #include "engine/base/hash.h"
 
-enum {
-    CHECKED_SIZE = AOF_FRAME_HEADER_SIZE - 8,
-    MIN_PACKED_PAYLOAD = 512,
-    MAX_PACKED_PAYLOAD = 64 * MIB, /* bounds the packer's memory and a reader's */
-    MAX_LZ4_RATIO = 255,
-    REST_FACTOR = 256,
-};
-
-/* lz4 costs more than writing the same bytes does, so it pays only if it halves them. After a miss
- * the packer rests, which keeps its cost on data that does not compress under one percent. */
-static struct slice pack(struct aof_packer *packer, struct slice payload) {
-    if (payload.size < MIN_PACKED_PAYLOAD || payload.size > MAX_PACKED_PAYLOAD) return payload;
-    if (packer->resting_bytes > 0) {
-        packer->resting_bytes -= MIN(packer->resting_bytes, payload.size);
-        return payload;
-    }
-    size_t room = payload.size / 2;
-    buffer_reset(&packer->packed, MAX(2 * room, MIB));
-    char *to = (char *)buffer_reserve(&packer->packed, room);
-    int size = LZ4_compress_default((const char *)payload.data, to, (int)payload.size, (int)room);
-    if (size > 0) return slice_make(to, (size_t)size);
-    packer->resting_bytes = MIN(payload.size * REST_FACTOR, 256 * MIB);
-    return payload;
-}
+enum { CHECKED_SIZE = AOF_FRAME_HEADER_SIZE - 8 };
 
 struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof_packer *packer,
                               uint8_t header[AOF_FRAME_HEADER_SIZE]) {
     uint64_t seed = salt + frame->offset;
-    struct slice stored = pack(packer, frame->payload);
+    struct slice stored = aof_pack(packer, frame->payload);
     frame->stored_size = stored.size;
     frame->expanded_size = stored.size < frame->payload.size ? (uint32_t)frame->payload.size : 0;
     frame->payload_checksum = hash_checksum(seed, stored);
@@ -53,9 +28,7 @@ struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof
 
 static bool is_possible(const struct aof_frame *frame) {
     return frame->lsn_count > 0 && frame->synced_lsn < frame->first_lsn &&
-           frame->first_lsn < AOF_LSN_LIMIT && frame->stored_size < (uint64_t)1 << 48 &&
-           frame->expanded_size <= MIN(MAX_PACKED_PAYLOAD, frame->stored_size * MAX_LZ4_RATIO) &&
-           (frame->expanded_size == 0 || frame->stored_size < frame->expanded_size);
+           frame->first_lsn < AOF_LSN_LIMIT && frame->stored_size < (uint64_t)1 << 48;
 }
 
 const char *aof_frame_decode_header(struct slice bytes, uint64_t salt, uint64_t offset,
@@ -85,11 +58,7 @@ const char *aof_frame_decode_payload(struct aof_frame *frame, uint64_t salt, str
         return "bad payload checksum";
     frame->payload = stored;
     if (frame->expanded_size == 0) return NULL;
-
-    scratch->size = 0;
-    char *to = buffer_extend(scratch, frame->expanded_size);
-    int expected = (int)frame->expanded_size;
-    if (LZ4_decompress_safe((const char *)stored.data, to, (int)stored.size, expected) != expected)
+    if (!aof_unpack(stored, frame->expanded_size, scratch))
         return "the payload does not expand to its stated size";
     frame->payload = buffer_slice(scratch);
     return NULL;

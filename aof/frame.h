@@ -11,7 +11,7 @@
  * for a frame, not even a copy of the very segment that it is in. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "aof/packer.h"
 
 enum { AOF_FRAME_HEADER_SIZE = 60 };
 #define AOF_FRAME_MARKER                                                                           \
@@ -39,12 +39,6 @@ static inline uint64_t aof_frame_last_lsn(const struct aof_frame *frame) {
 static inline uint64_t aof_frame_end(const struct aof_frame *frame) {
     return frame->offset + AOF_FRAME_HEADER_SIZE + frame->stored_size;
 }
-
-/* Compresses only while that pays. All zeros is a new one; free `packed` when done. */
-struct aof_packer {
-    struct buffer packed;
-    uint64_t resting_bytes; /* to let by before trying again */
-};
 
 /* Fills in the frame's last three fields and `header`. Returns what to store after the header: the
  * payload itself, or the packer's memory. */
