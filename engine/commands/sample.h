@@ -8,6 +8,7 @@
 /* A negative count asks for repeats, so the collection's size does not bound the work. This does.
  */
 enum { SAMPLE_MAX_REPEATING = 10 * 1000 * 1000 };
+#define SAMPLE_DIFFERENCE "A count below -10000000 is refused."
 
 /* What to pick from: the items of `table` if that is set, else every `stride`th element of
  * `listpack` if that is, else the numbers below `count`. */
@@ -25,8 +26,8 @@ union pick {
 };
 
 union pick sample_one(const struct population *from, struct random *random);
-/* Appends `count` different picks, or all that there are, to an empty array of union pick. A
- * table's come in no order, and the others ascending. */
+/* Appends `count` different picks, or all that there are, to an empty array of union pick. Their
+ * order need not be random. */
 void sample_distinct(const struct population *from, struct random *random, size_t count,
                      struct buffer *picks);
 

@@ -16,6 +16,7 @@
 
 #include "engine/keyspace/value.h"
 #include "engine/struct/element.h"
+#include "engine/struct/item_table.h"
 
 enum hash_encoding {
     HASH_LISTPACK,    /* `object` is a struct listpack */
@@ -24,8 +25,10 @@ enum hash_encoding {
 };
 
 /* A field's deadline is from 1 up to this, or NO_DEADLINE. */
-#define FIELD_DEADLINE_MAX_MS (((int64_t)1 << 48) - 1)
+#define FIELD_DEADLINE_MAX_MS (((int64_t)1 << 46) - 1)
 #define KEEP_DEADLINE ((int64_t)-1) /* for hash_put */
+
+extern const struct item_type hash_item_type;
 
 /* A view of a field, good until the hash changes. It may point into itself, so do not copy it. */
 struct field {
@@ -52,6 +55,12 @@ bool hash_put(struct value *hash, struct slice name, struct slice value, int64_t
 void hash_set_deadline(struct value *hash, struct slice name, int64_t deadline_ms);
 /* Returns whether the field was there. */
 bool hash_remove(struct value *hash, struct slice name);
+
+/* Appends, as sized strings, the names of up to about `limit` fields
+ * whose deadline is before `now_ms`, removes those fields and returns how many they were. */
+size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct buffer *names);
+/* No field is due before this. */
+int64_t hash_earliest_ms(const struct value *hash);
 
 /* Gives each field once, while the hash does not change:
  *

@@ -18,6 +18,8 @@ enum set_encoding {
 
 /* An empty set, ready for about `expected` members; with 0, it takes its shape as they come. */
 struct value set_new(size_t expected, const struct value_env *env);
+/* The same for a set whose first member is known, which may rule an intset out. */
+struct value set_new_for(struct slice first, size_t expected, const struct value_env *env);
 /* Moves to a table at once if `incoming` members alone would need one. */
 void set_expect(struct value *set, size_t incoming, const struct value_env *env);
 

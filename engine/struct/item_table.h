@@ -39,6 +39,11 @@ void item_table_replace(struct item_table *t, struct table_slot slot, void *old,
 /* Returns whether the key was there. It may point into its own item. */
 bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash);
 
+/* Starts fetching what a search for each of `count` keys, `step` apart, will read. */
+enum { ITEM_TABLE_BATCH = 32 }; /* the most keys to take at once */
+void item_table_prefetch(const struct item_table *t, const struct slice *keys, size_t count,
+                         size_t step);
+
 /* Appends items as they are, from `at` on, until `out` has grown by `budget` bytes or there are no
  * more. Returns how many. */
 size_t item_table_save(const struct item_table *t, struct table_iterator *at, size_t budget,

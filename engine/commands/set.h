@@ -1,0 +1,10 @@
+/* The two tables of the set family. */
+#pragma once
+
+#include "engine/commands/call.h"
+#include "engine/keyspace/set_value.h"
+
+extern const struct command set_commands[], set_algebra_commands[];
+
+/* Replies with all the members. Accepts a value with no object. */
+enum status reply_members(struct reply *r, const struct value *set);

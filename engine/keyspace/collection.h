@@ -1,0 +1,25 @@
+/* What sets and hashes share: each is one block of bytes while small, and then an item_table. */
+#pragma once
+
+#include "engine/keyspace/value.h"
+#include "engine/struct/item_table.h"
+#include "engine/struct/listpack.h"
+
+/* Whether `added` more bytes keep a listpack well within what its header can describe. */
+static inline bool collection_has_room(const struct listpack *lp, size_t added) {
+    return listpack_size(lp) + added <= GIB;
+}
+
+/* The `save` of a value whose object is the block `bytes`, and of one whose object is a table. */
+bool collection_save_block(const struct value *v, struct slice bytes, struct buffer *out);
+bool collection_save_table(const struct value *v, struct save_cursor *at, size_t budget,
+                           struct buffer *out);
+
+/* A copy of the listpack that fills the untrusted `in`, or NULL unless it is one or more rows of
+ * `stride` elements, each starting with a different one. */
+struct listpack *collection_load_listpack(struct cursor *in, size_t stride,
+                                          const struct value_env *env);
+/* The `load` of a table, once the first chunk's encoding has been read. */
+MUST_USE bool collection_load_table(struct value *v, const struct item_type *type,
+                                    struct cursor *in, size_t size_hint,
+                                    const struct value_env *env);

@@ -1,0 +1,209 @@
+#include "engine/keyspace/set_algebra.h"
+
+#include <stdlib.h>
+
+#include "engine/base/alloc.h"
+#include "engine/struct/intset.h"
+#include "engine/struct/item_table.h"
+
+enum { BATCH_SIZE = 64 };
+
+/* Members on their way through a series of sets. Searching for many at once lets the cache misses
+ * overlap. All tables share one secret, so one hash serves for every table, and a table's members
+ * come in the order of the other tables' buckets. */
+struct batch {
+    size_t count;
+    bool hashed;
+    struct slice members[BATCH_SIZE];
+    uint64_t hashes[BATCH_SIZE];
+    struct integer_text digits[BATCH_SIZE];
+};
+
+static size_t size_of(const struct value *set) {
+    return set->object ? set_count(set) : 0;
+}
+
+static bool fill_batch(struct batch *batch, struct set_iterator *from) {
+    size_t count = 0;
+    for (; count < BATCH_SIZE && set_next(from, &batch->members[count]); count++) {
+        if (batch->members[count].data != from->digits.bytes) continue;
+        batch->digits[count] = from->digits;
+        batch->members[count].data = batch->digits[count].bytes;
+    }
+    batch->count = count;
+    batch->hashed = false;
+    return count > 0;
+}
+
+static void sift_through_table(struct batch *batch, const struct table *t, bool wanted_there) {
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->hashed) batch->hashes[i] = table_hash(t, batch->members[i]);
+        table_prefetch_bucket(t, batch->hashes[i]);
+    }
+    batch->hashed = true;
+
+    bool maybe_there[BATCH_SIZE];
+    for (size_t i = 0; i < batch->count; i++)
+        maybe_there[i] = table_prefetch_item(t, batch->hashes[i]) != NULL;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        bool there = maybe_there[i] && table_find(t, batch->members[i], batch->hashes[i], NULL);
+        batch->members[kept] = batch->members[i];
+        batch->hashes[kept] = batch->hashes[i];
+        kept += there == wanted_there;
+    }
+    batch->count = kept;
+}
+
+/* Keeps the members that are in `set`, or those that are not. */
+static void sift(struct batch *batch, const struct value *set, bool wanted_there) {
+    if (set->encoding == SET_TABLE) {
+        sift_through_table(batch, &((const struct item_table *)set->object)->table, wanted_there);
+        return;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        if (set_contains(set, batch->members[i]) == wanted_there)
+            batch->members[kept++] = batch->members[i];
+    batch->count = kept;
+    batch->hashed = false;
+}
+
+/* Finds the members of the first set that are in all of the others, or in none. */
+static size_t select_members(const struct value *sets, size_t count, bool wanted_there,
+                             size_t limit, member_sink *sink, void *context) {
+    size_t found = 0;
+    struct batch batch;
+    struct set_iterator from = {.set = &sets[0]};
+    while (found < limit && fill_batch(&batch, &from)) {
+        for (size_t i = 1; i < count && batch.count > 0; i++)
+            if (sets[i].object) sift(&batch, &sets[i], wanted_there);
+        size_t taken = MIN(batch.count, limit - found);
+        if (sink) sink(context, batch.members, taken);
+        found += taken;
+    }
+    return found;
+}
+
+static void append_members(void *list, const struct slice *members, size_t count) {
+    for (size_t i = 0; i < count; i++) buffer_append_sized(list, members[i]);
+}
+
+/* An empty set for a result of `least` to `most` members. Members come in hash order, which would
+ * crowd a table that grew as they came, so one that is sure to be needed is sized first. */
+static struct value new_result(size_t least, size_t most, const struct value_env *env) {
+    const struct engine_settings *settings = env->settings;
+    bool is_big =
+        least > (size_t)MAX(settings->set_max_intset_entries, settings->set_max_listpack_entries);
+    return set_new(is_big ? most : 0, env);
+}
+
+/* Makes a set of the `count` sized strings in `list`, and frees that. */
+static struct value set_from_list(struct buffer *list, size_t count, const struct value_env *env) {
+    struct value result = new_result(count, count, env);
+    for (struct cursor in = cursor_over(buffer_slice(list)); in.left > 0;)
+        set_add(&result, cursor_sized(&in), env);
+    buffer_free(list);
+    return result;
+}
+
+static int by_size(const void *a, const void *b) {
+    return (size_of(a) > size_of(b)) - (size_of(a) < size_of(b));
+}
+
+size_t set_intersect(struct value *sets, size_t count, size_t limit, member_sink *sink,
+                     void *context) {
+    qsort(sets, count, sizeof *sets, by_size);
+    if (!sets[0].object) return 0;
+    if (count < 2 || sets[0].encoding != SET_INTSET || sets[1].encoding != SET_INTSET)
+        return select_members(sets, count, true, limit, sink, context);
+
+    /* The two smallest are merged as numbers, and the outcome stands in for both. */
+    struct value second = sets[1];
+    struct intset *shared = intset_intersect(sets[0].object, second.object);
+    size_t found = MIN(intset_count(shared), limit);
+    if (count > 2 || sink) {
+        sets[1].object = shared;
+        found = select_members(sets + 1, count - 1, true, limit, sink, context);
+        sets[1] = second;
+    }
+    mem_free(shared);
+    return found;
+}
+
+struct value set_intersection(struct value *sets, size_t count, const struct value_env *env) {
+    struct buffer list = {0};
+    size_t found = set_intersect(sets, count, SIZE_MAX, append_members, &list);
+    return set_from_list(&list, found, env);
+}
+
+/* Orders pointers into one array of sets: those to the same set together, the first first. */
+static int by_identity(const void *a, const void *b) {
+    const struct value *left = *(struct value *const *)a, *right = *(struct value *const *)b;
+    if (left->object != right->object)
+        return (uintptr_t)left->object < (uintptr_t)right->object ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+/* Empties each later mention of a set, so that repeating a key does not multiply the work. */
+static void drop_repeats(struct value *sets, size_t count) {
+    if (count < 2) return;
+    struct value **mentions = mem_alloc(count * sizeof *mentions);
+    for (size_t i = 0; i < count; i++) mentions[i] = &sets[i];
+    qsort(mentions, count, sizeof *mentions, by_identity);
+    for (size_t i = count - 1; i > 0; i--)
+        if (mentions[i]->object == mentions[i - 1]->object) mentions[i]->object = NULL;
+    mem_free(mentions);
+}
+
+static void add_all(struct value *to, const struct value *from, const struct value_env *env) {
+    struct set_iterator it = {.set = from};
+    for (struct slice member; from->object && set_next(&it, &member);) set_add(to, member, env);
+}
+
+struct value set_union(struct value *sets, size_t count, const struct value_env *env) {
+    drop_repeats(sets, count);
+    size_t largest = 0, total = 0;
+    for (size_t i = 0; i < count; i++) {
+        largest = MAX(largest, size_of(&sets[i]));
+        total += size_of(&sets[i]);
+    }
+    struct value result = new_result(largest, total, env);
+    for (size_t i = 0; i < count; i++) add_all(&result, &sets[i], env);
+    if (result.encoding != SET_TABLE || set_count(&result) > total / 4 * 3) return result;
+
+    /* The sets overlapped, so the table has far more room than it needs. */
+    struct value fitted = set_type.copy(&result, env);
+    value_free(&result);
+    return fitted;
+}
+
+/* Takes time proportional to the total size, however many sets there are. */
+static struct value subtract_from_copy(const struct value *sets, size_t count,
+                                       const struct value_env *env) {
+    struct value result = new_result(set_count(&sets[0]), set_count(&sets[0]), env);
+    add_all(&result, &sets[0], env);
+    for (size_t i = 1; i < count && set_count(&result) > 0; i++) {
+        struct set_iterator it = {.set = &sets[i]};
+        for (struct slice member; sets[i].object && set_next(&it, &member);)
+            set_remove(&result, member);
+    }
+    return result;
+}
+
+struct value set_difference(struct value *sets, size_t count, const struct value_env *env) {
+    if (!sets[0].object) return sets[0];
+    size_t searches = 0, total = 0;
+    for (size_t i = 0; i < count; i++) {
+        searches += sets[i].object ? set_count(&sets[0]) : 0;
+        total += size_of(&sets[i]);
+    }
+    drop_repeats(sets + 1, count - 1);
+    /* A search costs about half as much as an insertion or a removal. */
+    if (searches / 2 > total) return subtract_from_copy(sets, count, env);
+
+    struct buffer list = {0};
+    size_t found = select_members(sets, count, false, SIZE_MAX, append_members, &list);
+    return set_from_list(&list, found, env);
+}

@@ -1,0 +1,178 @@
+#include "engine/struct/item_table.h"
+
+#include <assert.h>
+
+#include "engine/base/alloc.h"
+#include "engine/struct/pool.h"
+
+/* A pool has a part-filled slab for each size of item, so it pays only for many items. The gap
+ * between the two keeps a table from moving back and forth. */
+enum { POOLED_FROM = 32 * 1024, POOLED_DOWN_TO = 8 * 1024 };
+
+static const struct item_type *type_of(const struct item_table *t) {
+    return CONTAINER_OF(t->table.type, const struct item_type, table);
+}
+
+static struct slice item_bytes(const struct item_table *t, const void *item) {
+    return slice_make(item, type_of(t)->size(item));
+}
+
+static struct pool *new_pool(void) {
+    struct pool *pool = mem_alloc(sizeof *pool);
+    pool_init(pool);
+    return pool;
+}
+
+static void free_pool(struct pool *pool) {
+    if (pool) pool_clear(pool);
+    mem_free(pool);
+}
+
+struct item_table *item_table_new(const struct item_type *type, const struct hash_secret *secret,
+                                  size_t expected) {
+    struct item_table *t = mem_zalloc(sizeof *t);
+    table_init(&t->table, &type->table, secret);
+    if (expected > 0) table_reserve(&t->table, expected, 0);
+    if (expected >= POOLED_FROM) t->pool = new_pool();
+    return t;
+}
+
+void item_table_free(struct item_table *t) {
+    table_clear(&t->table, t->pool ? NULL : mem_free);
+    free_pool(t->pool);
+    mem_free(t);
+}
+
+size_t item_table_memory(const struct item_table *t) {
+    size_t items = t->pool ? mem_size(t->pool) + t->pool->held_bytes : t->heap_bytes;
+    return mem_size(t) + table_memory(&t->table) + items;
+}
+
+void *item_table_alloc(struct item_table *t, size_t size) {
+    if (t->pool) return pool_alloc(t->pool, size);
+    t->heap_bytes += mem_good_size(size);
+    return mem_alloc(size);
+}
+
+static void *copy_item(struct item_table *t, struct slice bytes) {
+    void *item = item_table_alloc(t, bytes.size);
+    slice_copy(item, bytes);
+    return item;
+}
+
+/* Points the table at `to`, a copy of the item `from`. */
+static void follow_item(void *context, void *from, void *to) {
+    struct item_table *t = context;
+    struct slice key = t->table.type->key(to);
+    struct table_slot slot;
+    const void *found = table_find(&t->table, key, table_hash(&t->table, key), &slot);
+    assert(found == from);
+    table_replace(slot, to);
+}
+
+/* Moves every item to `pool`, or with NULL to the heap. */
+static void rehouse(struct item_table *t, struct pool *pool) {
+    struct pool *old_pool = t->pool;
+    t->pool = pool;
+    t->heap_bytes = 0;
+    struct table_iterator at = {0};
+    for (void *item; (item = table_next(&t->table, &at));) {
+        follow_item(t, item, copy_item(t, item_bytes(t, item)));
+        if (!old_pool) mem_free(item);
+    }
+    free_pool(old_pool);
+}
+
+/* Frees an item that the table no longer points at. */
+static void release(struct item_table *t, void *item) {
+    size_t size = type_of(t)->size(item);
+    if (!t->pool) {
+        t->heap_bytes -= mem_good_size(size);
+        mem_free(item);
+        return;
+    }
+    size_t used_before = t->pool->used_bytes;
+    pool_free(t->pool, item, size);
+    if (t->table.count < POOLED_DOWN_TO) {
+        rehouse(t, NULL);
+        return;
+    }
+    /* Two tries for each slab's worth that is freed keep up, and bound the cost of failed tries. */
+    size_t used = t->pool->used_bytes, pace = POOL_SLAB_SIZE / 2;
+    if (used / pace != used_before / pace && used < t->pool->held_bytes / 2)
+        pool_compact(t->pool, follow_item, t);
+}
+
+void item_table_insert(struct item_table *t, void *item, uint64_t hash) {
+    table_insert(&t->table, item, hash);
+    if (UNLIKELY(!t->pool && t->table.count >= POOLED_FROM)) rehouse(t, new_pool());
+}
+
+void item_table_replace(struct item_table *t, struct table_slot slot, void *old, void *item) {
+    table_replace(slot, item);
+    release(t, old);
+}
+
+bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash) {
+    struct table_slot slot;
+    void *item = table_find(&t->table, key, hash, &slot);
+    if (!item) return false;
+    table_remove(&t->table, slot, hash);
+    release(t, item);
+    return true;
+}
+
+struct item_table *item_table_copy(const struct item_table *t, const struct hash_secret *secret) {
+    struct item_table *copy = item_table_new(type_of(t), secret, t->table.count);
+    struct table_iterator at = {0};
+    for (const void *item; (item = table_next(&t->table, &at));) {
+        uint64_t hash = table_hash(&copy->table, t->table.type->key(item));
+        item_table_insert(copy, copy_item(copy, item_bytes(t, item)), hash);
+    }
+    return copy;
+}
+
+void item_table_prefetch(const struct item_table *t, const struct slice *keys, size_t count,
+                         size_t step) {
+    assert(count <= ITEM_TABLE_BATCH);
+    if (!t->pool) return; /* It is small enough to stay in the cache. */
+    uint64_t hashes[ITEM_TABLE_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = table_hash(&t->table, keys[i * step]);
+        table_prefetch_bucket(&t->table, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++) table_prefetch_item(&t->table, hashes[i]);
+}
+
+size_t item_table_save(const struct item_table *t, struct table_iterator *at, size_t budget,
+                       struct buffer *out) {
+    size_t start = out->size, count = 0;
+    for (const void *item; (item = table_next(&t->table, at));) {
+        buffer_append(out, item_bytes(t, item));
+        count++;
+        if (out->size - start >= budget) break;
+    }
+    return count;
+}
+
+bool item_table_load(struct item_table *t, struct cursor *in) {
+    while (in->left > 0) {
+        struct slice items[ITEM_TABLE_BATCH];
+        uint64_t hashes[ITEM_TABLE_BATCH];
+        size_t count = 0;
+        for (; count < ITEM_TABLE_BATCH && in->left > 0; count++) {
+            const uint8_t *item = in->next;
+            type_of(t)->check(in);
+            if (in->failed) return false;
+            items[count] = slice_make(item, (size_t)(in->next - item));
+            hashes[count] = table_hash(&t->table, t->table.type->key(item));
+            table_prefetch_bucket(&t->table, hashes[count]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (table_find(&t->table, t->table.type->key(items[i].data), hashes[i], NULL))
+                return false;
+            item_table_insert(t, copy_item(t, items[i]), hashes[i]);
+        }
+    }
+    return !in->failed;
+}
