@@ -225,6 +225,7 @@ _RULES: dict[str, Rule] = {
     "pexpiretime hpexpiretime": _time(1, relative=False),
     "object": _object,
     "dump": _only_shape,
+    "hello": _only_kind,
 }
 _RULE_BY_NAME = {name.encode(): rule for names, rule in _RULES.items() for name in names.split()}
 
