@@ -272,14 +272,10 @@ static size_t remove_due_items(struct item_table *t, int64_t now_ms, size_t limi
     /* A sweep that finds little still counts in full, since it may have searched long. */
     for (size_t work = 0; work < limit && t->table.earliest_ms < now_ms; work += SWEEP_BATCH) {
         void *due[SWEEP_BATCH];
-        size_t count = table_sweep(&t->table, now_ms, due, SWEEP_BATCH), start = names->size;
-        /* Removing one item may move the others, so they go by the copies of their names. */
+        size_t count = table_sweep(&t->table, now_ms, due, SWEEP_BATCH);
         for (size_t i = 0; i < count; i++) buffer_append_sized(names, item_name(due[i]));
-        struct cursor in = cursor_over(slice_after(buffer_slice(names), start));
-        while (in.left > 0) {
-            struct slice name = cursor_sized(&in);
-            removed += item_table_remove(t, name, table_hash(&t->table, name));
-        }
+        item_table_remove_items(t, due, count);
+        removed += count;
     }
     return removed;
 }

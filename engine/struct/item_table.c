@@ -60,14 +60,18 @@ static void *copy_item(struct item_table *t, struct slice bytes) {
     return item;
 }
 
+static struct table_slot slot_of(const struct item_table *t, const void *item, uint64_t hash) {
+    struct table_slot slot;
+    const void *found = table_find(&t->table, t->table.type->key(item), hash, &slot);
+    assert(found == item);
+    return slot;
+}
+
 /* Points the table at `to`, a copy of the item `from`. */
 static void follow_item(void *context, void *from, void *to) {
     struct item_table *t = context;
-    struct slice key = t->table.type->key(to);
-    struct table_slot slot;
-    const void *found = table_find(&t->table, key, table_hash(&t->table, key), &slot);
-    assert(found == from);
-    table_replace(slot, to);
+    table_replace(slot_of(t, from, table_hash(&t->table, t->table.type->key(from))), to);
+    if (type_of(t)->moved) type_of(t)->moved(t->owner, from, to);
 }
 
 /* Moves every item to `pool`, or with NULL to the heap. */
@@ -83,24 +87,28 @@ static void rehouse(struct item_table *t, struct pool *pool) {
     free_pool(old_pool);
 }
 
-/* Frees an item that the table no longer points at. */
+/* Frees an item that the table no longer points at. Follow with tidy. */
 static void release(struct item_table *t, void *item) {
     size_t size = type_of(t)->size(item);
-    if (!t->pool) {
+    if (t->pool) {
+        pool_free(t->pool, item, size);
+        t->freed_bytes += pool_room(size);
+    } else {
         t->heap_bytes -= mem_good_size(size);
         mem_free(item);
-        return;
     }
-    size_t used_before = t->pool->used_bytes;
-    pool_free(t->pool, item, size);
-    if (t->table.count < POOLED_DOWN_TO) {
-        rehouse(t, NULL);
-        return;
-    }
+}
+
+static void tidy(struct item_table *t) {
+    if (t->pool && t->table.count < POOLED_DOWN_TO) rehouse(t, NULL);
+    if (!t->pool) return;
     /* Two tries for each slab's worth that is freed keep up, and bound the cost of failed tries. */
-    size_t used = t->pool->used_bytes, pace = POOL_SLAB_SIZE / 2;
-    if (used / pace != used_before / pace && used < t->pool->held_bytes / 2)
-        pool_compact(t->pool, follow_item, t);
+    for (; t->freed_bytes >= POOL_SLAB_SIZE / 2; t->freed_bytes -= POOL_SLAB_SIZE / 2) {
+        if (t->pool->used_bytes < t->pool->held_bytes / 2 && pool_compact(t->pool, follow_item, t))
+            continue;
+        t->freed_bytes = 0;
+        return;
+    }
 }
 
 void item_table_insert(struct item_table *t, void *item, uint64_t hash) {
@@ -111,6 +119,7 @@ void item_table_insert(struct item_table *t, void *item, uint64_t hash) {
 void item_table_replace(struct item_table *t, struct table_slot slot, void *old, void *item) {
     table_replace(slot, item);
     release(t, old);
+    tidy(t);
 }
 
 bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash) {
@@ -119,7 +128,24 @@ bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash) {
     if (!item) return false;
     table_remove(&t->table, slot, hash);
     release(t, item);
+    tidy(t);
     return true;
+}
+
+void item_table_remove_items(struct item_table *t, void *const *items, size_t count) {
+    for (size_t first = 0; first < count; first += ITEM_TABLE_BATCH) {
+        size_t taken = MIN(count - first, (size_t)ITEM_TABLE_BATCH);
+        uint64_t hashes[ITEM_TABLE_BATCH];
+        for (size_t i = 0; i < taken; i++) {
+            hashes[i] = table_hash(&t->table, t->table.type->key(items[first + i]));
+            table_prefetch_bucket(&t->table, hashes[i]);
+        }
+        for (size_t i = 0; i < taken; i++) {
+            table_remove(&t->table, slot_of(t, items[first + i], hashes[i]), hashes[i]);
+            release(t, items[first + i]);
+        }
+    }
+    tidy(t);
 }
 
 struct item_table *item_table_copy(const struct item_table *t, const struct hash_secret *secret) {

@@ -3,7 +3,8 @@
  *
  * Few items are each a heap block. Many live in a pool of the table's own, which wastes less on
  * each, frees them all at once, and is compacted as they go, so that a table that has shrunk gives
- * its memory back. Hence any insertion or removal may move other items. */
+ * its memory back. Hence removing or replacing an item may move others, and so may inserting one
+ * while there is no pool. */
 #pragma once
 
 #include "engine/base/buffer.h"
@@ -15,12 +16,16 @@ struct item_type {
     size_t (*size)(const void *item);
     /* Reads past one item in untrusted bytes, and fails `in` if there is none. */
     void (*check)(struct cursor *in);
+    /* NULL, or told of each item that moves: after the copy, while `from` can still be read. */
+    void (*moved)(void *owner, const void *from, void *to);
 };
 
 struct item_table {
     struct table table; /* Read it directly. */
     struct pool *pool;  /* NULL while the items are few */
     size_t heap_bytes;  /* of the items outside a pool */
+    size_t freed_bytes; /* in the pool, since the last try at compacting it */
+    void *owner;        /* for `moved`; the user sets it */
 };
 
 /* Borrows `type` and `secret`. `expected` is a guess at the number of items, or 0. */
@@ -38,6 +43,9 @@ void item_table_insert(struct item_table *t, void *item, uint64_t hash);
 void item_table_replace(struct item_table *t, struct table_slot slot, void *old, void *item);
 /* Returns whether the key was there. It may point into its own item. */
 bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash);
+
+/* Removes `count` different items. Others move only once all of these are gone. */
+void item_table_remove_items(struct item_table *t, void *const *items, size_t count);
 
 /* Starts fetching what a search for each of `count` keys, `step` apart, will read. */
 enum { ITEM_TABLE_BATCH = 32 }; /* the most keys to take at once */
