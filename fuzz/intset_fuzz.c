@@ -84,4 +84,9 @@ void fuzz_describe(struct fuzz_plan *plan) {
         mem_free(set);
     }
     fuzz_seed(plan, SLICE("\3\1\1\2\x43\0\x80\x82\0\0\0\1\x0d\1"));
+
+    uint8_t lopsided[2 * 100]; /* one member for the second set, and the rest for the first */
+    for (size_t i = 0; i < sizeof lopsided; i++) lopsided[i] = i % 2 ? (uint8_t)i : 1;
+    lopsided[0] = 2;
+    fuzz_seed(plan, slice_make(lopsided, sizeof lopsided));
 }
