@@ -18,6 +18,7 @@ DAY_MS = 24 * HOUR_MS
 CENTURY_MS = 36500 * DAY_MS
 SPARE_KEY = b"spare copy"
 EMBSTR_MAX_SIZE = 44
+DIGEST_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,16 @@ def _object(command: Command) -> Probe | None:
     return Probe([command, [b"STRLEN", command[2]]], settle)
 
 
+# Faults of Redis
+
+
+def _set(command: Command) -> Probe | None:
+    """With GET and a digest of the wrong size, Redis 8.8 sends two replies, so GET is left out."""
+    if all(len(digest) == DIGEST_SIZE for digest in _after(command, b"IFDEQ", b"IFDNE")):
+        return None
+    return Probe([[word for word in command if word.upper() != b"GET"]], lambda reply: reply)
+
+
 Rule = Callable[[Command], Probe | None]
 
 _RULES: dict[str, Rule] = {
@@ -224,6 +235,7 @@ _RULES: dict[str, Rule] = {
     "expiretime hexpiretime": _time(1000, relative=False),
     "pexpiretime hpexpiretime": _time(1, relative=False),
     "object": _object,
+    "set": _set,
     "dump": _only_shape,
     "hello": _only_kind,
 }

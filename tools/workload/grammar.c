@@ -1,6 +1,7 @@
 #include "tools/workload/grammar.h"
 
-enum { OPTIONAL_PERCENT = 40 };
+/* Options often conflict, so half of the sentences have few. */
+enum { FEW_OPTIONS_PERCENT = 15, MANY_OPTIONS_PERCENT = 50, OPTIONAL_LIST_PERCENT = 85 };
 
 static struct grammar_node *node_at(const struct grammar *g, size_t index) {
     return &ARRAY_ITEMS(&g->nodes, struct grammar_node)[index];
@@ -70,6 +71,7 @@ struct expansion {
     const struct grammar *grammar;
     struct dice *dice;
     size_t repeats;
+    unsigned option_percent;
     struct buffer *terms;
     size_t uncounted; /* the first term that no repeated item has followed yet */
 };
@@ -98,7 +100,7 @@ static void expand_once(struct expansion *e, size_t index, size_t turn) {
 
 static void expand(struct expansion *e, size_t index, size_t turn) {
     const struct grammar_node *node = node_at(e->grammar, index);
-    unsigned percent = node->repeated ? 2 * OPTIONAL_PERCENT : OPTIONAL_PERCENT;
+    unsigned percent = node->repeated ? OPTIONAL_LIST_PERCENT : e->option_percent;
     size_t times = node->repeated ? e->repeats : 1;
     if (node->optional && !dice_percent(e->dice, percent)) times = 0;
 
@@ -110,5 +112,6 @@ static void expand(struct expansion *e, size_t index, size_t turn) {
 void grammar_expand(const struct grammar *g, struct dice *dice, size_t repeats,
                     struct buffer *terms) {
     struct expansion e = {.grammar = g, .dice = dice, .repeats = repeats, .terms = terms};
+    e.option_percent = dice_percent(dice, 50) ? MANY_OPTIONS_PERCENT : FEW_OPTIONS_PERCENT;
     expand(&e, 0, 0);
 }

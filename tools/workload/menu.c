@@ -16,9 +16,10 @@ bool workload_covers(const struct command *command) {
 /* Adding outweighs removing, so that values grow. */
 static unsigned usual_weight(const struct command *command) {
     if (command_among(command, "flushall|flushdb")) return 1;
-    if (command_among(command, "swapdb|select|watch")) return 4;
-    if (command_among(command, "SET|hset|rpush|lpush|sadd|zadd|geoadd|pfadd|xadd")) return 200;
-    return command->flags & CMD_GROWS ? 40 : 20;
+    if (command_among(command, "swapdb|select|watch")) return 6;
+    if (command_among(command, "zadd")) return 1000; /* for two kinds of key and many readers */
+    if (command_among(command, "SET|hset|rpush|lpush|sadd|geoadd|pfadd|xadd")) return 400;
+    return command->flags & CMD_GROWS ? 60 : 40;
 }
 
 static void item_free(struct menu_item *item) {
@@ -56,7 +57,7 @@ static void add_command(struct menu *menu, const struct command *command, const 
     if (!workload_covers(command)) return;
     unsigned weight = usual_weight(command);
     if (wanted && !command_among(command, wanted))
-        weight = command_among(command, SUPPORTING_COMMANDS) ? weight / 20 : 0;
+        weight = command_among(command, SUPPORTING_COMMANDS) ? weight / 30 : 0;
 
     struct menu_item item = {.command = command};
     struct error ignored;

@@ -43,7 +43,7 @@ static void put_name(struct draft *d) {
     } else if (dice_percent(d->dice, 10)) {
         buffer_printf(d->out, "m%u", (unsigned)dice_below(d->dice, BULK_NAMES));
     } else {
-        put_one_of(d, "a|b|c|d|e|f|ab|abc|ba|0|1|2");
+        put_one_of(d, "a|a|a|a|b|b|b|c|c|d|e|f|ab|abc|ba|0|1|2");
     }
 }
 

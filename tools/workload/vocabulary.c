@@ -110,7 +110,7 @@ static void fill_number(struct draft *d) {
 static void fill_restore_ttl(struct draft *d) {
     if (dice_percent(d->dice, 50)) {
         put_integer(d, 0);
-    } else if (draft_has_keyword(d, "ABSTTL")) {
+    } else if (draft_has_keyword(d, "ABSTTL") && !d->clock_free) { /* A mistake may drop it. */
         fill_unix_milliseconds(d);
     } else {
         fill_milliseconds(d);
@@ -171,8 +171,8 @@ static const struct meaning {
     {NULL, "increment|decrement", .fill = fill_integer},
     {NULL, "count|limit|len|num-matches|min-match-len", .fill = fill_count},
     {NULL, "offset", .words = "0|0|0|1|1|2|5|-1|130|9223372036854775807"},
-    {"select|swapdb", "index|index1|index2", .words = "0|0|0|0|0|1|2|16|-1"},
-    {NULL, "db|destination-db", .words = "0|0|1|1|2|16|-1"},
+    {"select|swapdb", "index|index1|index2", .words = "0|0|0|0|0|0|0|0|1|2|16|-1"},
+    {NULL, "db|destination-db", .words = "0|1|1|1|1|2|2|16|-1"},
     {NULL, "index|start|stop", .fill = fill_index},
     {NULL, "cursor", .words = "0|0|0|0|0|0|0|7|-1|18446744073709551615|18446744073709551616"},
     {NULL, "type", .words = "string|list|set|zset|hash|stream|HASH|none"},
