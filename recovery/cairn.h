@@ -122,7 +122,7 @@ CAIRN_API enum cairn_status cairn_configure(struct cairn *db, const char *name, 
 CAIRN_API enum cairn_status cairn_setting(struct cairn *db, const char *name, const char **value,
                                           struct cairn_error *err);
 
-/* Puts every write so far on disk, for when `appendfsync` is not "always". */
+/* Syncs the log, for when `appendfsync` is not "always". */
 CAIRN_API enum cairn_status cairn_sync(struct cairn *db, struct cairn_error *err);
 /* Writes a checkpoint now, which shortens the next opening. They also happen by themselves. */
 CAIRN_API enum cairn_status cairn_checkpoint(struct cairn *db, struct cairn_error *err);

@@ -6,12 +6,14 @@
 
 enum { SAVE_RULE_LIMIT = 16 };
 
-/* A checkpoint is due when both figures of any one rule are reached. */
+/* A checkpoint is due when both figures are reached. */
+struct save_rule {
+    int64_t seconds, changes;
+};
+
 struct save_rules {
     size_t count;
-    struct {
-        int64_t seconds, changes;
-    } rules[SAVE_RULE_LIMIT];
+    struct save_rule rules[SAVE_RULE_LIMIT];
 };
 
 struct store_settings {

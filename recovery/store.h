@@ -13,9 +13,11 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "recovery/observer.h"
-#include "recovery/platform.h"
+#include "recovery/recover.h"
 #include "recovery/settings.h"
+
+/* The error reply to a write that the disk has no room for. It starts as Redis's does. */
+#define STORE_DISK_FULL_REPLY "MISCONF Errors writing to the AOF file: No space left on device"
 
 struct store;
 
@@ -67,8 +69,8 @@ MUST_USE enum status store_tick(struct store *s, int *wait_ms, struct error *err
 
 /* Readable when a worker has finished something. Then call store_clear_wake and store_tick. */
 int store_wake_fd(const struct store *s);
-void store_clear_wake(struct store *s);
-void store_wake(struct store *s); /* Makes it readable. Any thread may call this. */
+void store_clear_wake(struct store *s); /* Any thread may call these three. */
+void store_wake(struct store *s);       /* Makes it readable. */
 
 /* Why the store has failed for good, or NULL. */
 const char *store_failure(const struct store *s);
@@ -90,17 +92,6 @@ MUST_USE enum status store_request_checkpoint(struct store *s, struct error *err
 /* For SAVE: takes a checkpoint before returning, after finishing any that is under way. It may be
  * called from a command's handler; STATUS_BUSY if the current unit has changed something. */
 MUST_USE enum status store_checkpoint(struct store *s, struct error *err);
-
-/* What start-up found. */
-struct recovery_report {
-    bool from_checkpoint;
-    uint64_t checkpoint_lsn, checkpoint_keys;
-    uint64_t bad_checkpoints; /* that were passed over */
-    uint64_t replayed_lsns, replayed_bytes;
-    uint64_t torn_bytes;
-    uint64_t lsn, keys; /* in the end */
-    int64_t load_us, replay_us, total_us;
-};
 
 /* For INFO and LASTSAVE. */
 struct store_info {

@@ -1,0 +1,291 @@
+#include "recovery/cairn.h"
+
+#include "engine/base/alloc.h"
+#include "engine/client/dispatch.h"
+#include "recovery/housekeeper.h"
+#include "recovery/reply_tree.h"
+
+struct cairn {
+    struct store *store;
+    struct housekeeper housekeeper;
+    struct client client;
+    struct buffer arguments; /* of struct slice */
+    struct reply_tree reply;
+    struct buffer setting_text;
+};
+
+const char *cairn_version(void) {
+    return CAIRN_VERSION;
+}
+
+static enum cairn_status report(enum cairn_status st, const char *message,
+                                struct cairn_error *out) {
+    if (out) {
+        struct slice kept = slice_prefix(slice_of(message), sizeof out->message - 1);
+        *slice_copy((uint8_t *)out->message, kept) = '\0';
+    }
+    return st;
+}
+
+static enum cairn_status publish(enum status st, const struct error *err, struct cairn_error *out) {
+    static const enum cairn_status public_statuses[] = {
+        [STATUS_INVALID] = CAIRN_INVALID, [STATUS_NOT_FOUND] = CAIRN_IO,
+        [STATUS_DAMAGED] = CAIRN_DAMAGED, [STATUS_FULL] = CAIRN_FULL,
+        [STATUS_BUSY] = CAIRN_BUSY,       [STATUS_IO] = CAIRN_IO};
+    return st == STATUS_OK ? CAIRN_OK : report(public_statuses[st], err->message, out);
+}
+
+/* The two structs that hold the library's settings. */
+struct layers {
+    struct store_settings *store;
+    struct engine_settings *engine;
+};
+
+struct found_setting {
+    const struct setting *row;
+    void *values;
+};
+
+static enum status find_setting(struct layers layers, const char *name, struct found_setting *found,
+                                struct error *err) {
+    *found =
+        (struct found_setting){settings_find(store_setting_table, slice_of(name)), layers.store};
+    if (!found->row)
+        *found = (struct found_setting){settings_find(engine_setting_table, slice_of(name)),
+                                        layers.engine};
+    return found->row ? STATUS_OK : error_set(err, STATUS_INVALID, "no such setting");
+}
+
+static enum status parse_settings(struct layers layers, const char *dir, const char *const *pairs,
+                                  struct error *err) {
+    for (; pairs && pairs[0]; pairs += 2) {
+        struct found_setting found;
+        enum status st = find_setting(layers, pairs[0], &found, err);
+        if (st == STATUS_OK && slice_is(slice_of(pairs[0]), "dir"))
+            st = error_set(err, STATUS_INVALID, "the folder is an argument of cairn_open");
+        if (st == STATUS_OK)
+            st = pairs[1] ? setting_parse(found.row, found.values, slice_of(pairs[1]), err)
+                          : error_set(err, STATUS_INVALID, "it has no value");
+        if (st != STATUS_OK) return error_wrap(err, st, "%s", pairs[0]);
+    }
+    const struct setting *folder = settings_find(store_setting_table, SLICE("dir"));
+    return setting_parse(folder, layers.store, slice_of(dir ? dir : ""), err);
+}
+
+static enum status open_store(const char *dir, const char *const *pairs, struct store **store,
+                              struct error *err) {
+    struct store_settings settings = {0};
+    struct engine_settings engine_settings = {0};
+    settings_init(store_setting_table, &settings);
+    settings_init(engine_setting_table, &engine_settings);
+    struct store_options options = {
+        .settings = &settings, .engine_settings = &engine_settings, .memory_only = !dir};
+    enum status st = parse_settings((struct layers){&settings, &engine_settings}, dir, pairs, err);
+    if (st == STATUS_OK) st = store_open(&options, store, err);
+    settings_free(store_setting_table, &settings);
+    settings_free(engine_setting_table, &engine_settings);
+    return st;
+}
+
+enum cairn_status cairn_open(const char *dir, const char *const *settings, struct cairn **out,
+                             struct cairn_error *err) {
+    struct store *store = NULL;
+    struct error cause;
+    enum status st = open_store(dir, settings, &store, &cause);
+    *out = NULL;
+    if (st != STATUS_OK) return publish(st, &cause, err);
+    struct cairn *db = mem_zalloc(sizeof *db);
+    db->store = store;
+    client_init(&db->client, store_engine(store));
+    db->client.reply.protocol = 3;
+    db->client.may_block = false;
+    housekeeper_start(&db->housekeeper, store);
+    *out = db;
+    return CAIRN_OK;
+}
+
+enum cairn_status cairn_close(struct cairn *db, struct cairn_error *err) {
+    if (!db) return CAIRN_OK;
+    housekeeper_stop(&db->housekeeper);
+    client_destroy(&db->client);
+    struct error cause;
+    enum status st = store_shutdown(db->store, STORE_SAVE_IF_NEEDED, &cause);
+    store_close(db->store);
+    buffer_free(&db->arguments);
+    reply_tree_free(&db->reply);
+    buffer_free(&db->setting_text);
+    mem_free(db);
+    return publish(st, &cause, err);
+}
+
+/* Commands that would make the store's one client wait for messages. */
+static bool is_subscription(const struct command *command) {
+    unsigned both = CMD_PUBSUB | CMD_WHILE_SUBSCRIBED;
+    return command && (command->flags & both) == both;
+}
+
+static void push_argument(struct cairn *db, struct slice argument) {
+    *ARRAY_PUSH(&db->arguments, struct slice) = argument;
+}
+
+static void push_arguments(struct cairn *db, const struct cairn_bytes *argv, size_t argc) {
+    for (size_t i = 0; i < argc; i++) push_argument(db, slice_make(argv[i].data, argv[i].size));
+}
+
+/* Takes the arguments that were pushed. */
+static enum status run_pushed(struct cairn *db, bool in_batch, struct error *err) {
+    struct request request = {.client = &db->client,
+                              .argv = ARRAY_ITEMS(&db->arguments, struct slice),
+                              .argc = ARRAY_COUNT(&db->arguments, struct slice)};
+    db->arguments.size = 0;
+    if (request.argc == 0) return error_set(err, STATUS_INVALID, "a command needs a name");
+    dispatch_resolve(db->client.engine, &request);
+    if (is_subscription(request.command))
+        return error_set(err, STATUS_INVALID, "subscriptions need cairn-server");
+    if (in_batch && request.command && (request.command->flags & CMD_NOT_QUEUED))
+        return error_set(err, STATUS_INVALID, "%s cannot be part of a batch",
+                         request.command->name);
+    dispatch_run(&request);
+    return STATUS_OK;
+}
+
+static void run_word(struct cairn *db, struct slice word) {
+    dispatch_one(&db->client, &word, 1);
+}
+
+static void enter(struct cairn *db) {
+    housekeeper_enter(&db->housekeeper);
+    store_set_time(db->store);
+}
+
+/* Waits until whatever the reply may show is as safe as the policy promises. */
+static enum status pass_gate(struct cairn *db, struct error *err) {
+    uint64_t needed = db->client.engine->effects.visible_lsn;
+    if (store_released_lsn(db->store) >= needed && !store_failure(db->store)) return STATUS_OK;
+    enum status st = store_commit(db->store, true, err);
+    if (st == STATUS_OK && store_released_lsn(db->store) < needed) st = store_sync(db->store, err);
+    if (st != STATUS_FULL) return st;
+    return error_wrap(err, st, "a write is kept in memory until the disk has room for it");
+}
+
+/* Ends a call that has run commands, with the last of their replies. */
+static enum cairn_status leave(struct cairn *db, enum status st, struct error *cause,
+                               const struct cairn_reply **reply, struct cairn_error *err) {
+    if (st == STATUS_OK) st = pass_gate(db, cause);
+    const struct cairn_reply *root = NULL;
+    if (st == STATUS_OK) root = reply_tree_build(&db->reply, &db->client.reply.bytes);
+    db->client.reply.bytes.size = 0;
+    housekeeper_leave(&db->housekeeper);
+
+    enum cairn_status outcome = publish(st, cause, err);
+    if (root && root->type == CAIRN_ERROR)
+        outcome = report(strstr(root->text, STORE_DISK_FULL_REPLY) ? CAIRN_FULL : CAIRN_REJECTED,
+                         root->text, err);
+    if (reply) *reply = outcome == CAIRN_FULL ? NULL : root;
+    return outcome;
+}
+
+enum cairn_status cairn_run(struct cairn *db, const struct cairn_bytes *argv, size_t argc,
+                            const struct cairn_reply **reply, struct cairn_error *err) {
+    struct error cause;
+    push_arguments(db, argv, argc);
+    enter(db);
+    return leave(db, run_pushed(db, false, &cause), &cause, reply, err);
+}
+
+enum cairn_status cairn_call(struct cairn *db, const struct cairn_reply **reply,
+                             struct cairn_error *err, ...) {
+    va_list words;
+    va_start(words, err);
+    for (const char *word; (word = va_arg(words, const char *));) push_argument(db, slice_of(word));
+    va_end(words);
+    return cairn_run(db, NULL, 0, reply, err);
+}
+
+/* Leaves one reply: EXEC's, or the error of the command that could not be queued. */
+static enum status run_batch(struct cairn *db, const struct cairn_command *commands, size_t count,
+                             struct error *err) {
+    struct client *client = &db->client;
+    if (client->transaction.open) return error_set(err, STATUS_INVALID, "MULTI is already open");
+    run_word(db, SLICE("MULTI"));
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < count && st == STATUS_OK && !client->transaction.spoiled; i++) {
+        client->reply.bytes.size = 0;
+        push_arguments(db, commands[i].argv, commands[i].argc);
+        st = error_wrap(err, run_pushed(db, true, err), "command %zu", i + 1);
+    }
+    if (st == STATUS_OK && !client->transaction.spoiled) {
+        client->reply.bytes.size = 0;
+        run_word(db, SLICE("EXEC"));
+    } else {
+        size_t error_size = client->reply.bytes.size;
+        run_word(db, SLICE("DISCARD"));
+        client->reply.bytes.size = error_size;
+    }
+    return st;
+}
+
+enum cairn_status cairn_batch(struct cairn *db, const struct cairn_command *commands, size_t count,
+                              const struct cairn_reply **reply, struct cairn_error *err) {
+    struct error cause;
+    enter(db);
+    return leave(db, run_batch(db, commands, count, &cause), &cause, reply, err);
+}
+
+static struct layers live_layers(struct cairn *db) {
+    return (struct layers){store_settings(db->store), &db->client.engine->settings};
+}
+
+static enum status configure(struct cairn *db, const char *name, const char *value,
+                             struct error *err) {
+    struct found_setting found;
+    enum status st = find_setting(live_layers(db), name, &found, err);
+    if (st != STATUS_OK) return st;
+    if (found.row->flags & SETTING_FIXED)
+        return error_set(err, STATUS_INVALID, "it is fixed once the store is open");
+    struct store_settings before = *store_settings(db->store);
+    st = setting_parse(found.row, found.values, slice_of(value), err);
+    if (st == STATUS_OK) st = store_apply_settings(db->store, err);
+    if (st != STATUS_OK) *store_settings(db->store) = before;
+    return st;
+}
+
+enum cairn_status cairn_configure(struct cairn *db, const char *name, const char *value,
+                                  struct cairn_error *err) {
+    struct error cause;
+    enter(db);
+    enum status st = error_wrap(&cause, configure(db, name, value, &cause), "%s", name);
+    housekeeper_leave(&db->housekeeper);
+    return publish(st, &cause, err);
+}
+
+enum cairn_status cairn_setting(struct cairn *db, const char *name, const char **value,
+                                struct cairn_error *err) {
+    struct found_setting found;
+    struct error cause;
+    enum status st = find_setting(live_layers(db), name, &found, &cause);
+    *value = NULL;
+    if (st != STATUS_OK) return publish(error_wrap(&cause, st, "%s", name), &cause, err);
+    db->setting_text.size = 0;
+    setting_format(found.row, found.values, &db->setting_text);
+    *value = buffer_string(&db->setting_text);
+    return CAIRN_OK;
+}
+
+static enum cairn_status on_store(struct cairn *db,
+                                  enum status (*act)(struct store *, struct error *),
+                                  struct cairn_error *err) {
+    struct error cause;
+    enter(db);
+    enum status st = act(db->store, &cause);
+    housekeeper_leave(&db->housekeeper);
+    return publish(st, &cause, err);
+}
+
+enum cairn_status cairn_sync(struct cairn *db, struct cairn_error *err) {
+    return on_store(db, store_sync, err);
+}
+
+enum cairn_status cairn_checkpoint(struct cairn *db, struct cairn_error *err) {
+    return on_store(db, store_checkpoint, err);
+}

@@ -1,0 +1,160 @@
+#include "recovery/folder.h"
+
+#include "aof/reader.h"
+#include "engine/base/glob.h"
+#include "recovery/checkpoint/trailer.h"
+
+enum status folder_list_checkpoints(struct fs *fs, struct buffer *lsns, struct error *err) {
+    struct buffer names = {0};
+    enum status st = fs_list(fs, &names, err);
+    lsns->size = 0;
+    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
+        uint64_t lsn;
+        if (checkpoint_parse_name(ARRAY_ITEMS(&names, struct fs_name)[i].text, &lsn))
+            *ARRAY_PUSH(lsns, uint64_t) = lsn;
+    }
+    buffer_free(&names);
+    return st;
+}
+
+static enum status inspect(struct fs *fs, uint64_t lsn, bool whole, struct checkpoint_label *label,
+                           struct error *err) {
+    struct file *file;
+    enum status st = fs_open(fs, checkpoint_name(lsn).text, FILE_READ, &file, err);
+    if (st == STATUS_OK)
+        st = whole ? trailer_verify(file, &crew_of_one, label, err)
+                   : trailer_read_label(file, label, err);
+    file_close(file);
+    return st;
+}
+
+enum status folder_read_label(struct fs *fs, uint64_t lsn, struct checkpoint_label *label,
+                              struct error *err) {
+    return inspect(fs, lsn, false, label, err);
+}
+
+/* What cannot be read here is reported by whoever goes on to need it. */
+struct folder_id folder_identify(struct fs *fs, const struct buffer *checkpoint_lsns) {
+    struct folder_id id = {0};
+    struct error ignored;
+    struct aof_reader *log;
+    struct aof_reader_options options = {.ignore_foreign = true};
+    if (aof_reader_open(fs, &options, &log, &ignored) == STATUS_OK) id = aof_reader_folder(log);
+    aof_reader_close(log);
+    const uint64_t *lsns = ARRAY_ITEMS(checkpoint_lsns, uint64_t);
+    for (size_t i = 0; i < ARRAY_COUNT(checkpoint_lsns, uint64_t) && !folder_id_known(id); i++) {
+        struct checkpoint_label label;
+        if (folder_read_label(fs, lsns[i], &label, &ignored) == STATUS_OK) id = label.folder;
+    }
+    return id;
+}
+
+static bool is_foreign(struct fs *fs, uint64_t lsn, struct folder_id id) {
+    struct checkpoint_label label;
+    struct error ignored;
+    return folder_read_label(fs, lsn, &label, &ignored) == STATUS_OK &&
+           !folder_id_equal(label.folder, id);
+}
+
+enum status folder_refuse_foreign(struct fs *fs, const struct buffer *checkpoint_lsns,
+                                  struct folder_id id, struct error *err) {
+    const uint64_t *lsns = ARRAY_ITEMS(checkpoint_lsns, uint64_t);
+    for (size_t i = 0; i < ARRAY_COUNT(checkpoint_lsns, uint64_t); i++)
+        if (is_foreign(fs, lsns[i], id))
+            return error_set(err, STATUS_DAMAGED,
+                             "%s belongs to another data folder than the other files; move it out",
+                             checkpoint_name(lsns[i]).text);
+    return STATUS_OK;
+}
+
+/* Redis's files can be given any name, so this goes by their first bytes too. */
+static bool is_redis_file(struct fs *fs, const char *name) {
+    static const char *const names[] = {"appendonlydir", "appendonly.aof*", "*.rdb", "*.manifest"};
+    static const char *const starts[] = {"REDIS0*", "VALKEY[0-9]*", "\\*2\r\n$6\r\nSELECT*"};
+    uint8_t start[16];
+    size_t got = 0;
+    struct file *file;
+    struct error ignored;
+    if (fs_open(fs, name, FILE_READ, &file, &ignored) != STATUS_OK ||
+        file_read(file, 0, start, sizeof start, &got, &ignored) != STATUS_OK)
+        got = 0;
+    file_close(file);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (glob_match(slice_of(names[i]), slice_of(name))) return true;
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (glob_match(slice_of(starts[i]), slice_make(start, got))) return true;
+    return false;
+}
+
+enum status folder_refuse_redis_files(struct fs *fs, struct error *err) {
+    struct buffer names = {0};
+    enum status st = fs_list(fs, &names, err);
+    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
+        const char *name = ARRAY_ITEMS(&names, struct fs_name)[i].text;
+        if (is_redis_file(fs, name))
+            st = error_set(err, STATUS_INVALID,
+                           "%s holds Redis's data, which cairn does not load; rather than start "
+                           "empty beside it, cairn needs a folder of its own",
+                           name);
+    }
+    buffer_free(&names);
+    return st;
+}
+
+enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err) {
+    struct fs_name name = checkpoint_name(lsn);
+    struct buffer aside = {0};
+    buffer_printf(&aside, "%s.bad", name.text);
+    enum status st = fs_rename(fs, name.text, buffer_string(&aside), err);
+    buffer_free(&aside);
+    return st;
+}
+
+/* Leaves only this folder's checkpoints up to `newest`: files that someone else put there are
+ * neither counted nor removed. */
+static void drop_strangers(struct fs *fs, const struct checkpoint_label *newest,
+                           struct buffer *list) {
+    uint64_t *lsns = ARRAY_ITEMS(list, uint64_t);
+    size_t count = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(list, uint64_t); i++)
+        if (lsns[i] <= newest->lsn && !is_foreign(fs, lsns[i], newest->folder))
+            lsns[count++] = lsns[i];
+    list->size = count * sizeof *lsns;
+}
+
+/* Finds the oldest checkpoint to keep, passing over bad ones. STATUS_NOT_FOUND if there are too
+ * few. `lsns` ends with the newest, which has just been verified. */
+static enum status find_oldest_kept(struct fs *fs, const uint64_t *lsns, size_t count,
+                                    uint64_t keep, size_t *index, struct retirement *out,
+                                    struct error *err) {
+    for (; keep <= count; keep++) {
+        *index = count - keep;
+        struct checkpoint_label label;
+        enum status st = keep == 1 ? STATUS_OK : inspect(fs, lsns[*index], true, &label, err);
+        if (st != STATUS_DAMAGED) return st;
+        out->warned = true;
+        error_set(&out->warning, st, "Setting a bad checkpoint aside: %s", err->message);
+        st = folder_set_aside(fs, lsns[*index], err);
+        if (st != STATUS_OK) return st;
+    }
+    return STATUS_NOT_FOUND;
+}
+
+void folder_retire(struct fs *fs, const struct checkpoint_label *newest, uint64_t keep,
+                   struct retirement *out) {
+    struct buffer list = {0};
+    struct error err;
+    size_t oldest = 0;
+    enum status st = folder_list_checkpoints(fs, &list, &err);
+    drop_strangers(fs, newest, &list);
+    const uint64_t *lsns = ARRAY_ITEMS(&list, uint64_t);
+    if (st == STATUS_OK)
+        st = find_oldest_kept(fs, lsns, ARRAY_COUNT(&list, uint64_t), keep, &oldest, out, &err);
+    for (size_t i = 0; st == STATUS_OK && i < oldest; i++)
+        st = fs_remove(fs, checkpoint_name(lsns[i]).text, &err);
+    if (st == STATUS_OK) st = aof_segment_remove_through(fs, lsns[oldest], &err);
+    buffer_free(&list);
+    if (st == STATUS_OK || st == STATUS_NOT_FOUND) return;
+    out->warned = true;
+    error_set(&out->warning, st, "Old files stay until the next checkpoint: %s", err.message);
+}

@@ -1,0 +1,52 @@
+#include "recovery/housekeeper.h"
+
+#include <poll.h>
+
+enum { RETRY_MS = 1 };
+
+/* Returns how long until the next is due. A failure is final, so the owner's next call meets it. */
+static int tick(struct housekeeper *h) {
+    int wait_ms;
+    struct error err;
+    h->tick_missed = false;
+    return store_tick(h->store, &wait_ms, &err) == STATUS_OK ? wait_ms : AOF_POLL_MS;
+}
+
+static void keep_house(void *context) {
+    struct housekeeper *h = context;
+    struct pollfd wake = {.fd = store_wake_fd(h->store), .events = POLLIN};
+    while (!h->stopping) {
+        int wait_ms = RETRY_MS;
+        if (!h->owner_waits && pthread_mutex_trylock(&h->lock) == 0) {
+            wait_ms = tick(h);
+            pthread_mutex_unlock(&h->lock);
+        } else {
+            h->tick_missed = true;
+        }
+        if (poll(&wake, 1, wait_ms) > 0) store_clear_wake(h->store);
+    }
+}
+
+void housekeeper_start(struct housekeeper *h, struct store *store) {
+    *h = (struct housekeeper){.store = store, .lock = PTHREAD_MUTEX_INITIALIZER};
+    h->worker = worker_start(&thread_scheduler, "cairn-tick", (struct job){0});
+    worker_submit(h->worker, keep_house, h);
+}
+
+void housekeeper_stop(struct housekeeper *h) {
+    h->stopping = true;
+    store_wake(h->store);
+    worker_stop(h->worker);
+}
+
+void housekeeper_enter(struct housekeeper *h) {
+    if (pthread_mutex_trylock(&h->lock) == 0) return;
+    h->owner_waits = true;
+    pthread_mutex_lock(&h->lock);
+    h->owner_waits = false;
+}
+
+void housekeeper_leave(struct housekeeper *h) {
+    if (UNLIKELY(h->tick_missed)) tick(h);
+    pthread_mutex_unlock(&h->lock);
+}

@@ -1,0 +1,64 @@
+/* From a folder's files to an engine: the newest good checkpoint, then the log after it. This only
+ * reads. It is the one path that the store, the tools and the crash tester all take.
+ *
+ * Fill in the first fields, leave the rest zero, call recovery_run or its steps, then
+ * recovery_free.
+ */
+#pragma once
+
+#include "aof/reader.h"
+#include "engine/replay.h"
+#include "recovery/observer.h"
+#include "recovery/platform.h"
+
+struct recovery_report {
+    bool from_checkpoint;
+    uint64_t checkpoint_lsn, checkpoint_keys, checkpoint_bytes;
+    int64_t checkpoint_time_ms;
+    uint64_t bad_checkpoints; /* that were passed over */
+    uint64_t replayed_lsns, replayed_bytes;
+    uint64_t torn_bytes;
+    uint64_t lsn, keys; /* in the end */
+    int64_t load_us, replay_us, total_us;
+};
+
+/* A checkpoint that could not be loaded. */
+struct bad_checkpoint {
+    uint64_t lsn;
+    enum status status; /* STATUS_DAMAGED, or why it could not be read */
+    struct error error;
+};
+
+struct recovery {
+    struct fs *fs; /* these three are borrowed */
+    const struct platform *platform;
+    const struct engine_settings *settings;
+    struct observer observer;
+    bool ignore_foreign; /* pass over other folders' files instead of refusing them */
+
+    struct folder_id folder;   /* unknown if it has no files */
+    struct buffer checkpoints; /* of uint64_t: their LSNs, ascending */
+    struct buffer bad;         /* of struct bad_checkpoint, newest first */
+    struct engine *engine;     /* to keep it, take it and leave NULL */
+    struct aof_reader *log;
+    struct recovery_report report;
+};
+
+/* All the steps, for all the data. It fails unless nothing that was synced is missing, and leaves
+ * `log` at its end. STATUS_INVALID means a setting or a format version that does not fit. */
+MUST_USE enum status recovery_run(struct recovery *r, struct error *err);
+void recovery_free(struct recovery *r);
+
+/* Finds the checkpoints and the folder's identity. */
+MUST_USE enum status recovery_survey(struct recovery *r, struct error *err);
+/* Makes the engine: from the newest good checkpoint at or before `lsn`, or else empty. */
+MUST_USE enum status recovery_load(struct recovery *r, uint64_t lsn, struct error *err);
+/* Replays the log from the engine's LSN until its end, or through the frame that holds `lsn`. After
+ * STATUS_DAMAGED, salvage may move `log` on and call this again. */
+MUST_USE enum status recovery_replay(struct recovery *r, uint64_t lsn, struct replay_filter filter,
+                                     struct error *err);
+
+/* An engine with a new secret and no keys. */
+struct engine *recovery_empty_engine(const struct platform *platform,
+                                     const struct engine_settings *settings);
+uint64_t recovery_count_keys(const struct engine *engine);

@@ -1,0 +1,93 @@
+#include "recovery/settings.h"
+
+#include <inttypes.h>
+
+#include "engine/base/integer.h"
+
+/* Takes the next word off `*text`; an empty one at the end. */
+static struct slice take_word(struct slice *text) {
+    while (text->size && text->data[0] == ' ') *text = slice_after(*text, 1);
+    size_t size = 0;
+    while (size < text->size && text->data[size] != ' ') size++;
+    struct slice word = slice_prefix(*text, size);
+    *text = slice_after(*text, size);
+    return word;
+}
+
+static enum status parse_save_rules(void *field, struct slice text, struct error *err) {
+    struct save_rules parsed = {0};
+    for (struct slice word = take_word(&text); word.size; word = take_word(&text)) {
+        struct save_rule rule;
+        if (!parse_int64(word, &rule.seconds) || !parse_int64(take_word(&text), &rule.changes) ||
+            rule.seconds < 1 || rule.changes < 0)
+            return error_set(err, STATUS_INVALID, "Invalid save parameters");
+        if (parsed.count == SAVE_RULE_LIMIT)
+            return error_set(err, STATUS_INVALID, "at most %d save rules are allowed",
+                             SAVE_RULE_LIMIT);
+        parsed.rules[parsed.count++] = rule;
+    }
+    *(struct save_rules *)field = parsed;
+    return STATUS_OK;
+}
+
+static void format_save_rules(const void *field, struct buffer *out) {
+    const struct save_rules *save = field;
+    for (size_t i = 0; i < save->count; i++)
+        buffer_printf(out, "%s%" PRId64 " %" PRId64, i ? " " : "", save->rules[i].seconds,
+                      save->rules[i].changes);
+}
+
+static const char *const policy_names[] = {
+    [AOF_ALWAYS] = "always", [AOF_EVERYSEC] = "everysec", [AOF_NO] = "no", NULL};
+
+#define FIELD(name) offsetof(struct store_settings, name)
+
+const struct setting store_setting_table[] = {
+    {.name = "dir",
+     .kind = SETTING_TEXT,
+     .flags = SETTING_FIXED,
+     .offset = FIELD(dir),
+     .initial = "./cairn-data",
+     .summary = "The data folder. It is created if it is missing."},
+    {.name = "appendonly",
+     .kind = SETTING_BOOL,
+     .offset = FIELD(appendonly),
+     .initial = "yes",
+     .summary = "Whether writes go to the log. Without it, only checkpoints keep them."},
+    {.name = "appendfsync",
+     .kind = SETTING_CHOICE,
+     .offset = FIELD(appendfsync),
+     .initial = "always",
+     .choices = policy_names,
+     .summary = "When the log is synced: before each reply, every second, or by the kernel."},
+    {.name = "save",
+     .kind = SETTING_CUSTOM,
+     .flags = SETTING_WORDS,
+     .offset = FIELD(save),
+     .initial = "3600 1",
+     .parse = parse_save_rules,
+     .format = format_save_rules,
+     .summary =
+         "Pairs of seconds and changes: a checkpoint starts when both of a pair have passed."},
+    {.name = "auto-aof-rewrite-percentage",
+     .kind = SETTING_INTEGER,
+     .offset = FIELD(auto_aof_rewrite_percentage),
+     .initial = "100",
+     .max = INT32_MAX,
+     .summary =
+         "A checkpoint starts when the log outgrows this share of the last one; 0 is never."},
+    {.name = "auto-aof-rewrite-min-size",
+     .kind = SETTING_BYTES,
+     .offset = FIELD(auto_aof_rewrite_min_size),
+     .initial = "64mb",
+     .max = INT64_MAX,
+     .summary = "The log must also outgrow this, or a quarter of the disk's free space if less."},
+    {.name = "checkpoint-keep",
+     .kind = SETTING_INTEGER,
+     .offset = FIELD(checkpoint_keep),
+     .initial = "2",
+     .min = 1,
+     .max = 1000,
+     .summary = "How many checkpoints stay, with all the log since the oldest of them."},
+    {0},
+};

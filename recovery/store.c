@@ -1,0 +1,192 @@
+#include "recovery/store_state.h"
+
+#include <sys/eventfd.h>
+
+/* Room in the log is asked for this far ahead, so that most writes need not ask. */
+#define ADMISSION_STEP (64 * KIB)
+#define KEPT_EFFECTS_BYTES (4 * MIB)
+
+static const char failed_reply[] = "MISCONF Errors writing to the AOF file: the store has failed";
+
+static void set_disk_full(struct store *s, bool full) {
+    if (full && !s->disk_full)
+        observer_log(&s->observer, SEVERITY_WARNING,
+                     "The disk of %s is full: refusing writes until there is room", fs_path(s->fs));
+    if (!full && s->disk_full)
+        observer_log(&s->observer, SEVERITY_NOTICE, "The disk has room again: accepting writes");
+    s->disk_full = full;
+}
+
+static const char *admit(void *context, size_t size) {
+    struct store *s = context;
+    struct effects *effects = &s->engine->effects;
+    if (s->failure != STATUS_OK) return failed_reply;
+    size_t needed = effects->bytes.size + size;
+    if (!s->log || (!s->disk_full && aof_writer_has_room(s->log, needed + ADMISSION_STEP))) {
+        effects->room = needed + ADMISSION_STEP;
+        return NULL;
+    }
+    if (aof_writer_has_room(s->log, needed)) return NULL;
+    set_disk_full(s, true);
+    s->refused_writes++;
+    return STORE_DISK_FULL_REPLY;
+}
+
+/* The disk counts as full until there is room to spare, so that the state does not flap. */
+static void look_for_room(struct store *s) {
+    int64_t now_us = clock_steady_us(s->platform.clock);
+    if (now_us < s->room_check_at_us) return;
+    s->room_check_at_us = now_us + AOF_POLL_MS * 1000;
+    if (aof_writer_has_room(s->log, s->engine->effects.bytes.size + ADMISSION_STEP))
+        set_disk_full(s, false);
+}
+
+static void dispose(void *context, void (*release)(void *), void *garbage) {
+    struct store *s = context;
+    if (!s->disposer)
+        s->disposer = worker_start(s->platform.scheduler, "cairn-free", (struct job){0});
+    worker_submit(s->disposer, release, garbage);
+}
+
+struct engine_host store_engine_host(struct store *s) {
+    return (struct engine_host){.context = s, .dispose = dispose, .admit = admit};
+}
+
+struct engine *store_engine(const struct store *s) {
+    return s->engine;
+}
+
+void store_set_time(struct store *s) {
+    engine_set_time(s->engine, clock_wall_us(s->platform.clock));
+}
+
+enum status store_note_failure(struct store *s, enum status st, struct error *err) {
+    if (s->failure == STATUS_OK && st != STATUS_OK && st != STATUS_FULL) {
+        s->failure = STATUS_IO;
+        s->failure_error = *err;
+        s->engine->effects.room = 0;
+    }
+    if (s->failure == STATUS_OK) return st;
+    *err = s->failure_error;
+    return s->failure;
+}
+
+const char *store_failure(const struct store *s) {
+    return s->failure == STATUS_OK ? NULL : s->failure_error.message;
+}
+
+enum status store_flush(struct store *s, struct error *err) {
+    struct effects *effects = &s->engine->effects;
+    if (s->failure != STATUS_OK) return store_note_failure(s, STATUS_OK, err);
+    if (effects->unit_count == 0 || effects->unit_open) return STATUS_OK;
+    if (s->log) {
+        struct aof_frame frame = {.first_lsn = effects->lsn - effects->unit_count + 1,
+                                  .lsn_count = effects->unit_count,
+                                  .time_ms = s->engine->clock_us / 1000,
+                                  .payload = buffer_slice(&effects->bytes)};
+        enum status st = aof_writer_append(s->log, &frame, err);
+        if (st == STATUS_FULL) {
+            set_disk_full(s, true);
+            effects->room = 0;
+        }
+        if (st != STATUS_OK) return store_note_failure(s, st, err);
+        if (!s->logging) s->unlogged_lsn = effects->lsn;
+    } else {
+        s->released_lsn = effects->lsn;
+    }
+    buffer_reset(&effects->bytes, KEPT_EFFECTS_BYTES);
+    effects_restart(effects);
+    effects->room = 0;
+    return STATUS_OK;
+}
+
+/* Takes the outcome of a call on the log, and moves the gate. */
+static enum status settle(struct store *s, enum status st, struct error *err) {
+    st = store_note_failure(s, st, err);
+    if (s->failure == STATUS_OK) s->released_lsn = aof_writer_released_lsn(s->log);
+    return st;
+}
+
+enum status store_commit(struct store *s, bool may_block, struct error *err) {
+    enum status st = store_flush(s, err);
+    if (s->log && s->failure == STATUS_OK)
+        st = settle(s, aof_writer_poll(s->log, may_block, err), err);
+    return st == STATUS_FULL ? STATUS_OK : st;
+}
+
+uint64_t store_released_lsn(const struct store *s) {
+    return s->released_lsn;
+}
+
+enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
+    *wait_ms = AOF_POLL_MS;
+    store_set_time(s);
+    if (s->engine->running || s->failure != STATUS_OK) return store_commit(s, false, err);
+
+    int64_t due_ms = engine_tick(s->engine), now_ms = s->engine->now_ms;
+    if (due_ms < now_ms + AOF_POLL_MS) *wait_ms = due_ms > now_ms ? (int)(due_ms - now_ms) : 0;
+    if (s->disk_full) look_for_room(s);
+    enum status st = store_commit(s, false, err);
+    if (st != STATUS_OK || !s->log) return st;
+    if (store_checkpoints_tick(s)) *wait_ms = 0;
+    return settle(s, STATUS_OK, err);
+}
+
+int store_wake_fd(const struct store *s) {
+    return s->wake_fd;
+}
+
+void store_clear_wake(struct store *s) {
+    eventfd_t count;
+    eventfd_read(s->wake_fd, &count);
+}
+
+void store_wake(struct store *s) {
+    eventfd_write(s->wake_fd, 1);
+}
+
+static void wake(void *store) {
+    store_wake(store);
+}
+
+struct job store_wake_job(struct store *s) {
+    return (struct job){.run = wake, .context = s};
+}
+
+struct store_settings *store_settings(struct store *s) {
+    return &s->settings;
+}
+
+enum status store_apply_settings(struct store *s, struct error *err) {
+    const struct store_settings *wanted = &s->settings;
+    if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))
+        return STATUS_OK;
+    enum status st = store_flush(s, err);
+    if (st == STATUS_FULL) st = STATUS_OK; /* What is left will be written under the new rules. */
+    if (st == STATUS_OK && wanted->appendfsync != s->policy) {
+        st = aof_writer_set_policy(s->log, wanted->appendfsync, err);
+        if (st == STATUS_OK) s->policy = wanted->appendfsync;
+    }
+    if (st == STATUS_OK && wanted->appendonly != s->logging) {
+        st = aof_writer_set_logging(s->log, wanted->appendonly, err);
+        if (st == STATUS_OK) s->logging = wanted->appendonly;
+        s->engine->effects.room = 0;
+    }
+    return settle(s, st, err);
+}
+
+void store_request_sync(struct store *s) {
+    struct error ignored; /* A final failure shows at the next commit. */
+    if (s->log && store_flush(s, &ignored) != STATUS_IO) aof_writer_request_sync(s->log);
+}
+
+uint64_t store_synced_lsn(const struct store *s) {
+    return s->log ? aof_writer_synced_lsn(s->log) : 0;
+}
+
+enum status store_sync(struct store *s, struct error *err) {
+    enum status flushed = store_flush(s, err);
+    if (!s->log || s->failure != STATUS_OK) return flushed;
+    enum status st = settle(s, aof_writer_sync(s->log, err), err);
+    return st == STATUS_OK ? flushed : st;
+}

@@ -1,0 +1,172 @@
+#include "recovery/store_state.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "engine/base/alloc.h"
+#include "recovery/checkpoint/writer.h"
+#include "recovery/folder.h"
+
+static void log_recovery(const struct store *s) {
+    const struct recovery_report *r = &s->recovered;
+    if (r->from_checkpoint)
+        observer_log(&s->observer, SEVERITY_NOTICE,
+                     "Loaded %" PRIu64 " keys from %s in %" PRId64 " ms", r->checkpoint_keys,
+                     checkpoint_name(r->checkpoint_lsn).text, r->load_us / 1000);
+    if (r->replayed_lsns)
+        observer_log(&s->observer, SEVERITY_NOTICE,
+                     "Replayed %" PRIu64 " LSNs from %" PRIu64 " bytes of log in %" PRId64 " ms",
+                     r->replayed_lsns, r->replayed_bytes, r->replay_us / 1000);
+    if (r->lsn == 0)
+        observer_log(&s->observer, SEVERITY_NOTICE, "%s has no data yet", fs_path(s->fs));
+    else
+        observer_log(&s->observer, SEVERITY_NOTICE,
+                     "Recovered %" PRIu64 " keys at LSN %" PRIu64 " from %s in %" PRId64 " ms",
+                     r->keys, r->lsn, fs_path(s->fs), r->total_us / 1000);
+}
+
+/* The first step that changes the folder, once all its data is known to be in memory. */
+static enum status repair(struct store *s, const struct recovery *r, struct aof_origin *origin,
+                          struct error *err) {
+    fs_discard(s->fs, CHECKPOINT_DRAFT_NAME);
+    const struct bad_checkpoint *bad = ARRAY_ITEMS(&r->bad, struct bad_checkpoint);
+    for (size_t i = 0; i < ARRAY_COUNT(&r->bad, struct bad_checkpoint); i++) {
+        if (bad[i].status != STATUS_DAMAGED) continue;
+        enum status st = folder_set_aside(s->fs, bad[i].lsn, err);
+        if (st != STATUS_OK) return st;
+        observer_log(&s->observer, SEVERITY_WARNING, "Set %s aside as .bad; no data was lost",
+                     checkpoint_name(bad[i].lsn).text);
+    }
+
+    struct aof_stop stop = *aof_reader_stop(r->log);
+    struct aof_repair done;
+    enum status st = aof_repair(r->log, &done, err);
+    if (st != STATUS_OK) return st;
+    *origin = done.origin;
+    if (stop.head_lost)
+        observer_log(&s->observer, SEVERITY_WARNING,
+                     "HEAD was missing or damaged, so a log that ends early could go unnoticed");
+    if (stop.torn_bytes)
+        observer_log(&s->observer, SEVERITY_WARNING,
+                     "Cut a torn tail of %" PRIu64 " bytes from %s at byte %" PRIu64 " (%s); %s%s",
+                     stop.torn_bytes, stop.file.text, stop.offset, stop.cause,
+                     done.kept_as.text[0] ? "it is kept as " : "there was no room to keep it",
+                     done.kept_as.text);
+    return STATUS_OK;
+}
+
+static enum status open_log(struct store *s, struct aof_origin origin, struct error *err) {
+    if (!folder_id_known(s->folder)) platform_random(&s->platform, &s->folder, sizeof s->folder);
+    struct aof_writer_options options = {.fs = s->fs,
+                                         .clock = s->platform.clock,
+                                         .scheduler = s->platform.scheduler,
+                                         .wake = store_wake_job(s),
+                                         .folder = s->folder,
+                                         .origin = origin,
+                                         .seed = platform_seed(&s->platform),
+                                         .policy = s->settings.appendfsync};
+    s->logging = true;
+    s->policy = options.policy;
+    s->released_lsn = s->engine->effects.lsn;
+    enum status st = aof_writer_open(&options, &s->log, err);
+    return st == STATUS_OK ? store_apply_settings(s, err) : st;
+}
+
+static enum status recover(struct store *s, const struct engine_settings *settings,
+                           struct error *err) {
+    int64_t began_us = clock_steady_us(s->platform.clock);
+    struct recovery r = {
+        .fs = s->fs, .platform = &s->platform, .settings = settings, .observer = s->observer};
+    struct aof_origin origin = {0};
+    enum status st = recovery_run(&r, err);
+    if (st == STATUS_OK) st = repair(s, &r, &origin, err);
+    s->engine = r.engine;
+    r.engine = NULL;
+    s->folder = r.folder;
+    s->recovered = r.report;
+    recovery_free(&r);
+    if (st == STATUS_OK) st = open_log(s, origin, err);
+    if (st != STATUS_OK) return st;
+    s->recovered.total_us = clock_steady_us(s->platform.clock) - began_us;
+    s->checkpoints.requested = s->recovered.bad_checkpoints > 0; /* to have a spare again */
+    log_recovery(s);
+    return STATUS_OK;
+}
+
+static enum status open_folder(struct store *s, const struct store_options *options,
+                               struct error *err) {
+    s->fs = options->fs;
+    s->owns_fs = !s->fs;
+    enum status st =
+        s->fs ? STATUS_OK : fs_open_folder(s->settings.dir, FS_FOLDER_CREATE, &s->fs, err);
+    if (st == STATUS_OK) st = fs_lock(s->fs, err);
+    if (st != STATUS_OK) return st;
+
+    st = recover(s, options->engine_settings, err);
+    const char *dir = fs_path(s->fs);
+    if (st == STATUS_DAMAGED) {
+        struct error cause = *err;
+        error_set(err, st,
+                  "%s. No data was changed. 'cairn-recover check %s' says what is at risk, and "
+                  "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
+                  cause.message, dir, dir);
+    }
+    return error_wrap(err, st, "cannot recover %s", dir);
+}
+
+enum status store_open(const struct store_options *options, struct store **out, struct error *err) {
+    struct store *s = mem_alloc(sizeof *s);
+    *s = (struct store){.settings = *options->settings,
+                        .platform = options->platform ? *options->platform : platform_system(),
+                        .observer = options->observer,
+                        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    enum status st = s->wake_fd < 0 ? error_from_errno(err, errno, "eventfd") : STATUS_OK;
+    s->settings.dir = mem_copy_string(slice_of(options->settings->dir));
+    if (st == STATUS_OK && options->memory_only)
+        s->engine = recovery_empty_engine(&s->platform, options->engine_settings);
+    else if (st == STATUS_OK)
+        st = open_folder(s, options, err);
+    if (st != STATUS_OK) {
+        store_close(s);
+        *out = NULL;
+        return st;
+    }
+    s->engine->host = store_engine_host(s);
+    s->engine->effects.room = 0;
+    store_checkpoints_init(s);
+    store_set_time(s);
+    *out = s;
+    return STATUS_OK;
+}
+
+enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoint,
+                           struct error *err) {
+    /* Effects that a full disk leaves in memory were never acknowledged. */
+    if (store_flush(s, err) == STATUS_IO) return STATUS_IO;
+    if (!s->log) return STATUS_OK;
+    store_checkpoints_give_up(s);
+    bool wants_data_kept = s->settings.appendonly || s->settings.save.count > 0;
+    bool save = checkpoint == STORE_SAVE || (checkpoint == STORE_SAVE_IF_NEEDED &&
+                                             wants_data_kept && store_checkpoint_is_owed(s));
+    enum status st = save && !s->engine->running ? store_checkpoint(s, err) : STATUS_OK;
+    if (st != STATUS_OK) return error_wrap(err, st, "the final checkpoint failed");
+    st = store_note_failure(s, aof_writer_finish(s->log, err), err);
+    if (st == STATUS_OK) s->released_lsn = aof_writer_released_lsn(s->log);
+    return st;
+}
+
+void store_close(struct store *s) {
+    if (!s) return;
+    store_checkpoints_give_up(s);
+    worker_stop(s->checkpointer);
+    aof_writer_close(s->log);
+    if (s->owns_fs) fs_close(s->fs);
+    worker_stop(s->disposer);
+    if (s->engine) s->engine->host = (struct engine_host){0};
+    engine_free(s->engine);
+    if (s->wake_fd >= 0) close(s->wake_fd);
+    settings_free(store_setting_table, &s->settings);
+    mem_free(s);
+}
