@@ -19,6 +19,8 @@ CENTURY_MS = 36500 * DAY_MS
 SPARE_KEY = b"spare copy"
 EMBSTR_MAX_SIZE = 44
 DIGEST_SIZE = 16
+VARYING_STREAM_FIELDS = (b"idle", b"inactive", b"seen-time", b"active-time",
+                         b"radix-tree-keys", b"radix-tree-nodes")
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,27 @@ def _time(unit_ms: int, relative: bool) -> Callable[[Command], Probe]:
     return lambda command: Probe([command], lambda reply: _settle_time(reply, unit_ms, relative))
 
 
+def _blank_at(frame: Frame, index: int) -> Frame:
+    return frame[0], [*frame[1][:index], _shape(frame[1][index]), *frame[1][index + 1:]]
+
+
+def _without_idle_times(frame: Frame) -> Frame:
+    """A pending entry is a row of an ID, perhaps more, a time and a count of deliveries."""
+    kind, items = frame
+    if not isinstance(items, list):
+        return frame
+    if len(items) in (3, 4) and items[0][0] == "$" and items[-2][0] == items[-1][0] == ":":
+        return _blank_at(frame, len(items) - 2)
+    return kind, [_shape(item) if before[1] in VARYING_STREAM_FIELDS else _without_idle_times(item)
+                  for before, item in zip([_note("")] + items, items)]
+
+
+def _stream_report(command: Command) -> Probe:
+    if command[1].lower() == b"help":
+        return _only_kind(command)
+    return Probe([command], _without_idle_times)
+
+
 # Representation
 
 
@@ -234,6 +257,7 @@ _RULES: dict[str, Rule] = {
     "pttl hpttl": _time(1, relative=True),
     "expiretime hexpiretime": _time(1000, relative=False),
     "pexpiretime hpexpiretime": _time(1, relative=False),
+    "xinfo xpending xreadgroup": _stream_report,
     "object": _object,
     "set": _set,
     "dump": _only_shape,

@@ -89,8 +89,11 @@ void fill_key(struct draft *d) {
         buffer_append(d->out, SLICE("absent"));
     } else {
         enum key_kind kind = kind_of_next_key(d);
-        /* One key is busier than the rest, so that it fills up. */
-        put_key(d, kind, dice_percent(d->dice, 30) ? 1 : dice_below(d->dice, KEYS_PER_KIND));
+        /* One key is busier than the rest, so that it fills up; a stream needs the most. */
+        put_key(d, kind,
+                dice_percent(d->dice, kind == KIND_STREAM ? 70 : 30)
+                    ? 1
+                    : dice_below(d->dice, KEYS_PER_KIND));
     }
 }
 

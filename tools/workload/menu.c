@@ -18,7 +18,9 @@ static unsigned usual_weight(const struct command *command) {
     if (command_among(command, "flushall|flushdb")) return 1;
     if (command_among(command, "swapdb|select|watch")) return 6;
     if (command_among(command, "zadd")) return 1000; /* for two kinds of key and many readers */
-    if (command_among(command, "SET|hset|rpush|lpush|sadd|geoadd|pfadd|xadd")) return 400;
+    if (command_among(command, "SET|hset|rpush|lpush|sadd|geoadd|pfadd|xadd|xreadgroup"))
+        return 400;
+    if (strcmp(command->full_name, "xgroup|create") == 0) return 300;
     return command->flags & CMD_GROWS ? 60 : 40;
 }
 

@@ -57,7 +57,7 @@ void fill_idle_time(struct draft *d) {
 
 void fill_new_stream_id(struct draft *d) {
     if (put_rarely(d, "0-0|0-1|1|0-*|1-x")) return;
-    d->history->stream_ms += dice_between(d->dice, 0, 1);
+    d->history->stream_ms += !dice_percent(d->dice, 20);
     put_integer(d, d->history->stream_ms);
     put_one_of(d, "-*|-*|-*|-0|-1|");
 }
@@ -65,7 +65,8 @@ void fill_new_stream_id(struct draft *d) {
 /* An ID that a stream may have, or one of the signs that the command takes in place of an ID. */
 void fill_stream_id(struct draft *d) {
     bool is_range = command_among(d->command, "xrange|xrevrange|xpending|xautoclaim");
-    if (put_rarely(d, "0|-|+|$|>|1-x|18446744073709551615-18446744073709551615")) return;
+    if (put_rarely(d, "0|-|+|$|>|1-x")) return;
+    if (is_range && put_rarely(d, "(0-0|(18446744073709551615-18446744073709551615")) return;
     if (command_among(d->command, "xreadgroup")) {
         put_one_of(d, ">|>|>|0");
     } else if (is_range && dice_percent(d->dice, 60)) {
