@@ -254,12 +254,13 @@ static size_t add_ranges(const struct geo_area *area, struct cell cell, unsigned
     return count + 1;
 }
 
-size_t geo_area_ranges(const struct geo_area *area, struct geo_range ranges[GEO_MAX_RANGES]) {
+size_t geo_area_ranges(const struct geo_area *area, bool tight,
+                       struct geo_range ranges[GEO_MAX_RANGES]) {
     static const struct {
         int east, north;
     } ways[] = {{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}};
     struct cell centre = central_cell(area, rough_extent(area));
-    unsigned last_level = MIN(centre.level + REFINED_LEVELS, FINEST_LEVEL);
+    unsigned last_level = MIN(centre.level + (tight ? REFINED_LEVELS : 0), FINEST_LEVEL);
     uint64_t starts[COUNT_OF(ways)];
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(ways); i++) {

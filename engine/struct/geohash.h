@@ -46,8 +46,10 @@ struct geo_range {
 
 struct geo_area geo_circle(struct geo_point centre, double radius_m);
 struct geo_area geo_box(struct geo_point centre, double width_m, double height_m);
-/* Gives disjoint ranges of hashes to search, and returns how many. */
-size_t geo_area_ranges(const struct geo_area *area, struct geo_range ranges[GEO_MAX_RANGES]);
+/* Gives disjoint ranges of hashes to search, and returns how many. `tight` ones are more, but hold
+ * fewer points from outside the area. */
+size_t geo_area_ranges(const struct geo_area *area, bool tight,
+                       struct geo_range ranges[GEO_MAX_RANGES]);
 /* Whether the point is inside, and if so how far it is from the centre. */
 bool geo_area_contains(const struct geo_area *area, struct geo_point point, double *distance_m);
 /* Lets geo_area_contains save time by turning down points farther away than this. */

@@ -47,7 +47,7 @@ static bool plainly_inside(const struct geo_area *area, struct geo_point point) 
 /* Returns how many of the points that it tried were inside. */
 static size_t check_area(struct random *random, const struct geo_area *area, double reach) {
     struct geo_range ranges[GEO_MAX_RANGES];
-    size_t count = geo_area_ranges(area, ranges), inside = 0;
+    size_t count = geo_area_ranges(area, random_one_in(random, 2), ranges), inside = 0;
     for (int i = 0; i < 100; i++) {
         struct geo_point near = {
             remainder(area->centre.longitude + between(random, -reach, reach), 360),
