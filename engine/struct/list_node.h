@@ -55,7 +55,7 @@ size_t list_node_seek(struct slice elements, size_t count, size_t index);
 
 /* Replaces `removed` bytes at `offset` with `added` unset bytes, and returns those. The caller
  * corrects the count. Gives memory back once most of the block is spare. */
-uint8_t *list_node_splice(struct list_node **node, size_t offset, size_t removed, size_t added);
+uint8_t *list_node_splice(struct list_node **place, size_t offset, size_t removed, size_t added);
 
 /* Adds an element whose encoded size is `size`. */
 static inline void list_node_push(struct list_node **place, enum list_end end, struct element e,
@@ -80,5 +80,5 @@ static inline void list_node_push(struct list_node **place, enum list_end end, s
 void list_node_shrink_to_fit(struct list_node **node);
 
 /* Each does nothing to a node that is already so. Compressing is also skipped unless it pays. */
-void list_node_compress(struct list_node **node);
-void list_node_expand(struct list_node **node);
+void list_node_compress(struct list_node **place);
+void list_node_expand(struct list_node **place);

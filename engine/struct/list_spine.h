@@ -31,8 +31,8 @@ static inline void list_spine_recount(struct list_spine *spine, struct list_slot
 }
 
 /* Both move the shorter side of the ring. Removing frees no node. */
-void list_spine_insert(struct list_spine **spine, size_t number, struct list_node *node);
-void list_spine_remove(struct list_spine **spine, size_t number, size_t count);
+void list_spine_insert(struct list_spine **place, size_t number, struct list_node *node);
+void list_spine_remove(struct list_spine **place, size_t number, size_t count);
 
 /* The number of the node that has element `*index`, which becomes an index within that node. */
 size_t list_spine_locate(const struct list_spine *spine, size_t *index);
