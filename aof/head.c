@@ -70,7 +70,7 @@ static enum status create(struct fs *fs, struct folder_id folder, struct file **
 
 enum status aof_head_open(struct aof_head_file *h, struct fs *fs, struct folder_id folder,
                           struct error *err) {
-    struct aof_head head;
+    struct aof_head head = {.folder = folder};
     struct file *file;
     unsigned newest_slot = 0;
     enum status st = fs_open(fs, AOF_HEAD_NAME, FILE_UPDATE, &file, err);
@@ -80,7 +80,8 @@ enum status aof_head_open(struct aof_head_file *h, struct fs *fs, struct folder_
         st = create(fs, folder, &file, err);
     }
     if (st == STATUS_OK)
-        *h = (struct aof_head_file){.file = file, .next_slot = (newest_slot + 1) % SLOT_COUNT};
+        *h = (struct aof_head_file){
+            .file = file, .newest = head, .next_slot = (newest_slot + 1) % SLOT_COUNT};
     else
         file_close(file);
     return st;
@@ -90,6 +91,7 @@ enum status aof_head_write(struct aof_head_file *h, const struct aof_head *head,
                            struct error *err) {
     uint8_t bytes[AOF_STAMP_SIZE];
     encode_slot(head, bytes);
+    h->newest = *head;
     uint64_t offset = h->next_slot * SLOT_SPACING;
     h->next_slot = (h->next_slot + 1) % SLOT_COUNT;
     enum status st = file_write(h->file, offset, slice_make(bytes, sizeof bytes), err);

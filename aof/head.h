@@ -25,6 +25,7 @@ MUST_USE enum status aof_head_read(struct fs *fs, struct aof_head *head, struct 
 /* HEAD, open for updates. All zeros is a closed one; close `file` when done. */
 struct aof_head_file {
     struct file *file;
+    struct aof_head newest;
     unsigned next_slot;
 };
 

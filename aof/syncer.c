@@ -21,12 +21,11 @@ struct backlog {
 
 struct aof_syncer {
     struct fs *fs;
+    struct folder_id folder;
     struct worker *worker;
     uint64_t last_ticket;
 
-    /* A pass has these to itself. */
-    struct aof_head_file head_file;
-    struct aof_head head;
+    struct aof_head_file head_file; /* once it is open, a pass has it to itself */
 
     pthread_mutex_t lock; /* guards changes to all below, and is never held across I/O */
     struct backlog backlog;
@@ -43,7 +42,7 @@ struct aof_syncer *aof_syncer_new(const struct aof_writer_options *options) {
     *s = (struct aof_syncer){
         .fs = options->fs,
         .worker = worker_start(options->scheduler, "cairn-sync", options->wake),
-        .head = {.folder = options->folder},
+        .folder = options->folder,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .backlog = {.written_lsn = lsn},
         .state = {.head_lsn = lsn, .unsynced_since_ms = INT64_MAX, .waiting_since_ms = INT64_MAX},
@@ -67,7 +66,10 @@ void aof_syncer_free(struct aof_syncer *s) {
 }
 
 enum status aof_syncer_open_head(struct aof_syncer *s, struct error *err) {
-    return s->head_file.file ? STATUS_OK : aof_head_open(&s->head_file, s->fs, s->head.folder, err);
+    if (s->head_file.file) return STATUS_OK;
+    enum status st = aof_head_open(&s->head_file, s->fs, s->folder, err);
+    if (st == STATUS_OK) s->state.head_lsn = s->head_file.newest.synced_lsn;
+    return st;
 }
 
 void aof_syncer_adopt(struct aof_syncer *s, struct file *file,
@@ -90,11 +92,10 @@ void aof_syncer_wrote(struct aof_syncer *s, uint64_t size, uint64_t lsn, int64_t
     pthread_mutex_unlock(&s->lock);
 }
 
-static enum status write_head(struct aof_syncer *s, uint64_t synced_lsn, struct error *err) {
-    s->head.synced_lsn = synced_lsn;
-    enum status st = aof_head_write(&s->head_file, &s->head, err);
+static enum status write_head(struct aof_syncer *s, struct aof_head head, struct error *err) {
+    enum status st = aof_head_write(&s->head_file, &head, err);
     pthread_mutex_lock(&s->lock);
-    s->state.head_lsn = synced_lsn;
+    s->state.head_lsn = head.synced_lsn;
     pthread_mutex_unlock(&s->lock);
     return st;
 }
@@ -113,9 +114,11 @@ static enum status sync_backlog(struct aof_syncer *s, const struct backlog *back
     if (st != STATUS_OK || !backlog->live_is_new) return st;
 
     st = fs_sync(s->fs, err);
-    s->head.segment_lsn = backlog->live.first_lsn;
-    s->head.segment_salt = backlog->live.salt;
-    if (st == STATUS_OK) st = write_head(s, backlog->written_lsn, err);
+    struct aof_head head = {.folder = s->folder,
+                            .segment_lsn = backlog->live.first_lsn,
+                            .segment_salt = backlog->live.salt,
+                            .synced_lsn = backlog->written_lsn};
+    if (st == STATUS_OK) st = write_head(s, head, err);
     return st;
 }
 
@@ -144,8 +147,11 @@ static void run_pass(struct aof_syncer *s, unsigned goals) {
     if (s->failed) return;
     struct error err;
     enum status st = goals & AOF_SYNC_FRAMES ? sync_frames(s, &err) : STATUS_OK;
-    if (st == STATUS_OK && goals & AOF_SYNC_HEAD && s->synced_lsn > s->state.head_lsn)
-        st = write_head(s, s->synced_lsn, &err);
+    if (st == STATUS_OK && goals & AOF_SYNC_HEAD && s->synced_lsn > s->state.head_lsn) {
+        struct aof_head head = s->head_file.newest;
+        head.synced_lsn = s->synced_lsn;
+        st = write_head(s, head, &err);
+    }
     if (st == STATUS_OK) return;
     pthread_mutex_lock(&s->lock);
     s->failed = true;

@@ -1,6 +1,6 @@
 /* A folder's log, read, salvaged and repaired. An input is a byte of flags, the LSN that HEAD
- * vouches for, the offset of a second segment, and the segments' bytes. Checksums are made right
- * unless a flag says otherwise, so that the fuzzer gets past them. */
+ * vouches for, the first LSN of a second segment, the size of the first, and their bytes. Checksums
+ * are made right unless a flag says otherwise, so that the fuzzer gets past them. */
 #include "aof/head.h"
 #include "aof/repair.h"
 #include "engine/base/cursor.h"

@@ -1,0 +1,191 @@
+#include "tools/crashtest/trial.h"
+
+#include "tools/crashtest/damage.h"
+#include "tools/crashtest/world.h"
+
+enum { LIVES = 25 };
+
+struct trial {
+    struct world world;
+    struct store_settings settings;
+    struct engine_settings engine_settings;
+    struct damage damage;
+    bool has_spare_checkpoint; /* nothing has happened that could take away the fallback */
+};
+
+static void trace_log_line(void *context, enum severity severity, const char *line) {
+    (void)severity;
+    world_trace(context, "  store: %s", line);
+}
+
+static void choose_settings(struct trial *t) {
+    struct random *r = &t->world.random;
+    t->settings.appendonly = !t->world.may_stop_logging || !random_one_in(r, 4);
+    t->settings.appendfsync = (enum aof_policy)random_below(r, AOF_NO + 1);
+    t->settings.auto_aof_rewrite_min_size = (int64_t)(KIB << random_below(r, 10));
+    t->settings.save = (struct save_rules){.count = random_one_in(r, 4), .rules = {{3, 1}}};
+    world_trace(&t->world, "start with appendonly %d, policy %d", t->settings.appendonly,
+                t->settings.appendfsync);
+}
+
+/* Recovery takes a dozen operations or so, and a life a hundred. */
+static void plan_faults(struct world *w, bool may_hit_recovery) {
+    struct random *r = &w->random;
+    uint64_t reach = may_hit_recovery && random_one_in(r, 4) ? 16 : 160;
+    w->disk.dies_in = 1 + random_below(r, reach);
+    w->disk.sync_fails_in = random_one_in(r, 6) ? 1 + random_below(r, reach / 4) : 0;
+}
+
+static enum status open_store(struct trial *t, struct error *err) {
+    struct world *w = &t->world;
+    struct platform platform = {.clock = &w->host.clock,
+                                .scheduler = &w->host.scheduler,
+                                .random = &w->random,
+                                .cores = 1 + (unsigned)random_below(&w->random, 3)};
+    struct store_options options = {.settings = &t->settings,
+                                    .engine_settings = &t->engine_settings,
+                                    .observer = {.context = w, .log = trace_log_line},
+                                    .platform = &platform,
+                                    .fs = &w->disk.fs};
+    enum status st = store_open(&options, &w->store, err);
+    if (st != STATUS_OK) {
+        w->store = NULL;
+        world_trace(w, "  the start failed: %s", err->message);
+    }
+    return st;
+}
+
+static enum status judge_recovery(struct world *w, bool was_damaged, struct error *err) {
+    struct recovery_report report = store_info(w->store).recovery;
+    w->totals->torn_tails += report.torn_bytes > 0;
+    w->totals->fingerprint = w->totals->fingerprint * 31 + engine_digest(store_engine(w->store));
+    return oracle_judge(&w->oracle, w->store, was_damaged, err);
+}
+
+/* No other fault strikes meanwhile. Leaves the store down if it refused to start. */
+static enum status start_with_damage(struct trial *t, struct error *err) {
+    struct world *w = &t->world;
+    bool hit_checkpoint = t->damage.target == DAMAGE_TO_CHECKPOINT;
+    bool must_start = hit_checkpoint ? t->has_spare_checkpoint : t->damage.target == DAMAGE_TO_HEAD;
+    t->has_spare_checkpoint &= !hit_checkpoint;
+    enum status st = open_store(t, err);
+    damage_undo(&t->damage, &w->disk, st != STATUS_OK);
+    if (st == STATUS_DAMAGED && !must_start) {
+        w->totals->damage_refused++;
+        sim_disk_restart(&w->disk, SIM_KILL);
+        return STATUS_OK;
+    }
+    if (st != STATUS_OK) return error_wrap(err, st, "damage that can be healed stopped the start");
+    w->totals->damage_survived++;
+    plan_faults(w, false);
+    return judge_recovery(w, true, err);
+}
+
+/* Leaves the store down if a fault stopped it. */
+static enum status start(struct trial *t, struct error *err) {
+    struct world *w = &t->world;
+    uint64_t failed_syncs = w->disk.failed_syncs;
+    plan_faults(w, true);
+    enum status st = open_store(t, err);
+    if (st == STATUS_OK && !w->disk.is_dead) return judge_recovery(w, false, err);
+    if (!w->disk.is_dead && w->disk.failed_syncs == failed_syncs)
+        return error_wrap(err, st, "it did not start unattended");
+    w->totals->crashes_in_recovery++;
+    return STATUS_OK;
+}
+
+static bool shut_down(struct world *w) {
+    struct error why;
+    enum store_final_checkpoint checkpoint = random_below(&w->random, STORE_NO_SAVE + 1);
+    world_trace(w, "  shut down");
+    if (store_shutdown(w->store, checkpoint, &why) != STATUS_OK || !world_is_alive(w)) return false;
+    world_note_promises(w);
+    struct store_info info = store_info(w->store);
+    oracle_see_clean_shutdown(&w->oracle, &info);
+    return true;
+}
+
+static void close_store(struct world *w) {
+    w->disk.is_dead = true;
+    if (!w->store) return;
+    struct store_info info = store_info(w->store);
+    w->totals->checkpoints += info.checkpoint.completed;
+    w->totals->refused_writes += info.refused_writes;
+    store_close(w->store);
+    w->store = NULL;
+}
+
+static void crash(struct trial *t, bool is_shut_down, bool sync_failed) {
+    struct world *w = &t->world;
+    bool cuts_power = !random_one_in(&w->random, 3);
+    close_store(w);
+    world_trace(w, cuts_power ? "power cut" : "kill");
+    sim_disk_restart(&w->disk, cuts_power ? SIM_POWER_CUT : SIM_KILL);
+    if (cuts_power || sync_failed) oracle_lose_cache(&w->oracle);
+    w->totals->crashes++;
+    w->totals->power_cuts += cuts_power;
+
+    sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, 3000));
+    if (random_one_in(&w->random, 2)) w->disk.capacity = GIB;
+    if (cuts_power && random_one_in(&w->random, is_shut_down ? 2 : 6))
+        damage_inflict(&t->damage, &w->disk, is_shut_down, &w->random);
+}
+
+static enum status live_once(struct trial *t, struct error *err) {
+    static const unsigned eagerness_percents[] = {0, 3, 15, 50, 100};
+    struct world *w = &t->world;
+    uint64_t failed_syncs = w->disk.failed_syncs;
+    w->disk.is_restless = random_one_in(&w->random, 2);
+    w->host.eagerness_percent =
+        eagerness_percents[random_below(&w->random, COUNT_OF(eagerness_percents))];
+    choose_settings(t);
+
+    enum status st = t->damage.kind != DAMAGE_NONE ? start_with_damage(t, err) : STATUS_OK;
+    if (st == STATUS_OK && !w->store) st = start(t, err);
+    if (st == STATUS_OK && w->store && world_is_alive(w)) st = world_serve(w, err);
+    if (st != STATUS_OK) return st;
+
+    bool sync_failed = w->disk.failed_syncs > failed_syncs;
+    if (w->store && store_failure(w->store) && !w->disk.is_dead && !sync_failed)
+        return error_set(err, STATUS_IO, "it stopped without cause: %s", store_failure(w->store));
+    bool is_shut_down =
+        w->store && world_is_alive(w) && random_one_in(&w->random, 2) && shut_down(w);
+    crash(t, is_shut_down, w->disk.failed_syncs > failed_syncs);
+    return STATUS_OK;
+}
+
+static enum status live_all(struct trial *t, struct error *err) {
+    enum status st = STATUS_OK;
+    for (int life = 0; life < LIVES && st == STATUS_OK; life++) st = live_once(t, err);
+    if (st != STATUS_OK) return st;
+    /* The last crash is judged too. */
+    damage_undo(&t->damage, &t->world.disk, true);
+    st = error_wrap(err, open_store(t, err), "it did not start unattended");
+    return st == STATUS_OK ? judge_recovery(&t->world, false, err) : st;
+}
+
+enum status trial_run(uint64_t seed, FILE *trace, struct trial_totals *totals, struct error *err) {
+    struct trial t = {.world = {.random = {seed}, .totals = totals}};
+    struct world *w = &t.world;
+    sim_disk_init(&w->disk, random_next(&w->random));
+    sim_host_init(&w->host, random_next(&w->random));
+    w->disk.trace = trace;
+    w->may_stop_logging = random_one_in(&w->random, 3);
+    settings_init(store_setting_table, &t.settings);
+    settings_init(engine_setting_table, &t.engine_settings);
+    t.settings.checkpoint_keep = random_one_in(&w->random, 4) ? 1 : 2;
+    t.has_spare_checkpoint = !w->may_stop_logging && t.settings.checkpoint_keep > 1;
+
+    struct workload_options options = {.seed = random_next(&w->random)};
+    enum status st = workload_new(&options, &w->workload, err);
+    if (st == STATUS_OK) st = live_all(&t, err);
+
+    close_store(w);
+    totals->failed_syncs += w->disk.failed_syncs;
+    workload_free(w->workload);
+    oracle_free(&w->oracle);
+    sim_disk_destroy(&w->disk);
+    settings_free(store_setting_table, &t.settings);
+    settings_free(engine_setting_table, &t.engine_settings);
+    return st;
+}

@@ -1,0 +1,20 @@
+/* A trial is the life of one simulated data folder: the real store opens it, works on it and
+ * crashes, again and again, and each recovery is judged. It depends on its seed alone. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "engine/base/error.h"
+
+struct trial_totals {
+    uint64_t crashes, power_cuts, crashes_in_recovery;
+    uint64_t commands, checkpoints, torn_tails;
+    uint64_t failed_syncs, refused_writes;
+    uint64_t damage_survived, damage_refused;
+    uint64_t fingerprint; /* of every recovered state */
+};
+
+/* Adds to `totals`. Fails, saying how, if a promise was broken. `trace` may be NULL. */
+MUST_USE enum status trial_run(uint64_t seed, FILE *trace, struct trial_totals *totals,
+                               struct error *err);

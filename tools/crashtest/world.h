@@ -1,0 +1,32 @@
+/* What the parts of a trial share: the simulated machine, the store on it, and its judge. */
+#pragma once
+
+#include "tools/crashtest/oracle.h"
+#include "tools/crashtest/sim_disk.h"
+#include "tools/crashtest/sim_host.h"
+#include "tools/crashtest/trial.h"
+#include "tools/workload/workload.h"
+
+struct world {
+    struct random random;
+    struct sim_disk disk;
+    struct sim_host host;
+    struct workload *workload;
+    struct oracle oracle;
+    struct trial_totals *totals;
+    bool may_stop_logging;
+    struct store *store; /* NULL while it is down */
+};
+
+/* Whether the store is still running: no crash has come, and no failure has stopped it. */
+static inline bool world_is_alive(const struct world *w) {
+    return !w->disk.is_dead && !store_failure(w->store);
+}
+
+void world_trace(const struct world *w, const char *format, ...) PRINTF_LIKE(2);
+
+/* Acts as a server would for a while, or until the store dies: commands, commits, ticks, changes of
+ * settings and checkpoints, with the disk filling up and the workers early or late. */
+MUST_USE enum status world_serve(struct world *w, struct error *err);
+/* Tells the oracle what the store has promised, if it is alive. */
+void world_note_promises(struct world *w);
