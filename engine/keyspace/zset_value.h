@@ -38,8 +38,10 @@ struct zset_place {
     uint64_t hash;
 };
 
-/* Starts fetching what finding up to ZSET_BATCH members will read. */
-void zset_prefetch(const struct value *zset, const struct zset_entry *entries, size_t count);
+/* For a loop over `count` members that are `step` apart, to call before seeking number `i`. Now and
+ * then it fetches the next several. */
+void zset_look_ahead(const struct value *zset, const struct slice *members, size_t i, size_t count,
+                     size_t step);
 struct zset_place zset_find(const struct value *zset, struct slice member);
 size_t zset_rank(const struct value *zset, const struct zset_place *place); /* It was found. */
 /* Adds the member for which `place` was sought, or changes its score. */

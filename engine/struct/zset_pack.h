@@ -9,8 +9,6 @@
 #include "engine/struct/listpack.h"
 #include "engine/struct/zset_entry.h"
 
-enum { ZSET_PACK_MAX_OVERHEAD = ELEMENT_MAX_OVERHEAD + 11 }; /* what a member adds to its size */
-
 /* Returns the entry at `*at`, and moves `*at` to the next. A member that is a number is written to
  * `digits`. */
 struct zset_entry zset_pack_take(const struct listpack *lp, size_t *at,
@@ -27,5 +25,5 @@ void zset_pack_put(struct listpack **lp, size_t old_at, struct zset_entry entry)
 /* Adds an entry that comes after all others. */
 void zset_pack_append(struct listpack **lp, struct zset_entry entry);
 
-/* Whether a listpack holds members and scores, in order. It does not look for repeated members. */
+/* Whether the pairs of an untrusted listpack are members and scores, in order. */
 bool zset_pack_is_ordered(const struct listpack *lp);

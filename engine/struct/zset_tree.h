@@ -6,7 +6,7 @@
 #include "engine/struct/rank_tree.h"
 #include "engine/struct/zset_entry.h"
 
-enum { ZSET_BATCH = 32 }; /* members fetched from memory together */
+enum { ZSET_BATCH = ITEM_TABLE_BATCH }; /* members fetched from memory together */
 
 /* Read both directly. */
 struct zset_tree {
@@ -22,10 +22,6 @@ size_t zset_tree_memory(const struct zset_tree *t); /* Takes constant time. */
 static inline struct zset_entry zset_item_entry(const struct rank_item *item) {
     return (struct zset_entry){item->score, rank_item_member(item)};
 }
-
-/* Starts fetching what finding up to ZSET_BATCH members will read, and gives their hashes. */
-void zset_tree_prefetch(const struct zset_tree *t, const struct zset_entry *entries, size_t count,
-                        uint64_t *hashes);
 
 /* The member must not be there yet. */
 void zset_tree_insert(struct zset_tree *t, struct zset_entry entry, uint64_t hash);
