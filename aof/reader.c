@@ -24,7 +24,7 @@ struct aof_reader {
     struct aof_scanner scanner;
     uint64_t chain_salt;      /* of its predecessor, if that was read to the end; otherwise 0 */
     const char *header_fault; /* why its frames cannot be used */
-    bool is_stranger;         /* its header is sound but does not fit, which no crash explains */
+    bool is_stranger;         /* it does not fit the chain, in a way that no crash explains */
     struct position next;
     /* All before `settled` is vouched for. `candidate` is the next position to become so. */
     struct position settled, candidate;
@@ -170,8 +170,9 @@ void aof_reader_close(struct aof_reader *r) {
 
 static const char *misfit(const struct aof_reader *r) {
     const struct aof_segment_header *header = &r->scanner.header;
-    if (header->first_lsn != r->segment_lsn) return "the header's first LSN is not the name's";
     if (r->next.lsn > r->segment_lsn) return "the segment overlaps the one before it";
+    if (!r->scanner.header_is_sound) return NULL;
+    if (header->first_lsn != r->segment_lsn) return "the header's first LSN is not the name's";
     if (r->chain_salt && header->previous_salt && r->chain_salt != header->previous_salt)
         return "the segment does not continue the one before it: one is from a copy of this folder";
     return NULL;
@@ -179,11 +180,10 @@ static const char *misfit(const struct aof_reader *r) {
 
 static enum status open_segment(struct aof_reader *r, struct error *err) {
     enum status st = aof_scanner_open(&r->scanner, r->fs, name_of(r, r->segment_lsn).text, err);
-    if (r->scanner.header_is_sound)
-        r->header_fault = misfit(r);
-    else
+    r->header_fault = misfit(r);
+    r->is_stranger = r->header_fault != NULL;
+    if (!r->is_stranger && !r->scanner.header_is_sound)
         r->header_fault = r->scanner.file ? "bad segment header" : "the segment is missing";
-    r->is_stranger = r->scanner.header_is_sound && r->header_fault;
     r->next.offset = r->header_fault ? 0 : AOF_SEGMENT_HEADER_SIZE;
     r->settled = r->candidate = (struct position){.lsn = r->segment_lsn};
     return st == STATUS_NOT_FOUND ? STATUS_OK : st;
