@@ -101,6 +101,16 @@ enum status folder_refuse_redis_files(struct fs *fs, struct error *err) {
     return st;
 }
 
+enum status folder_refuse_unfinished(struct fs *fs, struct error *err) {
+    struct file *marker;
+    enum status st = fs_open(fs, FOLDER_UNFINISHED_NAME, FILE_READ, &marker, err);
+    file_close(marker);
+    if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+    return error_set(err, STATUS_INVALID,
+                     "it has a file " FOLDER_UNFINISHED_NAME ": cairn-recover did not finish "
+                     "writing this folder, so delete the folder and run that command again");
+}
+
 enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err) {
     struct fs_name name = checkpoint_name(lsn);
     struct buffer aside = {0};

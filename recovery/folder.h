@@ -16,6 +16,11 @@ MUST_USE enum status folder_refuse_foreign(struct fs *fs, const struct buffer *c
 /* For a folder that has no data of cairn's: STATUS_INVALID if it has Redis's. */
 MUST_USE enum status folder_refuse_redis_files(struct fs *fs, struct error *err);
 
+/* A tool keeps this file in a new folder until all the data is there. */
+#define FOLDER_UNFINISHED_NAME "UNFINISHED"
+/* STATUS_INVALID if it is still there. */
+MUST_USE enum status folder_refuse_unfinished(struct fs *fs, struct error *err);
+
 /* Renames a bad checkpoint, adding ".bad", so that it no longer counts. */
 MUST_USE enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err);
 

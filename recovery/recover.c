@@ -21,7 +21,8 @@ uint64_t recovery_count_keys(const struct engine *engine) {
 }
 
 enum status recovery_survey(struct recovery *r, struct error *err) {
-    enum status st = folder_list_checkpoints(r->fs, &r->checkpoints, err);
+    enum status st = folder_refuse_unfinished(r->fs, err);
+    if (st == STATUS_OK) st = folder_list_checkpoints(r->fs, &r->checkpoints, err);
     if (st != STATUS_OK) return st;
     r->folder = folder_identify(r->fs, &r->checkpoints);
     if (r->ignore_foreign) return STATUS_OK;
@@ -46,7 +47,7 @@ static enum status load_checkpoint(struct recovery *r, uint64_t lsn, struct erro
     if (st == STATUS_OK) {
         r->report = (struct recovery_report){.from_checkpoint = true,
                                              .checkpoint_lsn = lsn,
-                                             .checkpoint_keys = manifest_key_count(m),
+                                             .checkpoint_keys = m->label.key_count,
                                              .checkpoint_bytes = c->size_bytes,
                                              .checkpoint_time_ms = m->time_ms};
     } else {
@@ -82,6 +83,7 @@ static enum status replay_frames(struct recovery *r, struct replay *replay, uint
     while (st == STATUS_OK && r->engine->effects.lsn < lsn) {
         struct logged_frame next;
         st = read_ahead_next(frames, &next, err);
+        r->log_is_damaged = st == STATUS_DAMAGED;
         if (st != STATUS_OK) break;
         const struct aof_frame *frame = &next.frame;
         st = replay_payload(replay, frame->payload, frame->first_lsn, frame->lsn_count, err);

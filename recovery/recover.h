@@ -41,6 +41,7 @@ struct recovery {
     struct buffer bad;         /* of struct bad_checkpoint, newest first */
     struct engine *engine;     /* to keep it, take it and leave NULL */
     struct aof_reader *log;
+    bool log_is_damaged; /* replay stopped because `log` did, not because a record failed */
     struct recovery_report report;
 };
 
@@ -53,8 +54,8 @@ void recovery_free(struct recovery *r);
 MUST_USE enum status recovery_survey(struct recovery *r, struct error *err);
 /* Makes the engine: from the newest good checkpoint at or before `lsn`, or else empty. */
 MUST_USE enum status recovery_load(struct recovery *r, uint64_t lsn, struct error *err);
-/* Replays the log from the engine's LSN until its end, or through the frame that holds `lsn`. After
- * STATUS_DAMAGED, salvage may move `log` on and call this again. */
+/* Replays the log from the engine's LSN until its end, or through the frame that holds `lsn`. When
+ * `log_is_damaged`, salvage may move `log` on and call this again. */
 MUST_USE enum status recovery_replay(struct recovery *r, uint64_t lsn, struct replay_filter filter,
                                      struct error *err);
 

@@ -89,7 +89,7 @@ static enum status begin(struct store *s, const char *reason, struct error *err)
                                               .clock = s->platform.clock,
                                               .folder = s->folder,
                                               .keep = (uint64_t)s->settings.checkpoint_keep,
-                                              .observer = s->observer};
+                                              .observer = {s->observer.context, s->observer.log}};
     enum status st = store_flush(s, err);
     if (st == STATUS_OK) st = checkpoint_task_begin(&options, &c->task, err);
     if (st != STATUS_OK) {

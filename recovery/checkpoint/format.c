@@ -26,6 +26,8 @@ void checkpoint_label_encode(const struct checkpoint_label *label, struct buffer
     buffer_append_le(out, CHECKPOINT_FORMAT_VERSION, 4);
     buffer_append(out, slice_make(label->folder.bytes, sizeof label->folder.bytes));
     buffer_append_le(out, label->lsn, 8);
+    buffer_append_le(out, label->key_count, 8);
+    buffer_append_le(out, label->chunk_count, 8);
     buffer_append_le(out, hash_checksum(0, slice_after(buffer_slice(out), start)), 8);
 }
 
@@ -44,6 +46,8 @@ enum status checkpoint_label_decode(struct cursor *in, struct checkpoint_label *
                          version, CHECKPOINT_FORMAT_VERSION);
     slice_copy(label->folder.bytes, cursor_take(&fields, sizeof label->folder.bytes));
     label->lsn = cursor_u64(&fields);
+    label->key_count = cursor_u64(&fields);
+    label->chunk_count = cursor_u64(&fields);
     return STATUS_OK;
 }
 
@@ -89,13 +93,6 @@ enum status manifest_decode(struct slice bytes, uint64_t file_bytes, struct mani
     return in.failed ? error_set(err, STATUS_DAMAGED, "the manifest is malformed") : STATUS_OK;
 }
 
-uint64_t manifest_key_count(const struct manifest *m) {
-    uint64_t count = 0;
-    for (size_t i = 0; i < ARRAY_COUNT(&m->databases, struct manifest_database); i++)
-        count += ARRAY_ITEMS(&m->databases, struct manifest_database)[i].key_count;
-    return count;
-}
-
 void piece_key_encode(const struct snapshot_block *block, uint32_t serial,
                       uint8_t key[PIECE_KEY_SIZE]) {
     if (block->value_id) {
@@ -113,13 +110,13 @@ static uint64_t header_checksum(const uint8_t *header, uint64_t salt) {
     return hash_checksum(salt, slice_make(header, PIECE_HEADER_SIZE - 8));
 }
 
-struct slice piece_encode(const struct snapshot_block *block, uint64_t salt,
+struct slice piece_encode(const struct snapshot_block *block, uint32_t serial, uint64_t salt,
                           struct aof_packer *packer, uint8_t header[PIECE_HEADER_SIZE]) {
     struct slice stored = aof_pack(packer, buffer_slice(&block->bytes));
     slice_copy(header, PIECE_MARKER);
     store_le(header + 4, block->value_id, 8);
     store_le(header + 12, block->value_id ? block->chunk_number : block->db, 4);
-    store_le(header + 16, block->value_id ? 0 : block->record_count, 4);
+    store_le(header + 16, serial, 4);
     store_le(header + 20, stored.size, 8);
     store_le(header + 28, stored.size < block->bytes.size ? block->bytes.size : 0, 8);
     store_le(header + 36, hash_checksum(salt, stored), 8);
@@ -132,7 +129,7 @@ bool piece_decode(struct slice bytes, uint64_t salt, struct piece *piece) {
     struct slice marker = cursor_take(&in, PIECE_MARKER.size);
     piece->value_id = cursor_u64(&in);
     piece->number = cursor_u32(&in);
-    piece->record_count = cursor_u32(&in);
+    piece->serial = cursor_u32(&in);
     uint64_t stored_size = cursor_u64(&in);
     piece->expanded_size = cursor_u64(&in);
     piece->checksum = cursor_u64(&in);

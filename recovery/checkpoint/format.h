@@ -13,7 +13,7 @@
 
 enum {
     CHECKPOINT_FORMAT_VERSION = 1,
-    CHECKPOINT_LABEL_SIZE = 44,
+    CHECKPOINT_LABEL_SIZE = 60,
     CHECKPOINT_TRAILER_SIZE = CHECKPOINT_LABEL_SIZE + 8,
     PIECE_HEADER_SIZE = 52,
     PIECE_KEY_SIZE = 16,
@@ -33,6 +33,7 @@ MUST_USE bool checkpoint_parse_name(const char *name, uint64_t *lsn);
 struct checkpoint_label {
     struct folder_id folder;
     uint64_t lsn;
+    uint64_t key_count, chunk_count; /* which tell salvage what is missing */
 };
 
 void checkpoint_label_encode(const struct checkpoint_label *label, struct buffer *out);
@@ -60,24 +61,23 @@ void manifest_encode(const struct manifest *m, struct buffer *out);
 /* Refuses figures that a file of `file_bytes` could not hold. The caller frees `databases`. */
 MUST_USE enum status manifest_decode(struct slice bytes, uint64_t file_bytes, struct manifest *m,
                                      struct error *err);
-uint64_t manifest_key_count(const struct manifest *m);
 
 /* A piece's key in LMDB, big-endian so that the order of writing is the order of keys. `serial`
- * tells apart blocks that have the same range. */
+ * counts the earlier pieces of its kind, and tells apart blocks that have the same range. */
 void piece_key_encode(const struct snapshot_block *block, uint32_t serial,
                       uint8_t key[PIECE_KEY_SIZE]);
 
 struct piece {
     uint64_t value_id; /* 0 for a block of records */
     uint32_t number;   /* a block's database, or a chunk's number */
-    uint32_t record_count;
+    uint32_t serial;
     uint64_t expanded_size; /* 0 if it is not packed */
     uint64_t checksum;
     struct slice stored;
 };
 
 /* Fills in `header`, and returns what to store after it: the block's bytes, or the packer's. */
-struct slice piece_encode(const struct snapshot_block *block, uint64_t salt,
+struct slice piece_encode(const struct snapshot_block *block, uint32_t serial, uint64_t salt,
                           struct aof_packer *packer, uint8_t header[PIECE_HEADER_SIZE]);
 /* Whether `bytes` starts with a sound header and as many bytes as that states. */
 MUST_USE bool piece_decode(struct slice bytes, uint64_t salt, struct piece *piece);

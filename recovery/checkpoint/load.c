@@ -71,7 +71,7 @@ static enum status load_parts(struct loading *l, struct engine *engine, const st
                              .total_bytes = l->checkpoint->size_bytes};
     enum status st = crew_run(crew, &work, err);
 
-    uint64_t loaded = 0, expected = manifest_key_count(&l->checkpoint->manifest);
+    uint64_t loaded = 0, expected = l->checkpoint->manifest.label.key_count;
     for (struct loading_hand *hand = l->hands; hand < l->hands + crew->hands; hand++) {
         loaded += loader_finish(hand->loader);
         checkpoint_view_free(&hand->view);

@@ -103,12 +103,12 @@ static uint64_t count_intact(const struct buffer *entries, uint64_t salt) {
     return intact;
 }
 
-enum status checkpoint_proofread(struct file *file, uint64_t piece_count, struct error *err) {
+enum status checkpoint_proofread(struct file *file, uint64_t block_count, struct error *err) {
     struct checkpoint c = {.file = file};
     enum status st = open_environment(&c, err);
     uint64_t salt = checkpoint_salt(&c.manifest.label);
-    if (st == STATUS_OK &&
-        count_intact(&c.blocks, salt) + count_intact(&c.chunks, salt) != piece_count)
+    if (st == STATUS_OK && (count_intact(&c.blocks, salt) != block_count ||
+                            count_intact(&c.chunks, salt) != c.manifest.label.chunk_count))
         st = error_set(err, STATUS_DAMAGED, "%s does not read back as it was written",
                        file_name(file));
     close_environment(&c);

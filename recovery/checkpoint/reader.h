@@ -28,8 +28,8 @@ MUST_USE enum status checkpoint_open(struct fs *fs, const char *name, const stru
                                      struct checkpoint **out, struct error *err);
 void checkpoint_close(struct checkpoint *c); /* Accepts NULL. */
 
-/* For the writer: whether LMDB finds that many pieces in a new file, all intact. */
-MUST_USE enum status checkpoint_proofread(struct file *file, uint64_t piece_count,
+/* For the writer: whether LMDB finds that many blocks in a new file, and its chunks, intact. */
+MUST_USE enum status checkpoint_proofread(struct file *file, uint64_t block_count,
                                           struct error *err);
 
 /* Set `checkpoint` and leave the rest zero. What it gives is good until its next use. */

@@ -22,7 +22,7 @@ struct checkpoint_task {
     struct checkpoint_task_options options;
     enum stage stage;
     struct snapshot *snapshot;
-    uint64_t keys_done;
+    uint64_t keys_done, bytes_done;
     struct batch queue[QUEUE_BATCHES];
     size_t batch_count;
     uint64_t last_ticket;
@@ -73,7 +73,7 @@ static void close_job(void *context) {
 static void retire_job(void *context) {
     struct checkpoint_task *t = context;
     close_job(t);
-    struct checkpoint_label newest = {t->options.folder, t->result.lsn};
+    struct checkpoint_label newest = {.folder = t->options.folder, .lsn = t->result.lsn};
     folder_retire(t->options.fs, &newest, t->options.keep, &t->retirement);
 }
 
@@ -95,8 +95,8 @@ enum status checkpoint_task_begin(const struct checkpoint_task_options *options,
     t->result.time_ms = clock_wall_ms(options->clock);
     for (uint32_t db = 0; db < engine->settings.databases; db++)
         t->result.key_count += snapshot_key_count(t->snapshot, db);
-    struct checkpoint_label label = {options->folder, t->result.lsn};
-    t->writer = checkpoint_writer_new(options->fs, &label, &engine->secret, t->result.time_ms);
+    t->writer = checkpoint_writer_new(options->fs, options->folder, t->result.lsn, &engine->secret,
+                                      t->result.time_ms);
     *out = t;
     return STATUS_OK;
 }
@@ -121,6 +121,7 @@ static bool fill_batch(struct checkpoint_task *t, struct batch *batch) {
         if (!snapshot_next(t->snapshot, block)) return false;
         batch->count++;
         bytes += block->bytes.size;
+        t->bytes_done += block->bytes.size;
         if (!block->value_id) t->keys_done += block->record_count;
     } while (batch->count < BATCH_BLOCKS && bytes < BATCH_BYTES &&
              clock_steady_us(t->options.clock) < deadline_us);
@@ -173,8 +174,15 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
     return CHECKPOINT_NEEDS_STEP;
 }
 
+static void report_progress(const struct checkpoint_task *t) {
+    double share = (double)MAX(t->keys_done, 1) / (double)MAX(t->result.key_count, 1);
+    observer_progress(&t->options.observer, "writing the checkpoint", t->bytes_done,
+                      (uint64_t)((double)t->bytes_done / share));
+}
+
 void checkpoint_task_complete(struct checkpoint_task *t) {
     for (enum checkpoint_need need; (need = checkpoint_task_step(t)) != CHECKPOINT_NEEDS_END;) {
+        report_progress(t);
         if (need == CHECKPOINT_NEEDS_STEP) continue;
         if (t->stage == AWAITING_LOG)
             note_status(t, aof_writer_sync(t->options.log, &t->error));

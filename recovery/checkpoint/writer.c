@@ -17,16 +17,19 @@ struct checkpoint_writer {
     MDB_env *env;
     struct manifest manifest;
     struct aof_packer packer;
-    uint64_t piece_count;
+    uint64_t block_count;
     uint64_t value_bytes; /* of the current big value's chunks so far */
     uint64_t unflushed_bytes;
 };
 
-struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, const struct checkpoint_label *label,
-                                                const struct hash_secret *secret, int64_t time_ms) {
+struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id folder,
+                                                uint64_t lsn, const struct hash_secret *secret,
+                                                int64_t time_ms) {
     struct checkpoint_writer *w = mem_alloc(sizeof *w);
-    *w = (struct checkpoint_writer){
-        .fs = fs, .manifest = {.label = *label, .time_ms = time_ms, .secret = *secret}};
+    *w = (struct checkpoint_writer){.fs = fs,
+                                    .manifest = {.label = {.folder = folder, .lsn = lsn},
+                                                 .time_ms = time_ms,
+                                                 .secret = *secret}};
     return w;
 }
 
@@ -98,6 +101,7 @@ static void count_in_manifest(struct checkpoint_writer *w, const struct snapshot
         db = ARRAY_PUSH(&m->databases, struct manifest_database);
         *db = (struct manifest_database){.index = block->db};
     }
+    m->label.key_count += block->record_count;
     db->key_count += block->record_count;
     db->block_bytes += block->bytes.size;
 }
@@ -105,9 +109,11 @@ static void count_in_manifest(struct checkpoint_writer *w, const struct snapshot
 static int put_piece(struct checkpoint_writer *w, MDB_txn *txn,
                      const struct snapshot_block *block) {
     uint8_t key_bytes[PIECE_KEY_SIZE], header[PIECE_HEADER_SIZE];
-    piece_key_encode(block, (uint32_t)w->piece_count++, key_bytes);
+    uint64_t *count = block->value_id ? &w->manifest.label.chunk_count : &w->block_count;
+    uint32_t serial = (uint32_t)(*count)++;
+    piece_key_encode(block, serial, key_bytes);
     struct slice stored =
-        piece_encode(block, checkpoint_salt(&w->manifest.label), &w->packer, header);
+        piece_encode(block, serial, checkpoint_salt(&w->manifest.label), &w->packer, header);
     MDB_val key = {sizeof key_bytes, key_bytes}, value = {.mv_size = sizeof header + stored.size};
     MDB_dbi table;
     int code = mdb_dbi_open(txn, block->value_id ? CHUNK_TABLE : BLOCK_TABLE, MDB_CREATE, &table);
@@ -161,7 +167,7 @@ enum status checkpoint_writer_seal(struct checkpoint_writer *w, uint64_t *size_b
     /* The trailer sums what is read back, and the pieces' own checksums, taken from memory, then
      * show that to be what was meant. */
     if (st == STATUS_OK) st = trailer_append(w->file, &w->manifest.label, err);
-    if (st == STATUS_OK) st = checkpoint_proofread(w->file, w->piece_count, err);
+    if (st == STATUS_OK) st = checkpoint_proofread(w->file, w->block_count, err);
     if (st == STATUS_OK) st = file_sync(w->file, err);
     if (st == STATUS_OK) st = file_size(w->file, size_bytes, err);
     return st;

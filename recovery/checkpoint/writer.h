@@ -9,8 +9,9 @@
 struct checkpoint_writer;
 
 /* Borrows `fs` until close. Does no I/O. */
-struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, const struct checkpoint_label *label,
-                                                const struct hash_secret *secret, int64_t time_ms);
+struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id folder,
+                                                uint64_t lsn, const struct hash_secret *secret,
+                                                int64_t time_ms);
 /* Removes the file unless it was published. Accepts NULL. */
 void checkpoint_writer_close(struct checkpoint_writer *w);
 

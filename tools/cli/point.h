@@ -6,7 +6,7 @@
 
 struct point {
     bool is_time;
-    uint64_t lsn;
+    uint64_t lsn; /* also set for a bare number that was taken as a time */
     int64_t time_ms;
     /* How the text was read, for the user to see, when something had to be assumed: the zone of a
      * time that names none, or that a bare number is a Unix time. Otherwise empty. */

@@ -1,0 +1,97 @@
+#include "recovery/rescue/new_folder.h"
+
+#include "recovery/checkpoint/task.h"
+#include "recovery/folder.h"
+
+/* What an empty folder may have: a failed attempt's lock, and a mount point's own folder. */
+static bool is_harmless(const char *name) {
+    return strcmp(name, "LOCK") == 0 || strcmp(name, "lost+found") == 0;
+}
+
+static enum status check_empty(struct fs *fs, struct error *err) {
+    struct buffer names = {0};
+    enum status st = fs_list(fs, &names, err);
+    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
+        const char *name = ARRAY_ITEMS(&names, struct fs_name)[i].text;
+        if (!is_harmless(name))
+            st = error_set(err, STATUS_INVALID,
+                           "%s is not empty (it has %s); name a new or empty folder", fs_path(fs),
+                           name);
+    }
+    buffer_free(&names);
+    return st;
+}
+
+enum status new_folder_check(const char *path, struct error *err) {
+    struct fs *fs;
+    enum status st = fs_open_folder(path, FS_FOLDER_EXISTING, &fs, err);
+    if (st == STATUS_NOT_FOUND) return STATUS_OK;
+    if (st == STATUS_OK) st = check_empty(fs, err);
+    fs_close(fs);
+    return st;
+}
+
+enum status new_folder_begin(const char *path, struct fs **out, struct error *err) {
+    struct fs *fs = NULL;
+    struct file *marker = NULL;
+    enum status st = new_folder_check(path, err);
+    if (st == STATUS_OK) st = fs_open_folder(path, FS_FOLDER_CREATE, &fs, err);
+    if (st == STATUS_OK) st = fs_lock(fs, err);
+    if (st == STATUS_OK) st = check_empty(fs, err); /* again, now that nobody else can write */
+    if (st == STATUS_OK) st = fs_open(fs, FOLDER_UNFINISHED_NAME, FILE_CREATE, &marker, err);
+    if (st == STATUS_OK) st = fs_sync(fs, err);
+    file_close(marker);
+    if (st != STATUS_OK) fs_close(fs);
+    *out = st == STATUS_OK ? fs : NULL;
+    return st;
+}
+
+/* The marker goes last, and only if all the rest went. */
+static void remove_contents(struct fs *fs) {
+    struct buffer names = {0};
+    struct error ignored;
+    enum status st = fs_list(fs, &names, &ignored);
+    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
+        const char *name = ARRAY_ITEMS(&names, struct fs_name)[i].text;
+        if (!is_harmless(name) && strcmp(name, FOLDER_UNFINISHED_NAME) != 0)
+            st = fs_remove(fs, name, &ignored);
+    }
+    if (st == STATUS_OK && fs_sync(fs, &ignored) == STATUS_OK)
+        fs_discard(fs, FOLDER_UNFINISHED_NAME);
+    buffer_free(&names);
+}
+
+enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err) {
+    if (!fs) return outcome;
+    enum status st = outcome;
+    if (st == STATUS_OK) st = fs_sync(fs, err);
+    if (st == STATUS_OK) st = fs_remove(fs, FOLDER_UNFINISHED_NAME, err);
+    if (st == STATUS_OK) st = fs_sync(fs, err);
+    if (st != STATUS_OK) remove_contents(fs);
+    fs_discard(fs, "LOCK");
+    fs_close(fs);
+    return st;
+}
+
+enum status new_folder_write(const char *path, struct engine *engine,
+                             const struct platform *platform, struct observer observer,
+                             uint64_t *size_bytes, struct error *err) {
+    struct checkpoint_task_options options = {
+        .engine = engine,
+        .worker = worker_start(platform->scheduler, "cairn-save", (struct job){0}),
+        .clock = platform->clock,
+        .keep = 1,
+        .observer = observer};
+    platform_random(platform, &options.folder, sizeof options.folder);
+    struct checkpoint_task *task = NULL;
+    struct checkpoint_result result = {0};
+    enum status st = new_folder_begin(path, &options.fs, err);
+    if (st == STATUS_OK) st = checkpoint_task_begin(&options, &task, err);
+    if (st == STATUS_OK) {
+        checkpoint_task_complete(task);
+        st = checkpoint_task_end(task, &result, err);
+    }
+    worker_stop(options.worker);
+    *size_bytes = result.size_bytes;
+    return error_wrap(err, new_folder_end(options.fs, st, err), "write %s", path);
+}

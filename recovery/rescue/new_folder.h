@@ -1,0 +1,21 @@
+/* A data folder that a tool writes. Until it is finished it carries a marker that no store starts
+ * on, so a tool that is killed leaves nothing that could pass for all the data. */
+#pragma once
+
+#include "aof/fs.h"
+#include "engine/engine.h"
+#include "recovery/observer.h"
+#include "recovery/platform.h"
+
+/* STATUS_INVALID unless `path` is missing or empty. Writes nothing, so call it before long work. */
+MUST_USE enum status new_folder_check(const char *path, struct error *err);
+/* Checks, creates, locks and marks it. */
+MUST_USE enum status new_folder_begin(const char *path, struct fs **out, struct error *err);
+/* Closes `fs`, which may be NULL. If `outcome` is STATUS_OK it takes the marker away; otherwise it
+ * removes what was written, and returns `outcome`. */
+MUST_USE enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err);
+
+/* All three, for a folder with a new identity that holds one checkpoint of `engine`. */
+MUST_USE enum status new_folder_write(const char *path, struct engine *engine,
+                                      const struct platform *platform, struct observer observer,
+                                      uint64_t *size_bytes, struct error *err);

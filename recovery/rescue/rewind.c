@@ -1,0 +1,198 @@
+#include "recovery/rescue/rewind.h"
+
+#include <inttypes.h>
+
+#include "engine/base/glob.h"
+#include "engine/client/dispatch.h"
+#include "engine/keyspace/db.h"
+#include "recovery/checkpoint/reader.h"
+#include "recovery/rescue/history.h"
+
+struct rewinding {
+    struct recovery *recovery;
+    struct rewind *plan;
+    struct history history;
+    struct lsn_range skip_bounds; /* of all the skips; `first` is AOF_LSN_LIMIT without any */
+};
+
+/* False if the checkpoint is bad. */
+static bool read_checkpoint_time(const struct recovery *r, uint64_t lsn, int64_t *time_ms) {
+    struct crew crew = crew_of_all_cores(r->platform, r->observer);
+    struct checkpoint *c;
+    struct error ignored;
+    if (checkpoint_open(r->fs, checkpoint_name(lsn).text, &crew, &c, &ignored) != STATUS_OK)
+        return false;
+    *time_ms = c->manifest.time_ms;
+    checkpoint_close(c);
+    return true;
+}
+
+static enum status refuse_too_early(struct rewinding *w, struct error *err) {
+    const struct recovery *r = w->recovery;
+    struct rewind *plan = w->plan;
+    plan->too_early = w->history.first_lsn == 1 && w->history.frames > 0;
+    plan->earliest_lsn = 1;
+    plan->earliest_ms = w->history.first_ms;
+    for (size_t i = 0; !plan->too_early && i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++) {
+        plan->earliest_lsn = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
+        plan->too_early = read_checkpoint_time(r, plan->earliest_lsn, &plan->earliest_ms);
+    }
+    return error_set(err, STATUS_INVALID, "that is before the history that the folder has kept");
+}
+
+/* A checkpoint can know better than the log, which may have been off or removed since. */
+static uint64_t lsn_at_time(const struct rewinding *w) {
+    const struct recovery *r = w->recovery;
+    uint64_t lsn = w->history.lsn_at_asked_ms;
+    for (size_t i = 0; i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++) {
+        uint64_t candidate = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
+        int64_t time_ms;
+        if (candidate <= lsn || !read_checkpoint_time(r, candidate, &time_ms)) continue;
+        if (time_ms > w->plan->until_ms) break;
+        lsn = candidate;
+    }
+    return lsn;
+}
+
+/* The writes of a gap have no times, so a time that falls into one has no certain LSN. */
+static bool damage_follows(const struct history *h, uint64_t lsn) {
+    const struct log_gap *gaps = ARRAY_ITEMS(&h->gaps, struct log_gap);
+    for (size_t i = 0; i < ARRAY_COUNT(&h->gaps, struct log_gap); i++)
+        if (gaps[i].first_lsn == lsn + 1 && !gaps[i].unlogged) return true;
+    return false;
+}
+
+static enum status find_goal(struct rewinding *w, struct error *err) {
+    struct rewind *plan = w->plan;
+    w->history.asked_ms = plan->until_ms;
+    enum status st = history_read(w->recovery, &w->history, err);
+    if (st != STATUS_OK) return st;
+    plan->last_lsn = MAX(history_last_lsn(w->recovery, &w->history), w->history.end.vouched_lsn);
+    if (plan->goal == REWIND_TO_END) plan->until_lsn = plan->last_lsn;
+    if (plan->goal == REWIND_TO_TIME) {
+        plan->until_lsn = lsn_at_time(w);
+        if (plan->until_lsn == 0) return refuse_too_early(w, err);
+        if (damage_follows(&w->history, plan->until_lsn))
+            observer_log(&w->recovery->observer, SEVERITY_WARNING,
+                         "The log is damaged after LSN %" PRIu64
+                         ", so writes from before that time may be missing",
+                         plan->until_lsn);
+    }
+    if (plan->until_lsn > plan->last_lsn)
+        return error_set(err, STATUS_INVALID, "there is no LSN %" PRIu64 ": the last is %" PRIu64,
+                         plan->until_lsn, plan->last_lsn);
+    if (w->skip_bounds.last > plan->until_lsn)
+        return error_set(err, STATUS_INVALID,
+                         "cannot skip LSN %" PRIu64 ": the replay ends at LSN %" PRIu64,
+                         w->skip_bounds.last, plan->until_lsn);
+    return STATUS_OK;
+}
+
+static bool accept_record(void *context, const struct record *record) {
+    struct rewinding *w = context;
+    if (record->lsn > w->plan->until_lsn) return false;
+    const struct lsn_range *skips = ARRAY_ITEMS(&w->plan->skips, struct lsn_range);
+    for (size_t i = 0; i < ARRAY_COUNT(&w->plan->skips, struct lsn_range); i++) {
+        if (record->lsn < skips[i].first || record->lsn > skips[i].last) continue;
+        record_list_add(&w->plan->skipped, w->recovery->engine, record, (struct slice){0});
+        return false;
+    }
+    return true;
+}
+
+static bool tolerate_failure(void *context, const struct record *record, struct slice reply) {
+    struct rewinding *w = context;
+    if (record->lsn < w->skip_bounds.first) return false;
+    record_list_add(&w->plan->failed, w->recovery->engine, record, reply);
+    return true;
+}
+
+static enum status replay_part(struct rewinding *w, struct error *err) {
+    struct recovery *r = w->recovery;
+    enum status st = history_survey(r, err);
+    if (st == STATUS_OK) st = find_goal(w, err);
+    if (st != STATUS_OK) return st;
+    uint64_t until_lsn = w->plan->until_lsn;
+    st = recovery_load(r, MIN(until_lsn, w->skip_bounds.first - 1), err);
+    if (st != STATUS_OK) return st;
+    if (!r->report.from_checkpoint && w->history.first_lsn != 1) return refuse_too_early(w, err);
+
+    struct replay_filter filter = {w, accept_record, tolerate_failure};
+    st = recovery_replay(r, until_lsn, filter, err);
+    if (st != STATUS_OK) return st;
+    if (r->engine->effects.lsn < until_lsn)
+        return error_set(err, STATUS_INVALID,
+                         "the log ends at LSN %" PRIu64 "; later writes are only in a checkpoint",
+                         r->engine->effects.lsn);
+    r->report.replayed_lsns -= r->engine->effects.lsn - until_lsn;
+    r->report.lsn = until_lsn;
+    return STATUS_OK;
+}
+
+static bool is_wanted(const struct rewind *plan, struct slice key) {
+    for (size_t i = 0; i < ARRAY_COUNT(&plan->key_globs, struct slice); i++)
+        if (glob_match(ARRAY_ITEMS(&plan->key_globs, struct slice)[i], key)) return true;
+    return false;
+}
+
+struct pruning {
+    const struct rewind *plan;
+    struct buffer keys; /* sized */
+};
+
+static void note_if_unwanted(void *context, void *entry, uint64_t hash) {
+    (void)hash;
+    struct pruning *p = context;
+    if (!is_wanted(p->plan, entry_key(entry))) buffer_append_sized(&p->keys, entry_key(entry));
+}
+
+/* Afterwards rather than during replay, since a wanted key may have been made from other keys. */
+static void delete_unwanted_keys(struct engine *engine, struct rewind *plan) {
+    struct pruning pruning = {.plan = plan};
+    struct client client;
+    client_init(&client, engine);
+    for (client.db_index = 0; client.db_index < engine->settings.databases; client.db_index++) {
+        const struct table *entries = &engine->dbs[client.db_index]->entries;
+        for (uint64_t at = 0; at < TABLE_END;) {
+            at = table_scan(entries, at, 1000, note_if_unwanted, &pruning);
+            for (struct cursor in = cursor_over(buffer_slice(&pruning.keys)); in.left;) {
+                dispatch_one(&client, (struct slice[]){SLICE("DEL"), cursor_sized(&in)}, 2);
+                plan->unmatched_keys++;
+            }
+            pruning.keys.size = client.reply.bytes.size = 0;
+            engine->effects.bytes.size = 0;
+            effects_restart(&engine->effects);
+        }
+    }
+    client.db_index = 0;
+    client_destroy(&client);
+    buffer_free(&pruning.keys);
+}
+
+enum status rewind_run(struct recovery *r, struct rewind *w, struct error *err) {
+    struct rewinding state = {.recovery = r, .plan = w, .skip_bounds = {.first = AOF_LSN_LIMIT}};
+    const struct lsn_range *skips = ARRAY_ITEMS(&w->skips, struct lsn_range);
+    for (size_t i = 0; i < ARRAY_COUNT(&w->skips, struct lsn_range); i++)
+        state.skip_bounds = (struct lsn_range){MIN(state.skip_bounds.first, skips[i].first),
+                                               MAX(state.skip_bounds.last, skips[i].last)};
+    enum status st;
+    if (w->goal == REWIND_TO_END && w->skips.size == 0) {
+        st = history_survey(r, err);
+        if (st == STATUS_OK) st = recovery_run(r, err);
+    } else {
+        st = replay_part(&state, err);
+    }
+    history_free(&state.history);
+    if (st != STATUS_OK) return st;
+    if (w->key_globs.size) delete_unwanted_keys(r->engine, w);
+    r->engine->effects.lsn = r->report.lsn;
+    r->report.keys = recovery_count_keys(r->engine);
+    return STATUS_OK;
+}
+
+void rewind_free(struct rewind *w) {
+    buffer_free(&w->skips);
+    buffer_free(&w->key_globs);
+    record_list_free(&w->skipped);
+    record_list_free(&w->failed);
+}

@@ -1,0 +1,27 @@
+/* Which keys may be wrong once some LSNs are lost. Strictly, any key may be that has not been
+ * overwritten whole since. The damaged bytes often still show which keys those really are. */
+#pragma once
+
+#include "recovery/rescue/history.h"
+#include "recovery/rescue/key_set.h"
+
+struct suspicion {
+    const struct engine *engine;
+    bool active;          /* something has been lost, and no FLUSHALL has followed */
+    struct key_set sure;  /* overwritten or deleted since the last loss */
+    struct key_set named; /* by damaged bytes, which nothing verifies, and not sure */
+    struct buffer indexes;
+};
+
+/* Borrows the engine, whose secret and commands it uses. */
+void suspicion_init(struct suspicion *s, const struct engine *engine);
+void suspicion_free(struct suspicion *s);
+
+/* Call these in the order of the log. `gap` is NULL for a loss from a checkpoint. */
+void suspicion_note_loss(struct suspicion *s, struct fs *fs, const struct log_gap *gap);
+void suspicion_note_record(struct suspicion *s, const struct record *record);
+
+/* Both append to an array of struct db_key, in order. The first gives the named keys, whether they
+ * exist or not; the second every key of the engine that is not sure. */
+void suspicion_list_named(const struct suspicion *s, struct buffer *keys);
+void suspicion_list_unsure(struct suspicion *s, struct buffer *keys);

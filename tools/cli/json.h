@@ -1,0 +1,21 @@
+/* Writes one JSON document, on one line. All zeros is a new one; free `text` when done.
+ * `name` is the member's inside an object, and otherwise NULL. */
+#pragma once
+
+#include "engine/base/buffer.h"
+
+struct json {
+    struct buffer text;
+    bool needs_comma;
+};
+
+void json_begin_object(struct json *j, const char *name);
+void json_end_object(struct json *j);
+void json_begin_array(struct json *j, const char *name);
+void json_end_array(struct json *j);
+
+void json_bytes(struct json *j, const char *name, struct slice value); /* See format_json_string. */
+void json_text(struct json *j, const char *name, const char *value);   /* null for NULL */
+void json_count(struct json *j, const char *name, uint64_t value);
+void json_integer(struct json *j, const char *name, int64_t value);
+void json_boolean(struct json *j, const char *name, bool value);

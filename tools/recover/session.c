@@ -1,0 +1,198 @@
+#include "tools/recover/session.h"
+
+#include <inttypes.h>
+
+#include "recovery/rescue/history.h"
+#include "recovery/rescue/new_folder.h"
+
+void say(struct session *s, enum colour colour, const char *format, ...) {
+    if (s->wants_json) return;
+    struct buffer raw = {0}, safe = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&raw, format, arguments);
+    va_end(arguments);
+    format_printable(&safe, buffer_slice(&raw));
+    progress_line_clear(&s->progress);
+    bool is_plain = colour == COLOUR_PLAIN;
+    printf("%s%s%s\n", is_plain ? "" : terminal_colour(stdout, colour), buffer_string(&safe),
+           is_plain ? "" : terminal_colour(stdout, COLOUR_PLAIN));
+    buffer_free(&raw);
+    buffer_free(&safe);
+}
+
+struct short_text counted(uint64_t count, const char *noun) {
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%.26s %.18s%s", format_count(count).text, noun,
+             count == 1 ? "" : "s");
+    return out;
+}
+
+struct short_text lsn_span(uint64_t first, uint64_t last) {
+    struct short_text out;
+    first = MIN(first, AOF_LSN_LIMIT);
+    last = MIN(last, AOF_LSN_LIMIT);
+    if (first == last)
+        snprintf(out.text, sizeof out.text, "LSN %" PRIu64, first);
+    else
+        snprintf(out.text, sizeof out.text, "LSNs %" PRIu64 " to %" PRIu64, first, last);
+    return out;
+}
+
+static void hear_warning(void *context, enum severity severity, const char *line) {
+    struct session *s = context;
+    if (severity != SEVERITY_WARNING) return;
+    say(s, COLOUR_YELLOW, "%s.", line);
+    buffer_append_sized(&s->warnings, slice_of(line));
+}
+
+static void hear_progress(void *context, const struct progress *progress) {
+    struct session *s = context;
+    progress_line_show_bytes(&s->progress, progress);
+}
+
+static void print_json(struct session *s, enum exit_status status) {
+    json_begin_array(&s->json, "warnings");
+    for (struct cursor in = cursor_over(buffer_slice(&s->warnings)); in.left;)
+        json_bytes(&s->json, NULL, cursor_sized(&in));
+    json_end_array(&s->json);
+    json_boolean(&s->json, "ok", status == EXIT_FINE);
+    json_end_object(&s->json);
+    puts(buffer_string(&s->json.text));
+}
+
+enum exit_status session_run(const struct subcommand *command, int argc, char **argv) {
+    struct session s = {.usage = &command->usage, .platform = platform_system()};
+    settings_init(engine_setting_table, &s.settings);
+    s.recovery = (struct recovery){.platform = &s.platform,
+                                   .settings = &s.settings,
+                                   .observer = {&s, hear_warning, hear_progress}};
+    json_begin_object(&s.json, NULL);
+    enum exit_status status = command->run(&s, argc, argv);
+    progress_line_clear(&s.progress);
+    if (s.wants_json && s.source && status != EXIT_USAGE) print_json(&s, status);
+    recovery_free(&s.recovery);
+    fs_close(s.recovery.fs);
+    settings_free(engine_setting_table, &s.settings);
+    buffer_free(&s.json.text);
+    buffer_free(&s.warnings);
+    return cli_finish(s.usage, status);
+}
+
+static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
+    struct session *s = context;
+    switch (id) {
+    case OPTION_JSON: s->wants_json = true; return STATUS_OK;
+    case OPTION_TO:
+        s->target = argument;
+        return *argument ? STATUS_OK : error_set(err, STATUS_INVALID, "the name is empty");
+    case OPTION_DATABASES:
+        return setting_parse(settings_find(engine_setting_table, SLICE("databases")), &s->settings,
+                             slice_of(argument), err);
+    default: return s->handle_own_option(s->own_options, id, argument, err);
+    }
+}
+
+bool session_parse(struct session *s, int argc, char **argv, cli_handler *handle, void *context,
+                   enum exit_status *status) {
+    s->handle_own_option = handle;
+    s->own_options = context;
+    struct cli_arguments arguments;
+    if (!cli_parse(s->usage, argc, argv, handle_option, s, &arguments))
+        *status = arguments.exit_status;
+    else if (arguments.operand_count == 0)
+        *status = cli_usage_error(s->usage, "name the data folder");
+    else if (arguments.operand_count > 1)
+        *status = cli_usage_error(s->usage, "unexpected argument '%s'", arguments.operands[1]);
+    else
+        s->source = arguments.operands[0];
+    return s->source != NULL;
+}
+
+enum status session_open(struct session *s, struct error *err) {
+    json_text(&s->json, "source", s->source);
+    enum status st = fs_open_folder(s->source, FS_FOLDER_EXISTING, &s->recovery.fs, err);
+    return st == STATUS_OK && s->target ? new_folder_check(s->target, err) : st;
+}
+
+enum status session_write_target(struct session *s, struct error *err) {
+    const struct recovery *r = &s->recovery;
+    uint64_t size_bytes;
+    enum status st =
+        new_folder_write(s->target, r->engine, r->platform, r->observer, &size_bytes, err);
+    if (st != STATUS_OK) return st;
+    json_text(&s->json, "target", s->target);
+    json_count(&s->json, "size_bytes", size_bytes);
+    say(s, COLOUR_GREEN,
+        "Wrote %s: %s at LSN %" PRIu64 ", %s. Serve it with: cairn-server --dir %s", s->target,
+        counted(r->report.keys, "key").text, r->report.lsn, format_size(size_bytes).text,
+        s->target);
+    return STATUS_OK;
+}
+
+enum exit_status session_fail(struct session *s, enum status st, const struct error *err) {
+    progress_line_clear(&s->progress);
+    json_text(&s->json, "error", err->message);
+    cli_fail(s->usage, "%s: %s", s->source, err->message);
+    if (st == STATUS_DAMAGED && s->usage != &salvage_command.usage)
+        cli_fail(s->usage, "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
+                 s->source);
+    return EXIT_PROBLEM;
+}
+
+void report_recovery(struct session *s, const struct recovery_report *r) {
+    if (r->from_checkpoint) {
+        json_count(&s->json, "checkpoint_lsn", r->checkpoint_lsn);
+        say(s, COLOUR_PLAIN, "Loaded %s from the checkpoint at LSN %" PRIu64 ".",
+            counted(r->checkpoint_keys, "key").text, r->checkpoint_lsn);
+    } else {
+        json_text(&s->json, "checkpoint_lsn", NULL);
+    }
+    if (r->replayed_lsns)
+        say(s, COLOUR_PLAIN, "Replayed %s of the log, through LSN %" PRIu64 ".",
+            counted(r->replayed_lsns, "LSN").text, r->lsn);
+    json_count(&s->json, "replayed_lsns", r->replayed_lsns);
+    json_count(&s->json, "lsn", r->lsn);
+    json_count(&s->json, "keys", r->keys);
+}
+
+void report_records(struct session *s, const char *json_name, const char *heading,
+                    const struct record_list *list) {
+    if (list->count) say(s, COLOUR_BOLD, "%s (%s):", heading, counted(list->count, "command").text);
+    json_begin_object(&s->json, json_name);
+    json_count(&s->json, "count", list->count);
+    json_begin_array(&s->json, "commands");
+    for (size_t i = 0; i < ARRAY_COUNT(&list->items, struct listed_record); i++) {
+        const struct listed_record *item = &ARRAY_ITEMS(&list->items, struct listed_record)[i];
+        json_begin_object(&s->json, NULL);
+        json_count(&s->json, "lsn", item->lsn);
+        json_count(&s->json, "db", item->db);
+        json_text(&s->json, "command", item->command);
+        json_text(&s->json, "reason", item->reply);
+        json_end_object(&s->json);
+        if (i < LISTED_IN_TEXT)
+            say(s, COLOUR_PLAIN, "  LSN %" PRIu64 ", db %" PRIu32 ": %s%s%s", item->lsn, item->db,
+                item->command, item->reply ? " -> " : "", item->reply ? item->reply : "");
+    }
+    json_end_array(&s->json);
+    json_end_object(&s->json);
+    if (list->count > LISTED_IN_TEXT) say(s, COLOUR_PLAIN, "  ... --json lists more");
+}
+
+void report_gap(struct session *s, const struct log_gap *gap) {
+    uint64_t count = gap->last_lsn + 1 - gap->first_lsn;
+    struct short_text span = lsn_span(gap->first_lsn, gap->last_lsn);
+    json_begin_object(&s->json, NULL);
+    json_count(&s->json, "first_lsn", gap->first_lsn);
+    json_count(&s->json, "lsn_count", count);
+    json_boolean(&s->json, "unlogged", gap->unlogged);
+    json_text(&s->json, "file", gap->file.text);
+    json_count(&s->json, "offset", gap->offset);
+    json_text(&s->json, "cause", gap->cause);
+    json_end_object(&s->json);
+    if (gap->unlogged)
+        say(s, COLOUR_PLAIN, "  %s: never logged, as appendonly was off", span.text);
+    else
+        say(s, COLOUR_RED, "  %s: byte %" PRIu64 ": %s; %s lost", gap->file.text, gap->offset,
+            gap->cause, count ? span.text : "no LSN");
+}

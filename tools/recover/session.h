@@ -1,0 +1,73 @@
+/* What every subcommand of cairn-recover shares: its common options, its source folder, and its
+ * report, which is either text or one JSON object. */
+#pragma once
+
+#include "recovery/recover.h"
+#include "recovery/rescue/record_list.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/format.h"
+#include "tools/cli/json.h"
+#include "tools/cli/terminal.h"
+
+enum { OPTION_JSON, OPTION_DATABASES, OPTION_TO, FIRST_OWN_OPTION };
+enum { LISTED_IN_TEXT = 20 }; /* items of a list; JSON has them all */
+
+/* Rows for a subcommand's table of options. */
+/* clang-format off */
+#define JSON_OPTION {.name = "json", .id = OPTION_JSON, .summary = "report as one JSON object"}
+#define DATABASES_OPTION {.name = "databases", .argument = "N", .id = OPTION_DATABASES, \
+                          .summary = "the server's setting, if it is above 16"}
+#define TO_OPTION {.name = "to", .argument = "NEWDIR", .id = OPTION_TO, \
+                   .summary = "the folder to write, which must be new or empty"}
+/* clang-format on */
+
+struct session {
+    const struct cli_usage *usage;
+    const char *source, *target; /* `target` is NULL without --to */
+    bool wants_json;
+    struct json json; /* an open object; it is printed only if it is wanted */
+
+    struct platform platform;
+    struct engine_settings settings;
+    struct recovery recovery; /* of the source */
+    struct progress_line progress;
+    struct buffer warnings; /* sized */
+    cli_handler *handle_own_option;
+    void *own_options;
+};
+
+struct subcommand {
+    const char *name, *summary;
+    struct cli_usage usage;
+    /* Takes the arguments from its name on. It calls session_parse first. */
+    enum exit_status (*run)(struct session *s, int argc, char **argv);
+};
+
+extern const struct subcommand check_command, replay_command, salvage_command, backup_command;
+
+enum exit_status session_run(const struct subcommand *command, int argc, char **argv);
+
+/* Takes the options and the one operand. `handle`, which may be NULL, gets the subcommand's own.
+ * Returns false if the subcommand should return `*status` now. */
+MUST_USE bool session_parse(struct session *s, int argc, char **argv, cli_handler *handle,
+                            void *context, enum exit_status *status);
+/* Opens the source for `recovery`, and checks the target if there is one. */
+MUST_USE enum status session_open(struct session *s, struct error *err);
+/* Writes the recovered engine to the target, and reports that. */
+MUST_USE enum status session_write_target(struct session *s, struct error *err);
+/* Reports a failure, with advice if the source is damaged. */
+enum exit_status session_fail(struct session *s, enum status st, const struct error *err);
+
+/* One line of the text report. Control characters are escaped. */
+void say(struct session *s, enum colour colour, const char *format, ...) PRINTF_LIKE(3);
+/* "1 key" or "1,234 keys" */
+struct short_text counted(uint64_t count, const char *noun);
+/* "LSN 5" or "LSNs 5 to 9" */
+struct short_text lsn_span(uint64_t first, uint64_t last);
+
+/* These report in both forms. */
+void report_recovery(struct session *s, const struct recovery_report *r);
+void report_records(struct session *s, const char *json_name, const char *heading,
+                    const struct record_list *list);
+struct log_gap;
+void report_gap(struct session *s, const struct log_gap *gap); /* inside a JSON array */
