@@ -173,7 +173,7 @@ def find_differences(scratch: Path, rounds: Iterator[Round]) -> Generator[str, N
     """A report for each command that differs, the first time that it does."""
     reported = set()
     # A high hz lets Redis notice a short timeout sooner.
-    with (Server(scratch / "cairn", appendfsync="no") as cairn,
+    with (Server(scratch / "cairn", appendfsync="no", enable_debug_command="local") as cairn,
           RedisServer(scratch / "redis", hz=500, env={"LC_ALL": "C"}) as redis):
         comparison = Comparison(cairn.start(), redis.start())
         for round in rounds:
