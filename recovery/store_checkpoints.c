@@ -82,14 +82,15 @@ static enum status begin(struct store *s, const char *reason, struct error *err)
     notice_lost_segment(s);
     if (!s->checkpointer)
         s->checkpointer = worker_start(s->platform.scheduler, "cairn-save", store_wake_job(s));
-    struct checkpoint_task_options options = {.engine = s->engine,
-                                              .fs = s->fs,
-                                              .log = s->log,
-                                              .worker = s->checkpointer,
-                                              .clock = s->platform.clock,
-                                              .folder = s->folder,
-                                              .keep = (uint64_t)s->settings.checkpoint_keep,
-                                              .observer = {s->observer.context, s->observer.log}};
+    struct checkpoint_task_options options = {
+        .engine = s->engine,
+        .fs = s->fs,
+        .log = s->log,
+        .worker = s->checkpointer,
+        .clock = s->platform.clock,
+        .folder = s->folder,
+        .keep = (uint64_t)s->settings.checkpoint_keep,
+        .observer = {.context = s->observer.context, .log = s->observer.log}};
     enum status st = store_flush(s, err);
     if (st == STATUS_OK) st = checkpoint_task_begin(&options, &c->task, err);
     if (st != STATUS_OK) {
