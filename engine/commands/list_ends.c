@@ -2,6 +2,7 @@
  * move as LMOVE. */
 #include "engine/commands/argument.h"
 #include "engine/commands/list.h"
+#include "engine/commands/pop.h"
 
 static const struct {
     struct slice word;
@@ -25,14 +26,6 @@ static bool arg_end(struct call *call, struct slice arg, enum list_end *end) {
     if (*end == LIST_HEAD || slice_is(arg, "right")) return true;
     call_fail_syntax(call);
     return false;
-}
-
-static enum status wait_for_lists(struct call *call, const struct slice *names, size_t count,
-                                  int64_t deadline_ms) {
-    return call_block(call, &(struct wait){.keys = names,
-                                           .key_count = count,
-                                           .type = TYPE_LIST,
-                                           .deadline_ms = deadline_ms});
 }
 
 /* Creates the key if it does not exist. */
@@ -112,77 +105,29 @@ static enum status cmd_rpop(struct call *call) {
     return pop(call, LIST_TAIL);
 }
 
-/* A pop from the first of several keys that exists. */
-struct choice {
-    const struct slice *names;
-    size_t name_count;
-    enum list_end end;
-    int64_t count; /* 0 for one element that is not in an array */
-    bool waits;
-    int64_t deadline_ms;
-};
-
-static enum status pop_first_existing(struct call *call, const struct choice *c) {
-    for (size_t i = 0; i < c->name_count; i++) {
-        struct key key;
-        if (!key_edit(call, c->names[i], TYPE_LIST, &key)) return STATUS_INVALID;
-        if (!key.entry) continue;
-        reply_array(call->reply, 2);
-        reply_bulk(call->reply, key.name);
-        return c->count > 0 ? pop_many(call, &key, c->end, c->count) : pop_one(call, &key, c->end);
-    }
-    if (!c->waits) return reply_null_array(call->reply);
-    return wait_for_lists(call, c->names, c->name_count, c->deadline_ms);
+static enum status pop_with_name(struct call *call, struct key *key, unsigned end, int64_t count) {
+    reply_array(call->reply, 2);
+    reply_bulk(call->reply, key->name);
+    return count > 0 ? pop_many(call, key, end, count) : pop_one(call, key, end);
 }
 
-static enum status blocking_pop(struct call *call, enum list_end end) {
-    struct choice c = {
-        .names = &call->argv[1], .name_count = call->argc - 2, .end = end, .waits = true};
-    if (!arg_timeout_seconds(call, call->argv[call->argc - 1], &c.deadline_ms))
-        return STATUS_INVALID;
-    return pop_first_existing(call, &c);
-}
+static const struct popper popper = {
+    TYPE_LIST, {[LIST_HEAD] = "left", [LIST_TAIL] = "right"}, pop_with_name};
 
 static enum status cmd_blpop(struct call *call) {
-    return blocking_pop(call, LIST_HEAD);
+    return pop_one_or_wait(call, &popper, LIST_HEAD);
 }
 
 static enum status cmd_brpop(struct call *call) {
-    return blocking_pop(call, LIST_TAIL);
-}
-
-/* Reads "numkeys key... <LEFT|RIGHT> [COUNT count]", which starts at argv[at]. */
-static enum status parse_choice(struct call *call, size_t at, struct choice *c) {
-    int64_t numkeys;
-    if (!arg_in_range(call, call->argv[at++], 1, INT64_MAX, "ERR numkeys should be greater than 0",
-                      &numkeys))
-        return STATUS_INVALID;
-    if ((size_t)numkeys >= call->argc - at) return call_fail_syntax(call);
-    *c = (struct choice){.names = &call->argv[at], .name_count = (size_t)numkeys, .count = 1};
-    at += c->name_count;
-    if (!arg_end(call, call->argv[at++], &c->end)) return STATUS_INVALID;
-    if (at + 1 < call->argc && slice_is(call->argv[at], "count")) {
-        if (!arg_in_range(call, call->argv[at + 1], 1, INT64_MAX,
-                          "ERR count should be greater than 0", &c->count))
-            return STATUS_INVALID;
-        at += 2;
-    }
-    return at == call->argc ? STATUS_OK : call_fail_syntax(call);
+    return pop_one_or_wait(call, &popper, LIST_TAIL);
 }
 
 static enum status cmd_lmpop(struct call *call) {
-    struct choice c = {0};
-    if (parse_choice(call, 1, &c) != STATUS_OK) return STATUS_INVALID;
-    return pop_first_existing(call, &c);
+    return pop_counted(call, &popper, false);
 }
 
 static enum status cmd_blmpop(struct call *call) {
-    struct choice c = {0};
-    if (parse_choice(call, 2, &c) != STATUS_OK ||
-        !arg_timeout_seconds(call, call->argv[1], &c.deadline_ms))
-        return STATUS_INVALID;
-    c.waits = true;
-    return pop_first_existing(call, &c);
+    return pop_counted(call, &popper, true);
 }
 
 /* A move within one list. */
@@ -203,15 +148,13 @@ static void rotate(struct call *call, struct key *key, enum list_end from, enum 
 /* From argv[1] to argv[2]. Waits only if it is given a `timeout`. */
 static enum status move(struct call *call, enum list_end from, enum list_end to,
                         const struct slice *timeout) {
-    int64_t deadline_ms = NO_DEADLINE;
+    struct wait wait = {.keys = &call->argv[1], .key_count = 1, .type = TYPE_LIST};
     struct key source, destination;
-    if ((timeout && !arg_timeout_seconds(call, *timeout, &deadline_ms)) ||
+    if ((timeout && !arg_timeout_seconds(call, *timeout, &wait.deadline_ms)) ||
         !key_edit(call, call->argv[1], TYPE_LIST, &source))
         return STATUS_INVALID;
-    if (!source.entry) {
-        if (!timeout || !call->may_block) return reply_null(call->reply);
-        return wait_for_lists(call, &call->argv[1], 1, deadline_ms);
-    }
+    if (!source.entry)
+        return timeout && call->may_block ? call_block(call, &wait) : reply_null(call->reply);
     if (!key_edit(call, call->argv[2], TYPE_LIST, &destination)) return STATUS_INVALID;
 
     struct integer_text digits;
