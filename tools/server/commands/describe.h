@@ -1,0 +1,15 @@
+/* A command's row in the shapes that COMMAND INFO and COMMAND DOCS give it. */
+#pragma once
+
+#include "engine/commands/command.h"
+#include "engine/commands/reply.h"
+
+/* One array. */
+void describe_info(const struct command *c, struct reply *r);
+/* A name and a map. */
+void describe_docs(const struct command *c, struct reply *r);
+
+/* `category` is an ACL category without its @, such as "read". */
+bool describe_in_category(const struct command *c, struct slice category);
+/* Whether the positions of its keys depend on other arguments. */
+bool describe_keys_move(const struct command *c);

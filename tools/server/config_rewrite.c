@@ -1,0 +1,148 @@
+#include "tools/server/config_rewrite.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tools/server/config_text.h"
+#include "tools/server/words.h"
+
+struct change {
+    struct config_item item;
+    bool written;
+};
+
+struct rewrite {
+    struct buffer changes;
+    struct buffer *out;
+    struct slice ending; /* of the file's first line */
+    /* An included file might override a line that is changed in place. */
+    bool has_includes;
+};
+
+static void list_changes(struct config_view saved, struct config_view wanted,
+                         struct buffer *changes) {
+    struct buffer old_room = {0}, new_room = {0};
+    struct config_item item;
+    for (size_t i = 0; (item = config_item_at(wanted, i)).row; i++)
+        if (!slice_equal(config_format(config_item_at(saved, i), &old_room),
+                         config_format(item, &new_room)))
+            *ARRAY_PUSH(changes, struct change) = (struct change){.item = item};
+    buffer_free(&old_room);
+    buffer_free(&new_room);
+}
+
+static void survey(struct rewrite *r, struct slice text) {
+    struct config_line line = config_text_start(text);
+    while (config_text_next(&line)) {
+        if (line.number == 1 && line.ending.size) r->ending = line.ending;
+        r->has_includes |= line.word_count && slice_is(line.words[0], "include");
+    }
+    config_text_end(&line);
+}
+
+static void write_line(struct rewrite *r, const struct setting *row, struct slice value) {
+    buffer_printf(r->out, "%s ", row->name);
+    struct slice word = row->flags & SETTING_WORDS ? words_take_plain(&value) : value;
+    words_append(r->out, word);
+    while (row->flags & SETTING_WORDS && (word = words_take_plain(&value)).size) {
+        buffer_append_u8(r->out, ' ');
+        words_append(r->out, word);
+    }
+    buffer_append(r->out, r->ending);
+}
+
+static void write_change(struct rewrite *r, struct change *change) {
+    if (change->written) return;
+    change->written = true;
+    const struct setting *row = change->item.row;
+    struct buffer room = {0};
+    struct slice value = config_format(change->item, &room);
+    if (r->has_includes && value.size && strcmp(row->name, "save") == 0)
+        write_line(r, row, SLICE("")); /* or it would add to the included rules */
+    write_line(r, row, value);
+    buffer_free(&room);
+}
+
+static struct change *change_of(const struct rewrite *r, const struct setting *row) {
+    struct change *changes = ARRAY_ITEMS(&r->changes, struct change);
+    for (size_t i = 0; i < ARRAY_COUNT(&r->changes, struct change); i++)
+        if (changes[i].item.row == row) return &changes[i];
+    return NULL;
+}
+
+void config_rewrite_text(struct slice text, struct config_view saved, struct config_view wanted,
+                         struct buffer *out) {
+    struct rewrite r = {.out = out, .ending = SLICE("\n")};
+    list_changes(saved, wanted, &r.changes);
+    survey(&r, text);
+
+    struct config_line line = config_text_start(text);
+    buffer_append(out, slice_prefix(text, text.size - line.rest.size));
+    while (config_text_next(&line)) {
+        struct change *change =
+            line.word_count ? change_of(&r, config_find(wanted, line.words[0]).row) : NULL;
+        if (!change) {
+            buffer_append(out, line.text);
+            buffer_append(out, line.ending.size ? line.ending : r.ending);
+        } else if (!r.has_includes) {
+            write_change(&r, change);
+        }
+    }
+    for (size_t i = 0; i < ARRAY_COUNT(&r.changes, struct change); i++)
+        write_change(&r, &ARRAY_ITEMS(&r.changes, struct change)[i]);
+    config_text_end(&line);
+    buffer_free(&r.changes);
+}
+
+static bool write_synced(int fd, struct slice text) {
+    while (text.size) {
+        ssize_t written = write(fd, text.data, text.size);
+        if (written < 0) return false;
+        text = slice_after(text, (size_t)written);
+    }
+    return fsync(fd) == 0;
+}
+
+static enum status replace_file(const char *path, struct slice text, struct error *err) {
+    struct stat old;
+    if (stat(path, &old) != 0) return error_from_errno(err, errno, "%s", path);
+    struct buffer name = {0};
+    buffer_printf(&name, "%s.XXXXXX", path);
+    char *temporary = (char *)buffer_string(&name);
+    enum status st = STATUS_OK;
+    int folder = -1, fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0 || fchmod(fd, old.st_mode & 0777) != 0 || !write_synced(fd, text) ||
+        rename(temporary, path) != 0) {
+        st = error_from_errno(err, errno, "%s", path);
+        if (fd >= 0) unlink(temporary);
+        goto done;
+    }
+    folder = open(dirname(temporary), O_RDONLY | O_CLOEXEC);
+    if (folder < 0 || fsync(folder) != 0) st = error_from_errno(err, errno, "sync %s", path);
+done:
+    if (folder >= 0) close(folder);
+    if (fd >= 0) close(fd);
+    buffer_free(&name);
+    return st;
+}
+
+enum status config_rewrite_file(const char *path, struct config_view wanted, struct error *err) {
+    struct buffer old = {0}, new = {0};
+    struct config saved;
+    config_init(&saved);
+    enum status st = config_text_load(path, &old, err);
+    if (st == STATUS_OK) st = config_read_text(&saved, buffer_slice(&old), path, err);
+    if (st == STATUS_OK) {
+        config_rewrite_text(buffer_slice(&old), config_view(&saved), wanted, &new);
+        st = replace_file(path, buffer_slice(&new), err);
+    }
+    config_free(&saved);
+    buffer_free(&old);
+    buffer_free(&new);
+    return st;
+}

@@ -1,0 +1,20 @@
+/* The server's log of events, in the layout that tools for Redis's log expect:
+ *
+ *   4021:M 01 Mar 2026 14:05:09.123 * Ready to accept connections
+ *
+ * The file is opened for each line, so it can be rotated at any time. */
+#pragma once
+
+#include "tools/server/config.h"
+
+struct logger {
+    const struct server_settings *settings;
+    char *path; /* empty for the standard output */
+};
+
+/* Borrows `config`. Close it even after a failure. */
+MUST_USE enum status logger_open(struct logger *l, const struct config *config, struct error *err);
+void logger_close(struct logger *l);
+/* Control characters are escaped, so a message is one line whatever it quotes. */
+void logger_write(const struct logger *l, enum log_level level, const char *format, ...)
+    PRINTF_LIKE(3);

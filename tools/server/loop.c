@@ -1,0 +1,174 @@
+/* The event loop. A turn waits, serves whoever is ready in rounds, each followed by one log write
+ * and its replies, and then gives the store its time. */
+#include <errno.h>
+#include <sys/epoll.h>
+
+#include "engine/base/alloc.h"
+#include "tools/server/output.h"
+#include "tools/server/round.h"
+#include "tools/server/waiting.h"
+
+enum {
+    EVENTS_PER_TURN = 256,
+    CHORES_INTERVAL_MS = 100,
+    SWEEP_INTERVAL_MS = 1000,
+    LONE_CLIENT_VISITS = 4,
+};
+
+/* The store's failures are final, and the replies that are still held must never leave. */
+static bool survives(struct server *s, enum status st) {
+    if (st == STATUS_OK) return true;
+    s->failure = st;
+    s->stopped = true;
+    return false;
+}
+
+static void end_round(struct server *s, struct round *round, bool may_block) {
+    round_finish(round);
+    if (!s->stopped && survives(s, store_commit(s->store, may_block, &s->error))) output_flush(s);
+}
+
+static void serve(struct server *s, struct round *round, struct connection *c, bool readable) {
+    round_serve(round, c, readable);
+    if (round_is_full(round)) end_round(s, round, false);
+}
+
+static void handle_connection(struct server *s, struct round *round, struct connection *c,
+                              uint32_t events) {
+    if (c == s->busy || c->phase == PHASE_CLOSED) return;
+    if (UNLIKELY(events != EPOLLIN)) {
+        if (c->input_ended && events & (EPOLLHUP | EPOLLERR)) {
+            connection_close(s, c, "hung up");
+            return;
+        }
+        /* At once, or a later request of this round could hand it an element. */
+        if (events & EPOLLRDHUP && connection_is_blocked(c)) connection_finish(s, c);
+        if (events & EPOLLOUT) output_resume(s, c);
+    }
+    if (events & ~(uint32_t)EPOLLOUT) serve(s, round, c, true);
+}
+
+static void handle_signal(struct server *s) {
+    const char *signal = process_take_signal(&s->process);
+    if (!signal) return;
+    logger_write(&s->log, LEVEL_WARNING, "Received %s; shutting down", signal);
+    s->shutdown = (struct shutdown_request){.pending = true, .checkpoint = STORE_SAVE_IF_NEEDED};
+}
+
+static void handle(struct server *s, struct round *round, const struct epoll_event *event) {
+    struct source *source = event->data.ptr;
+    switch (source->kind) {
+    case SOURCE_CONNECTION:
+        handle_connection(s, round, CONTAINER_OF(source, struct connection, source), event->events);
+        break;
+    case SOURCE_LISTENER: connection_accept(s, source->fd); break;
+    case SOURCE_STORE:
+        store_clear_wake(s->store);
+        end_round(s, round, false);
+        break;
+    case SOURCE_SIGNAL: handle_signal(s); break;
+    }
+}
+
+/* Those that become ready again meanwhile may have to wait for the next turn. */
+static void serve_ready(struct server *s, struct round *round) {
+    size_t count = 0;
+    for (const struct link *at = s->ready.next; at != &s->ready; at = at->next) count++;
+    for (; count && !link_alone(&s->ready) && !s->stopped; count--) {
+        struct connection *c = CONTAINER_OF(s->ready.next, struct connection, ready);
+        link_remove(&c->ready);
+        serve(s, round, c, false);
+    }
+}
+
+/* Returns how long the next turn may wait. */
+static int take_turn(struct server *s, struct round *round, int wait_ms) {
+    struct epoll_event events[EVENTS_PER_TURN];
+    int count =
+        epoll_wait(s->epoll_fd, events, EVENTS_PER_TURN, link_alone(&s->ready) ? wait_ms : 0);
+    if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
+    s->now_ms = clock_steady_ms(&system_clock);
+    s->stats.turns++;
+
+    for (int i = 0; i < count && !s->stopped; i++) handle(s, round, &events[i]);
+    serve_ready(s, round);
+    end_round(s, round, s->times_served_alone >= LONE_CLIENT_VISITS && link_alone(&s->held));
+
+    if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
+    if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);
+    output_flush(s);
+    return wait_ms;
+}
+
+static void shut_down(struct server *s) {
+    s->shutdown.pending = false;
+    enum status st = store_shutdown(s->store, s->shutdown.checkpoint, &s->error);
+    if (st != STATUS_OK && s->shutdown.forced && !store_failure(s->store)) {
+        logger_write(&s->log, LEVEL_WARNING, "Shutting down despite this: %s", s->error.message);
+        st = store_shutdown(s->store, STORE_NO_SAVE, &s->error);
+    }
+    if (st == STATUS_OK) {
+        process_notify(&s->process, "STOPPING=1");
+        logger_write(&s->log, LEVEL_NOTICE, "cairn is ready to exit");
+        s->stopped = true;
+    } else if (store_failure(s->store) || s->shutdown.forced) {
+        survives(s, st);
+        return;
+    } else {
+        logger_write(&s->log, LEVEL_WARNING, "Cannot shut down without losing data: %s",
+                     s->error.message);
+        waiting_refuse_shutdown(s);
+    }
+    output_flush(s);
+}
+
+static void do_chores(struct server *s) {
+    struct server_stats *stats = &s->stats;
+    s->next_chores_ms = s->now_ms + CHORES_INTERVAL_MS;
+    stopwatch_calibrate(&s->stopwatch);
+    stats->samples[stats->sample_count++ % RATE_SAMPLES] = (struct rate_sample){
+        s->now_ms, s->engine->stats.commands, stats->input_bytes, stats->output_bytes};
+    if (s->now_ms < s->next_sweep_ms) return;
+
+    s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
+    size_t allocated = mem_stats().allocated;
+    stats->peak_memory = MAX(stats->peak_memory, allocated);
+    connection_sweep(s);
+    if (s->accepting_paused) server_set_accepting(s, true);
+}
+
+static void on_wake(void *context, struct client *client) {
+    connection_note(context, connection_of(client));
+}
+
+/* A script has run for too long: one turn for the other clients, on a round of their own. */
+static void on_interrupt(void *context) {
+    struct server *s = context;
+    if (!s->interrupt_round) s->interrupt_round = round_new(s);
+    s->busy = s->current;
+    round_yield(s->round);
+    output_hold_for_script(s);
+    take_turn(s, s->interrupt_round, 0);
+
+    /* No checkpoint can be taken in the middle of a script, so without a log a signal must wait. */
+    bool loses_nothing = store_info(s->store).logging == AOF_ON;
+    if (s->shutdown.pending && (loses_nothing || s->shutdown.checkpoint == STORE_NO_SAVE))
+        shut_down(s);
+    if (s->stopped) server_exit(s);
+    s->current = s->busy;
+    s->busy = NULL;
+}
+
+enum status server_run(struct server *s, struct error *err) {
+    s->engine->listener =
+        (struct engine_listener){.context = s, .wake = on_wake, .interrupt = on_interrupt};
+    s->now_ms = clock_steady_ms(&system_clock);
+    for (int wait_ms = 0; !s->stopped;) {
+        if (s->now_ms >= s->next_chores_ms) do_chores(s);
+        wait_ms = take_turn(s, s->round, wait_ms);
+        if (s->shutdown.pending && !s->stopped) shut_down(s);
+        connection_free_closed(s);
+    }
+    *err = s->error;
+    return s->failure;
+}

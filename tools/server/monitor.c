@@ -1,0 +1,57 @@
+#include "tools/server/monitor.h"
+
+#include <inttypes.h>
+
+#include "engine/commands/call.h"
+#include "engine/keyspace/db.h"
+#include "tools/server/redact.h"
+
+enum { KEPT_LINE_BYTES = 64 * 1024 };
+
+static void append_origin(const struct server *s, const struct client *client, struct buffer *out) {
+    if (!s->current || client != &s->current->client)
+        buffer_append(out, SLICE("lua"));
+    else if (s->current->peer.any.sa_family == AF_UNIX)
+        buffer_printf(out, "unix:%s", s->unix_path);
+    else
+        buffer_append(out, slice_of(connection_peer_text(s, s->current).text));
+}
+
+static void observe(void *context, const struct call *call) {
+    struct server *s = context;
+    if (call->command->flags & (CMD_ADMIN | CMD_SKIP_MONITOR)) return;
+    if (call->client->blocked) return; /* It was shown when it first ran. */
+    struct buffer *out = &s->monitor_lines;
+    int64_t now_us = s->engine->clock_us;
+    buffer_printf(out, "+%" PRId64 ".%06" PRId64 " [%" PRIu32 " ", now_us / 1000000,
+                  now_us % 1000000, call->db->index);
+    append_origin(s, call->client, out);
+    buffer_append_u8(out, ']');
+    for (size_t i = 0; i < call->argc; i++) {
+        buffer_append_u8(out, ' ');
+        buffer_append_quoted(out, redact_argument(call->command, call->argv, i));
+    }
+    buffer_append(out, SLICE("\r\n"));
+}
+
+void monitor_add(struct server *s, struct connection *c) {
+    if (!link_alone(&c->monitor)) return;
+    monitor_deliver(s);
+    link_before(&s->monitors, &c->monitor);
+    s->engine->listener.observe = observe;
+}
+
+void monitor_remove(struct server *s, struct connection *c) {
+    link_remove(&c->monitor);
+    if (link_alone(&s->monitors)) s->engine->listener.observe = NULL;
+}
+
+void monitor_deliver(struct server *s) {
+    if (s->monitor_lines.size == 0) return;
+    FOR_EACH_CONNECTION(c, &s->monitors, monitor) {
+        if (c == s->busy) continue;
+        buffer_append(&c->client.reply.bytes, buffer_slice(&s->monitor_lines));
+        connection_note(s, c);
+    }
+    buffer_reset(&s->monitor_lines, KEPT_LINE_BYTES);
+}

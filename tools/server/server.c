@@ -1,0 +1,232 @@
+#include "tools/server/server.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "engine/base/alloc.h"
+#include "engine/commands/registry.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/format.h"
+#include "tools/server/commands/families.h"
+#include "tools/server/connection.h"
+#include "tools/server/round.h"
+#include "tools/server/words.h"
+
+enum { PROGRESS_INTERVAL_MS = 1000 };
+
+struct config_view server_config(const struct server *s) {
+    return (struct config_view){s->settings, store_settings(s->store), &s->engine->settings};
+}
+
+bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events) {
+    struct epoll_event event = {.events = events, .data.ptr = source};
+    return epoll_ctl(s->epoll_fd, operation, source->fd, &event) == 0;
+}
+
+void server_set_accepting(struct server *s, bool accepting) {
+    s->accepting_paused = !accepting;
+    for (size_t i = 0; i < s->listener_count; i++)
+        server_watch(s, EPOLL_CTL_MOD, &s->listeners[i], accepting ? EPOLLIN : 0);
+}
+
+static void log_for_store(void *context, enum severity severity, const char *line) {
+    struct server *s = context;
+    logger_write(&s->log, severity == SEVERITY_WARNING ? LEVEL_WARNING : LEVEL_NOTICE, "%s", line);
+}
+
+static void show_progress(void *context, const struct progress *progress) {
+    struct server *s = context;
+    const char *signal = s->store ? NULL : process_take_signal(&s->process);
+    if (signal) {
+        logger_write(&s->log, LEVEL_WARNING, "Received %s while loading; exiting", signal);
+        server_exit(s);
+    }
+    int64_t now_ms = clock_steady_ms(&system_clock);
+    if (now_ms < s->next_progress_ms) return;
+    s->next_progress_ms = now_ms + PROGRESS_INTERVAL_MS;
+    logger_write(&s->log, LEVEL_NOTICE, "Still %s: %s of %s", progress->activity,
+                 format_size(progress->done_bytes).text, format_size(progress->total_bytes).text);
+    process_notify(&s->process, "EXTEND_TIMEOUT_USEC=60000000");
+}
+
+static void log_start(const struct server *s) {
+    const struct config *config = s->config;
+    logger_write(&s->log, LEVEL_NOTICE, "cairn %s is starting, with %s%s", CAIRN_VERSION,
+                 config->path ? "the config file " : "no config file",
+                 config->path ? config->path : "");
+    struct buffer names = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(&config->ignored, const char *); i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "",
+                      ARRAY_ITEMS(&config->ignored, const char *)[i]);
+    if (names.size)
+        logger_write(&s->log, LEVEL_NOTICE, "Ignoring directives that have no meaning in cairn: %s",
+                     buffer_string(&names));
+    buffer_free(&names);
+    if (!config->store.appendonly)
+        logger_write(&s->log, LEVEL_WARNING,
+                     "appendonly is no, so a crash loses the writes since the last checkpoint");
+}
+
+static enum status fit_clients(struct server *s, struct error *err) {
+    int64_t room = process_make_room_for_clients(s->settings->maxclients);
+    if (room < 1)
+        return error_set(err, STATUS_IO, "the limit on open files (ulimit -n) is too low to serve");
+    if (room < s->settings->maxclients)
+        logger_write(&s->log, LEVEL_WARNING,
+                     "maxclients is lowered to %" PRId64 " by the limit on open files (ulimit -n)",
+                     room);
+    s->settings->maxclients = room;
+    return STATUS_OK;
+}
+
+static void add_listener(struct server *s, int fd) {
+    s->listeners[s->listener_count++] = (struct source){SOURCE_LISTENER, fd};
+}
+
+static enum status listen_tcp(struct server *s, struct error *err) {
+    struct slice hosts = slice_of(s->settings->port ? s->settings->bind : "");
+    for (struct slice word; (word = words_take_plain(&hosts)).size;) {
+        if (s->listener_count == MAX_LISTENERS - 1)
+            return error_set(err, STATUS_INVALID, "bind has over %d addresses", MAX_LISTENERS - 1);
+        bool optional = word.data[0] == '-';
+        char *host = mem_copy_string(slice_after(word, optional));
+        int fd;
+        enum status st = socket_listen_tcp(host, s->settings, &fd, err);
+        mem_free(host);
+        if (st == STATUS_OK)
+            add_listener(s, fd);
+        else if (st != STATUS_NOT_FOUND || !optional)
+            return st;
+    }
+    if (s->listener_count || s->settings->unixsocket[0]) return STATUS_OK;
+    return error_set(err, STATUS_INVALID,
+                     "there is nothing to listen on: set port and bind, or "
+                     "unixsocket");
+}
+
+static enum status listen_unix(struct server *s, struct error *err) {
+    if (!s->settings->unixsocket[0]) return STATUS_OK;
+    char *path = config_resolve_path(s->config, s->settings->unixsocket);
+    int fd;
+    enum status st = socket_listen_unix(path, s->settings, &fd, err);
+    if (st != STATUS_OK) {
+        mem_free(path);
+        return st;
+    }
+    s->unix_path = path;
+    add_listener(s, fd);
+    return STATUS_OK;
+}
+
+static enum status open_store(struct server *s, struct error *err) {
+    struct store_options options = {
+        .settings = &s->config->store,
+        .engine_settings = &s->config->engine,
+        .observer = {.context = s, .log = log_for_store, .progress = show_progress},
+    };
+    s->next_progress_ms = s->started_ms + PROGRESS_INTERVAL_MS;
+    struct store *store;
+    enum status st = store_open(&options, &store, err);
+    if (st != STATUS_OK) return st;
+    s->store = store;
+    s->engine = store_engine(store);
+    server_add_commands(s->engine->registry);
+    return STATUS_OK;
+}
+
+static enum status watch_sources(struct server *s, struct error *err) {
+    s->store_source = (struct source){SOURCE_STORE, store_wake_fd(s->store)};
+    s->signal_source = (struct source){SOURCE_SIGNAL, s->process.signal_fd};
+    s->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    bool fine = s->epoll_fd >= 0 && server_watch(s, EPOLL_CTL_ADD, &s->store_source, EPOLLIN) &&
+                server_watch(s, EPOLL_CTL_ADD, &s->signal_source, EPOLLIN);
+    for (size_t i = 0; fine && i < s->listener_count; i++)
+        fine = server_watch(s, EPOLL_CTL_ADD, &s->listeners[i], EPOLLIN);
+    return fine ? STATUS_OK : error_from_errno(err, errno, "cannot set up epoll");
+}
+
+static void log_ready(const struct server *s) {
+    struct buffer places = {0};
+    for (size_t i = 0; i < s->listener_count; i++) {
+        union address own = socket_own_address(s->listeners[i].fd);
+        buffer_printf(&places, "%s%s", i ? ", " : "",
+                      own.any.sa_family == AF_UNIX ? s->unix_path : address_format(&own, "").text);
+    }
+    logger_write(&s->log, LEVEL_NOTICE, "Ready to accept connections on %s",
+                 buffer_string(&places));
+    buffer_free(&places);
+}
+
+static void init_state(struct server *s, struct config *config) {
+    *s = (struct server){
+        .config = config,
+        .settings = &config->server,
+        .epoll_fd = -1,
+        .stopwatch = stopwatch_start(),
+        .started_ms = clock_steady_ms(&system_clock),
+    };
+    struct link *lists[] = {&s->connections, &s->noted,    &s->held,  &s->ready,
+                            &s->waiting,     &s->monitors, &s->closed};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) link_init(lists[i]);
+    slowlog_init(&s->slowlog);
+    s->round = round_new(s);
+
+    uint8_t id[sizeof s->run_id / 2];
+    struct platform platform = platform_system();
+    platform_random(&platform, id, sizeof id);
+    for (size_t i = 0; i < sizeof id; i++) snprintf(s->run_id + 2 * i, 3, "%02x", id[i]);
+}
+
+/* A port in use is found before a long load. The Unix socket and the pid file wait for the folder's
+ * lock, so that a second server started by mistake leaves the first one's alone. */
+enum status server_open(struct server *s, struct config *config, struct error *err) {
+    init_state(s, config);
+    enum status st = process_open(&s->process, s->settings, err);
+    if (st == STATUS_OK) st = logger_open(&s->log, config, err);
+    if (st != STATUS_OK) return st;
+    log_start(s);
+    s->startup_memory = mem_stats().allocated;
+
+    st = fit_clients(s, err);
+    if (st == STATUS_OK) st = listen_tcp(s, err);
+    if (st == STATUS_OK) st = open_store(s, err);
+    if (st == STATUS_OK) st = listen_unix(s, err);
+    if (st == STATUS_OK) st = watch_sources(s, err);
+    if (st != STATUS_OK) return st;
+    log_ready(s);
+    process_announce_ready(&s->process, config, &s->log);
+    return STATUS_OK;
+}
+
+static void stop_listening(struct server *s) {
+    for (size_t i = 0; i < s->listener_count; i++) close(s->listeners[i].fd);
+    if (s->unix_path) unlink(s->unix_path);
+    mem_free(s->unix_path);
+}
+
+/* Clients and the pid file go last: whoever waits for either may start the next server at once. */
+void server_close(struct server *s) {
+    stop_listening(s);
+    struct buffer sockets = {0};
+    connection_free_all(s, &sockets);
+    store_close(s->store);
+    process_close(&s->process);
+    for (size_t i = 0; i < ARRAY_COUNT(&sockets, int); i++) close(ARRAY_ITEMS(&sockets, int)[i]);
+    buffer_free(&sockets);
+
+    if (s->epoll_fd >= 0) close(s->epoll_fd);
+    round_free(s->round);
+    round_free(s->interrupt_round);
+    slowlog_trim(&s->slowlog, 0);
+    buffer_free(&s->monitor_lines);
+    logger_close(&s->log);
+}
+
+void server_exit(struct server *s) {
+    if (s->failure != STATUS_OK) logger_write(&s->log, LEVEL_WARNING, "%s", s->error.message);
+    stop_listening(s);
+    process_close(&s->process);
+    _exit(s->failure == STATUS_OK ? EXIT_FINE : EXIT_PROBLEM);
+}

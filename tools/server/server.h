@@ -1,0 +1,109 @@
+/* cairn-server: one thread that moves bytes between sockets and a store.
+ *
+ *   loop.c        waits for sockets, and takes the steps below in turn
+ *   round.c       reads from several connections, and runs their requests in batches
+ *   output.c      sends the replies that the store's gate has released
+ *   connection.c  accepts, limits and closes connections
+ *   commands/     the commands that concern the server rather than the data
+ *
+ * This file has the state that they share; server.c sets it up and takes it down. */
+#pragma once
+
+#include "recovery/store.h"
+#include "tools/server/logger.h"
+#include "tools/server/process.h"
+#include "tools/server/slowlog.h"
+#include "tools/server/stopwatch.h"
+
+#define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
+
+enum { MAX_LISTENERS = 17, RATE_SAMPLES = 16 };
+
+/* Something that epoll watches. */
+struct source {
+    enum { SOURCE_CONNECTION, SOURCE_LISTENER, SOURCE_STORE, SOURCE_SIGNAL } kind;
+    int fd;
+};
+
+/* What CONFIG RESETSTAT clears. */
+struct server_stats {
+    uint64_t connections, rejected_connections, failed_auths;
+    uint64_t reads, writes, input_bytes, output_bytes;
+    uint64_t query_limit_closes, output_limit_closes;
+    uint64_t turns;
+    size_t peak_memory;
+
+    struct rate_sample {
+        int64_t time_ms;
+        uint64_t commands, input_bytes, output_bytes;
+    } samples[RATE_SAMPLES]; /* a ring, from which INFO works out recent rates */
+    size_t sample_count;
+};
+
+struct shutdown_request {
+    bool pending, forced;
+    enum store_final_checkpoint checkpoint;
+};
+
+struct server {
+    struct config *config; /* Its store and engine settings are those of start-up. */
+    struct server_settings *settings;
+    struct logger log;
+    struct process process;
+    struct store *store;
+    struct engine *engine;
+
+    int epoll_fd;
+    struct source listeners[MAX_LISTENERS], store_source, signal_source;
+    size_t listener_count;
+    char *unix_path; /* once the socket exists */
+
+    /* Lists of connections. */
+    struct link connections; /* all that are open, oldest first */
+    struct link noted;       /* have new output, or a new state, for output_flush to look at */
+    struct link held;        /* have output behind the gate */
+    struct link ready;       /* have requests to run that no socket will announce */
+    struct link waiting;     /* in WAITAOF or SHUTDOWN */
+    struct link monitors;
+    struct link closed; /* to be freed at the end of the turn */
+    size_t connection_count;
+
+    struct round *round, *interrupt_round;
+    struct connection *current; /* whose request is running */
+    struct connection *busy;    /* whose script is interrupted, and must not be touched */
+    uint64_t last_served_id;
+    unsigned times_served_alone; /* how often in a row that connection was the one */
+    uint64_t released_lsn;       /* the gate, as `held` was last checked against it */
+
+    struct stopwatch stopwatch;
+    struct slowlog slowlog;
+    struct buffer monitor_lines; /* not yet given to the monitors */
+    struct server_stats stats;
+    size_t startup_memory;
+    char run_id[41];
+
+    int64_t now_ms, started_ms; /* on the steady clock, as are the next three */
+    int64_t next_chores_ms, next_sweep_ms, next_progress_ms;
+    int64_t next_http_warning_ms;
+    bool accepting_paused;
+
+    struct shutdown_request shutdown;
+    bool stopped;
+    enum status failure; /* why it stopped, with `error` */
+    struct error error;
+};
+
+/* Listens, recovers the data and announces that it is ready. Borrows `config`. Close it even after
+ * a failure. */
+MUST_USE enum status server_open(struct server *s, struct config *config, struct error *err);
+/* Serves until it is told to stop or the store fails. */
+MUST_USE enum status server_run(struct server *s, struct error *err);
+void server_close(struct server *s);
+/* Ends the process from inside a callback, where there is no way back to main. */
+_Noreturn void server_exit(struct server *s);
+
+/* The settings that are in use. */
+struct config_view server_config(const struct server *s);
+/* Adds, changes or removes what epoll watches for; `operation` is an EPOLL_CTL_*. */
+bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events);
+void server_set_accepting(struct server *s, bool accepting);

@@ -1,0 +1,45 @@
+/* The settings that the server itself reads. The store and the engine have their own. */
+#pragma once
+
+#include "engine/base/setting.h"
+
+enum log_level { LEVEL_DEBUG, LEVEL_VERBOSE, LEVEL_NOTICE, LEVEL_WARNING, LEVEL_NOTHING };
+enum supervision { SUPERVISED_NO, SUPERVISED_SYSTEMD, SUPERVISED_AUTO };
+enum permission { PERMIT_NOBODY, PERMIT_ANYONE, PERMIT_LOCAL };
+enum client_class { CLASS_NORMAL, CLASS_REPLICA, CLASS_PUBSUB, CLIENT_CLASSES };
+
+/* A client is closed at `hard_bytes` of unsent output, or after `soft_seconds` at `soft_bytes`.
+ * 0 bytes is no limit. */
+struct output_limit {
+    int64_t hard_bytes, soft_bytes, soft_seconds;
+};
+
+struct server_settings {
+    char *bind;
+    int64_t port, tcp_backlog, tcp_keepalive;
+    char *unixsocket;
+    int64_t unixsocketperm;
+
+    bool protected_mode;
+    char *requirepass;
+    enum permission enable_debug_command;
+
+    int64_t maxclients, timeout;
+    int64_t client_query_buffer_limit;
+    struct output_limit output_limits[CLIENT_CLASSES];
+
+    bool daemonize;
+    enum supervision supervised;
+    char *pidfile, *logfile;
+    enum log_level loglevel;
+    bool syslog_enabled;
+    char *syslog_ident;
+    int syslog_facility; /* 0 for user, and from 1 for local0 */
+
+    int64_t slowlog_log_slower_than, slowlog_max_len;
+    int64_t slowlog_entry_max_argc, slowlog_entry_max_string_len;
+};
+
+extern const struct setting server_setting_table[];
+
+MUST_USE bool client_class_named(struct slice name, enum client_class *class);
