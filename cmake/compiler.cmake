@@ -12,6 +12,8 @@ add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would make scores and distances differ between machines.
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -ffp-contract=off)
+# gcc takes the branches of slice_copy that a short array cannot reach for overruns.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-array-bounds>)
 
 if(CAIRN_SANITIZE)
   add_compile_options(-fsanitize=${CAIRN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -38,6 +38,8 @@ void effects_end_unit(struct effects *e);
  * another buffer. The next payload will stand alone. */
 void effects_restart(struct effects *e);
 
+#define RECORD_TIME_MAX_MS (((uint64_t)1 << 48) - 1)
+
 struct record {
     uint64_t lsn;
     bool ends_unit;

@@ -8,6 +8,7 @@
 #include "engine/base/link.h"
 #include "engine/base/random.h"
 #include "engine/effects.h"
+#include "engine/keyspace/expiry.h"
 #include "engine/keyspace/value.h"
 #include "engine/settings.h"
 
@@ -62,6 +63,7 @@ struct engine {
 
     struct db **dbs; /* settings.databases of them */
     struct snapshot *snapshot;
+    struct disposal *disposal;
     struct eviction *eviction;
     struct registry *registry;
     struct blocking *blocking;
@@ -71,7 +73,7 @@ struct engine {
 
     struct client *running; /* the client whose atomic unit is under way, or NULL */
     uint64_t last_client_id;
-    uint32_t sweep_db;
+    struct sweep sweep;
 };
 
 /* Copies `settings` and `secret`. `seed` decides every random choice. */

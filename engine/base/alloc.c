@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/base/slab.h"
+
 static void *or_abort(void *block) {
     if (UNLIKELY(!block)) abort();
     return block;
@@ -63,10 +65,10 @@ void mem_purge(void) {
 #include <jemalloc/jemalloc.h>
 
 /* Huge pages spare a lookup its TLB misses and a restart most of its page faults, and without fork
- * they have no copy-on-write cost. Padding large blocks would waste a page on each slab. */
+ * they have no copy-on-write cost. */
 __attribute__((visibility("default"), used)) const char *malloc_conf =
-    "thp:always,cache_oblivious:false,background_thread:true,max_background_threads:1,"
-    "dirty_decay_ms:1000,narenas:2";
+    "thp:always,background_thread:true,max_background_threads:1,dirty_decay_ms:1000,narenas:2,"
+    "slab_sizes:4096-4096:16"; /* or each page of a big string is an extent of its own */
 
 void *mem_alloc(size_t size) {
     return or_abort(mallocx(MAX(size, 1), 0));
@@ -107,6 +109,10 @@ struct mem_stats mem_stats(void) {
     read_control("stats.allocated", &stats.allocated, sizeof stats.allocated);
     read_control("stats.active", &stats.active, sizeof stats.active);
     read_control("stats.resident", &stats.resident, sizeof stats.resident);
+    size_t slab_bytes = slab_live_bytes();
+    stats.allocated += slab_bytes;
+    stats.active += slab_bytes;
+    stats.resident += slab_bytes;
     return stats;
 }
 
@@ -116,7 +122,7 @@ int64_t mem_thread_balance(void) {
         read_control("thread.allocatedp", &allocated, sizeof allocated);
         read_control("thread.deallocatedp", &freed, sizeof freed);
     }
-    return (int64_t)(*allocated - *freed);
+    return (int64_t)(*allocated - *freed) + slab_thread_balance();
 }
 
 void mem_purge(void) {

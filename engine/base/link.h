@@ -31,3 +31,13 @@ static inline void link_remove(struct link *link) {
     link->next->previous = link->previous;
     link_init(link);
 }
+
+/* Moves all members of `from` to the end of `to`. */
+static inline void link_splice(struct link *to, struct link *from) {
+    if (link_alone(from)) return;
+    from->next->previous = to->previous;
+    to->previous->next = from->next;
+    from->previous->next = to;
+    to->previous = from->previous;
+    link_init(from);
+}

@@ -50,6 +50,10 @@ static inline uint8_t ascii_lower(uint8_t c) {
     return c >= 'A' && c <= 'Z' ? (uint8_t)(c | 0x20) : c;
 }
 
+static inline uint8_t ascii_upper(uint8_t c) {
+    return c >= 'a' && c <= 'z' ? (uint8_t)(c & ~0x20) : c;
+}
+
 /* Whether `s` is `lowercase_word` in any letter case. */
 static inline bool slice_is(struct slice s, const char *lowercase_word) {
     if (s.size != strlen(lowercase_word)) return false;

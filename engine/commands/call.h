@@ -18,6 +18,7 @@ struct call {
 
     size_t reply_start;
     const uint8_t *hashed_key; /* the argument that `key_hash` is of, or NULL */
+    size_t hashed_size;
     uint64_t key_hash;
     bool changed, logged, failed;
     bool may_block;
@@ -27,6 +28,8 @@ struct call {
 /* Replaces what the call has replied so far with an error, which starts with its code, as in
  * "ERR no such key". Returns STATUS_INVALID. */
 enum status call_fail(struct call *call, const char *format, ...) PRINTF_LIKE(2);
+#define ARITY_ERROR "ERR wrong number of arguments for '%s' command"
+#define NO_SUCH_DB_ERROR "ERR DB index is out of range"
 enum status call_fail_syntax(struct call *call);
 enum status call_fail_arity(struct call *call);
 enum status call_fail_type(struct call *call);
@@ -60,6 +63,7 @@ struct wait {
     enum type type;      /* the command runs again when a key has changed and holds this type */
     bool wake_on_delete; /* and also when it is gone or holds another */
     int64_t deadline_ms; /* or NO_DEADLINE; at the deadline the reply is a null array */
+    enum status (*on_timeout)(struct reply *r); /* if that is to be another reply */
     /* What to run again, if not the call's own arguments. */
     const struct slice *argv;
     size_t argc;

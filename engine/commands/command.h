@@ -23,8 +23,9 @@ enum command_flag {
     CMD_NO_MULTI = 1 << 13,
     CMD_ALLOW_BUSY = 1 << 14,
 
-    CMD_NOT_QUEUED = 1 << 15,       /* runs at once inside MULTI */
-    CMD_WHILE_SUBSCRIBED = 1 << 16, /* allowed to a RESP2 subscriber */
+    CMD_NOT_QUEUED = 1 << 15, /* runs at once inside MULTI */
+    CMD_EXEC = 1 << 16,       /* admitted as what it will run; refusing it ends the transaction */
+    CMD_WHILE_SUBSCRIBED = 1 << 17, /* allowed to a RESP2 subscriber */
 };
 
 /* Where a command's keys are: argv[first] to argv[last], `step` apart, with a negative `last`

@@ -20,8 +20,9 @@ enum status reply_status(struct reply *r, const char *text);
 /* Handlers use call_fail. `message` starts with its code; line breaks in it become spaces. */
 enum status reply_error(struct reply *r, struct slice message);
 enum status reply_integer(struct reply *r, int64_t value);
-enum status reply_double(struct reply *r, double value); /* a string in RESP2 */
-enum status reply_boolean(struct reply *r, bool value);  /* 0 or 1 in RESP2 */
+enum status reply_double(struct reply *r, double value);      /* a string in RESP2 */
+enum status reply_real(struct reply *r, struct slice digits); /* the same, already printed */
+enum status reply_boolean(struct reply *r, bool value);       /* 0 or 1 in RESP2 */
 enum status reply_null(struct reply *r);
 enum status reply_null_array(struct reply *r);
 
@@ -57,3 +58,5 @@ static inline size_t reply_mark(const struct reply *r) {
 }
 
 enum status reply_header_at(struct reply *r, size_t mark, enum reply_shape shape, size_t count);
+/* The same for a few headers and numbers, given since the mark `from`. */
+void reply_move_back(struct reply *r, size_t mark, size_t from);

@@ -16,11 +16,7 @@ struct db {
 };
 
 struct db *db_new(const struct engine *engine, uint32_t index);
-void db_free(void *db); /* On any thread. */
-
-/* Frees a value, or a database that is no longer in use, on another thread if it is big. */
-void db_dispose_value(struct engine *engine, struct value value);
-void db_dispose(struct engine *engine, struct db *db);
+void db_free(struct db *db); /* On any thread. */
 
 /* Both tell watching and blocked clients; the caller sees to the log. */
 void db_flush(struct engine *engine, uint32_t index);
@@ -33,3 +29,6 @@ static inline void db_count_deadline(struct db *db, int64_t old_ms, int64_t new_
 }
 
 int64_t db_average_ttl_ms(const struct db *db, int64_t now_ms);
+
+/* Between commands: moves entries so as to free one slab. Returns false if none can be freed. */
+bool db_compact(struct db *db);

@@ -65,8 +65,17 @@ static inline void entry_set_access(struct entry *e, uint32_t access) {
     store_le(e->access, access, sizeof e->access);
 }
 
+/* The second step of looking up many keys. Most entries reach into a second cache line. */
+static inline const struct entry *entry_prefetch(const struct table *entries, uint64_t hash) {
+    const uint8_t *entry = table_prefetch_item(entries, hash);
+    if (entry) PREFETCH(entry + 64);
+    return (const struct entry *)entry;
+}
+
 /* When the key, or a part of its value, is next due. */
 int64_t entry_due_ms(const struct entry *e);
+
+size_t entry_memory(const struct entry *e); /* with its value and its place in the table */
 
 struct entry *entry_new(struct pool *pool, struct slice key, struct value value,
                         int64_t deadline_ms);

@@ -33,10 +33,17 @@ MUST_USE bool key_edit(struct call *call, struct slice name, enum type type, str
 
 /* Like key_find for any type, in any database, without counting as a use of the key. */
 void key_peek(struct call *call, struct db *db, struct slice name, struct key *key);
+/* For an entry that was found without its name. The name is copied to `name`, so that it outlives
+ * the entry. Nothing expires. */
+void key_open_entry(struct db *db, struct entry *entry, struct buffer *name, struct key *key);
+/* Counts a key that was peeked at as a hit or a miss. */
+void key_count_read(struct call *call, const struct key *key);
 /* Makes a key that was opened in another way as good as one from key_edit. */
 void key_begin_edit(struct call *call, struct key *key);
 /* Starts fetching keys that are about to be opened: `count` names, `step` apart. */
 void key_prefetch_many(struct call *call, const struct slice *names, size_t count, size_t step);
+/* For a loop over the keys argv[first] to before argv[end]: call it with each index `at`. */
+void key_prefetch_from(struct call *call, size_t at, size_t first, size_t end, size_t step);
 
 int64_t key_deadline_ms(const struct key *key); /* NO_DEADLINE if it has none or does not exist */
 
@@ -44,6 +51,8 @@ int64_t key_deadline_ms(const struct key *key); /* NO_DEADLINE if it has none or
 
 /* Creates or replaces the key, which takes `value` over and may then be edited in place. */
 void key_put(struct call *call, struct key *key, struct value value, int64_t deadline_ms);
+/* Gives a string new bytes, or creates it, keeping any deadline. */
+void key_update_string(struct call *call, struct key *key, struct slice bytes);
 void key_set_deadline(struct call *call, struct key *key, int64_t deadline_ms);
 void key_delete(struct call *call, struct key *key); /* It must exist. */
 /* Moves the value and the deadline to `to`, another key, replacing what is there. */
@@ -61,6 +70,8 @@ static inline void key_set_value(struct call *call, struct key *key, struct valu
 void key_changed(struct call *call, struct key *key, enum event_class class, const char *event);
 /* Stores `key->value` back after an edit that moved it, perhaps leaving its content as it was. */
 void key_store(struct key *key);
+/* Tells the table when an existing key is next due. The calls above do this where it is needed. */
+void key_note_due(const struct key *key);
 /* One more event, for a command that has several; call it before key_changed. */
 void key_notify(struct call *call, const struct key *key, enum event_class class,
                 const char *event);

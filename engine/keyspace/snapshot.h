@@ -33,11 +33,16 @@ uint64_t snapshot_key_count(const struct snapshot *s, uint32_t db);
 MUST_USE bool snapshot_next(struct snapshot *s, struct snapshot_block *block);
 void snapshot_end(struct snapshot *s); /* At any point. Accepts NULL. */
 
+/* What it holds beyond the live data, in bytes. Accepts NULL. */
+size_t snapshot_memory(const struct snapshot *s);
+
 /* For the keyspace, before it changes a key; `entry` is NULL if the key does not exist. */
-struct entry;
 struct key;
+void snapshot_before_retime(struct snapshot *s, const struct key *key); /* The value stays. */
 void snapshot_before_edit(struct snapshot *s, const struct key *key);
 /* Returns whether the snapshot has taken the old value over. */
 bool snapshot_before_drop(struct snapshot *s, const struct key *key);
-/* Returns whether the snapshot has taken over a database that is being flushed. */
-bool snapshot_adopt_db(struct snapshot *s, struct db *db);
+/* Takes over a database that is being flushed while its `walk` is set. */
+void snapshot_adopt_db(struct db *db);
+/* For a key that may soon change, while its database's `walk` is set. */
+void snapshot_prefetch(const struct db *db, uint64_t hash);

@@ -75,11 +75,10 @@ struct value_type {
 };
 
 extern const struct value_type string_type;
-extern const struct value_type list_type __attribute__((weak));
-extern const struct value_type set_type __attribute__((weak));
-extern const struct value_type zset_type __attribute__((weak));
-extern const struct value_type hash_type __attribute__((weak));
-extern const struct value_type stream_type __attribute__((weak));
+extern const struct value_type list_type;
+extern const struct value_type set_type;
+extern const struct value_type zset_type;
+extern const struct value_type hash_type;
 
 extern const struct value_type *const value_types[TYPE_COUNT];
 

@@ -6,10 +6,10 @@
 #pragma once
 
 #include "engine/base/link.h"
+#include "engine/base/slab.h"
 #include "engine/base/slice.h"
 
 enum {
-    POOL_SLAB_SIZE = 32 * 1024,
     POOL_STEP = 4,
     POOL_FINE_MAX = 256, /* Above this the steps are POOL_COARSE_STEP. */
     POOL_COARSE_STEP = 16,
@@ -20,10 +20,14 @@ enum {
 
 /* It must not move once initialised. */
 struct pool {
-    struct link with_room[POOL_CLASSES];
-    struct link full;  /* and the items allocated one by one */
-    size_t held_bytes; /* taken from the heap */
-    size_t used_bytes; /* of those, in live items */
+    struct pool_class {
+        struct link with_room;
+        size_t free_items;
+    } classes[POOL_CLASSES];
+    struct link full;
+    struct link singles; /* the items allocated one by one */
+    size_t held_bytes;   /* taken from the heap */
+    size_t used_bytes;   /* of those, in live items */
 };
 
 void pool_init(struct pool *p);

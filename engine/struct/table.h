@@ -19,6 +19,8 @@
 #define NO_DEADLINE INT64_MAX
 #define TABLE_END ((uint64_t)1 << 32) /* one past the last position */
 
+enum { TABLE_BYTES_PER_ITEM = 11 }; /* on average */
+
 struct table_type {
     struct slice (*key)(const void *item);
     int64_t (*deadline_ms)(const void *item); /* NULL if items never expire */
@@ -74,8 +76,9 @@ void *table_prefetch_item(const struct table *t, uint64_t hash);
  * inserting in the order of another table's iteration, which otherwise crowds a few buckets. */
 void table_reserve(struct table *t, size_t count, unsigned min_depth);
 /* After table_reserve, threads may each load their own 2^-depth parts of the positions at once.
- * Nothing else may use the table until table_finish_loading. */
-void table_load(struct table *t, void *item, uint64_t hash);
+ * Until table_finish_loading, they may only do this and find keys in their own parts. Returns false
+ * if the part has no more room; insert such items afterwards. */
+MUST_USE bool table_load(struct table *t, void *item, uint64_t hash);
 void table_finish_loading(struct table *t);
 
 /* Gives every item once, a bucket at a time, prefetching ahead. The table must not change.
@@ -94,7 +97,8 @@ typedef void table_visitor(void *context, void *item, uint64_t hash);
  * throughout is visited exactly once. `visit` must not change the table. */
 uint64_t table_scan(const struct table *t, uint64_t from, size_t count, table_visitor *visit,
                     void *context);
-/* The same for a given range. */
+/* Its two halves. */
+uint64_t table_range_end(const struct table *t, uint64_t from, size_t count);
 void table_scan_range(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
                       void *context);
 

@@ -1,0 +1,92 @@
+#include "engine/base/slab.h"
+
+#include "engine/base/alloc.h"
+
+#ifdef CAIRN_SANITIZED
+
+void *slab_alloc(void) {
+    return mem_alloc_aligned(SLAB_SIZE, SLAB_SIZE);
+}
+
+void slab_free(void *slab) {
+    mem_free(slab);
+}
+
+#else
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "engine/base/buffer.h"
+
+#define HUGE_PAGE_SIZE (2 * MIB)
+#define REGION_SIZE (64 * MIB)
+enum { WARM_MAX = 32 };
+
+/* The allocator's state, which like malloc's belongs to the process. */
+static struct {
+    pthread_mutex_t lock;
+    uint8_t *next, *end;  /* what is left of the newest region */
+    void *warm[WARM_MAX]; /* freed, with their pages kept */
+    size_t warm_count;
+    struct buffer cold; /* of void *: freed, with their pages given back */
+    atomic_size_t live_bytes;
+} source = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local int64_t thread_balance;
+
+static void map_region(void) {
+    size_t size = REGION_SIZE + HUGE_PAGE_SIZE;
+    uint8_t *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) abort();
+    source.next = start + (-(uintptr_t)start & (HUGE_PAGE_SIZE - 1));
+    source.end = source.next + REGION_SIZE;
+    madvise(start, size, MADV_HUGEPAGE);
+}
+
+static void *take(void) {
+    if (source.warm_count) return source.warm[--source.warm_count];
+    if (source.cold.size) {
+        source.cold.size -= sizeof(void *);
+        return ARRAY_ITEMS(&source.cold, void *)[ARRAY_COUNT(&source.cold, void *)];
+    }
+    if (source.next == source.end) map_region();
+    source.next += SLAB_SIZE;
+    return source.next - SLAB_SIZE;
+}
+
+void *slab_alloc(void) {
+    source.live_bytes += SLAB_SIZE;
+    thread_balance += SLAB_SIZE;
+    pthread_mutex_lock(&source.lock);
+    void *slab = take();
+    pthread_mutex_unlock(&source.lock);
+    return slab;
+}
+
+void slab_free(void *slab) {
+    source.live_bytes -= SLAB_SIZE;
+    thread_balance -= SLAB_SIZE;
+    pthread_mutex_lock(&source.lock);
+    if (source.warm_count < WARM_MAX) {
+        source.warm[source.warm_count++] = slab;
+    } else {
+        pthread_mutex_unlock(&source.lock);
+        madvise(slab, SLAB_SIZE, MADV_DONTNEED);
+        pthread_mutex_lock(&source.lock);
+        *ARRAY_PUSH(&source.cold, void *) = slab;
+    }
+    pthread_mutex_unlock(&source.lock);
+}
+
+size_t slab_live_bytes(void) {
+    return source.live_bytes;
+}
+
+int64_t slab_thread_balance(void) {
+    return thread_balance;
+}
+
+#endif

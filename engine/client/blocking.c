@@ -1,0 +1,184 @@
+#include "engine/client/blocking.h"
+
+#include "engine/base/alloc.h"
+#include "engine/client/dispatch.h"
+#include "engine/client/roster.h"
+#include "engine/keyspace/db.h"
+
+struct blocking {
+    struct roster *by_db;
+    size_t db_count;
+    size_t client_count;
+    size_t delete_watcher_count; /* Without any, a key that is gone concerns nobody. */
+    struct link ready;           /* of topics */
+    struct link by_deadline;     /* of those blocked who have one, the earliest first */
+};
+
+struct blocked {
+    struct link by_deadline;
+    struct link keys;
+    struct client *client;
+    const struct command *command;
+    struct wait wait; /* Its `argv` points into this allocation; its `keys` are not kept. */
+    bool again;
+};
+
+struct blocking *blocking_new(const struct engine *engine) {
+    struct blocking *b = mem_zalloc(sizeof *b);
+    b->db_count = (size_t)engine->settings.databases;
+    b->by_db = rosters_new(b->db_count, &engine->secret);
+    link_init(&b->ready);
+    link_init(&b->by_deadline);
+    return b;
+}
+
+void blocking_free(struct blocking *b) {
+    rosters_free(b->by_db, b->db_count);
+    mem_free(b);
+}
+
+size_t blocking_client_count(const struct blocking *b) {
+    return b->client_count;
+}
+
+size_t blocking_key_count(const struct blocking *b) {
+    size_t count = 0;
+    for (size_t i = 0; i < b->db_count; i++) count += b->by_db[i].topics.count;
+    return count;
+}
+
+static struct blocked *blocked_new(const struct call *call, const struct wait *wait) {
+    const struct slice *argv = wait->argv ? wait->argv : call->argv;
+    size_t argc = wait->argv ? wait->argc : call->argc, size = 0;
+    for (size_t i = 0; i < argc; i++) size += sizeof *argv + argv[i].size;
+    struct blocked *blocked = mem_alloc(sizeof *blocked + size);
+    struct slice *copies = (struct slice *)(blocked + 1);
+    uint8_t *bytes = (uint8_t *)(copies + argc);
+    for (size_t i = 0; i < argc; i++) {
+        copies[i] = slice_make(bytes, argv[i].size);
+        bytes = slice_copy(bytes, argv[i]);
+    }
+    *blocked = (struct blocked){.client = call->client, .command = call->command, .wait = *wait};
+    blocked->wait.keys = NULL;
+    blocked->wait.argv = copies;
+    blocked->wait.argc = argc;
+    link_init(&blocked->keys);
+    link_init(&blocked->by_deadline);
+    return blocked;
+}
+
+/* From the end, since clients that use the same timeout come in order. */
+static void schedule(struct blocking *b, struct blocked *blocked) {
+    struct link *place = &b->by_deadline;
+    while (place->previous != &b->by_deadline &&
+           ((struct blocked *)place->previous)->wait.deadline_ms > blocked->wait.deadline_ms)
+        place = place->previous;
+    link_before(place, &blocked->by_deadline);
+}
+
+static enum status reply_timeout(struct reply *r, const struct wait *wait) {
+    return wait->on_timeout ? wait->on_timeout(r) : reply_null_array(r);
+}
+
+enum status call_block(struct call *call, const struct wait *wait) {
+    if (!call->may_block) return reply_timeout(call->reply, wait);
+    struct client *client = call->client;
+    if (client->blocked) {
+        client->blocked->again = true;
+        return STATUS_OK;
+    }
+    struct blocking *b = call->engine->blocking;
+    struct blocked *blocked = client->blocked = blocked_new(call, wait);
+    for (size_t i = 0; i < wait->key_count; i++)
+        roster_join(&b->by_db[call->db->index], wait->keys[i], client, &blocked->keys);
+    if (wait->deadline_ms != NO_DEADLINE) schedule(b, blocked);
+    b->client_count++;
+    b->delete_watcher_count += wait->wake_on_delete;
+    return STATUS_OK;
+}
+
+void blocking_cancel(struct client *client) {
+    if (!client->blocked) return;
+    roster_leave_all(&client->blocked->keys);
+    link_remove(&client->blocked->by_deadline);
+    client->engine->blocking->delete_watcher_count -= client->blocked->wait.wake_on_delete;
+    mem_free(client->blocked);
+    client->blocked = NULL;
+    client->engine->blocking->client_count--;
+}
+
+void blocking_interrupt(struct client *client, const char *error) {
+    if (error)
+        reply_error(&client->reply, slice_of(error));
+    else
+        reply_timeout(&client->reply, &client->blocked->wait);
+    blocking_cancel(client);
+    client_wake(client);
+}
+
+int64_t blocking_tick(struct engine *engine) {
+    struct link *list = &engine->blocking->by_deadline;
+    while (!link_alone(list)) {
+        const struct blocked *first = (struct blocked *)list->next;
+        /* Past it, not at it: the clock is rounded down, and a wait must not end early. */
+        if (first->wait.deadline_ms >= engine->now_ms) return first->wait.deadline_ms + 1;
+        blocking_interrupt(first->client, NULL);
+    }
+    return NO_DEADLINE;
+}
+
+static void mark_ready(struct blocking *b, struct topic *topic) {
+    if (link_alone(&topic->queued)) link_before(&b->ready, &topic->queued);
+}
+
+void blocking_signal(struct blocking *b, uint32_t db, struct slice key) {
+    struct topic *topic = b->client_count ? roster_find(&b->by_db[db], key) : NULL;
+    if (topic) mark_ready(b, topic);
+}
+
+void blocking_signal_db(struct blocking *b, uint32_t db) {
+    struct table_iterator it = {0};
+    for (struct topic *topic; (topic = table_next(&b->by_db[db].topics, &it));)
+        mark_ready(b, topic);
+}
+
+static void run_again(struct blocked *blocked) {
+    struct client *client = blocked->client;
+    blocked->again = false;
+    dispatch_unit(&(struct request){.client = client,
+                                    .argv = blocked->wait.argv,
+                                    .argc = blocked->wait.argc,
+                                    .command = blocked->command});
+    if (blocked->again) return;
+    blocking_cancel(client);
+    client_wake(client);
+}
+
+static enum type type_of(const struct db *db, struct slice name) {
+    const struct entry *e = table_find(&db->entries, name, table_hash(&db->entries, name), NULL);
+    return e ? e->type : TYPE_ANY;
+}
+
+/* Serving the last member frees the topic, so nothing of it is read after that. */
+static void serve_topic(struct engine *engine, const struct topic *topic) {
+    const struct db *db = engine->dbs[topic->roster - engine->blocking->by_db];
+    struct link *link = topic->members.next;
+    enum type type = type_of(db, topic_name(topic));
+    for (size_t left = topic->member_count; left > 0; left--) {
+        if (type == TYPE_ANY && engine->blocking->delete_watcher_count == 0) return;
+        struct blocked *blocked = MEMBER_OF_TOPIC(link)->client->blocked;
+        link = link->next;
+        if (type != blocked->wait.type && !blocked->wait.wake_on_delete) continue;
+        run_again(blocked);
+        if (left > 1) type = type_of(db, topic_name(topic));
+    }
+}
+
+void blocking_serve(struct engine *engine) {
+    struct link *ready = &engine->blocking->ready;
+    while (!link_alone(ready)) {
+        struct topic *topic = CONTAINER_OF(ready->next, struct topic, queued);
+        link_remove(&topic->queued);
+        serve_topic(engine, topic);
+    }
+}

@@ -1,0 +1,35 @@
+#include "engine/client/client.h"
+
+#include "engine/client/blocking.h"
+#include "engine/client/pubsub.h"
+#include "engine/client/transaction.h"
+
+void client_init(struct client *c, struct engine *engine) {
+    *c = (struct client){
+        .engine = engine,
+        .id = ++engine->last_client_id,
+        .reply = {.protocol = 2, .limit = (size_t)engine->settings.max_reply_size},
+    };
+    link_init(&c->transaction.watches);
+    for (size_t kind = 0; kind < SUBSCRIPTION_KINDS; kind++) link_init(&c->subscriptions[kind]);
+}
+
+void client_reset(struct client *c) {
+    transaction_discard(c);
+    blocking_cancel(c);
+    pubsub_unsubscribe_all(c);
+    c->db_index = 0;
+    c->reply.protocol = 2;
+}
+
+void client_destroy(struct client *c) {
+    client_reset(c);
+    buffer_free(&c->transaction.queued);
+    buffer_free(&c->held_pushes);
+    buffer_free(&c->reply.bytes);
+}
+
+void client_wake(struct client *c) {
+    const struct engine_listener *listener = &c->engine->listener;
+    if (listener->wake) listener->wake(listener->context, c);
+}

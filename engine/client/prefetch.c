@@ -1,0 +1,66 @@
+/* Takes a batch of requests through memory side by side: the buckets of their keys, then the
+ * entries, then the values. One at a time, each of those would be a wait for a cache miss. */
+#include "engine/client/dispatch.h"
+#include "engine/keyspace/db.h"
+#include "engine/keyspace/snapshot.h"
+
+static bool has_key(const struct request *r) {
+    const struct command *c = r->command;
+    return c && c->keys.first && r->argc > (size_t)c->keys.first && dispatch_arity_fits(c, r->argc);
+}
+
+static void prefetch_buckets(struct request *r, const struct db *db) {
+    struct slice key = r->argv[r->command->keys.first];
+    r->hashed_key = key.data;
+    r->key_hash = table_hash(&db->entries, key);
+    table_prefetch_bucket(&db->entries, r->key_hash);
+    if (UNLIKELY(db->walk) && r->command->flags & CMD_WRITE) snapshot_prefetch(db, r->key_hash);
+}
+
+struct hooked {
+    bool (*hook)(struct prefetch *p);
+    struct prefetch state;
+};
+
+static void run_hooks(struct hooked *hooked, size_t count) {
+    while (count > 0) {
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (!hooked[i].hook(&hooked[i].state)) continue;
+            hooked[i].state.step++;
+            if (kept != i) hooked[kept] = hooked[i];
+            kept++;
+        }
+        count = kept;
+    }
+}
+
+void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        requests[i].hashed_key = NULL;
+        if (count > 1 && has_key(&requests[i])) prefetch_buckets(&requests[i], dbs[i]);
+    }
+    const struct entry *entries[DISPATCH_BATCH];
+    for (size_t i = 0; i < count; i++)
+        entries[i] =
+            requests[i].hashed_key ? entry_prefetch(&dbs[i]->entries, requests[i].key_hash) : NULL;
+
+    struct hooked hooked[DISPATCH_BATCH];
+    size_t hooked_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!entries[i]) continue;
+        struct value value = entry_value(entries[i]);
+        const struct request *r = &requests[i];
+        if (string_is_inline(&value)) {
+            for (size_t at = 64; at < value.inline_size; at += 64)
+                PREFETCH((const uint8_t *)value.object + at);
+            PREFETCH((const uint8_t *)value.object + value.inline_size);
+        } else {
+            PREFETCH(value.object);
+        }
+        if (r->command->prefetch && value.type == r->command->prefetch_type)
+            hooked[hooked_count++] = (struct hooked){
+                r->command->prefetch, {.argv = r->argv, .argc = r->argc, .value = value}};
+    }
+    run_hooks(hooked, hooked_count);
+}

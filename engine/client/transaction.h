@@ -1,0 +1,13 @@
+/* The commands that a client queues between MULTI and EXEC. */
+#pragma once
+
+#include "engine/client/dispatch.h"
+
+#define TRANSACTION_SIZE_MAX GIB /* of the queued arguments together */
+
+/* Copies a checked request. Returns false if that would pass the limit. */
+MUST_USE bool transaction_queue(const struct request *request);
+/* Runs the queue inside the current atomic unit, with a reply for each command. */
+void transaction_run(struct client *client);
+/* Closes the transaction, if there is one, and ends all watches. */
+void transaction_discard(struct client *client);

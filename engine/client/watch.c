@@ -1,0 +1,64 @@
+#include "engine/client/watch.h"
+
+#include "engine/base/alloc.h"
+#include "engine/client/roster.h"
+#include "engine/commands/call.h"
+#include "engine/keyspace/db.h"
+
+struct watches {
+    struct roster *by_db;
+    size_t db_count;
+};
+
+struct watches *watches_new(const struct engine *engine) {
+    struct watches *w = mem_alloc(sizeof *w);
+    w->db_count = (size_t)engine->settings.databases;
+    w->by_db = rosters_new(w->db_count, &engine->secret);
+    return w;
+}
+
+void watches_free(struct watches *w) {
+    rosters_free(w->by_db, w->db_count);
+    mem_free(w);
+}
+
+void watch_add(struct call *call, struct slice key) {
+    struct key expired_first; /* or its removal would count as a change */
+    key_peek(call, call->db, key, &expired_first);
+    roster_join(&call->engine->watches->by_db[call->db->index], key, call->client,
+                &call->client->transaction.watches);
+}
+
+bool watches_hold(struct call *call) {
+    struct transaction *t = &call->client->transaction;
+    for (struct link *link = t->watches.next; link != &t->watches && !t->stale; link = link->next) {
+        const struct topic *topic = MEMBER_OF_CLIENT(link)->topic;
+        struct db *db = call->engine->dbs[topic->roster - call->engine->watches->by_db];
+        struct key expired_now;
+        key_peek(call, db, topic_name(topic), &expired_now);
+    }
+    return !t->stale;
+}
+
+void watches_clear(struct client *client) {
+    roster_leave_all(&client->transaction.watches);
+    client->transaction.stale = false;
+}
+
+static void touch(const struct topic *topic) {
+    for (struct link *link = topic->members.next; link != &topic->members; link = link->next)
+        MEMBER_OF_TOPIC(link)->client->transaction.stale = true;
+}
+
+void watches_touch(struct watches *w, uint32_t db, struct slice key) {
+    const struct topic *topic = roster_find(&w->by_db[db], key);
+    if (topic) touch(topic);
+}
+
+void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db) {
+    struct table_iterator it = {0};
+    for (const struct topic *topic; (topic = table_next(&w->by_db[index].topics, &it));) {
+        struct slice name = topic_name(topic);
+        if (table_find(&db->entries, name, table_hash(&db->entries, name), NULL)) touch(topic);
+    }
+}

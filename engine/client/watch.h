@@ -1,0 +1,16 @@
+/* WATCH: marks a client's transaction stale when a key that it watches changes. */
+#pragma once
+
+#include "engine/client/client.h"
+
+struct watches *watches_new(const struct engine *engine);
+void watches_free(struct watches *w);
+
+void watch_add(struct call *call, struct slice key);
+/* Whether no watched key has changed or expired. */
+bool watches_hold(struct call *call);
+void watches_clear(struct client *client);
+
+void watches_touch(struct watches *w, uint32_t db, struct slice key);
+/* Touches, in database `index`, each watched key that `db` has. */
+void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db);

@@ -1,0 +1,78 @@
+#include "engine/commands/call.h"
+
+#include "engine/base/integer.h"
+#include "engine/client/dispatch.h"
+#include "engine/commands/registry.h"
+#include "engine/keyspace/db.h"
+
+enum { SMALL_RECORD_SIZE = 1024 };
+
+enum status call_fail(struct call *call, const char *format, ...) {
+    struct buffer message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+
+    call->reply->bytes.size = call->reply_start;
+    call->reply->overflowed = false;
+    reply_error(call->reply, buffer_slice(&message));
+    call->failed = true;
+    call->engine->stats.error_replies++;
+    if (call->command) call->command->stats->failed++;
+    registry_count_error(call->engine->registry, buffer_slice(&message));
+    buffer_free(&message);
+    return STATUS_INVALID;
+}
+
+enum status call_fail_syntax(struct call *call) {
+    return call_fail(call, "ERR syntax error");
+}
+
+enum status call_fail_arity(struct call *call) {
+    return call_fail(call, ARITY_ERROR, call->command->full_name);
+}
+
+enum status call_fail_type(struct call *call) {
+    return call_fail(call, "WRONGTYPE Operation against a key holding the wrong kind of value");
+}
+
+bool call_check_string_size(struct call *call, uint64_t offset, uint64_t added) {
+    const struct engine *engine = call->engine;
+    uint64_t most =
+        engine->replaying ? STRING_SIZE_MAX : (uint64_t)engine->settings.proto_max_bulk_len;
+    if (offset <= most && added <= most - offset) return true;
+    call_fail(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+    return false;
+}
+
+bool call_may_write(struct call *call) {
+    return call->engine->replaying || !dispatch_admit(call->engine, CMD_WRITE, SMALL_RECORD_SIZE);
+}
+
+void call_log_begin(struct call *call, enum opcode opcode, size_t count) {
+    struct engine *engine = call->engine;
+    call->logged = true;
+    if (engine->replaying) return;
+    effects_begin_record(&engine->effects, call->db->index, engine->now_ms, opcode, count);
+    engine->effects.unit_visible |= !call->expiring;
+}
+
+void call_log_argument(struct call *call, struct slice argument) {
+    if (!call->engine->replaying) effects_add_argument(&call->engine->effects, argument);
+}
+
+void call_log_integer(struct call *call, int64_t argument) {
+    struct integer_text text;
+    if (!call->engine->replaying) call_log_argument(call, integer_text(&text, argument));
+}
+
+void call_log(struct call *call, enum opcode opcode, const struct slice *args, size_t count) {
+    call_log_begin(call, opcode, count);
+    if (call->engine->replaying) return;
+    for (size_t i = 0; i < count; i++) effects_add_argument(&call->engine->effects, args[i]);
+}
+
+void call_log_as(struct call *call, enum opcode opcode) {
+    call_log(call, opcode, call->argv + 1, call->argc - 1);
+}

@@ -1,0 +1,159 @@
+/* Commands that find, delete, rename and copy keys of any type. */
+#include "engine/commands/generic.h"
+
+#include "engine/commands/expire.h"
+#include "engine/commands/families.h"
+
+static enum status cmd_del(struct call *call) {
+    int64_t count = 0;
+    for (size_t i = 1; i < call->argc; i++) {
+        key_prefetch_from(call, i, 1, call->argc, 1);
+        struct key key;
+        key_peek(call, call->db, call->argv[i], &key);
+        count += key.entry != NULL;
+        if (key.entry) delete_and_log(call, &key);
+    }
+    return reply_integer(call->reply, count);
+}
+
+static enum status count_existing(struct call *call, bool as_use) {
+    int64_t count = 0;
+    for (size_t i = 1; i < call->argc; i++) {
+        key_prefetch_from(call, i, 1, call->argc, 1);
+        struct key key;
+        if (!as_use)
+            key_peek(call, call->db, call->argv[i], &key);
+        else if (!key_find(call, call->argv[i], TYPE_ANY, &key))
+            return STATUS_INVALID;
+        key_count_read(call, &key);
+        count += key.entry != NULL;
+    }
+    return reply_integer(call->reply, count);
+}
+
+static enum status cmd_exists(struct call *call) {
+    return count_existing(call, false);
+}
+
+static enum status cmd_touch(struct call *call) {
+    return count_existing(call, true);
+}
+
+static enum status cmd_type(struct call *call) {
+    struct key key;
+    key_peek(call, call->db, call->argv[1], &key);
+    key_count_read(call, &key);
+    return reply_status(call->reply, key.entry ? value_type(&key.value)->name : "none");
+}
+
+static enum status rename_key(struct call *call, bool replace) {
+    struct key from, to;
+    key_peek(call, call->db, call->argv[1], &from);
+    if (!from.entry) return call_fail(call, "ERR no such key");
+    key_peek(call, call->db, call->argv[2], &to);
+    bool moves = from.entry != to.entry && (replace || !to.entry);
+    if (moves) {
+        key_move(call, &from, &to);
+        call_log_as(call, OP_RENAME);
+        key_changed(call, &from, EVENT_GENERIC, "rename_from");
+        key_changed(call, &to, EVENT_GENERIC, "rename_to");
+    }
+    return replace ? reply_ok(call->reply) : reply_integer(call->reply, moves);
+}
+
+static enum status cmd_rename(struct call *call) {
+    return rename_key(call, true);
+}
+
+static enum status cmd_renamenx(struct call *call) {
+    return rename_key(call, false);
+}
+
+static enum status fail_same_key(struct call *call) {
+    return call_fail(call, "ERR source and destination objects are the same");
+}
+
+static enum status cmd_move(struct call *call) {
+    struct db *db;
+    if (!arg_db(call, call->argv[2], &db)) return STATUS_INVALID;
+    if (db == call->db) return fail_same_key(call);
+    struct key from, to;
+    key_peek(call, call->db, call->argv[1], &from);
+    key_peek(call, db, call->argv[1], &to);
+    if (!from.entry || to.entry) return reply_integer(call->reply, 0);
+    key_move(call, &from, &to);
+    key_changed(call, &from, EVENT_GENERIC, "move_from");
+    key_changed(call, &to, EVENT_GENERIC, "move_to");
+    return reply_integer(call->reply, 1);
+}
+
+static enum status cmd_copy(struct call *call) {
+    struct db *db = call->db;
+    bool replace = false;
+    for (size_t i = 3; i < call->argc; i++) {
+        if (slice_is(call->argv[i], "replace"))
+            replace = true;
+        else if (!slice_is(call->argv[i], "db") || i + 1 == call->argc)
+            return call_fail_syntax(call);
+        else if (!arg_db(call, call->argv[++i], &db))
+            return STATUS_INVALID;
+    }
+    if (db == call->db && slice_equal(call->argv[1], call->argv[2])) return fail_same_key(call);
+    struct key from, to;
+    if (!key_read(call, call->argv[1], TYPE_ANY, &from)) return STATUS_INVALID;
+    key_peek(call, db, call->argv[2], &to);
+    if (!from.entry || (to.entry && !replace)) return reply_integer(call->reply, 0);
+    struct value copy = value_type(&from.value)->copy(&from.value, &call->engine->env);
+    key_put(call, &to, copy, key_deadline_ms(&from));
+    key_changed(call, &to, EVENT_GENERIC, "copy_to");
+    return reply_integer(call->reply, 1);
+}
+
+static enum status reply_no_replicas(struct reply *r) {
+    return reply_integer(r, 0);
+}
+
+static enum status cmd_wait(struct call *call) {
+    int64_t replicas;
+    struct wait wait = {.on_timeout = reply_no_replicas};
+    if (!arg_int64(call, call->argv[1], &replicas) ||
+        !arg_timeout_ms(call, call->argv[2], &wait.deadline_ms))
+        return STATUS_INVALID;
+    return replicas > 0 ? call_block(call, &wait) : reply_no_replicas(call->reply);
+}
+
+/* clang-format off */
+static const struct command key_commands[] = {
+    {.name = "del", .run = cmd_del, .arity = -2, .flags = CMD_WRITE, .keys = KEYS_ALL,
+     .opcode = OP_DEL, .syntax = "key...",
+     .summary = "Deletes keys. Big values are freed in the background."},
+    {.name = "unlink", .run = cmd_del, .arity = -2, .flags = CMD_WRITE | CMD_FAST, .keys = KEYS_ALL,
+     .syntax = "key...", .summary = "The same as DEL."},
+    {.name = "exists", .run = cmd_exists, .arity = -2, .flags = CMD_READ | CMD_FAST,
+     .keys = KEYS_ALL, .syntax = "key...", .summary = "Counts the keys that exist."},
+    {.name = "touch", .run = cmd_touch, .arity = -2, .flags = CMD_READ | CMD_FAST, .keys = KEYS_ALL,
+     .syntax = "key...", .summary = "Marks keys as just used, and counts them."},
+    {.name = "type", .run = cmd_type, .arity = 2, .flags = CMD_READ | CMD_FAST, .keys = KEYS_FIRST,
+     .syntax = "key", .summary = "Gives the type of a key's value."},
+    {.name = "rename", .run = cmd_rename, .arity = 3, .flags = CMD_WRITE, .keys = KEYS_FIRST_TWO,
+     .opcode = OP_RENAME, .syntax = "key newkey",
+     .summary = "Moves a value and its deadline to another key."},
+    {.name = "renamenx", .run = cmd_renamenx, .arity = 3, .flags = CMD_WRITE | CMD_FAST,
+     .keys = KEYS_FIRST_TWO, .syntax = "key newkey", .summary = "Renames a key, if the name is free."},
+    {.name = "move", .run = cmd_move, .arity = 3, .flags = CMD_WRITE | CMD_FAST, .keys = KEYS_FIRST,
+     .opcode = OP_MOVE, .syntax = "key db",
+     .summary = "Moves a key to another database, if it is not there yet."},
+    {.name = "copy", .run = cmd_copy, .arity = -3, .flags = CMD_WRITE | CMD_GROWS,
+     .keys = KEYS_FIRST_TWO, .opcode = OP_COPY,
+     .syntax = "source destination [DB destination-db] [REPLACE]",
+     .summary = "Copies a value and its deadline to another key."},
+    {.name = "wait", .run = cmd_wait, .arity = 3, .flags = CMD_BLOCKING,
+     .syntax = "numreplicas timeout",
+     .summary = "Waits for replicas. There are none, so the answer is 0."},
+    {0},
+};
+/* clang-format on */
+
+const struct command_family generic_family = {
+    "generic",
+    COMMAND_TABLES(key_commands, expire_commands, key_listing_commands, object_commands)};

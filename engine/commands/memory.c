@@ -1,0 +1,99 @@
+#include "engine/commands/memory.h"
+
+#include <stdio.h>
+
+#include "engine/base/alloc.h"
+#include "engine/commands/argument.h"
+#include "engine/keyspace/db.h"
+#include "engine/keyspace/eviction.h"
+#include "engine/keyspace/snapshot.h"
+
+enum { PURGE_SLABS_MAX = 256 }; /* some milliseconds; compaction goes on by itself */
+
+static enum status cmd_usage(struct call *call) {
+    for (size_t i = 3; i < call->argc; i += 2) {
+        int64_t samples;
+        if (!slice_is(call->argv[i], "samples") || i + 1 == call->argc)
+            return call_fail_syntax(call);
+        if (!arg_int64(call, call->argv[i + 1], &samples)) return STATUS_INVALID;
+        if (samples < 0) return call_fail_syntax(call);
+    }
+    struct key key;
+    key_peek(call, call->db, call->argv[2], &key);
+    if (!key.entry) return reply_null(call->reply);
+    return reply_integer(call->reply, (int64_t)entry_memory(key.entry));
+}
+
+static void reply_figure(struct reply *r, const char *name, size_t figure) {
+    reply_text(r, name);
+    reply_integer(r, (int64_t)figure);
+}
+
+static enum status cmd_stats(struct call *call) {
+    struct engine *engine = call->engine;
+    struct reply *r = call->reply;
+    size_t used = eviction_used_memory(engine), keys = 0, overhead = 0;
+    size_t mark = reply_mark(r), pairs = 0;
+    for (uint32_t i = 0; i < engine->settings.databases; i++) {
+        const struct table *entries = &engine->dbs[i]->entries;
+        if (entries->count == 0) continue;
+        char name[32];
+        snprintf(name, sizeof name, "db.%u", i);
+        reply_text(r, name);
+        reply_map(r, 2);
+        size_t table_bytes = table_memory(entries);
+        reply_figure(r, "overhead.hashtable.main", table_bytes);
+        reply_figure(r, "overhead.hashtable.expires", 0); /* Deadlines have no table. */
+        overhead += table_bytes;
+        keys += entries->count;
+        pairs++;
+    }
+    struct mem_stats heap = mem_stats();
+    const struct {
+        const char *name;
+        size_t figure;
+    } figures[] = {
+        {"total.allocated", used},
+        {"aof.buffer", engine->effects.bytes.capacity},
+        {"checkpoint.buffer", snapshot_memory(engine->snapshot)},
+        {"overhead.total", overhead},
+        {"keys.count", keys},
+        {"keys.bytes-per-key", keys ? used / keys : 0},
+        {"dataset.bytes", used - MIN(used, overhead)},
+        {"allocator.allocated", heap.allocated},
+        {"allocator.active", heap.active},
+        {"allocator.resident", heap.resident},
+        {"allocator-fragmentation.bytes", heap.active - heap.allocated},
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        reply_figure(r, figures[i].name, figures[i].figure);
+    return reply_header_at(r, mark, REPLY_MAP, pairs + COUNT_OF(figures));
+}
+
+static enum status cmd_purge(struct call *call) {
+    size_t slabs = 0;
+    for (int64_t i = 0; i < call->engine->settings.databases; i++)
+        while (slabs < PURGE_SLABS_MAX && db_compact(call->engine->dbs[i])) slabs++;
+    mem_purge();
+    return reply_ok(call->reply);
+}
+
+/* clang-format off */
+static const struct command memory_subcommands[] = {
+    {.name = "usage", .run = cmd_usage, .arity = -3, .flags = CMD_READ, .keys = KEYS_RANGE(2, 2, 1),
+     .syntax = "key [SAMPLES count]", .summary = "Gives the bytes that a key and its value take.",
+     .difference = "The figure is the same for any number of samples."},
+    {.name = "stats", .run = cmd_stats, .arity = 2, .syntax = "",
+     .summary = "Gives figures on the use of memory.",
+     .difference = "It has only the fields that have a meaning here."},
+    {.name = "purge", .run = cmd_purge, .arity = 2, .syntax = "",
+     .summary = "Gives unused memory back to the system now."},
+    {0},
+};
+
+const struct command memory_commands[] = {
+    {.name = "memory", .arity = -2, .subcommands = memory_subcommands, .syntax = "",
+     .summary = "Tells where the memory goes."},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,71 @@
+/* Transactions. One is a single LSN, so a crash keeps all of it or none. */
+#include "engine/client/transaction.h"
+#include "engine/client/watch.h"
+#include "engine/commands/families.h"
+
+static enum status cmd_multi(struct call *call) {
+    if (call->client->transaction.open) return call_fail(call, "ERR MULTI calls can not be nested");
+    call->client->transaction.open = true;
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_discard(struct call *call) {
+    if (!call->client->transaction.open) return call_fail(call, "ERR DISCARD without MULTI");
+    transaction_discard(call->client);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_exec(struct call *call) {
+    struct transaction *t = &call->client->transaction;
+    if (!t->open) return call_fail(call, "ERR EXEC without MULTI");
+    enum status st;
+    if (t->spoiled) {
+        st = call_fail(call, "EXECABORT Transaction discarded because of previous errors.");
+    } else if (watches_hold(call)) {
+        st = reply_array(call->reply, t->count);
+        transaction_run(call->client);
+    } else {
+        st = reply_null_array(call->reply);
+    }
+    transaction_discard(call->client);
+    return st;
+}
+
+static enum status cmd_watch(struct call *call) {
+    if (call->client->transaction.open)
+        return call_fail(call, "ERR WATCH inside MULTI is not allowed");
+    for (size_t i = 1; i < call->argc; i++) watch_add(call, call->argv[i]);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_unwatch(struct call *call) {
+    watches_clear(call->client);
+    return reply_ok(call->reply);
+}
+
+enum {
+    ANY_TIME = CMD_NO_SCRIPT | CMD_LOADING | CMD_STALE,
+    PREPARES = ANY_TIME | CMD_FAST | CMD_ALLOW_BUSY,
+};
+
+/* clang-format off */
+static const struct command transaction_commands[] = {
+    {.name = "multi", .run = cmd_multi, .arity = 1, .flags = PREPARES | CMD_NOT_QUEUED,
+     .syntax = "", .summary = "Starts queueing commands for EXEC."},
+    {.name = "exec", .run = cmd_exec, .arity = 1,
+     .flags = ANY_TIME | CMD_SKIP_SLOWLOG | CMD_NOT_QUEUED | CMD_EXEC, .syntax = "",
+     .summary = "Runs the queued commands as one, unless a watched key has changed.",
+     .difference = "The queued arguments may come to at most 1 GiB."},
+    {.name = "discard", .run = cmd_discard, .arity = 1, .flags = PREPARES | CMD_NOT_QUEUED,
+     .syntax = "", .summary = "Drops the queued commands and all watches."},
+    {.name = "watch", .run = cmd_watch, .arity = -2, .flags = PREPARES | CMD_NOT_QUEUED,
+     .keys = KEYS_ALL, .syntax = "key...",
+     .summary = "Makes the next EXEC do nothing if one of the keys changes first."},
+    {.name = "unwatch", .run = cmd_unwatch, .arity = 1, .flags = PREPARES, .syntax = "",
+     .summary = "Drops all watches."},
+    {0},
+};
+/* clang-format on */
+
+const struct command_family transaction_family = {"transactions",
+                                                  COMMAND_TABLES(transaction_commands)};

@@ -1,0 +1,180 @@
+#include "engine/commands/registry.h"
+
+#include <assert.h>
+
+#include "engine/base/alloc.h"
+#include "engine/commands/call.h"
+#include "engine/commands/families.h"
+
+enum { SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS, ERROR_CODES_MAX = 128 };
+
+/* A name's first eight bytes in lower case, and its size: for most names, all of it. */
+struct slot {
+    uint64_t prefix;
+    size_t size;
+    const struct command *command;
+};
+
+struct registry {
+    struct slot slots[SLOT_COUNT];
+    const struct command *by_opcode[OPCODE_LIMIT];
+    struct buffer commands; /* of struct command * */
+    struct error_count errors[ERROR_CODES_MAX];
+    size_t error_count;
+};
+
+static uint64_t prefix_of(struct slice name) {
+    uint64_t prefix = 0;
+    for (size_t i = 0; i < MIN(name.size, sizeof prefix); i++)
+        prefix = prefix << 8 | ascii_lower(name.data[i]);
+    return prefix;
+}
+
+/* The name's slot, or the free one where it would go. */
+static size_t slot_for(const struct registry *r, struct slice name) {
+    uint64_t prefix = prefix_of(name);
+    size_t at = (prefix + name.size) * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
+    for (;; at = (at + 1) % SLOT_COUNT) {
+        const struct slot *slot = &r->slots[at];
+        if (!slot->command) return at;
+        if (slot->prefix == prefix && slot->size == name.size &&
+            (name.size <= sizeof prefix || slice_is(name, slot->command->name)))
+            return at;
+    }
+}
+
+static enum status cmd_help(struct call *call) {
+    size_t mark = reply_mark(call->reply), lines = 0;
+    struct buffer usage = {0};
+    for (const struct command *c = call->command->parent->subcommands; c->name; c++, lines += 2) {
+        usage.size = 0;
+        for (const char *letter = c->full_name; *letter; letter++)
+            buffer_append_u8(&usage, *letter == '|' ? ' ' : ascii_upper(*letter));
+        if (c->syntax && *c->syntax) buffer_printf(&usage, " %s", c->syntax);
+        reply_status(call->reply, buffer_string(&usage));
+        usage.size = 0;
+        buffer_printf(&usage, "    %s", c->summary);
+        reply_status(call->reply, buffer_string(&usage));
+    }
+    buffer_free(&usage);
+    return reply_header_at(call->reply, mark, REPLY_ARRAY, lines);
+}
+
+static const struct command help_row = {.name = "help",
+                                        .run = cmd_help,
+                                        .arity = 2,
+                                        .flags = CMD_LOADING | CMD_STALE,
+                                        .syntax = "",
+                                        .summary = "Lists the subcommands."};
+
+static void copy_row(struct command *copy, const struct command *row, const char *group,
+                     const struct command *parent) {
+    struct buffer full_name = {0};
+    if (parent) buffer_printf(&full_name, "%s|", parent->name);
+    buffer_append(&full_name, slice_of(row->name));
+    *copy = *row;
+    copy->group = group;
+    copy->full_name = buffer_string(&full_name);
+    copy->parent = parent;
+    copy->stats = mem_zalloc(sizeof *copy->stats);
+    if (!row->subcommands) return;
+
+    size_t count = 0;
+    while (row->subcommands[count].name) count++;
+    struct command *copies = mem_zalloc((count + 2) * sizeof *copies);
+    for (size_t i = 0; i <= count; i++)
+        copy_row(&copies[i], i < count ? &row->subcommands[i] : &help_row, group, copy);
+    copy->subcommands = copies;
+}
+
+static void add_row(struct registry *r, const struct command *row, const char *group) {
+    struct command *copy = mem_alloc(sizeof *copy);
+    copy_row(copy, row, group, NULL);
+    struct slice name = slice_of(row->name);
+    struct slot *slot = &r->slots[slot_for(r, name)];
+    assert(!slot->command && registry_count(r) < SLOT_COUNT / 2);
+    *slot = (struct slot){prefix_of(name), name.size, copy};
+    *ARRAY_PUSH(&r->commands, struct command *) = copy;
+    /* Other rows may share an opcode, to be logged as the first. */
+    if (row->opcode && !r->by_opcode[row->opcode]) r->by_opcode[row->opcode] = copy;
+}
+
+void registry_add(struct registry *r, const struct command_family *family) {
+    for (const struct command *const *table = family->tables; *table; table++)
+        for (const struct command *row = *table; row->name; row++) add_row(r, row, family->group);
+}
+
+struct registry *registry_new(void) {
+    struct registry *r = mem_zalloc(sizeof *r);
+    for (const struct command_family *const *family = engine_families; *family; family++)
+        registry_add(r, *family);
+    return r;
+}
+
+static void free_parts(const struct command *c) {
+    for (const struct command *sub = c->subcommands; sub && sub->name; sub++) free_parts(sub);
+    mem_free((void *)c->subcommands);
+    mem_free((void *)c->full_name);
+    mem_free(c->stats);
+}
+
+void registry_free(struct registry *r) {
+    for (size_t i = 0; i < registry_count(r); i++) {
+        free_parts(registry_at(r, i));
+        mem_free((void *)registry_at(r, i));
+    }
+    buffer_free(&r->commands);
+    mem_free(r);
+}
+
+const struct command *registry_find(const struct registry *r, struct slice name) {
+    return r->slots[slot_for(r, name)].command;
+}
+
+const struct command *registry_find_subcommand(const struct command *container, struct slice name) {
+    for (const struct command *sub = container->subcommands; sub && sub->name; sub++)
+        if (slice_is(name, sub->name)) return sub;
+    return NULL;
+}
+
+const struct command *registry_by_opcode(const struct registry *r, enum opcode opcode) {
+    return opcode < OPCODE_LIMIT ? r->by_opcode[opcode] : NULL;
+}
+
+size_t registry_count(const struct registry *r) {
+    return ARRAY_COUNT(&r->commands, struct command *);
+}
+
+const struct command *registry_at(const struct registry *r, size_t index) {
+    return ARRAY_ITEMS(&r->commands, struct command *)[index];
+}
+
+void registry_count_error(struct registry *r, struct slice message) {
+    struct error_count seen = {.count = 1};
+    for (size_t i = 0; i < MIN(message.size, sizeof seen.code - 1); i++) {
+        uint8_t c = message.data[i]; /* A script chooses this text, and INFO prints it. */
+        if (ascii_lower(c) == ascii_upper(c) && c != '_') break;
+        seen.code[i] = (char)c;
+    }
+    for (size_t i = 0; i < r->error_count; i++) {
+        if (strcmp(r->errors[i].code, seen.code) != 0) continue;
+        r->errors[i].count++;
+        return;
+    }
+    if (seen.code[0] && r->error_count < ERROR_CODES_MAX) r->errors[r->error_count++] = seen;
+}
+
+const struct error_count *registry_errors(const struct registry *r, size_t *count) {
+    *count = r->error_count;
+    return r->errors;
+}
+
+static void reset_stats(const struct command *c) {
+    *c->stats = (struct command_stats){0};
+    for (const struct command *sub = c->subcommands; sub && sub->name; sub++) reset_stats(sub);
+}
+
+void registry_reset_stats(struct registry *r) {
+    for (size_t i = 0; i < registry_count(r); i++) reset_stats(registry_at(r, i));
+    r->error_count = 0;
+}

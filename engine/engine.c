@@ -1,0 +1,71 @@
+#include "engine/engine.h"
+
+#include <assert.h>
+
+#include "engine/base/alloc.h"
+#include "engine/client/blocking.h"
+#include "engine/client/pubsub.h"
+#include "engine/client/watch.h"
+#include "engine/commands/registry.h"
+#include "engine/keyspace/db.h"
+#include "engine/keyspace/disposal.h"
+#include "engine/keyspace/eviction.h"
+
+struct engine *engine_new(const struct engine_settings *settings, const struct hash_secret *secret,
+                          uint64_t seed, struct engine_host host) {
+    struct engine *engine = mem_alloc(sizeof *engine);
+    *engine = (struct engine){
+        .settings = *settings,
+        .host = host,
+        .effects.room = host.admit ? 0 : SIZE_MAX,
+        .secret = *secret,
+        .env = {.secret = &engine->secret, .settings = &engine->settings},
+        .random.state = seed,
+        .dbs = mem_alloc((size_t)settings->databases * sizeof *engine->dbs),
+        .registry = registry_new(),
+        .disposal = disposal_new(),
+        .eviction = eviction_new(),
+    };
+    for (uint32_t i = 0; i < settings->databases; i++) engine->dbs[i] = db_new(engine, i);
+    engine->blocking = blocking_new(engine);
+    engine->pubsub = pubsub_new(engine);
+    engine->watches = watches_new(engine);
+    return engine;
+}
+
+void engine_free(struct engine *engine) {
+    if (!engine) return;
+    assert(!engine->snapshot);
+    for (uint32_t i = 0; i < engine->settings.databases; i++) db_free(engine->dbs[i]);
+    mem_free(engine->dbs);
+    watches_free(engine->watches);
+    pubsub_free(engine->pubsub);
+    blocking_free(engine->blocking);
+    disposal_free(engine->disposal);
+    eviction_free(engine->eviction);
+    registry_free(engine->registry);
+    buffer_free(&engine->effects.bytes);
+    mem_free(engine);
+}
+
+int64_t engine_tick(struct engine *engine) {
+    if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
+    int64_t expiry_ms = expiry_tick(engine), eviction_ms = eviction_tick(engine);
+    blocking_serve(engine);
+    int64_t timeout_ms = blocking_tick(engine);
+    return MIN(timeout_ms, MIN(expiry_ms, eviction_ms));
+}
+
+uint64_t engine_digest(const struct engine *engine) {
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < engine->settings.databases; i++) {
+        struct table_iterator it = {0};
+        for (const struct entry *e; (e = table_next(&engine->dbs[i]->entries, &it));) {
+            struct value v = entry_value(e);
+            uint64_t digest = digest_bytes(digest_integer(i, v.type), entry_key(e));
+            digest = digest_integer(digest, (uint64_t)entry_deadline_ms(e));
+            sum += digest_integer(digest, value_type(&v)->digest(&v));
+        }
+    }
+    return sum;
+}

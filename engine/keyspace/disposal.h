@@ -1,0 +1,14 @@
+/* Frees what is big on another thread, through the host, and knows whether that is still going on.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+struct disposal *disposal_new(void);
+void disposal_free(struct disposal *d); /* Work that is still pending may finish later. */
+
+void dispose_value(struct engine *engine, struct value value);
+void dispose_db(struct engine *engine, struct db *db);
+
+bool disposal_is_pending(const struct disposal *d);
+uint64_t disposal_finished_count(const struct disposal *d);

@@ -1,0 +1,76 @@
+#include "engine/keyspace/entry.h"
+
+static unsigned deadline_form(int64_t deadline_ms) {
+    if (deadline_ms == NO_DEADLINE) return 0;
+    return (uint64_t)deadline_ms >> 48 ? 2 : 1;
+}
+
+static size_t payload_size(const struct value *v) {
+    return string_is_inline(v) ? v->inline_size : sizeof v->object;
+}
+
+static void store_deadline(struct entry *e, int64_t deadline_ms) {
+    if (e->deadline_form == 1) store_le(e->rest, (uint64_t)deadline_ms, 6);
+    if (e->deadline_form == 2) store_le(e->rest, (uint64_t)deadline_ms, 8);
+}
+
+static void store_payload(struct entry *e, uint8_t *payload, struct value value) {
+    e->type = value.type;
+    e->encoding = value.encoding;
+    e->value_size = payload_size(&value);
+    if (!string_is_inline(&value))
+        memcpy(payload, &value.object, sizeof value.object);
+    else if (value.object != payload)
+        slice_copy(payload, slice_make(value.object, value.inline_size));
+}
+
+struct entry *entry_new(struct pool *pool, struct slice key, struct value value,
+                        int64_t deadline_ms) {
+    struct entry header = {.deadline_form = deadline_form(deadline_ms),
+                           .key_size = (uint8_t)MIN(key.size, (size_t)ENTRY_LONG_KEY)};
+    size_t before_key = entry_deadline_size(&header) + (key.size >= ENTRY_LONG_KEY ? 4 : 0);
+    struct entry *e = pool_alloc(pool, sizeof *e + before_key + key.size + payload_size(&value));
+    *e = header;
+    store_deadline(e, deadline_ms);
+    if (key.size >= ENTRY_LONG_KEY) store_le(e->rest + before_key - 4, key.size, 4);
+    store_payload(e, slice_copy(e->rest + before_key, key), value);
+    return e;
+}
+
+bool entry_overwrite(struct entry *e, struct value value, int64_t deadline_ms) {
+    if (e->deadline_form != deadline_form(deadline_ms)) return false;
+    uint8_t *payload = entry_payload(e);
+    size_t before = (size_t)(payload - (uint8_t *)e), size = payload_size(&value);
+    if (size != e->value_size && !pool_same_room(before + e->value_size, before + size))
+        return false;
+    store_deadline(e, deadline_ms);
+    store_payload(e, payload, value);
+    return true;
+}
+
+void entry_store_value(struct entry *e, struct value value) {
+    store_payload(e, entry_payload(e), value);
+}
+
+int64_t entry_due_ms(const struct entry *e) {
+    int64_t deadline_ms = entry_deadline_ms(e);
+    if (e->type == TYPE_STRING || !value_types[e->type]->deadline_ms) return deadline_ms;
+    struct value v = entry_value(e);
+    int64_t part_ms = value_type(&v)->deadline_ms(&v);
+    return MIN(deadline_ms, part_ms);
+}
+
+size_t entry_memory(const struct entry *e) {
+    struct value v = entry_value(e);
+    return TABLE_BYTES_PER_ITEM + pool_room(entry_size(e)) + value_type(&v)->memory(&v);
+}
+
+static struct slice key_of(const void *item) {
+    return entry_key(item);
+}
+
+static int64_t due_of(const void *item) {
+    return entry_due_ms(item);
+}
+
+const struct table_type entry_table_type = {.key = key_of, .deadline_ms = due_of};

@@ -1,0 +1,242 @@
+#include "engine/keyspace/eviction.h"
+
+#include <stdlib.h>
+
+#include "engine/base/alloc.h"
+#include "engine/client/dispatch.h"
+#include "engine/keyspace/access.h"
+#include "engine/keyspace/db.h"
+#include "engine/keyspace/disposal.h"
+#include "engine/keyspace/snapshot.h"
+
+enum {
+    MEASURE_PERIOD_MS = 100,
+    VICTIMS_AT_ONCE = 16,
+    SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
+    SLICE_BYTES = 256 * 1024,
+    SLICE_SLABS = 16,
+    BATCH_LOG_SIZE = 16 * 1024,
+};
+
+/* Unused pages within these are not worth compacting or evicting for. */
+#define SLACK_MIN (4 * MIB)
+enum { POOL_SLACK_SHARE = 32, HEAP_SLACK_SHARE = 12 };
+
+struct eviction {
+    /* The last measure of the process. Between measures only this thread's allocations count. */
+    struct mem_stats measured;
+    int64_t measured_balance, measured_ms;
+    uint64_t measured_disposals;
+
+    /* There is room until this thread's balance passes this, under this limit. */
+    int64_t safe_balance, safe_limit;
+    bool behind; /* still over the limit after the last slice */
+
+    uint64_t position;
+    struct buffer candidates, name;
+};
+
+struct candidate {
+    struct entry *entry;
+    int64_t merit; /* The highest goes first. */
+};
+
+struct eviction *eviction_new(void) {
+    return mem_zalloc(sizeof(struct eviction));
+}
+
+void eviction_free(struct eviction *e) {
+    buffer_free(&e->candidates);
+    buffer_free(&e->name);
+    mem_free(e);
+}
+
+static void measure(struct engine *engine) {
+    struct eviction *e = engine->eviction;
+    e->measured_disposals = disposal_finished_count(engine->disposal);
+    e->measured = mem_stats();
+    e->measured_balance = mem_thread_balance();
+    e->measured_ms = engine->now_ms;
+}
+
+static size_t pool_slack(const struct db *db) {
+    return db->pool.held_bytes - db->pool.used_bytes;
+}
+
+static int64_t estimate_used(const struct engine *engine) {
+    const struct eviction *e = engine->eviction;
+    size_t exempt = engine->effects.bytes.capacity + snapshot_memory(engine->snapshot);
+    for (int64_t i = 0; i < engine->settings.databases; i++) exempt += pool_slack(engine->dbs[i]);
+    return (int64_t)(e->measured.allocated - exempt) + mem_thread_balance() - e->measured_balance;
+}
+
+size_t eviction_used_memory(struct engine *engine) {
+    measure(engine);
+    int64_t used = estimate_used(engine);
+    return (size_t)MAX(used, 0);
+}
+
+/* How far memory is over the limit. A cache also pays for heap pages that are mostly empty. */
+static int64_t excess(const struct engine *engine) {
+    const struct mem_stats *measured = &engine->eviction->measured;
+    int64_t limit = engine->settings.maxmemory;
+    size_t scattered = measured->active - measured->allocated;
+    size_t tolerated = MAX((size_t)limit / HEAP_SLACK_SHARE, SLACK_MIN);
+    if (engine->settings.maxmemory_policy != EVICT_NOTHING && scattered > tolerated)
+        limit -= MIN((int64_t)(scattered - tolerated), limit / 2);
+    return estimate_used(engine) - limit;
+}
+
+static bool needs_deadline(enum eviction_policy policy) {
+    return policy < EVICT_ALLKEYS_LRU;
+}
+
+static size_t eligible_count(const struct engine *engine, const struct db *db) {
+    enum eviction_policy policy = engine->settings.maxmemory_policy;
+    if (policy == EVICT_NOTHING) return 0;
+    return needs_deadline(policy) ? db->deadline_count : db->entries.count;
+}
+
+/* Each database as often as it has keys to give. NULL if none has. */
+static struct db *choose_db(struct engine *engine) {
+    struct db *chosen = NULL;
+    size_t total = 0;
+    for (int64_t i = 0; i < engine->settings.databases; i++) {
+        size_t count = eligible_count(engine, engine->dbs[i]);
+        total += count;
+        if (count && random_below(&engine->random, total) < count) chosen = engine->dbs[i];
+    }
+    return chosen;
+}
+
+static int64_t merit_of(struct engine *engine, const struct entry *entry) {
+    switch (engine->settings.maxmemory_policy) {
+    case EVICT_VOLATILE_TTL: return -entry_deadline_ms(entry);
+    case EVICT_VOLATILE_RANDOM:
+    case EVICT_ALLKEYS_RANDOM: return (int64_t)random_next(&engine->random);
+    case EVICT_VOLATILE_LFU:
+    case EVICT_ALLKEYS_LFU: return -(int64_t)access_frequency(engine, entry);
+    default: return access_idle_ms(engine, entry);
+    }
+}
+
+static void consider(void *context, void *item, uint64_t hash) {
+    (void)hash;
+    struct engine *engine = context;
+    if (needs_deadline(engine->settings.maxmemory_policy) && entry_deadline_ms(item) == NO_DEADLINE)
+        return;
+    *ARRAY_PUSH(&engine->eviction->candidates, struct candidate) =
+        (struct candidate){item, merit_of(engine, item)};
+}
+
+/* Gathers candidates, no key twice, and returns how many. */
+static size_t sample(struct engine *engine, const struct db *db, size_t wanted) {
+    struct eviction *e = engine->eviction;
+    e->candidates.size = 0;
+    size_t count = 0, scanned = 0;
+    for (uint64_t left = TABLE_END; left && count < wanted && (!count || scanned < SCANNED_MAX);) {
+        uint64_t to = table_range_end(&db->entries, e->position, wanted);
+        to = MIN(to, e->position + left);
+        table_scan_range(&db->entries, e->position, to, consider, engine);
+        left -= to - e->position;
+        e->position = to % TABLE_END;
+        scanned += wanted;
+        count = ARRAY_COUNT(&e->candidates, struct candidate);
+        if (count >= wanted / 2) break;
+    }
+    return count;
+}
+
+static void evict(struct engine *engine, struct db *db, struct candidate victim) {
+    struct key key;
+    key_open_entry(db, victim.entry, &engine->eviction->name, &key);
+    struct call call = {.engine = engine, .db = db};
+    CALL_LOG(&call, OP_DEL, key.name);
+    key_delete(&call, &key);
+    key_changed(&call, &key, EVENT_EVICTED, "evicted");
+    engine->stats.evicted_keys++;
+}
+
+/* Evicts the worst of one sample, for at most `goal` bytes. Returns about how many that was. */
+static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
+    size_t per_victim = 2 * (size_t)engine->settings.maxmemory_samples;
+    size_t count = sample(engine, db, VICTIMS_AT_ONCE * per_victim);
+    struct candidate *candidates = ARRAY_ITEMS(&engine->eviction->candidates, struct candidate);
+    int64_t freed = 0;
+    for (size_t left = howmany(count, per_victim); left && freed < goal; left--) {
+        struct candidate *worst = candidates;
+        for (struct candidate *c = candidates + 1; c < candidates + count; c++)
+            if (c->merit > worst->merit) worst = c;
+        freed += (int64_t)entry_memory(worst->entry);
+        evict(engine, db, *worst);
+        *worst = candidates[--count];
+    }
+    return freed;
+}
+
+static bool compact(struct engine *engine) {
+    for (int64_t i = 0; i < engine->settings.databases; i++) {
+        struct db *db = engine->dbs[i];
+        if (pool_slack(db) > MAX(db->pool.held_bytes / POOL_SLACK_SHARE, SLACK_MIN) &&
+            db_compact(db))
+            return true;
+    }
+    return false;
+}
+
+/* Evicts for up to `budget` bytes. Returns false if memory is over the limit for good. */
+static bool work_off_excess(struct engine *engine, int64_t budget) {
+    struct eviction *e = engine->eviction;
+    if (disposal_finished_count(engine->disposal) != e->measured_disposals) measure(engine);
+    int64_t over = excess(engine), limit = engine->settings.maxmemory;
+    if (over > 0 && !choose_db(engine)) {
+        measure(engine); /* Refuse on a fresh figure only. */
+        over = excess(engine);
+    }
+    /* What another thread is about to free must not be paid for twice. */
+    bool settling = disposal_is_pending(engine->disposal), possible = settling || over <= 0;
+    if (!possible && engine->running) possible = choose_db(engine) != NULL;
+    if (!possible && !engine->running) {
+        int64_t goal = MIN(over + MIN(limit / 2048, (int64_t)SLICE_BYTES / 4), budget);
+        for (struct db *db; goal > 0 && (db = choose_db(engine));) {
+            int64_t freed = evict_round(engine, db, goal);
+            goal -= freed;
+            over -= freed;
+        }
+        effects_end_unit(&engine->effects);
+        for (int i = 0; i < SLICE_SLABS && compact(engine); i++) continue;
+        possible = goal <= 0 || over <= 0;
+    }
+    e->behind = possible && over > 0;
+    e->safe_balance = mem_thread_balance() + (over > 0 ? -1 : -over);
+    e->safe_limit = possible ? limit : 0;
+    return possible;
+}
+
+bool eviction_make_room(struct engine *engine) {
+    struct eviction *e = engine->eviction;
+    if (UNLIKELY(e->measured.allocated == 0)) measure(engine);
+    int64_t growth = mem_thread_balance() - e->safe_balance;
+    if (growth <= 0 && e->safe_limit == engine->settings.maxmemory) return true;
+    /* Twice the growth, so that eviction gains on any writer without one long pause. */
+    return work_off_excess(engine, (e->safe_limit ? 2 * MAX(growth, 0) : 0) + SLICE_BYTES);
+}
+
+int64_t eviction_tick(struct engine *engine) {
+    struct eviction *e = engine->eviction;
+    bool due = llabs(engine->now_ms - e->measured_ms) >= MEASURE_PERIOD_MS, more = false;
+    if (!due && !e->behind) return e->measured_ms + MEASURE_PERIOD_MS;
+    e->behind = false;
+    if (engine->settings.maxmemory == 0) {
+        e->measured_ms = engine->now_ms;
+        e->measured.allocated = 0;
+    } else {
+        if (due) measure(engine);
+        if (!dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
+            work_off_excess(engine, SLICE_BYTES);
+    }
+    for (int i = 0; i < SLICE_SLABS && (more = compact(engine)); i++) continue;
+    e->behind |= more;
+    if (!e->behind) return e->measured_ms + MEASURE_PERIOD_MS;
+    return engine->now_ms + disposal_is_pending(engine->disposal);
+}

@@ -1,0 +1,19 @@
+/* Keeps memory within `maxmemory`, and gives back what deletions have left unused.
+ *
+ * The memory that counts is the process's live heap, less what a checkpoint and the pending log
+ * hold. Victims are the worst of a window that moves through the table, so sampling reads memory
+ * in order. Each eviction is logged as a delete. */
+#pragma once
+
+#include "engine/engine.h"
+
+struct eviction *eviction_new(void);
+void eviction_free(struct eviction *e);
+
+/* What `maxmemory` is compared with, measured afresh. */
+size_t eviction_used_memory(struct engine *engine);
+/* Before a command that may grow the data, while `maxmemory` is set. Evicts unless an atomic unit
+ * is under way. Returns false if memory is over the limit with nothing left to evict. */
+bool eviction_make_room(struct engine *engine);
+/* Does a slice of eviction and compaction, and returns the time for the next. */
+int64_t eviction_tick(struct engine *engine);

@@ -1,0 +1,200 @@
+#include "engine/keyspace/string_value.h"
+
+#include <assert.h>
+
+#include "engine/base/alloc.h"
+#include "engine/base/integer.h"
+#include "engine/struct/paged_string.h"
+
+enum { EMBSTR_MAX = 44 };
+
+static struct value flat_new(size_t size) {
+    struct flat_string *flat = mem_alloc(sizeof *flat + size);
+    flat->size = (uint32_t)size;
+    return (struct value){.object = flat, .type = TYPE_STRING, .encoding = STRING_FLAT};
+}
+
+static struct value paged_new(struct slice bytes) {
+    struct paged_string *paged = paged_string_new();
+    paged_string_write(paged, 0, bytes);
+    return (struct value){.object = paged, .type = TYPE_STRING, .encoding = STRING_PAGED};
+}
+
+struct value string_make(struct slice bytes) {
+    if (LIKELY(bytes.size <= STRING_INLINE_MAX))
+        return (struct value){.object = bytes.size ? (void *)bytes.data : "",
+                              .type = TYPE_STRING,
+                              .encoding = STRING_INLINE,
+                              .inline_size = (uint16_t)bytes.size};
+    if (bytes.size > STRING_FLAT_MAX) return paged_new(bytes);
+    struct value v = flat_new(bytes.size);
+    memcpy(string_bytes(&v), bytes.data, bytes.size);
+    return v;
+}
+
+size_t string_size(const struct value *v) {
+    if (v->encoding == STRING_PAGED) return paged_string_size(v->object);
+    return v->encoding == STRING_FLAT ? ((struct flat_string *)v->object)->size : v->inline_size;
+}
+
+static struct slice unpaged_slice(const struct value *v) {
+    return slice_make(string_bytes(v), string_size(v));
+}
+
+struct slice string_flatten(const struct value *v, struct buffer *scratch) {
+    if (v->encoding != STRING_PAGED) return unpaged_slice(v);
+    scratch->size = 0;
+    string_read(v, 0, string_size(v), buffer_extend(scratch, string_size(v)));
+    return buffer_slice(scratch);
+}
+
+void string_read(const struct value *v, size_t offset, size_t size, uint8_t *out) {
+    if (v->encoding == STRING_PAGED)
+        paged_string_read(v->object, offset, out, size);
+    else
+        slice_copy(out, slice_make(string_bytes(v) + offset, size));
+}
+
+void string_write(struct value *v, size_t offset, struct slice bytes) {
+    if (v->encoding == STRING_PAGED)
+        paged_string_write(v->object, offset, bytes);
+    else
+        slice_copy(string_bytes(v) + offset, bytes);
+}
+
+static void string_free(struct value *v) {
+    if (v->encoding == STRING_PAGED) paged_string_free(v->object);
+    if (v->encoding == STRING_FLAT) mem_free(v->object);
+}
+
+struct value string_resize_apart(struct value v, size_t size) {
+    if (v.encoding != STRING_PAGED && size > STRING_FLAT_MAX) {
+        struct value paged = paged_new(unpaged_slice(&v));
+        string_free(&v);
+        v = paged;
+    }
+    size_t old_size = string_size(&v);
+    if (v.encoding == STRING_PAGED) {
+        assert(size >= old_size);
+        paged_string_grow(v.object, size);
+        return v;
+    }
+    if (string_is_inline(&v)) {
+        struct value flat = flat_new(size);
+        string_read(&v, 0, MIN(size, old_size), string_bytes(&flat));
+        v = flat;
+    } else if (sizeof(struct flat_string) + size > mem_size(v.object)) {
+        v.object = mem_realloc(v.object, sizeof(struct flat_string) + size);
+    }
+    struct flat_string *flat = v.object;
+    flat->size = (uint32_t)size;
+    if (size > old_size) memset(flat->bytes + old_size, 0, size - old_size);
+    return v;
+}
+
+static const char *string_encoding_name(const struct value *v) {
+    int64_t number;
+    if (v->encoding != STRING_INLINE || v->inline_size > EMBSTR_MAX) return "raw";
+    return parse_int64(unpaged_slice(v), &number) ? "int" : "embstr";
+}
+
+/* A paged string counts its pages, which is what freeing it costs. */
+static size_t string_count(const struct value *v) {
+    if (v->encoding != STRING_PAGED) return 1;
+    return 1 + paged_string_memory(v->object) / PAGED_STRING_PAGE_SIZE;
+}
+
+static size_t string_memory(const struct value *v) {
+    if (v->encoding == STRING_PAGED) return paged_string_memory(v->object);
+    return v->encoding == STRING_FLAT ? mem_size(v->object) : 0;
+}
+
+static struct value string_copy(const struct value *v, const struct value_env *env) {
+    (void)env;
+    struct value copy = *v;
+    if (v->encoding == STRING_PAGED) copy.object = paged_string_copy(v->object);
+    return v->encoding == STRING_FLAT ? string_make(unpaged_slice(v)) : copy;
+}
+
+static struct paged_run page_at(const struct value *v, size_t offset) {
+    size_t size = string_size(v);
+    if (v->encoding == STRING_PAGED) return paged_string_run(v->object, offset, size);
+    return (struct paged_run){string_bytes(v) + offset,
+                              MIN(size - offset, (size_t)PAGED_STRING_PAGE_SIZE)};
+}
+
+static bool is_all_zero(struct paged_run run) {
+    return !run.data || (run.data[0] == 0 && memcmp(run.data, run.data + 1, run.size - 1) == 0);
+}
+
+static uint64_t string_digest(const struct value *v) {
+    uint64_t digest = digest_integer(0, string_size(v));
+    for (size_t offset = 0; offset < string_size(v);) {
+        struct paged_run run = page_at(v, offset);
+        if (!is_all_zero(run))
+            digest = digest_bytes(digest_integer(digest, offset), slice_make(run.data, run.size));
+        offset += run.size;
+    }
+    return digest;
+}
+
+static bool string_save(const struct value *v, struct save_cursor *at, size_t budget,
+                        struct buffer *out) {
+    buffer_append_u8(out, v->encoding);
+    if (v->encoding != STRING_PAGED) {
+        buffer_append(out, unpaged_slice(v));
+        return true;
+    }
+    size_t size = string_size(v), start = out->size;
+    buffer_append_varint(out, size);
+    do {
+        if (at->done == size) break;
+        struct paged_run run = page_at(v, at->done);
+        if (!is_all_zero(run)) {
+            buffer_append_varint(out, at->done);
+            buffer_append_sized(out, slice_make(run.data, run.size));
+        }
+        at->done += run.size;
+    } while (out->size - start < budget);
+    return at->done == size;
+}
+
+static bool load_pages(struct value *v, struct cursor *in) {
+    uint64_t size = cursor_varint(in);
+    if (size > STRING_SIZE_MAX) return false;
+    if (!v->object) {
+        *v = paged_new((struct slice){0});
+        paged_string_grow(v->object, size);
+    }
+    if (v->encoding != STRING_PAGED || size != string_size(v)) return false;
+    while (in->left) {
+        uint64_t offset = cursor_varint(in);
+        struct slice bytes = cursor_sized(in);
+        if (in->failed || offset > size || bytes.size > size - offset) return false;
+        string_write(v, offset, bytes);
+    }
+    return !in->failed;
+}
+
+static bool string_load(struct value *v, struct cursor *in, size_t size_hint,
+                        const struct value_env *env) {
+    (void)size_hint, (void)env;
+    uint8_t encoding = cursor_u8(in);
+    if (encoding == STRING_PAGED) return load_pages(v, in);
+    if (in->failed || encoding > STRING_PAGED || v->object) return false;
+    *v = string_make(cursor_take(in, in->left));
+    if (string_is_inline(v) && encoding != STRING_INLINE) v->encoding = STRING_INLINE_EDITED;
+    return true;
+}
+
+const struct value_type string_type = {
+    .name = "string",
+    .encoding_name = string_encoding_name,
+    .count = string_count,
+    .memory = string_memory,
+    .free = string_free,
+    .copy = string_copy,
+    .digest = string_digest,
+    .save = string_save,
+    .load = string_load,
+};
