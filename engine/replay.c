@@ -72,6 +72,7 @@ static enum status run_batch(struct replay *r, struct error *err) {
     struct db *dbs[DISPATCH_BATCH];
     struct slice *argv = ARRAY_ITEMS(&r->arguments, struct slice);
     size_t count = r->count;
+    if (count == 0) return STATUS_OK;
     r->count = r->arguments.size = 0;
     for (size_t i = 0; i < count; argv += r->records[i++].argc) {
         struct record *record = &r->records[i];

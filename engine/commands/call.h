@@ -22,7 +22,9 @@ struct call {
     uint64_t key_hash;
     bool changed, logged, failed;
     bool may_block;
-    bool expiring; /* what it logs now only removes what is due */
+    bool
+        minds_due_parts; /* The handler removes the due parts that it names, so opening need not. */
+    bool expiring;       /* what it logs now only removes what is due */
 };
 
 /* Replaces what the call has replied so far with an error, which starts with its code, as in

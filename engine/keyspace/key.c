@@ -10,7 +10,7 @@
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/snapshot.h"
 
-enum { PREFETCH_KEYS_MAX = 64 };
+enum { PREFETCH_KEYS_MAX = 64, FEW_PARTS = 128 };
 
 void key_peek(struct call *call, struct db *db, struct slice name, struct key *key) {
     bool hashed = name.data == call->hashed_key && name.size == call->hashed_size && name.size;
@@ -24,7 +24,7 @@ void key_peek(struct call *call, struct db *db, struct slice name, struct key *k
     }
     key->value = entry_value(key->entry);
     if (UNLIKELY(entry_due_ms(key->entry) < call->engine->now_ms) && !call->engine->replaying)
-        expiry_remove_due(call->engine, key, SIZE_MAX);
+        expiry_remove_due(call->engine, key, call->minds_due_parts ? FEW_PARTS : SIZE_MAX);
 }
 
 void key_open_entry(struct db *db, struct entry *entry, struct buffer *name, struct key *key) {
