@@ -8,6 +8,7 @@ enum opcode {
     OP_CLOCK = 2,
 
     OP_SET = 3,
+    OP_MSET = 4,
     OP_DEL = 5,
     OP_PEXPIREAT = 6,
     OP_PERSIST = 7,

@@ -103,7 +103,7 @@ static void tidy(struct item_table *t) {
     if (t->pool && t->table.count < POOLED_DOWN_TO) rehouse(t, NULL);
     if (!t->pool) return;
     /* Two tries for each slab's worth that is freed keep up, and bound the cost of failed tries. */
-    for (; t->freed_bytes >= SLAB_SIZE / 2; t->freed_bytes -= POOL_SLAB_SIZE / 2) {
+    for (; t->freed_bytes >= SLAB_SIZE / 2; t->freed_bytes -= SLAB_SIZE / 2) {
         if (t->pool->used_bytes < t->pool->held_bytes / 2 && pool_compact(t->pool, follow_item, t))
             continue;
         t->freed_bytes = 0;
