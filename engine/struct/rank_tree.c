@@ -28,7 +28,7 @@ struct branch {
     uint32_t sizes[BRANCH_CAPACITY];
     uint64_t keys[BRANCH_CAPACITY]; /* of `firsts` */
     void *children[BRANCH_CAPACITY];
-    const struct rank_item *firsts[BRANCH_CAPACITY];
+    uint64_t firsts[BRANCH_CAPACITY]; /* words, as in a leaf */
 };
 
 /* The way to a place in a leaf. Step 0 is the leaf's parent, and the last is the root. */
@@ -53,8 +53,12 @@ static void prefetch_bytes(const void *start, size_t size) {
 
 /* Leaves */
 
+static struct rank_item *item_in(uint64_t word) {
+    return (struct rank_item *)(word << HINT_BITS >> HINT_BITS);
+}
+
 static struct rank_item *leaf_item(const struct leaf *leaf, size_t index) {
-    return (struct rank_item *)(leaf->words[index] << HINT_BITS >> HINT_BITS);
+    return item_in(leaf->words[index]);
 }
 
 static bool leaf_scale_holds(const struct leaf *leaf, uint64_t key) {
@@ -165,7 +169,7 @@ static void describe_child(struct branch *parent, size_t index, unsigned level) 
     const struct leaf *leaf = parent->children[index];
     const struct branch *branch = parent->children[index];
     parent->sizes[index] = level ? (uint32_t)branch_total(branch, branch->count) : leaf->count;
-    parent->firsts[index] = level ? branch->firsts[0] : leaf_item(leaf, 0);
+    parent->firsts[index] = level ? branch->firsts[0] : leaf->words[0];
     parent->keys[index] = level ? branch->keys[0] : key_of(leaf_item(leaf, 0)->score);
 }
 
@@ -228,6 +232,18 @@ static size_t count_up_to(const uint64_t *words, size_t count, uint64_t limit) {
     return low + (words[low] <= limit);
 }
 
+/* Finds the first of the items from `low` up to `high` that does not precede the probe. */
+static size_t break_tie(const uint64_t *words, size_t low, size_t high, const struct probe *probe) {
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (precedes(item_in(words[middle]), probe))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* The last child whose first item precedes the probe, or else the first child. */
 static size_t branch_search(const struct branch *branch, const struct probe *probe) {
     size_t low = 0, high = branch->count;
@@ -236,13 +252,7 @@ static size_t branch_search(const struct branch *branch, const struct probe *pro
         if (UNLIKELY(high > 0 && branch->keys[high - 1] == probe->key))
             low = count_up_to(branch->keys, high, probe->key - 1);
     }
-    while (UNLIKELY(low < high)) {
-        size_t middle = (low + high) / 2;
-        if (precedes(branch->firsts[middle], probe))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    if (UNLIKELY(low < high)) low = break_tie(branch->firsts, low, high, probe);
     return low - (low > 0);
 }
 
@@ -254,14 +264,7 @@ static size_t leaf_search(const struct leaf *leaf, const struct probe *probe) {
         low = high = count_up_to(leaf->words, leaf->count, hint | UINT64_MAX >> HINT_BITS);
         while (low > 0 && leaf->words[low - 1] >= hint) PREFETCH(leaf_item(leaf, --low));
     }
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (precedes(leaf_item(leaf, middle), probe))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return break_tie(leaf->words, low, high, probe);
 }
 
 /* Fills in all of the path but the place in the leaf. The tree is not empty. */
@@ -385,7 +388,7 @@ static void note_change(struct rank_tree *t, const struct path *path, ptrdiff_t 
         struct step step = path->steps[level];
         step.branch->sizes[step.index] += (uint32_t)added;
         if (LIKELY(!new_first)) continue;
-        step.branch->firsts[step.index] = leaf_item(path->leaf, 0);
+        step.branch->firsts[step.index] = path->leaf->words[0];
         step.branch->keys[step.index] = key_of(leaf_item(path->leaf, 0)->score);
         new_first = step.index == 0;
     }
