@@ -50,7 +50,7 @@ size_t put_fields(struct call *call, struct key *key, const struct slice *pairs,
 static enum status set_pairs(struct call *call, size_t *added) {
     if (call->argc % 2 != 0) return call_fail_arity(call);
     struct key key;
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_edit, &key)) return STATUS_INVALID;
     *added = put_fields(call, &key, call->argv + 2, call->argc / 2 - 1, NO_DEADLINE);
     key_changed(call, &key, EVENT_HASH, "hset");
     return STATUS_OK;
@@ -72,7 +72,7 @@ static enum status cmd_hmset(struct call *call) {
 static enum status cmd_hsetnx(struct call *call) {
     struct key key;
     struct field field;
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_edit, &key)) return STATUS_INVALID;
     if (find_field(&key, call->argv[2], &field)) return reply_integer(call->reply, 0);
     put_fields(call, &key, call->argv + 2, 1, NO_DEADLINE);
     call_log_as(call, OP_HSET);
@@ -85,7 +85,7 @@ static enum status cmd_hincrby(struct call *call) {
     struct key key;
     struct field field;
     if (!arg_int64(call, call->argv[3], &increment) ||
-        !key_edit(call, call->argv[1], TYPE_HASH, &key))
+        !open_fields(call, key_edit, &key))
         return STATUS_INVALID;
     if (find_field(&key, call->argv[2], &field) && !parse_int64(field.value, &number))
         return call_fail(call, "ERR hash value is not an integer");
@@ -105,7 +105,7 @@ static enum status cmd_hincrbyfloat(struct call *call) {
     struct field field;
     if (!arg_long_double(call, call->argv[3], &increment)) return STATUS_INVALID;
     if (!isfinite(increment)) return call_fail(call, "ERR value is NaN or Infinity");
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_edit, &key)) return STATUS_INVALID;
     if (find_field(&key, call->argv[2], &field) && !parse_long_double(field.value, &number))
         return call_fail(call, "ERR hash value is not a float");
     number += increment;
@@ -125,7 +125,7 @@ static enum status cmd_hincrbyfloat(struct call *call) {
 
 static enum status cmd_hdel(struct call *call) {
     struct key key;
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_edit, &key)) return STATUS_INVALID;
     const struct slice *names = call->argv + 2;
     int64_t removed = 0;
     for (size_t i = 0, count = call->argc - 2; key.entry && i < count; i++) {
@@ -139,28 +139,28 @@ static enum status cmd_hdel(struct call *call) {
 static enum status cmd_hget(struct call *call) {
     struct key key;
     struct field field;
-    if (!key_read(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_read, &key)) return STATUS_INVALID;
     reply_field(call->reply, &key, call->argv[2], &field);
     return STATUS_OK;
 }
 
 static enum status cmd_hmget(struct call *call) {
     struct key key;
-    if (!key_read(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_read, &key)) return STATUS_INVALID;
     return reply_fields(call->reply, &key, call->argv + 2, call->argc - 2);
 }
 
 static enum status cmd_hexists(struct call *call) {
     struct key key;
     struct field field;
-    if (!key_read(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_read, &key)) return STATUS_INVALID;
     return reply_integer(call->reply, find_field(&key, call->argv[2], &field));
 }
 
 static enum status cmd_hstrlen(struct call *call) {
     struct key key;
     struct field field;
-    if (!key_read(call, call->argv[1], TYPE_HASH, &key)) return STATUS_INVALID;
+    if (!open_fields(call, key_read, &key)) return STATUS_INVALID;
     bool found = find_field(&key, call->argv[2], &field);
     return reply_integer(call->reply, found ? (int64_t)field.value.size : 0);
 }

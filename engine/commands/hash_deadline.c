@@ -120,7 +120,7 @@ static enum status retime_giving_values(struct retiming *r) {
 
 static enum status expire_fields(struct call *call, enum time_form form) {
     struct retiming r = {.call = call};
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &r.key) || !parse_hexpire(call, form, &r.request))
+    if (!open_fields(call, key_edit, &r.key) || !parse_hexpire(call, form, &r.request))
         return STATUS_INVALID;
     if (r.key.entry) hash_allow_deadlines(&r.key.value);
     return retime_giving_outcomes(&r);
@@ -144,14 +144,14 @@ static enum status cmd_hpexpireat(struct call *call) {
 
 static enum status cmd_hpersist(struct call *call) {
     struct retiming r = {.call = call, .request.deadline_ms = NO_DEADLINE};
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &r.key) || !parse_bare_fields(call, &r.request))
+    if (!open_fields(call, key_edit, &r.key) || !parse_bare_fields(call, &r.request))
         return STATUS_INVALID;
     return retime_giving_outcomes(&r);
 }
 
 static enum status cmd_hgetex(struct call *call) {
     struct retiming r = {.call = call};
-    if (!key_find(call, call->argv[1], TYPE_HASH, &r.key) || !parse_hgetex(call, &r.request))
+    if (!open_fields(call, key_find, &r.key) || !parse_hgetex(call, &r.request))
         return STATUS_INVALID;
     if (!r.key.entry || r.request.deadline_ms == KEEP_DEADLINE)
         return reply_fields(call->reply, &r.key, r.request.fields, r.request.count);
@@ -163,7 +163,7 @@ static enum status cmd_hgetex(struct call *call) {
 /* The same as HGETEX with a time long past. */
 static enum status cmd_hgetdel(struct call *call) {
     struct retiming r = {.call = call, .request.deadline_ms = 0};
-    if (!key_edit(call, call->argv[1], TYPE_HASH, &r.key) || !parse_bare_fields(call, &r.request))
+    if (!open_fields(call, key_edit, &r.key) || !parse_bare_fields(call, &r.request))
         return STATUS_INVALID;
     return retime_giving_values(&r);
 }
@@ -209,7 +209,7 @@ static void set_with_deadline(struct call *call, struct key *key,
 static enum status cmd_hsetex(struct call *call) {
     struct field_request request = {0};
     struct key key;
-    if (!parse_hsetex(call, &request) || !key_edit(call, call->argv[1], TYPE_HASH, &key))
+    if (!parse_hsetex(call, &request) || !open_fields(call, key_edit, &key))
         return STATUS_INVALID;
     if (!may_set(&key, &request)) return reply_integer(call->reply, 0);
     if (has_passed(call, request.deadline_ms))
@@ -223,7 +223,7 @@ static enum status cmd_hsetex(struct call *call) {
 static enum status give_deadlines(struct call *call, int64_t origin_ms, int64_t unit_ms) {
     struct key key;
     struct field_request request = {0};
-    if (!key_read(call, call->argv[1], TYPE_HASH, &key) || !parse_bare_fields(call, &request))
+    if (!open_fields(call, key_read, &key) || !parse_bare_fields(call, &request))
         return STATUS_INVALID;
     reply_array(call->reply, request.count);
     for (size_t i = 0; i < request.count; i++) {

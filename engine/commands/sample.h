@@ -1,5 +1,5 @@
 /* Random members of a collection: SRANDMEMBER, HRANDFIELD, ZRANDMEMBER and SPOP. Each member is
- * equally likely. The time follows the number of picks, plus one walk of a listpack. */
+ * about equally likely. The time follows the number of picks, plus one walk of a listpack. */
 #pragma once
 
 #include "engine/commands/call.h"

@@ -68,18 +68,39 @@ static bool load(struct value *hash, struct cursor *in, size_t size_hint,
     return hash->object && (hash->encoding == HASH_LISTPACK || deadlines_are_sound(hash->object));
 }
 
-static void expire(struct call *call, struct key *key, size_t limit) {
-    struct buffer names = {0};
-    size_t count = hash_remove_due(&key->value, call->engine->now_ms, limit, &names);
+/* Tells the log and all others of the `count` fields in `names`, and frees that. */
+static void report_expired(struct call *call, struct key *key, struct buffer *names, size_t count) {
     if (count > 0) {
         call_log_begin(call, OP_HDEL, 1 + count);
         call_log_argument(call, key->name);
-        for (struct cursor in = cursor_over(buffer_slice(&names)); in.left > 0;)
+        for (struct cursor in = cursor_over(buffer_slice(names)); in.left > 0;)
             call_log_argument(call, cursor_sized(&in));
         call->engine->stats.expired_fields += count;
         key_changed(call, key, EVENT_HASH, "hexpired");
     }
-    buffer_free(&names);
+    buffer_free(names);
+}
+
+static void expire(struct call *call, struct key *key, size_t limit) {
+    struct buffer names = {0};
+    size_t count = hash_remove_due(&key->value, call->engine->now_ms, limit, &names);
+    report_expired(call, key, &names, count);
+}
+
+void hash_expire_named(struct engine *engine, struct key *key, const struct slice *names,
+                       size_t count) {
+    struct call call = {.engine = engine, .db = key->db, .expiring = true};
+    key_begin_edit(&call, key);
+    struct buffer due = {0};
+    size_t removed = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct field field;
+        if (!hash_find(&key->value, names[i], &field) || field.deadline_ms >= engine->now_ms)
+            continue;
+        buffer_append_sized(&due, names[i]);
+        removed += hash_remove(&key->value, names[i]);
+    }
+    report_expired(&call, key, &due, removed);
 }
 
 const struct value_type hash_type = {

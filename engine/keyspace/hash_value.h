@@ -6,7 +6,7 @@
  *   varint  the value's size
  *   ...     the name, the value, and the deadline, if any, in 6 little-endian bytes
  *
- * As in Redis, a hash moves along that order and never back. Nothing here looks at the clock.
+ * As in Redis, a hash moves along that order and never back.
  *
  * The first chunk of a saved hash is its encoding as a byte, and then
  *   HASH_LISTPACK, HASH_LISTPACK_EX   the listpack's bytes; there is no other chunk
@@ -17,6 +17,8 @@
 #include "engine/keyspace/value.h"
 #include "engine/struct/element.h"
 #include "engine/struct/item_table.h"
+
+struct engine;
 
 enum hash_encoding {
     HASH_LISTPACK,    /* `object` is a struct listpack */
@@ -59,6 +61,9 @@ bool hash_remove(struct value *hash, struct slice name);
 /* Appends, as sized strings, the names of up to about `limit` fields
  * whose deadline is before `now_ms`, removes those fields and returns how many they were. */
 size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct buffer *names);
+/* Removes from a key, as expired, those of the `count` fields that are due at the engine's time. */
+void hash_expire_named(struct engine *engine, struct key *key, const struct slice *names,
+                       size_t count);
 /* No field is due before this. */
 int64_t hash_earliest_ms(const struct value *hash);
 
