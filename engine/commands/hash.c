@@ -84,8 +84,7 @@ static enum status cmd_hincrby(struct call *call) {
     int64_t increment, number = 0;
     struct key key;
     struct field field;
-    if (!arg_int64(call, call->argv[3], &increment) ||
-        !open_fields(call, key_edit, &key))
+    if (!arg_int64(call, call->argv[3], &increment) || !open_fields(call, key_edit, &key))
         return STATUS_INVALID;
     if (find_field(&key, call->argv[2], &field) && !parse_int64(field.value, &number))
         return call_fail(call, "ERR hash value is not an integer");

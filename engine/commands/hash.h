@@ -17,7 +17,8 @@ MUST_USE static inline bool open_fields(struct call *call, key_opener *open, str
     call->minds_due_parts = true;
     if (!open(call, call->argv[1], TYPE_HASH, key)) return false;
     /* Taking every argument for a name does no harm, and serves each syntax. */
-    if (key->entry && UNLIKELY(hash_earliest_ms(&key->value) < engine->now_ms) && !engine->replaying)
+    if (key->entry && UNLIKELY(hash_earliest_ms(&key->value) < engine->now_ms) &&
+        !engine->replaying)
         hash_expire_named(engine, key, call->argv + 2, call->argc - 2);
     return true;
 }

@@ -106,11 +106,28 @@ static enum status retime_giving_outcomes(struct retiming *r) {
     return finish_retiming(r);
 }
 
+/* Whether the reply has room for the values, which a client must not lose unseen. */
+static bool values_fit(const struct retiming *r) {
+    enum { FRAMING_MAX = 32 }; /* around one value */
+    const struct field_request *request = &r->request;
+    size_t size = r->call->reply->bytes.size;
+    for (size_t i = 0; r->key.entry && i < request->count; i++) {
+        lookahead(&r->key.value, request->fields, i, request->count, 1);
+        struct field field;
+        size += FRAMING_MAX;
+        if (find_field(&r->key, request->fields[i], &field)) size += field.value.size;
+    }
+    return size <= r->call->reply->limit;
+}
+
 static enum status retime_giving_values(struct retiming *r) {
     const struct field_request *request = &r->request;
+    if (!values_fit(r)) {
+        r->call->reply->overflowed = true;
+        return finish_retiming(r);
+    }
     reply_array(r->call->reply, request->count);
     for (size_t i = 0; i < request->count; i++) {
-        if (r->key.entry) lookahead(&r->key.value, request->fields, i, request->count, 1);
         struct field field;
         if (reply_field(r->call->reply, &r->key, request->fields[i], &field))
             retime_field(r, request->fields[i]);
@@ -209,8 +226,7 @@ static void set_with_deadline(struct call *call, struct key *key,
 static enum status cmd_hsetex(struct call *call) {
     struct field_request request = {0};
     struct key key;
-    if (!parse_hsetex(call, &request) || !open_fields(call, key_edit, &key))
-        return STATUS_INVALID;
+    if (!parse_hsetex(call, &request) || !open_fields(call, key_edit, &key)) return STATUS_INVALID;
     if (!may_set(&key, &request)) return reply_integer(call->reply, 0);
     if (has_passed(call, request.deadline_ms))
         set_and_remove(call, &key, &request);

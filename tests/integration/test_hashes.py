@@ -1,3 +1,4 @@
+import signal
 import time
 
 import pytest
@@ -91,3 +92,23 @@ def test_a_hash_that_shrinks_gives_its_memory_back(client):
     client("HDEL", "h", *(f"f{i}" for i in range(50_000) if i % 500))
     assert client("HLEN", "h") == 100
     assert client("MEMORY", "USAGE", "h") < full / 100
+
+
+def test_no_due_field_shows_when_many_are_due_at_once(server, client):
+    client("HSET", "h", "kept", 1)
+    fill(client, "h", 20_000)
+    client("HPEXPIRE", "h", 200, "FIELDS", 20_000, *(f"f{i}" for i in range(20_000)))
+    server.process.send_signal(signal.SIGSTOP)  # So the sweep gets no head start.
+    time.sleep(0.21)
+    client.send_raw(b"HGET h f1\r\nHSETNX h f2 new\r\nHINCRBY h f3 5\r\nHDEL h f4\r\n"
+                    b"HTTL h FIELDS 2 f5 f3\r\nHLEN h\r\n")
+    server.process.send_signal(signal.SIGCONT)
+    assert [client.read() for _ in range(6)] == [None, 1, 5, 0, [-2, -1], 3]
+    assert server.restart()("HMGET", "h", "f1", "f2", "f3") == [None, b"new", b"5"]
+
+
+def test_values_too_big_to_answer_are_not_removed(client):
+    client("HSET", "h", "a", b"x" * 700_000, "b", b"y" * 700_000)
+    client("CONFIG", "SET", "max-reply-size", "1mb")
+    assert "max-reply-size" in client.error("HGETDEL", "h", "FIELDS", 2, "a", "b")
+    assert client("HLEN", "h") == 2

@@ -88,7 +88,8 @@ enum { MOST_SETS = 6, RANGE = 1500 };
 static void check_operation(set_operation *operation, const struct model *inputs, size_t count) {
     struct model result = model_new(RANGE, inputs[0].integers);
     struct value sets[MOST_SETS];
-    for (size_t s = 0; s < count; s++) sets[s] = inputs[s].count ? inputs[s].set : (struct value){0};
+    for (size_t s = 0; s < count; s++)
+        sets[s] = inputs[s].count ? inputs[s].set : (struct value){0};
     struct value combined = operation(sets, count, collection_env());
     if (combined.object) {
         value_free(&result.set);
@@ -140,8 +141,8 @@ static bool loads(struct slice chunk) {
 static void unsound_chunks_are_refused(void **state) {
     (void)state;
     assert_true(loads(SLICE("\2\2\1x\1y")));
-    assert_false(loads(SLICE("\2\2\1x\1x")));           /* a member twice */
-    assert_false(loads(SLICE("\2\2\1x\2y")));           /* cut short */
+    assert_false(loads(SLICE("\2\2\1x\1x")));            /* a member twice */
+    assert_false(loads(SLICE("\2\2\1x\2y")));            /* cut short */
     assert_false(loads(SLICE("\2\xff\xff\xff\x7f\1x"))); /* promises more than is there */
     assert_true(loads(SLICE("\1\x0b\0\0\0\2\0\5\1\6\1\xff")));
     assert_false(loads(SLICE("\1\x0b\0\0\0\2\0\5\1\5\1\xff"))); /* a member twice */
