@@ -137,6 +137,8 @@ static enum status reserve_databases(const struct scavenging *s, struct engine *
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint32_t db = blocks[first].piece.number;
         while (end < count && blocks[end].piece.number == db) end++;
+        if (end < count && blocks[end].piece.number < db)
+            return error_set(err, STATUS_DAMAGED, "its blocks are out of order");
         if (db >= engine->settings.databases)
             return error_set(
                 err, STATUS_INVALID,
