@@ -1,0 +1,18 @@
+# libcairn, the shared library. Its users see <cairn.h> and the functions declared there, only.
+add_library(cairn SHARED ${PROJECT_SOURCE_DIR}/recovery/cairn.c)
+target_link_libraries(cairn PRIVATE cairn_recovery)
+set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+configure_file(${PROJECT_SOURCE_DIR}/recovery/cairn.h ${PROJECT_BINARY_DIR}/include/cairn.h COPYONLY)
+target_include_directories(cairn INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+
+if(CAIRN_TESTS)
+  add_executable(leaderboard ${PROJECT_SOURCE_DIR}/examples/leaderboard.c)
+  target_link_libraries(leaderboard PRIVATE cairn)
+  set_target_properties(leaderboard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+# Built only on request, as it alone needs SQLite.
+add_executable(embedded_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tests/bench/embedded_bench.c)
+target_link_libraries(embedded_bench PRIVATE cairn cairn_base PkgConfig::lmdb sqlite3)
+set_target_properties(embedded_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
