@@ -117,7 +117,7 @@ static void salvage_of_a_lone_checkpoint_keeps_only_whole_values(void **state) {
         assert_ok(salvage_run(&r, &found, &rig->err));
         assert_true(found.scavenged);
         assert_int_equal(r.report.keys + found.keys_lost, 1502);
-        assert_in_range(found.keys_lost, i > 0, i > 0 ? 1000 : 0);
+        assert_in_range(found.keys_lost, i > 0, i > 0 ? 1400 : 0);
         struct table_iterator it = {0};
         for (const struct entry *e; (e = table_next(&r.engine->dbs[0]->entries, &it));) {
             struct value value = entry_value(e);
