@@ -32,7 +32,7 @@ static void add_gap(const struct recovery *r, struct history *h, uint64_t last_l
         .first_lsn = stop->next_lsn,
         .last_lsn = last_lsn,
         .unlogged = stop->next_lsn <= last_lsn && last_lsn <= newest_checkpoint_lsn(r) &&
-                    !has_bytes_at(r, stop->file.text, stop->offset) &&
+                    !has_bytes_at(r, stop->file.text, MAX(stop->offset, AOF_SEGMENT_HEADER_SIZE)) &&
                     starts_afresh(r, last_lsn + 1),
         .file = stop->file,
         .offset = stop->offset,
