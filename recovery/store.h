@@ -45,7 +45,7 @@ enum store_final_checkpoint {
 
 /* For a clean end: gives up a checkpoint under way, perhaps takes a last one, and syncs the log.
  * After success only store_released_lsn and store_close may follow. After a failure that is not
- * final (store_failure), the store can go on. Inside a command or script it takes no checkpoint. */
+ * final (store_failure), the store can go on. Once a script has written, it takes no checkpoint. */
 MUST_USE enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoint,
                                     struct error *err);
 /* Without store_shutdown this is as good as a kill. The engine's clients must be gone. Accepts

@@ -150,7 +150,7 @@ enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoi
     bool wants_data_kept = s->settings.appendonly || s->settings.save.count > 0;
     bool save = checkpoint == STORE_SAVE || (checkpoint == STORE_SAVE_IF_NEEDED &&
                                              wants_data_kept && store_checkpoint_is_owed(s));
-    enum status st = save && !s->engine->running ? store_checkpoint(s, err) : STATUS_OK;
+    enum status st = save && !s->engine->effects.unit_open ? store_checkpoint(s, err) : STATUS_OK;
     if (st != STATUS_OK) return error_wrap(err, st, "the final checkpoint failed");
     st = store_note_failure(s, aof_writer_finish(s->log, err), err);
     if (st == STATUS_OK) s->released_lsn = aof_writer_released_lsn(s->log);

@@ -74,7 +74,7 @@ static struct slice saved_key(const void *item) {
 static const struct table_type saved_table_type = {.key = saved_key};
 
 struct snapshot *snapshot_begin(struct engine *engine) {
-    assert(!engine->snapshot && !engine->running);
+    assert(!engine->snapshot && !engine->effects.unit_open);
     size_t count = (size_t)engine->settings.databases;
     struct snapshot *s = mem_alloc(sizeof *s);
     *s = (struct snapshot){.engine = engine,
