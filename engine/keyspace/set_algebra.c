@@ -41,14 +41,11 @@ static void sift_through_table(struct batch *batch, const struct table *t, bool 
         table_prefetch_bucket(t, batch->hashes[i]);
     }
     batch->hashed = true;
-
-    bool maybe_there[BATCH_SIZE];
-    for (size_t i = 0; i < batch->count; i++)
-        maybe_there[i] = table_prefetch_item(t, batch->hashes[i]) != NULL;
+    for (size_t i = 0; i < batch->count; i++) table_prefetch_item(t, batch->hashes[i]);
 
     size_t kept = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        bool there = maybe_there[i] && table_find(t, batch->members[i], batch->hashes[i], NULL);
+        bool there = table_find(t, batch->members[i], batch->hashes[i], NULL) != NULL;
         batch->members[kept] = batch->members[i];
         batch->hashes[kept] = batch->hashes[i];
         kept += there == wanted_there;

@@ -33,7 +33,7 @@ struct item_table *item_table_new(const struct item_type *type, const struct has
                                   size_t expected);
 struct item_table *item_table_copy(const struct item_table *t, const struct hash_secret *secret);
 void item_table_free(struct item_table *t);
-size_t item_table_memory(const struct item_table *t); /* Takes constant time. */
+size_t item_table_memory(const struct item_table *t);
 
 /* Room for an item. Fill it in and give it to one of the next two before any other change. */
 void *item_table_alloc(struct item_table *t, size_t size);
