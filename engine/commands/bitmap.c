@@ -22,10 +22,10 @@ static enum status fail_bitfield(struct call *call, enum bitfield_error error) {
     }
 }
 
-/* How far into a string an offset may point. However high the setting, the page directory that one
- * far bit needs stays small. */
+/* How far into a string an offset may point. A field may end past the setting, as in Redis, but
+ * not past the size that a checkpoint can load. */
 static size_t max_offset_bytes(const struct call *call) {
-    const size_t ceiling = 64 * GIB;
+    const size_t ceiling = STRING_SIZE_MAX - (BITFIELD_MAX_SPAN - 1);
     if (call->engine->replaying) return ceiling;
     return MIN((size_t)call->engine->settings.proto_max_bulk_len, ceiling);
 }
