@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/commands/command.h"
-#include "tools/workload/grammar.h"
+#include "tools/workload/sentence.h"
 
 /* Keys are named after what they usually hold, so that most commands find the right type. */
 enum key_kind {

@@ -32,8 +32,8 @@ static void item_free(struct menu_item *item) {
 static enum status item_prepare(struct menu_item *item, struct error *err) {
     const struct command *command = item->command;
     enum status st = grammar_parse(&item->grammar, command->syntax ? command->syntax : "", err);
-    const struct grammar_node *nodes = ARRAY_ITEMS(&item->grammar.nodes, struct grammar_node);
-    size_t count = ARRAY_COUNT(&item->grammar.nodes, struct grammar_node);
+    const struct grammar_node *nodes = grammar_at(&item->grammar, 0);
+    size_t count = grammar_size(&item->grammar);
 
     item->meanings = mem_zalloc(count * sizeof *item->meanings);
     for (size_t i = 0; i < count && st == STATUS_OK; i++) {

@@ -1,7 +1,7 @@
 /* The commands that a workload sends, each ready to be drafted, and how often. */
 #pragma once
 
-#include "tools/workload/grammar.h"
+#include "tools/workload/sentence.h"
 #include "tools/workload/vocabulary.h"
 
 struct menu_item {

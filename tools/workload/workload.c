@@ -107,7 +107,7 @@ static enum key_kind add_arguments(struct workload *w, const struct menu_item *i
                                    int64_t now_ms) {
     size_t repeats = choose_repeats(w, item);
     w->terms.size = 0;
-    grammar_expand(&item->grammar, &w->dice, repeats, &w->terms);
+    sentence_draw(&item->grammar, &w->dice, repeats, &w->terms);
     struct draft d = {.command = item->command,
                       .terms = ARRAY_ITEMS(&w->terms, struct term),
                       .term_count = ARRAY_COUNT(&w->terms, struct term),
@@ -122,8 +122,7 @@ static enum key_kind add_arguments(struct workload *w, const struct menu_item *i
 
     for (; d.at < d.term_count; d.at++) {
         const struct grammar_node *node = d.terms[d.at].node;
-        const struct meaning *meaning =
-            item->meanings[node - ARRAY_ITEMS(&item->grammar.nodes, struct grammar_node)];
+        const struct meaning *meaning = item->meanings[node - grammar_at(&item->grammar, 0)];
         size_t offset = w->text.size;
         if (meaning) {
             vocabulary_fill(meaning, &d);

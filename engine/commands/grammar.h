@@ -1,9 +1,8 @@
-/* A command's `syntax` (engine/commands/command.h) as a tree, and random sentences from it. */
+/* A command's `syntax` (command.h) as a tree. */
 #pragma once
 
 #include "engine/base/buffer.h"
 #include "engine/base/error.h"
-#include "tools/workload/dice.h"
 
 enum node_kind { NODE_KEYWORD, NODE_PLACEHOLDER, NODE_SEQUENCE, NODE_CHOICE };
 
@@ -22,14 +21,10 @@ struct grammar {
 MUST_USE enum status grammar_parse(struct grammar *g, const char *syntax, struct error *err);
 void grammar_free(struct grammar *g);
 
-/* A keyword or placeholder in a sentence. */
-struct term {
-    const struct grammar_node *node;
-    size_t next_repeats; /* how many times the next repeated item comes */
-    size_t turn;         /* which repetition it is in, from 0 */
-};
+static inline size_t grammar_size(const struct grammar *g) {
+    return ARRAY_COUNT(&g->nodes, struct grammar_node);
+}
 
-/* Appends a sentence to `terms`. Every repeated item that is not left out comes `repeats` times, so
- * that lists which belong together, such as keys and their weights, are equally long. */
-void grammar_expand(const struct grammar *g, struct dice *dice, size_t repeats,
-                    struct buffer *terms);
+static inline struct grammar_node *grammar_at(const struct grammar *g, size_t index) {
+    return &ARRAY_ITEMS(&g->nodes, struct grammar_node)[index];
+}

@@ -1,0 +1,254 @@
+#include "tests/unit/support/shadow.h"
+
+#include <inttypes.h>
+
+#include "engine/base/alloc.h"
+#include "engine/client/dispatch.h"
+#include "engine/commands/reply_reader.h"
+#include "engine/keyspace/loader.h"
+#include "engine/keyspace/snapshot.h"
+#include "engine/replay.h"
+
+enum { COMMANDS_PER_CHECKPOINT = 400, SHOWN_WORDS = 10, SHOWN_WORD_SIZE = 24 };
+static const int64_t START_US = 1800000000000000;
+
+struct checkpoint {
+    struct snapshot *snapshot; /* NULL between checkpoints */
+    uint64_t lsn, digest;      /* at the cut */
+    struct buffer key_counts;  /* of uint64_t, by database */
+    struct buffer blocks;      /* of struct snapshot_block */
+    struct buffer later_log; /* for each payload since the cut: a varint unit count, sized bytes */
+};
+
+struct shadow {
+    struct random random;
+    struct engine *engine, *copy;
+    struct client client;
+    struct checkpoint checkpoint;
+    unsigned check_interval, unchecked_count;
+    struct buffer unchecked; /* those commands, as text */
+};
+
+static void choose_limits(struct engine_settings *settings, struct random *r) {
+    int64_t *const limits[] = {
+        &settings->hash_max_listpack_entries, &settings->hash_max_listpack_value,
+        &settings->set_max_intset_entries,    &settings->set_max_listpack_entries,
+        &settings->set_max_listpack_value,    &settings->zset_max_listpack_entries,
+        &settings->zset_max_listpack_value,   &settings->list_max_listpack_size,
+        &settings->stream_node_max_entries,
+    };
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (random_one_in(r, 2)) *limits[i] = (int64_t)random_below(r, 9);
+    settings->list_compress_depth = (int64_t)random_below(r, 3);
+    if (random_one_in(r, 2)) settings->hll_sparse_max_bytes = (int64_t)random_below(r, 100);
+}
+
+/* With a new secret if `secret` is NULL. */
+static struct engine *new_engine(struct random *r, const struct hash_secret *secret) {
+    struct engine_settings settings = {0};
+    settings_init(engine_setting_table, &settings);
+    choose_limits(&settings, r);
+    struct hash_secret fresh;
+    random_fill(r, fresh.bytes, sizeof fresh.bytes);
+    struct engine *engine =
+        engine_new(&settings, secret ? secret : &fresh, random_next(r), (struct engine_host){0});
+    engine_set_time(engine, random_one_in(r, 2) ? START_US / 2 : START_US * 10);
+    return engine;
+}
+
+struct shadow *shadow_new(uint64_t seed, unsigned check_interval) {
+    struct shadow *s = mem_zalloc(sizeof *s);
+    s->random.state = seed;
+    s->check_interval = check_interval;
+    s->engine = new_engine(&s->random, NULL);
+    s->copy = new_engine(&s->random, NULL);
+    engine_set_time(s->engine, START_US);
+    client_init(&s->client, s->engine);
+    s->client.may_block = false;
+    s->client.reply.protocol = random_one_in(&s->random, 2) ? 2 : 3;
+    return s;
+}
+
+static size_t block_count(const struct checkpoint *c) {
+    return ARRAY_COUNT(&c->blocks, struct snapshot_block);
+}
+
+static struct snapshot_block *block_at(const struct checkpoint *c, size_t index) {
+    return &ARRAY_ITEMS(&c->blocks, struct snapshot_block)[index];
+}
+
+static void checkpoint_clear(struct checkpoint *c) {
+    snapshot_end(c->snapshot);
+    for (size_t i = 0; i < block_count(c); i++) buffer_free(&block_at(c, i)->bytes);
+    buffer_free(&c->key_counts);
+    buffer_free(&c->blocks);
+    buffer_free(&c->later_log);
+    *c = (struct checkpoint){0};
+}
+
+void shadow_free(struct shadow *s) {
+    checkpoint_clear(&s->checkpoint);
+    client_destroy(&s->client);
+    engine_free(s->engine);
+    engine_free(s->copy);
+    buffer_free(&s->unchecked);
+    mem_free(s);
+}
+
+static enum status replay_on(struct engine *copy, struct slice payload, uint32_t unit_count,
+                             struct error *err) {
+    if (unit_count == 0) return STATUS_OK;
+    struct replay *replay = replay_begin(copy, (struct replay_filter){0});
+    enum status st = replay_payload(replay, payload, copy->effects.lsn + 1, unit_count, err);
+    replay_end(replay);
+    return st;
+}
+
+static enum status check_log(struct shadow *s, struct error *err) {
+    struct effects *effects = &s->engine->effects;
+    if (s->checkpoint.snapshot) {
+        buffer_append_varint(&s->checkpoint.later_log, effects->unit_count);
+        buffer_append_sized(&s->checkpoint.later_log, buffer_slice(&effects->bytes));
+    }
+    enum status st = replay_on(s->copy, buffer_slice(&effects->bytes), effects->unit_count, err);
+    effects_restart(effects);
+    if (st == STATUS_OK && engine_digest(s->copy) != engine_digest(s->engine))
+        st = error_set(err, STATUS_DAMAGED, "replay differs from memory");
+    if (st != STATUS_OK) return error_wrap(err, st, "after%s", buffer_string(&s->unchecked));
+    s->unchecked.size = s->unchecked_count = 0;
+    return STATUS_OK;
+}
+
+static void checkpoint_begin(struct checkpoint *c, struct engine *engine) {
+    c->snapshot = snapshot_begin(engine);
+    c->lsn = engine->effects.lsn;
+    c->digest = engine_digest(engine);
+    for (uint32_t db = 0; db < engine->settings.databases; db++)
+        *ARRAY_PUSH(&c->key_counts, uint64_t) = snapshot_key_count(c->snapshot, db);
+}
+
+static bool checkpoint_advance(struct checkpoint *c) {
+    struct snapshot_block block = {0};
+    if (!snapshot_next(c->snapshot, &block)) {
+        buffer_free(&block.bytes);
+        return false;
+    }
+    *ARRAY_PUSH(&c->blocks, struct snapshot_block) = block;
+    return true;
+}
+
+static enum status fetch_chunk(void *context, uint64_t value_id, uint32_t number,
+                               struct slice *chunk, struct error *err) {
+    for (size_t i = 0; i < block_count(context); i++) {
+        const struct snapshot_block *block = block_at(context, i);
+        if (block->value_id != value_id || block->chunk_number != number) continue;
+        *chunk = buffer_slice(&block->bytes);
+        return STATUS_OK;
+    }
+    return error_set(err, STATUS_NOT_FOUND, "no more chunks");
+}
+
+static enum status checkpoint_load(struct checkpoint *c, struct engine *into, struct error *err) {
+    struct chunk_source source = {.context = c, .fetch = fetch_chunk};
+    for (size_t i = 0; i < block_count(c); i++) source.size_hint += block_at(c, i)->bytes.size;
+    for (uint32_t db = 0; db < ARRAY_COUNT(&c->key_counts, uint64_t); db++)
+        loader_reserve(into, db, ARRAY_ITEMS(&c->key_counts, uint64_t)[db], 0);
+
+    struct loader *loader = loader_new(into, source);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < block_count(c) && st == STATUS_OK; i++) {
+        const struct snapshot_block *block = block_at(c, i);
+        if (block->value_id == 0)
+            st = loader_add_block(loader, block->db, 0, (uint64_t)UINT32_MAX + 1,
+                                  buffer_slice(&block->bytes), err);
+    }
+    loader_finish(loader);
+    into->effects.lsn = c->lsn;
+    if (st == STATUS_OK && engine_digest(into) != c->digest)
+        st = error_set(err, STATUS_DAMAGED, "it differs from memory at the cut");
+    return st;
+}
+
+static enum status adopt_checkpoint(struct shadow *s, struct error *err) {
+    struct checkpoint *c = &s->checkpoint;
+    engine_free(s->copy);
+    s->copy = new_engine(&s->random, &s->engine->secret);
+    enum status st = checkpoint_load(c, s->copy, err);
+    for (struct cursor log = cursor_over(buffer_slice(&c->later_log));
+         log.left && st == STATUS_OK;) {
+        uint32_t unit_count = (uint32_t)cursor_varint(&log);
+        st = replay_on(s->copy, cursor_sized(&log), unit_count, err);
+    }
+    error_wrap(err, st, "checkpoint at LSN %" PRIu64, c->lsn);
+    checkpoint_clear(c);
+    return st;
+}
+
+static bool is_one_reply(struct slice bytes) {
+    struct cursor in = cursor_over(bytes);
+    struct reply_item item = {0};
+    for (size_t left = 1; left > 0 && reply_read(&in, &item); left--) left += item.count;
+    return cursor_finished(&in);
+}
+
+static void note_command(struct shadow *s, struct workload_request request) {
+    buffer_printf(&s->unchecked, "\n ");
+    for (size_t i = 0; i < MIN(request.argc, SHOWN_WORDS); i++) {
+        buffer_append_u8(&s->unchecked, ' ');
+        buffer_append_quoted(&s->unchecked, slice_prefix(request.argv[i], SHOWN_WORD_SIZE));
+    }
+    s->unchecked_count++;
+}
+
+static enum status run_command(struct shadow *s, struct workload_request next,
+                               struct shadow_outcome *outcome, struct error *err) {
+    struct request request = {.client = &s->client, .argv = next.argv, .argc = next.argc};
+    uint64_t visible_lsn = s->engine->effects.visible_lsn;
+    note_command(s, next);
+    s->client.reply.bytes.size = 0;
+    dispatch_prepare(s->engine, &request, 1);
+    dispatch_run(&request);
+
+    struct slice reply = buffer_slice(&s->client.reply.bytes);
+    if (!is_one_reply(reply))
+        return error_set(err, STATUS_DAMAGED, "not exactly one reply to the last of%s",
+                         buffer_string(&s->unchecked));
+    *outcome =
+        (struct shadow_outcome){.command = next.leaves_transaction_open ? NULL : request.command,
+                                .failed = reply.data[0] == '-',
+                                .logged = s->engine->effects.visible_lsn != visible_lsn};
+    return STATUS_OK;
+}
+
+/* Ticks are rare, so that commands too meet keys that are due. */
+static void pass_time(struct shadow *s) {
+    uint64_t most_us = random_one_in(&s->random, 200) ? 3000000 : 5000;
+    engine_set_time(s->engine, s->engine->clock_us + (int64_t)random_below(&s->random, most_us));
+    if (random_one_in(&s->random, 300)) engine_tick(s->engine);
+}
+
+enum status shadow_step(struct shadow *s, struct workload *workload, struct shadow_outcome *outcome,
+                        struct error *err) {
+    pass_time(s);
+    enum status st = run_command(s, workload_next(workload, s->engine->now_ms), outcome, err);
+    if (st != STATUS_OK || s->unchecked_count < s->check_interval) return st;
+    if ((st = check_log(s, err)) != STATUS_OK) return st;
+
+    struct checkpoint *c = &s->checkpoint;
+    if (!c->snapshot) {
+        if (random_below(&s->random, COMMANDS_PER_CHECKPOINT) < s->check_interval)
+            checkpoint_begin(c, s->engine);
+    } else if (random_one_in(&s->random, 2) && !checkpoint_advance(c)) {
+        return adopt_checkpoint(s, err);
+    }
+    return STATUS_OK;
+}
+
+enum status shadow_finish(struct shadow *s, struct error *err) {
+    enum status st = check_log(s, err);
+    if (st != STATUS_OK) return st;
+    if (!s->checkpoint.snapshot) checkpoint_begin(&s->checkpoint, s->engine);
+    while (checkpoint_advance(&s->checkpoint)) continue;
+    st = adopt_checkpoint(s, err);
+    return st == STATUS_OK ? check_log(s, err) : st;
+}
