@@ -268,7 +268,9 @@ static void find_sort_keys(const struct slice *argv, size_t argc, struct buffer 
 }
 
 #define SORT_SYNTAX "key [BY pattern] [LIMIT offset count] [GET pattern]... [ASC|DESC] [ALPHA]"
-#define SORT_DIFFERENCE "ALPHA orders by bytes, as Redis does in the C locale."
+#define SORT_DIFFERENCE                                                                            \
+    "ALPHA orders by bytes, as Redis does in the C locale. A sorted set keeps its encoding, "      \
+    "where Redis makes it a skiplist."
 
 /* clang-format off */
 static const struct command sort_commands[] = {
