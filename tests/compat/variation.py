@@ -213,7 +213,7 @@ def _object(command: Command) -> Probe | None:
     subcommand = command[1].lower()
     if subcommand == b"help":
         return _only_kind(command)
-    if subcommand == b"idletime":
+    if subcommand in (b"idletime", b"refcount"):
         return _only_shape(command)
     if subcommand != b"encoding" or len(command) != 3:
         return None
