@@ -1,0 +1,201 @@
+/* cairn-crashtest: the command line, and the loops of its two kinds of campaign. */
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "recovery/platform.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/format.h"
+#include "tools/cli/terminal.h"
+#include "tools/crashtest/ledger.h"
+#include "tools/crashtest/trial.h"
+
+enum { OPTION_SEED, OPTION_SECONDS, OPTION_COUNT, OPTION_TRACE, OPTION_CLIENTS };
+enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 };
+
+static const struct cli_usage simulate_usage = {
+    .program = "cairn-crashtest",
+    .synopsis = "[OPTION]...\nkill [OPTION]... -- COMMAND...",
+    .description =
+        "Runs cairn's store on a simulated disk that loses power, tears and reorders writes,\n"
+        "fills up, fails syncs and flips bits, and checks every recovery against what was\n"
+        "promised. No real file is touched. A trial is one folder's life of 25 crashes, and\n"
+        "depends on its seed alone. For kills of a real server, see: cairn-crashtest kill --help",
+    .options =
+        (const struct cli_option[]){
+            {"seed", "N", "the first trial's seed; the next is N+1 (default: random)", OPTION_SEED,
+             0},
+            {"seconds", "S", "stop after this long (default: 10, unless --trials)", OPTION_SECONDS,
+             0},
+            {"trials", "N", "stop after this many trials", OPTION_COUNT, 0},
+            {"trace", NULL, "print every command, file operation and fault", OPTION_TRACE, 0},
+            {0}},
+    .examples = "cairn-crashtest --seconds 60\ncairn-crashtest --seed 42 --trials 1 --trace",
+};
+
+static const struct cli_usage kill_usage = {
+    .program = "cairn-crashtest kill",
+    .synopsis = "[OPTION]... -- COMMAND...",
+    .description =
+        "Starts COMMAND, a server that speaks RESP, kills it with SIGKILL under load, starts it\n"
+        "again, and counts the acknowledged writes that are gone. In COMMAND, {port} stands for a\n"
+        "free port of 127.0.0.1 and {dir} for a scratch folder. Without them --port and --dir are\n"
+        "added, unless COMMAND has them. The server must stay in the foreground.",
+    .options =
+        (const struct cli_option[]){
+            {"seed", "N", "for the load and the moments of the kills (default: random)",
+             OPTION_SEED, 0},
+            {"seconds", "S", "stop after this long (default: 10, unless --rounds)", OPTION_SECONDS,
+             0},
+            {"rounds", "N", "stop after this many kills", OPTION_COUNT, 0},
+            {"clients", "N", "connections that write (default: 8)", OPTION_CLIENTS, 0},
+            {0}},
+    .examples = "cairn-crashtest kill --rounds 100 -- cairn-server --appendfsync everysec\n"
+                "cairn-crashtest kill -- redis-server --appendonly yes\n"
+                "cairn-crashtest kill -- other-server -p {port} -d {dir}",
+};
+
+struct plan {
+    uint64_t seed, seconds, count, clients; /* 0 is no limit */
+    bool traces;
+    int64_t start_us;
+};
+
+/* For the signal handlers. */
+static volatile sig_atomic_t is_interrupted;
+static char reproduction[96];
+
+static void note_interrupt(int signal_number) {
+    (void)signal_number;
+    is_interrupted = true;
+}
+
+/* The store runs in this process, and its failed assertion is a finding too. */
+static void say_how_to_reproduce(int signal_number) {
+    if (write(STDOUT_FILENO, reproduction, strlen(reproduction)) < 0) _exit(EXIT_PROBLEM);
+    raise(signal_number);
+}
+
+static void handle_once(int signal_number, void (*handler)(int)) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(signal_number, &action, NULL);
+}
+
+static enum status take_option(void *context, int id, const char *argument, struct error *err) {
+    struct plan *plan = context;
+    switch (id) {
+    case OPTION_SEED: return cli_parse_number(argument, 0, UINT64_MAX, &plan->seed, err);
+    case OPTION_SECONDS: return cli_parse_number(argument, 1, MAX_SECONDS, &plan->seconds, err);
+    case OPTION_COUNT: return cli_parse_number(argument, 1, UINT64_MAX, &plan->count, err);
+    case OPTION_CLIENTS: return cli_parse_number(argument, 1, 500, &plan->clients, err);
+    default: plan->traces = true; return STATUS_OK;
+    }
+}
+
+static int64_t elapsed_us(const struct plan *plan) {
+    return clock_steady_us(&system_clock) - plan->start_us;
+}
+
+static bool goes_on(const struct plan *plan, uint64_t done) {
+    return !is_interrupted && (!plan->count || done < plan->count) &&
+           (!plan->seconds || elapsed_us(plan) < (int64_t)plan->seconds * 1000000);
+}
+
+static void print_coverage(const struct trial_totals *t) {
+    printf("work: %s commands, %s checkpoints\n", format_count(t->commands).text,
+           format_count(t->checkpoints).text);
+    printf("crashes: %s power cuts, %s kills; %s came during recovery, %s left a torn tail\n",
+           format_count(t->power_cuts).text, format_count(t->crashes - t->power_cuts).text,
+           format_count(t->crashes_in_recovery).text, format_count(t->torn_tails).text);
+    printf("faults: %s failed syncs, %s writes refused by a full disk\n",
+           format_count(t->failed_syncs).text, format_count(t->refused_writes).text);
+    printf("damaged files: %s survived, %s refused\n", format_count(t->damage_survived).text,
+           format_count(t->damage_refused).text);
+    printf("fingerprint of the recovered states: %016" PRIx64 "\n", t->fingerprint);
+}
+
+static enum exit_status simulate(const struct plan *plan) {
+    struct trial_totals totals = {0};
+    struct progress_line progress = {0};
+    struct error err;
+    enum status st = STATUS_OK;
+    uint64_t seed = plan->seed;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    handle_once(SIGABRT, say_how_to_reproduce);
+    handle_once(SIGSEGV, say_how_to_reproduce);
+    for (; st == STATUS_OK && goes_on(plan, seed - plan->seed); seed++) {
+        snprintf(reproduction, sizeof reproduction,
+                 "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1 --trace\n", seed);
+        st = trial_run(seed, plan->traces ? stdout : NULL, &totals, &err);
+        if (!plan->traces)
+            progress_line_show(&progress, "%s crashes in %s", format_count(totals.crashes).text,
+                               format_duration(elapsed_us(plan)).text);
+    }
+    progress_line_clear(&progress);
+    print_coverage(&totals);
+    if (st != STATUS_OK) {
+        printf("%sFAILED: seed %" PRIu64 ", after %s crashes: %s\n", reproduction, seed - 1,
+               format_count(totals.crashes).text, err.message);
+        return EXIT_PROBLEM;
+    }
+    int64_t us = MAX(elapsed_us(plan), 1);
+    printf("ok: %s crashes in %s (%s a second) from seed %" PRIu64 ", 0 violations\n",
+           format_count(totals.crashes).text, format_duration(us).text,
+           format_count(totals.crashes * 1000000 / (uint64_t)us).text, plan->seed);
+    return EXIT_FINE;
+}
+
+static enum exit_status kill_repeatedly(const struct plan *plan, char *const *command) {
+    struct platform platform = platform_system();
+    struct ledger *ledger =
+        ledger_new((unsigned)plan->clients, platform_seed(&platform), plan->seed);
+    struct progress_line progress = {0};
+    struct victim victim;
+    struct error err;
+    uint64_t kills = 0;
+    signal(SIGPIPE, SIG_IGN);
+    enum status st = victim_init(&victim, command, &err);
+    if (st == STATUS_OK) st = victim_start(&victim, &err);
+    while (st == STATUS_OK && goes_on(plan, kills)) {
+        st = ledger_load_and_kill(ledger, &victim, &err);
+        kills += st == STATUS_OK;
+        if (st == STATUS_OK) st = victim_start(&victim, &err);
+        if (st == STATUS_OK) st = ledger_audit(ledger, &victim, &err);
+        progress_line_show(&progress, "%s kills, %s writes lost", format_count(kills).text,
+                           format_count(ledger_totals(ledger).lost).text);
+    }
+    progress_line_clear(&progress);
+    struct ledger_totals totals = ledger_totals(ledger);
+    victim_destroy(&victim);
+    ledger_free(ledger);
+
+    if (st == STATUS_INVALID) return cli_usage_error(&kill_usage, "%s", err.message);
+    if (st != STATUS_OK) cli_fail(&kill_usage, "%s", err.message);
+    bool is_fine = st == STATUS_OK && totals.lost == 0 && totals.wrong == 0;
+    printf("%s: %s kills in %s, %s acknowledged writes, %s lost, %s wrong values\n",
+           is_fine ? "ok" : "FAILED", format_count(kills).text,
+           format_duration(elapsed_us(plan)).text, format_count(totals.acknowledged).text,
+           format_count(totals.lost).text, format_count(totals.wrong).text);
+    return is_fine ? EXIT_FINE : EXIT_PROBLEM;
+}
+
+int main(int argc, char **argv) {
+    bool kills = argc > 1 && strcmp(argv[1], "kill") == 0;
+    const struct cli_usage *usage = kills ? &kill_usage : &simulate_usage;
+    struct platform platform = platform_system();
+    struct plan plan = {.seed = (uint32_t)platform_seed(&platform),
+                        .clients = DEFAULT_CLIENTS,
+                        .start_us = clock_steady_us(&system_clock)};
+    struct cli_arguments arguments;
+    if (!cli_parse(usage, argc - kills, argv + kills, take_option, &plan, &arguments))
+        return arguments.exit_status;
+    if (kills && arguments.operand_count == 0)
+        return cli_usage_error(usage, "give the server's command after --");
+    if (!kills && arguments.operand_count > 0)
+        return cli_usage_error(usage, "unexpected argument '%s'", arguments.operands[0]);
+    if (!plan.seconds && !plan.count) plan.seconds = DEFAULT_SECONDS;
+
+    handle_once(SIGINT, note_interrupt);
+    handle_once(SIGTERM, note_interrupt);
+    return cli_finish(usage, kills ? kill_repeatedly(&plan, arguments.operands) : simulate(&plan));
+}
