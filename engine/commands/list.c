@@ -130,7 +130,11 @@ static enum status cmd_linsert(struct call *call) {
     struct search pivot = search_open(&key, LIST_HEAD, call->argv[3]);
     bool found = search_next(&pivot);
     quicklist_reader_close(&pivot.reader);
-    if (!found) return reply_integer(call->reply, -1);
+    if (!found) {
+        list_expect(&key.value, call->argv[4], &call->engine->env); /* As Redis does. */
+        key_store(&key);
+        return reply_integer(call->reply, -1);
+    }
 
     list_insert(&key.value, pivot.passed - 1 + after, call->argv[4], &call->engine->env);
     key_changed(call, &key, EVENT_LIST, "linsert");

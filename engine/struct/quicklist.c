@@ -343,6 +343,12 @@ static void splice(struct quicklist **list, struct quicklist_limits limits, size
     *list = edit_result(&e);
 }
 
+void quicklist_expect(struct quicklist **list, struct quicklist_limits limits, struct slice text) {
+    struct edit e = edit_begin(*list, limits);
+    prepare_for(&e, &text, 1);
+    *list = edit_result(&e);
+}
+
 void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t index,
                       struct slice text) {
     if (index == 0 || index == quicklist_count(*list))

@@ -43,6 +43,8 @@ void quicklist_drop(struct quicklist **list, struct quicklist_limits limits, enu
  * count from 0, and the result is whether there is another. */
 bool quicklist_prefetch(const struct quicklist *list, enum list_end end, unsigned step);
 
+/* Takes the form that adding `text` would give. */
+void quicklist_expect(struct quicklist **list, struct quicklist_limits limits, struct slice text);
 /* `index` is at most the count, and becomes that of the new element. */
 void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t index,
                       struct slice text);
