@@ -7,7 +7,7 @@
 #include "engine/keyspace/string_value.h"
 #include "engine/struct/hll.h"
 
-_Static_assert(HLL_MAX_SIZE + HLL_REGISTERS <= STRING_FLAT_MAX, "adding never makes one paged");
+_Static_assert((size_t)HLL_MAX_SIZE < STRING_FLAT_MAX, "a sound HyperLogLog is never paged");
 
 static enum status fail_damaged(struct call *call) {
     return call_fail(call, "INVALIDOBJ Corrupted HLL object detected");
@@ -17,79 +17,98 @@ static struct slice flat_bytes(const struct value *v) {
     return slice_make(string_bytes(v), string_size(v));
 }
 
-/* Fails the call unless the key, a string, is missing or starts like a HyperLogLog. */
-static bool check_header(struct call *call, const struct key *key) {
-    if (!key->entry) return true;
-    if (string_size(&key->value) <= HLL_MAX_SIZE) {
-        if (hll_has_header(flat_bytes(&key->value))) return true;
+/* A key that is missing or starts like a HyperLogLog. */
+struct hll_key {
+    struct key key;
+    struct slice bytes;
+    /* A paged string is stood in for by as much of its front as shows that it is damaged. */
+    uint8_t front[HLL_MAX_SIZE + 1];
+};
+
+static bool is_paged(const struct hll_key *hll) {
+    return hll->key.entry && hll->key.value.encoding == STRING_PAGED;
+}
+
+/* Finds the bytes of a key that has just been opened as a string. */
+static bool check_header(struct call *call, struct hll_key *hll) {
+    if (!hll->key.entry) return true;
+    if (is_paged(hll)) {
+        string_read(&hll->key.value, 0, sizeof hll->front, hll->front);
+        hll->bytes = slice_make(hll->front, sizeof hll->front);
     } else {
-        uint8_t header[HLL_HEADER_SIZE];
-        string_read(&key->value, 0, sizeof header, header);
-        if (hll_has_header(slice_make(header, sizeof header))) {
-            fail_damaged(call);
-            return false;
-        }
+        hll->bytes = flat_bytes(&hll->key.value);
     }
+    if (hll_has_header(hll->bytes)) return true;
     call_fail(call, "WRONGTYPE Key is not a valid HyperLogLog string value.");
     return false;
 }
 
-struct open_hll {
+static bool read_hll(struct call *call, struct slice name, struct hll_key *hll) {
+    return key_read(call, name, TYPE_STRING, &hll->key) && check_header(call, hll);
+}
+
+struct edit {
     struct call *call;
-    struct key key;
     struct hll_editor editor;
     bool was_dense;
+    struct hll_key hll;
 };
 
 static uint8_t *edit_key(void *owner, size_t size) {
-    struct open_hll *hll = owner;
-    if (size != hll->editor.bytes.size || hll->key.value.encoding == STRING_INLINE)
-        key_resize_string(hll->call, &hll->key, size);
-    return string_bytes(&hll->key.value);
+    struct edit *e = owner;
+    struct key *key = &e->hll.key;
+    if (is_paged(&e->hll)) return e->hll.front;
+    if (size != e->editor.bytes.size || key->value.encoding == STRING_INLINE)
+        key_resize_string(e->call, key, size);
+    return string_bytes(&key->value);
+}
+
+/* Never more than a sound one can need, so that a damaged one cannot grow into pages. */
+static size_t sparse_max_bytes(const struct engine *engine) {
+    if (engine->replaying) return HLL_MAX_SIZE;
+    return (size_t)MIN(engine->settings.hll_sparse_max_bytes, HLL_MAX_SIZE);
 }
 
 /* Opens the call's first key for editing, and creates it if it is missing. */
-static bool open_hll(struct call *call, struct open_hll *hll) {
-    if (!key_edit(call, call->argv[1], TYPE_STRING, &hll->key) || !check_header(call, &hll->key))
-        return false;
-    bool is_new = !hll->key.entry;
+static bool begin_edit(struct call *call, struct edit *e) {
+    struct key *key = &e->hll.key;
+    if (!key_edit(call, call->argv[1], TYPE_STRING, key)) return false;
+    bool is_new = !key->entry;
     if (is_new) {
-        key_resize_string(call, &hll->key, hll_empty().size);
-        string_write(&hll->key.value, 0, hll_empty());
+        key_resize_string(call, key, hll_empty().size);
+        string_write(&key->value, 0, hll_empty());
     }
-    const struct engine *engine = call->engine;
-    hll->call = call;
-    hll->editor = (struct hll_editor){
-        .bytes = flat_bytes(&hll->key.value),
-        .sparse_max_bytes =
-            engine->replaying ? SIZE_MAX : (size_t)engine->settings.hll_sparse_max_bytes,
-        .edit = edit_key,
-        .owner = hll,
-        .changed = is_new,
-    };
-    hll->was_dense = hll_is_dense(hll->editor.bytes);
+    if (!check_header(call, &e->hll)) return false;
+    e->call = call;
+    e->was_dense = hll_is_dense(e->hll.bytes);
+    e->editor = (struct hll_editor){.bytes = e->hll.bytes,
+                                    .sparse_max_bytes = sparse_max_bytes(call->engine),
+                                    .edit = edit_key,
+                                    .owner = e,
+                                    .changed = is_new};
     return true;
 }
 
-static bool turned_dense(const struct open_hll *hll) {
-    return !hll->was_dense && hll_is_dense(hll->editor.bytes);
+static bool turned_dense(const struct edit *e) {
+    return !e->was_dense && hll_is_dense(e->editor.bytes);
 }
 
-static void finish_edit(struct open_hll *hll, bool log_value) {
-    if (!hll->editor.changed) return;
-    if (log_value) CALL_LOG(hll->call, OP_SET, hll->key.name, hll->editor.bytes, SLICE("KEEPTTL"));
-    key_changed(hll->call, &hll->key, EVENT_STRING, "pfadd");
+static void finish_edit(struct edit *e, bool log_value) {
+    if (!e->editor.changed) return;
+    if (log_value) CALL_LOG(e->call, OP_SET, e->hll.key.name, e->editor.bytes, SLICE("KEEPTTL"));
+    key_changed(e->call, &e->hll.key, EVENT_STRING, "pfadd");
 }
 
 static enum status cmd_pfadd(struct call *call) {
-    struct open_hll hll;
-    if (!open_hll(call, &hll)) return STATUS_INVALID;
+    struct edit e;
+    if (!begin_edit(call, &e)) return STATUS_INVALID;
     bool sound = true;
     for (size_t i = 2; i < call->argc && sound; i++)
-        sound = hll_add(&hll.editor, hll_mark_of(call->argv[i]));
+        sound = hll_add(&e.editor, hll_mark_of(call->argv[i]));
+    if (e.editor.changed && is_paged(&e.hll)) return fail_damaged(call);
     /* Elements before the one that met damage stay added, and a call that fails cannot replay. */
-    finish_edit(&hll, !sound || turned_dense(&hll));
-    return sound ? reply_integer(call->reply, hll.editor.changed) : fail_damaged(call);
+    finish_edit(&e, !sound || turned_dense(&e));
+    return sound ? reply_integer(call->reply, e.editor.changed) : fail_damaged(call);
 }
 
 static bool prefetch_pfadd(struct prefetch *p) {
@@ -103,12 +122,11 @@ static bool prefetch_pfadd(struct prefetch *p) {
 static bool merge_keys(struct call *call, struct hll_registers *sum, bool *any_dense) {
     *any_dense = false;
     for (size_t i = 1; i < call->argc; i++) {
-        struct key key;
-        if (!key_read(call, call->argv[i], TYPE_STRING, &key) || !check_header(call, &key))
-            return false;
-        if (!key.entry) continue;
-        *any_dense |= hll_is_dense(flat_bytes(&key.value));
-        if (!hll_merge_into(sum, flat_bytes(&key.value))) {
+        struct hll_key hll;
+        if (!read_hll(call, call->argv[i], &hll)) return false;
+        if (!hll.key.entry) continue;
+        *any_dense |= hll_is_dense(hll.bytes);
+        if (!hll_merge_into(sum, hll.bytes)) {
             fail_damaged(call);
             return false;
         }
@@ -125,18 +143,17 @@ static enum status count_union(struct call *call) {
 
 static enum status cmd_pfcount(struct call *call) {
     if (call->argc > 2) return count_union(call);
-    struct key key;
-    if (!key_read(call, call->argv[1], TYPE_STRING, &key) || !check_header(call, &key))
-        return STATUS_INVALID;
+    struct hll_key hll;
+    if (!read_hll(call, call->argv[1], &hll)) return STATUS_INVALID;
     int64_t count = 0;
-    if (!key.entry || hll_cached_count(flat_bytes(&key.value), &count))
+    if (!hll.key.entry || hll_cached_count(hll.bytes, &count))
         return reply_integer(call->reply, count);
 
-    if (!hll_count(flat_bytes(&key.value), &count)) return fail_damaged(call);
+    if (!hll_count(hll.bytes, &count)) return fail_damaged(call);
     if (call_may_write(call)) { /* GET shows the cached count, so storing it is a write. */
-        key_begin_edit(call, &key);
-        string_write(&key.value, HLL_COUNT_OFFSET, slice_make(&count, sizeof count));
-        key_changed(call, &key, EVENT_STRING, NULL);
+        key_begin_edit(call, &hll.key);
+        string_write(&hll.key.value, HLL_COUNT_OFFSET, slice_make(&count, sizeof count));
+        key_changed(call, &hll.key, EVENT_STRING, NULL);
     }
     return reply_integer(call->reply, count);
 }
@@ -144,10 +161,10 @@ static enum status cmd_pfcount(struct call *call) {
 static enum status cmd_pfmerge(struct call *call) {
     struct hll_registers sum = {0};
     bool any_dense;
-    struct open_hll hll;
-    if (!merge_keys(call, &sum, &any_dense) || !open_hll(call, &hll)) return STATUS_INVALID;
-    hll_store(&hll.editor, &sum, any_dense);
-    finish_edit(&hll, !any_dense && turned_dense(&hll));
+    struct edit e;
+    if (!merge_keys(call, &sum, &any_dense) || !begin_edit(call, &e)) return STATUS_INVALID;
+    hll_store(&e.editor, &sum, any_dense);
+    finish_edit(&e, !any_dense && turned_dense(&e));
     return reply_ok(call->reply);
 }
 
@@ -155,8 +172,8 @@ static const struct command commands[] = {
     {"pfadd", cmd_pfadd, -2, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST, OP_PFADD,
      .syntax = "key [element]...",
      .summary = "Adds elements to a HyperLogLog, and says whether that changed it.",
-     .difference = "A sparse value that is longer than any sound one is refused as damaged at "
-                   "once; Redis notices only when it reads that far.",
+     .difference =
+         "A damaged value over 64 KiB is never changed; Redis changes it unless it must grow.",
      .prefetch = prefetch_pfadd, .prefetch_type = TYPE_STRING},
     {"pfcount", cmd_pfcount, -2, CMD_READ, KEYS_ALL, OP_PFCOUNT, .syntax = "key...",
      .summary = "Estimates how many distinct elements the HyperLogLogs hold between them.",
