@@ -9,7 +9,7 @@
 enum { KEPT_LINE_BYTES = 64 * 1024 };
 
 static void append_origin(const struct server *s, const struct client *client, struct buffer *out) {
-    if (!s->current || client != &s->current->client)
+    if (client != &s->current->client)
         buffer_append(out, SLICE("lua"));
     else if (s->current->peer.any.sa_family == AF_UNIX)
         buffer_printf(out, "unix:%s", s->unix_path);
@@ -17,11 +17,7 @@ static void append_origin(const struct server *s, const struct client *client, s
         buffer_append(out, slice_of(connection_peer_text(s, s->current).text));
 }
 
-static void observe(void *context, const struct call *call) {
-    struct server *s = context;
-    if (call->command->flags & (CMD_ADMIN | CMD_SKIP_MONITOR)) return;
-    if (call->client->blocked) return; /* It was shown when it first ran. */
-    struct buffer *out = &s->monitor_lines;
+static void append_line(const struct server *s, const struct call *call, struct buffer *out) {
     int64_t now_us = s->engine->clock_us;
     buffer_printf(out, "+%" PRId64 ".%06" PRId64 " [%" PRIu32 " ", now_us / 1000000,
                   now_us % 1000000, call->db->index);
@@ -32,6 +28,21 @@ static void observe(void *context, const struct call *call) {
         buffer_append_quoted(out, redact_argument(call->command, call->argv, i));
     }
     buffer_append(out, SLICE("\r\n"));
+}
+
+static void add_exec_line(struct server *s) {
+    buffer_append(&s->monitor_lines, buffer_slice(&s->monitor_exec_line));
+    s->monitor_exec_line.size = 0;
+}
+
+/* EXEC runs before its commands, but is shown after them. */
+static void observe(void *context, const struct call *call) {
+    struct server *s = context;
+    const struct command *command = call->command;
+    if (command->flags & (CMD_ADMIN | CMD_SKIP_MONITOR)) return;
+    bool is_exec = command->flags & CMD_EXEC;
+    if (is_exec || !(s->current->client.last_command->flags & CMD_EXEC)) add_exec_line(s);
+    append_line(s, call, is_exec ? &s->monitor_exec_line : &s->monitor_lines);
 }
 
 void monitor_add(struct server *s, struct connection *c) {
@@ -47,6 +58,7 @@ void monitor_remove(struct server *s, struct connection *c) {
 }
 
 void monitor_deliver(struct server *s) {
+    if (s->monitor_exec_line.size) add_exec_line(s);
     if (s->monitor_lines.size == 0) return;
     FOR_EACH_CONNECTION(c, &s->monitors, monitor) {
         if (c == s->busy) continue;

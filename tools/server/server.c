@@ -7,6 +7,7 @@
 
 #include "engine/base/alloc.h"
 #include "engine/commands/registry.h"
+#include "recovery/folder.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/format.h"
 #include "tools/server/commands/families.h"
@@ -120,6 +121,16 @@ static enum status listen_unix(struct server *s, struct error *err) {
     return STATUS_OK;
 }
 
+/* Without `dir`, Redis keeps its data in the working directory, and cairn in a folder there. */
+static void warn_of_redis_files(const struct server *s) {
+    struct fs *here;
+    struct error err;
+    if (fs_open_folder(".", FS_FOLDER_EXISTING, &here, &err) != STATUS_OK) return;
+    if (folder_refuse_redis_files(here, &err) == STATUS_INVALID)
+        logger_write(&s->log, LEVEL_WARNING, "Starting empty beside Redis's data: %s", err.message);
+    fs_close(here);
+}
+
 static enum status open_store(struct server *s, struct error *err) {
     struct store_options options = {
         .settings = &s->config->store,
@@ -133,6 +144,7 @@ static enum status open_store(struct server *s, struct error *err) {
     s->store = store;
     s->engine = store_engine(store);
     server_add_commands(s->engine->registry);
+    if (!s->config->dir_given && s->engine->effects.lsn == 0) warn_of_redis_files(s);
     return STATUS_OK;
 }
 
@@ -221,6 +233,7 @@ void server_close(struct server *s) {
     round_free(s->interrupt_round);
     slowlog_trim(&s->slowlog, 0);
     buffer_free(&s->monitor_lines);
+    buffer_free(&s->monitor_exec_line);
     logger_close(&s->log);
 }
 

@@ -77,7 +77,7 @@ struct server {
 
     struct stopwatch stopwatch;
     struct slowlog slowlog;
-    struct buffer monitor_lines; /* not yet given to the monitors */
+    struct buffer monitor_lines, monitor_exec_line; /* not yet given to the monitors */
     struct server_stats stats;
     size_t startup_memory;
     char run_id[41];

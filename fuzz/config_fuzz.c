@@ -1,0 +1,69 @@
+/* The config file's parser. Whatever settings a text gives, CONFIG REWRITE must be able to write
+ * them into an empty file, and to take them out of the text again. */
+#include "fuzz/harness.h"
+#include "tools/server/config_rewrite.h"
+#include "tools/server/directives.h"
+
+static enum status load(struct config *c, struct slice text, struct error *err) {
+    config_init(c);
+    c->includes_left = 0; /* The input must not name files to read. */
+    return config_read_text(c, text, "input", err);
+}
+
+static void check_rewrite(struct slice text, struct config *saved, struct config *wanted) {
+    struct buffer rewritten = {0}, expected = {0}, actual = {0};
+    config_rewrite_text(text, config_view(saved), config_view(wanted), &rewritten);
+    struct config again;
+    struct error err;
+    if (load(&again, buffer_slice(&rewritten), &err) != STATUS_OK) fuzz_fail("%s", err.message);
+    struct config_item item;
+    for (size_t i = 0; (item = config_item_at(config_view(wanted), i)).row; i++) {
+        config_format(config_item_at(config_view(&again), i), &actual);
+        if (!slice_equal(config_format(item, &expected), buffer_slice(&actual)))
+            fuzz_fail("%s has changed", item.row->name);
+    }
+    config_free(&again);
+    buffer_free(&rewritten);
+    buffer_free(&expected);
+    buffer_free(&actual);
+}
+
+void fuzz_one(struct slice input) {
+    struct config given, defaults;
+    struct error err;
+    config_init(&defaults);
+    if (load(&given, input, &err) == STATUS_OK) {
+        FUZZ_CHECK(config_check(&given, &err) == STATUS_OK || !given.server.requirepass[0]);
+        check_rewrite(SLICE(""), &defaults, &given);
+        check_rewrite(input, &given, &defaults);
+    } else {
+        FUZZ_CHECK(strncmp(err.message, "input", strlen("input")) == 0);
+    }
+    config_free(&given);
+    config_free(&defaults);
+}
+
+void fuzz_describe(struct fuzz_plan *plan) {
+    static const char *const seeds[] = {
+        "\xef\xbb\xbf# it's a comment\r\nPORT 7000\r\n\r\n  bind * -::*\rhz 10\nhz 20",
+        "save 900 1\nsave 60 10\nmaxmemory 1gb\nappendfsync everysec\ndir /x\n",
+        "requirepass \"a b\\x01\\\"\"\nunixsocketperm 770\nnotify-keyspace-events KEA\n",
+        "client-output-buffer-limit replica 1mb 2k 3\nuser default on #00 ~* &* +@all\n",
+        "replicaof no one\nuser default on nopass ~* +@all\ncluster-enabled yes\n",
+        "port 1 # why\n",
+        "logfile 'x\n",
+        "include other.conf\n",
+    };
+    fuzz_target(plan, "tools/server/config_text.c");
+    fuzz_target(plan, "tools/server/config.c");
+    fuzz_target(plan, "tools/server/directives.c");
+    fuzz_target(plan, "tools/server/settings.c");
+    fuzz_max_size(plan, 512);
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
+
+    struct config_item item;
+    for (size_t i = 0; (item = config_item_at((struct config_view){0}, i)).row; i++)
+        fuzz_word(plan, slice_of(item.row->name));
+    for (const struct refused_directive *d = refused_directives; d->name; d++)
+        fuzz_word(plan, slice_of(d->name));
+}
