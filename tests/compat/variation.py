@@ -107,13 +107,19 @@ def _unspecified_choice(command: Command, destinations: list[bytes]) -> Probe:
                  lambda reply, *_: reply if reply[0] == ":" else _note(f"{len(reply[1])} items"))
 
 
-def _sort(command: Command) -> Probe | None:
+def _on_a_copy(probe: Probe, key: bytes) -> Probe:
+    """Has the command under test work on a copy of its first key."""
+    commands = list(probe.commands)
+    commands[probe.main] = [commands[probe.main][0], SPARE_KEY, *commands[probe.main][2:]]
+    return Probe([[b"COPY", key, SPARE_KEY], *commands, [b"DEL", SPARE_KEY]],
+                 lambda *replies: probe.settle(*replies[1:-1]), probe.main + 1)
+
+
+def _sort_order(command: Command) -> Probe:
     """A set has no order of its own, and equal ALPHA weights have none."""
     patterns, destinations = _after(command, b"BY"), _after(command, b"STORE")
-    if not patterns:
-        return None
     unsorted = any(b"*" not in pattern for pattern in patterns)
-    if not unsorted and _has(command, b"ALPHA"):
+    if patterns and not unsorted and _has(command, b"ALPHA"):
         if destinations or _has(command, b"LIMIT"):
             return _unspecified_choice(command, destinations)
         return _any_order(command)
@@ -123,6 +129,12 @@ def _sort(command: Command) -> Probe | None:
             return reply
         return _note(f"{len(reply[1])} items") if _has(command, b"LIMIT") else _sorted(reply)
     return Probe([command, [b"TYPE", command[1]]], settle)
+
+
+def _sort(command: Command) -> Probe:
+    """Sorts a copy, because Redis changes the encoding of a sorted set that it sorts."""
+    probe = _sort_order(command)
+    return probe if command[1] in _after(command, b"STORE") else _on_a_copy(probe, command[1])
 
 
 def _geo_search(command: Command) -> Probe | None:
@@ -155,14 +167,13 @@ def _random_members(command: Command, everything: Command, width: int) -> Probe:
 
 def _spop(command: Command) -> Probe:
     """Pops from a copy, so that both servers keep the same set."""
-    def settle(_: Frame, reply: Frame, left: Frame, whole: Frame, __: Frame) -> Frame:
+    def settle(reply: Frame, left: Frame, whole: Frame) -> Frame:
         popped = [leaf for leaf in _leaves(reply) if leaf[0] == "$" and leaf[1] is not None]
         if sorted(popped + left[1]) != sorted(whole[1]):
             return _note(f"{format_reply(reply)} leaves {format_reply(left)}")
         return _shape(reply)
-    return Probe([[b"COPY", command[1], SPARE_KEY], [command[0], SPARE_KEY, *command[2:]],
-                  [b"SMEMBERS", SPARE_KEY], [b"SMEMBERS", command[1]], [b"DEL", SPARE_KEY]],
-                 settle, main=1)
+    witnesses = [[b"SMEMBERS", SPARE_KEY], [b"SMEMBERS", command[1]]]
+    return _on_a_copy(Probe([command, *witnesses], settle), command[1])
 
 
 # The clock
