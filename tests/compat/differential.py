@@ -19,6 +19,7 @@ from tests.compat.batch import Batch
 from tests.compat.generated import generate, set_limits, set_protocol
 from tests.compat.notation import Command, format_command, format_reply, parse_command
 from tests.compat.shrink import shrink
+from tests.compat.variation import agree
 from tests.support import Client, RedisServer, Server, ServerExited
 from tests.support.resp import Frame
 
@@ -94,7 +95,7 @@ class Comparison:
                  theirs: list[Frame]) -> Iterator[Difference]:
         """Stops at the first difference that may have put the servers out of step."""
         for at, (command, our, their) in enumerate(zip(commands, ours, theirs)):
-            if our == their or command == CHECKPOINT:
+            if agree(command, our, their) or command == CHECKPOINT:
                 continue
             name = command[0].lower()
             yield Difference(name.decode(), commands[:_end_of_unit(commands, at)],

@@ -17,6 +17,7 @@ DAY_MS = 24 * HOUR_MS
 # The workload's durations are whole hours below this, and its fixed deadlines are beyond it.
 CENTURY_MS = 36500 * DAY_MS
 SPARE_KEY = b"spare copy"
+ALL_AT_ONCE = [b"COUNT", b"1000000"]
 EMBSTR_MAX_SIZE = 44
 DIGEST_SIZE = 16
 VARYING_STREAM_FIELDS = (b"idle", b"inactive", b"seen-time", b"active-time",
@@ -95,7 +96,7 @@ def _scan(command: Command, cursor_at: int, width: int) -> Probe:
         return _only_kind(command)
     width = 1 if _has(command, b"NOVALUES") else width
     options_at = cursor_at + 1
-    whole = command + [b"COUNT", b"1000000"]
+    whole = command + ALL_AT_ONCE
     if command[options_at:] and command[-1].upper() in (b"MATCH", b"TYPE", b"COUNT"):
         whole = command  # An option without its value: keep the mistake as it is.
     return Probe([whole], lambda reply: ("*", [reply[1][0], _sorted(reply[1][1], width)]))
@@ -195,6 +196,11 @@ def _time(unit_ms: int, relative: bool) -> Callable[[Command], Probe]:
     return lambda command: Probe([command], lambda reply: _settle_time(reply, unit_ms, relative))
 
 
+def _dbsize(command: Command) -> Probe:
+    """Redis counts a key that was written with a past deadline, until something looks at it."""
+    return Probe([[b"SCAN", b"0", *ALL_AT_ONCE], command], lambda _, reply: reply, main=1)
+
+
 def _blank_at(frame: Frame, index: int) -> Frame:
     return frame[0], [*frame[1][:index], _shape(frame[1][index]), *frame[1][index + 1:]]
 
@@ -247,6 +253,25 @@ def _set(command: Command) -> Probe | None:
     return Probe([[word for word in command if word.upper() != b"GET"]], lambda reply: reply)
 
 
+def _lset(command: Command) -> Probe | None:
+    """Redis 8.8 keeps the low 32 bits of an index, so the extremes give way to one that fits."""
+    if command[2:3] not in ([b"%d" % -2**63], [b"%d" % (2**63 - 1)]):
+        return None
+    return Probe([[*command[:2], b"%d" % (2**31 - 1), *command[3:]]], lambda reply: reply)
+
+
+def _unsigned_zeros(frame: Frame) -> Frame:
+    if isinstance(frame[1], list):
+        return frame[0], [_unsigned_zeros(item) for item in frame[1]]
+    return (frame[0], b"0") if frame[1] == b"-0" else frame
+
+
+def agree(command: Command, ours: Frame, theirs: Frame) -> bool:
+    """Redis drops the sign of a score of -0 whenever it passes through a listpack."""
+    return ours == theirs or (command[0].lower().startswith((b"z", b"bz"))
+                              and _unsigned_zeros(ours) == _unsigned_zeros(theirs))
+
+
 Rule = Callable[[Command], Probe | None]
 
 _RULES: dict[str, Rule] = {
@@ -270,7 +295,9 @@ _RULES: dict[str, Rule] = {
     "pexpiretime hpexpiretime": _time(1, relative=False),
     "xinfo xpending xreadgroup": _stream_report,
     "object": _object,
+    "dbsize": _dbsize,
     "set": _set,
+    "lset": _lset,
     "dump": _only_shape,
     "hello": _only_kind,
 }
@@ -279,6 +306,6 @@ _RULE_BY_NAME = {name.encode(): rule for names, rule in _RULES.items() for name 
 
 def probe_for(command: Command) -> Probe | None:
     name = command[0].lower()
-    if name not in _RULE_BY_NAME or (len(command) < 2 and name != b"randomkey"):
+    if name not in _RULE_BY_NAME or (len(command) < 2 and name not in (b"randomkey", b"dbsize")):
         return None
     return _RULE_BY_NAME[name](command)

@@ -63,6 +63,18 @@ static void put_key(struct draft *d, enum key_kind kind, uint64_t number) {
         memset(buffer_extend(d->out, LONG_KEY_SIZE), 'k', LONG_KEY_SIZE);
 }
 
+static bool holds_plain_bytes(enum key_kind kind) {
+    return kind == KIND_TEXT || kind == KIND_COUNTER || kind == KIND_LONG_TEXT ||
+           kind == KIND_BITMAP;
+}
+
+/* Redis's replies are accidents for a damaged HyperLogLog, and for the equally distant places that
+ * plain scores stand for. */
+static bool would_confuse_redis(const struct draft *d, enum key_kind a, enum key_kind b) {
+    return (a == KIND_HYPERLOGLOG && holds_plain_bytes(b) && d->command->flags & CMD_WRITE) ||
+           (a == KIND_PLACES && (b == KIND_SORTED_SET || b == KIND_NAMES));
+}
+
 /* A write to a key of another kind may change its type for good, so only key 0 is exposed. */
 static void put_stranger(struct draft *d) {
     bool harmless = !(d->command->flags & CMD_WRITE);
@@ -70,12 +82,19 @@ static void put_stranger(struct draft *d) {
     enum key_kind kind = (enum key_kind)dice_below(d->dice, spoils_names ? KIND_NAMES : KIND_COUNT);
     /* LCS takes time by the product of the sizes. */
     if (command_among(d->command, "lcs")) kind = KIND_LIST;
+    if (d->clock_free &&
+        (would_confuse_redis(d, kind, d->subject) || would_confuse_redis(d, d->subject, kind)))
+        kind = d->subject;
     put_key(d, kind, harmless ? dice_below(d->dice, KEYS_PER_KIND) : 0);
 }
 
 /* Commands on several keys mix those kinds that they accept. */
 static enum key_kind kind_of_next_key(struct draft *d) {
     if (draft_follows(d, "STORE") && command_among(d->command, "sort")) return KIND_LIST;
+    bool stores_distances = command_among(d->command, "geosearchstore")
+                                ? d->at == 0 && draft_has_keyword(d, "STOREDIST")
+                                : draft_follows(d, "STOREDIST");
+    if (stores_distances) return KIND_SORTED_SET;
     if (d->terms[d->at].turn == 0 || !dice_percent(d->dice, 25)) return d->subject;
     if (command_among(d->command, "set|zunion|zinter|zdiff|zunionstore|zinterstore|zdiffstore"))
         return dice_percent(d->dice, 50) ? KIND_SET : KIND_INTEGER_SET;

@@ -14,7 +14,8 @@ struct workload_options {
      * keys of other types and to delete some. */
     const char *only;
     /* Deadlines are long past, whole hours away or centuries away, so that two servers agree
-     * although their clocks do not. Otherwise many are within a few seconds. */
+     * although their clocks do not; and data on which Redis acts by accident is avoided. Otherwise
+     * many deadlines are within a few seconds. */
     bool clock_free;
     /* A command may block for a few milliseconds. Otherwise those that could are sent inside a
      * transaction, where they do not. */
