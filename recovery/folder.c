@@ -107,8 +107,8 @@ enum status folder_refuse_unfinished(struct fs *fs, struct error *err) {
     file_close(marker);
     if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
     return error_set(err, STATUS_INVALID,
-                     "it has a file " FOLDER_UNFINISHED_NAME ": cairn-recover did not finish "
-                     "writing this folder, so delete the folder and run that command again");
+                     "the folder has a file " FOLDER_UNFINISHED_NAME ": cairn-recover did not finish "
+                     "writing it, so delete it and run that command again");
 }
 
 enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err) {

@@ -170,7 +170,7 @@ enum status checkpoint_writer_seal(struct checkpoint_writer *w, uint64_t *size_b
     if (st == STATUS_OK) st = checkpoint_proofread(w->file, w->block_count, err);
     if (st == STATUS_OK) st = file_sync(w->file, err);
     if (st == STATUS_OK) st = file_size(w->file, size_bytes, err);
-    return st;
+    return st == STATUS_DAMAGED ? STATUS_IO : st; /* No data that anyone relies on is damaged. */
 }
 
 enum status checkpoint_writer_publish(struct checkpoint_writer *w, struct error *err) {

@@ -103,7 +103,7 @@ static enum status read_back(const struct recovery *r, struct fs *fs, const stru
     if (st == STATUS_OK && (log.gaps.size || MAX(log.last_lsn, b->checkpoint_lsn) != b->lsn))
         st = error_set(err, STATUS_DAMAGED, "the log is not as it was written");
     history_free(&log);
-    return error_wrap(err, st, "verify the copy");
+    return error_wrap(err, st == STATUS_DAMAGED ? STATUS_IO : st, "verify the copy");
 }
 
 static enum status attempt(struct recovery *r, const char *path, struct backup *b,
@@ -119,6 +119,7 @@ static enum status attempt(struct recovery *r, const char *path, struct backup *
         st = error_set(err, STATUS_DAMAGED, "%s is bad, and the log ends at LSN %" PRIu64,
                        checkpoint_name(needed_lsn).text, b->lsn);
     if (st == STATUS_OK) st = read_back(r, fs, b, err);
+    if (st == STATUS_FULL) error_wrap(err, st, "write %s", path);
     return new_folder_end(fs, st, err);
 }
 

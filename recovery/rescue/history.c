@@ -97,7 +97,7 @@ enum status history_survey(struct recovery *r, struct error *err) {
     enum status st = recovery_survey(r, err);
     if (st == STATUS_OK) st = aof_segment_list(r->fs, &segments, err);
     if (st == STATUS_OK && !segments.size && !r->checkpoints.size && !folder_id_known(r->folder))
-        st = error_set(err, STATUS_NOT_FOUND, "it has no log and no checkpoint of cairn's");
+        st = error_set(err, STATUS_NOT_FOUND, "%s has no log and no checkpoint of cairn's", fs_path(r->fs));
     buffer_free(&segments);
     return st;
 }

@@ -111,7 +111,8 @@ def test_target_that_has_files_is_left_alone(server):
 def test_target_that_fills_up_keeps_nothing(server, tmp_path, command):
     server.client()("SET", "big", os.urandom(2 << 20))
     with small_disk(tmp_path / "disk", 1) as disk:
-        assert "No space left" in recover(command, server.dir, "--to", disk, status=1).stderr
+        complaint = recover(command, server.dir, "--to", disk, status=1).stderr
+        assert re.search(f"write {disk}: .*(No space left|disk is full)", complaint)
         assert not list(disk.iterdir())
 
 

@@ -133,7 +133,7 @@ enum status session_write_target(struct session *s, struct error *err) {
 enum exit_status session_fail(struct session *s, enum status st, const struct error *err) {
     progress_line_clear(&s->progress);
     json_text(&s->json, "error", err->message);
-    cli_fail(s->usage, "%s: %s", s->source, err->message);
+    cli_fail(s->usage, "%s", err->message);
     if (st == STATUS_DAMAGED && s->usage != &salvage_command.usage)
         cli_fail(s->usage, "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
                  s->source);
