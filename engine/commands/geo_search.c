@@ -262,7 +262,9 @@ static void find_radius_keys(const struct slice *argv, size_t argc, struct buffe
 const struct command geo_search_commands[] = {
     {"geosearch", cmd_geosearch, -7, CMD_READ, KEYS_FIRST,
      .syntax = "key " AREA " " DETAILS,
-     .summary = "Lists the members inside a circle or a box."},
+     .summary = "Lists the members inside a circle or a box.",
+     .difference = "With COUNT, here and in the other searches, equal distances keep the order in "
+                   "which they were found; Redis gives them in any order."},
     {"geosearchstore", cmd_geosearchstore, -8, CMD_WRITE | CMD_GROWS, KEYS_FIRST_TWO,
      .syntax = "destination source " AREA " [STOREDIST]",
      .summary = "Stores what GEOSEARCH would list, scored by position or by distance."},
