@@ -8,7 +8,12 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define PREFETCH(address) __builtin_prefetch(address)
+/* Without the asm, GCC sees no effect in a function that only prefetches, and drops calls to it. */
+#define PREFETCH(address)                                                                          \
+    ({                                                                                             \
+        __builtin_prefetch(address);                                                               \
+        __asm__ volatile("");                                                                      \
+    })
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
