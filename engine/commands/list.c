@@ -21,6 +21,12 @@ static bool resolve_index(const struct key *key, int64_t given, size_t *index) {
     return *index < count_of(key);
 }
 
+/* In Redis, an element that then finds no place in a list still decides its encoding. */
+static void convert_anyway(struct call *call, struct key *key, struct slice text) {
+    list_expect(&key->value, text, &call->engine->env);
+    key_store(key);
+}
+
 static enum status cmd_llen(struct call *call) {
     struct key key;
     if (!key_read(call, call->argv[1], TYPE_LIST, &key)) return STATUS_INVALID;
@@ -49,7 +55,10 @@ static enum status cmd_lset(struct call *call) {
     if (!key_edit(call, call->argv[1], TYPE_LIST, &key)) return STATUS_INVALID;
     if (!key.entry) return call_fail(call, "ERR no such key");
     if (!arg_int64(call, call->argv[2], &given)) return STATUS_INVALID;
-    if (!resolve_index(&key, given, &index)) return call_fail(call, "ERR index out of range");
+    if (!resolve_index(&key, given, &index)) {
+        convert_anyway(call, &key, call->argv[3]);
+        return call_fail(call, "ERR index out of range");
+    }
 
     list_replace(&key.value, index, call->argv[3], &call->engine->env);
     key_changed(call, &key, EVENT_LIST, "lset");
@@ -131,8 +140,7 @@ static enum status cmd_linsert(struct call *call) {
     bool found = search_next(&pivot);
     quicklist_reader_close(&pivot.reader);
     if (!found) {
-        list_expect(&key.value, call->argv[4], &call->engine->env); /* As Redis does. */
-        key_store(&key);
+        convert_anyway(call, &key, call->argv[4]);
         return reply_integer(call->reply, -1);
     }
 
