@@ -327,18 +327,16 @@ static void splice(struct quicklist **list, struct quicklist_limits limits, size
     (*node)->count = (uint16_t)((*node)->count - removed + fits);
     recount(&e, number);
 
-    size_t added_nodes = 0;
     if (fits) {
         element_write(room, element);
+        settle(&e, number);
     } else {
         split(&e, number, index);
         struct list_node *alone = list_node_new(size, LIST_TAIL);
         list_node_push(&alone, LIST_TAIL, element, size);
         list_spine_insert(&e.spine, number + 1, alone);
-        added_nodes = 2;
+        settle_borders(&e, 2 + compact(&e, number, number + 3));
     }
-    size_t moved = added_nodes + compact(&e, number, number + 1 + added_nodes);
-    settle_borders(&e, moved);
     if (removed) shed_spine_if_short(&e);
     *list = edit_result(&e);
 }
