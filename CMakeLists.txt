@@ -28,6 +28,8 @@ cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli)
 cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_cli cairn_workload
                                                       PkgConfig::hiredis)
 
+include(cmake/embedding.cmake)
+
 if(CAIRN_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

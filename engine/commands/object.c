@@ -49,7 +49,8 @@ static enum status cmd_freq(struct call *call) {
 static const struct command object_subcommands[] = {
     {.name = "encoding", .run = cmd_encoding, OF_A_KEY,
      .summary = "Names the encoding of a key's value.",
-     .difference = "A string of up to 44 bytes is embstr, whatever the size of its key."},
+     .difference = "A string of up to 44 bytes is embstr, whatever the size of its key, and a whole "
+                   "result of INCRBYFLOAT is int."},
     {.name = "refcount", .run = cmd_refcount, OF_A_KEY,
      .summary = "Gives 1, since no value is shared."},
     {.name = "idletime", .run = cmd_idletime, OF_A_KEY,

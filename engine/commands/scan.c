@@ -9,7 +9,8 @@ enum { DEFAULT_COUNT = 10 };
 static bool parse_cursor(struct call *call, struct slice arg, struct scan *scan) {
     *scan = (struct scan){.call = call, .count = DEFAULT_COUNT, .with_values = true};
     while (arg.size && arg.data[0] == ' ') arg = slice_after(arg, 1);
-    if (arg.size && arg.data[0] == '+') arg = slice_after(arg, 1);
+    if ((arg.size && arg.data[0] == '+') || slice_equal(arg, SLICE("-0")))
+        arg = slice_after(arg, 1);
     if (parse_uint64(arg, &scan->cursor)) {
         scan->cursor %= TABLE_END;
         return true;

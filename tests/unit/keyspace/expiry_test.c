@@ -1,0 +1,79 @@
+#include "engine/keyspace/db.h"
+#include "tests/unit/support/engine_rig.h"
+
+static void key_lives_until_its_deadline_has_passed(void **state) {
+    struct engine_rig *rig = *state;
+    assert_reply(rig, 0, "SET k v PX 10", "+OK");
+    engine_set_time(rig->engine, (RIG_START_MS + 10) * 1000);
+    assert_reply(rig, 0, "PTTL k", ":0");
+    engine_set_time(rig->engine, (RIG_START_MS + 11) * 1000);
+    assert_reply(rig, 0, "KEYS *", "*0");
+    assert_reply(rig, 0, "GET k", "$-1");
+    assert_reply(rig, 0, "DBSIZE", ":0");
+    assert_int_equal(rig->engine->stats.expired_keys, 1);
+}
+
+static void unread_keys_go_within_a_sweep_period_among_many_later_ones(void **state) {
+    struct engine_rig *rig = *state;
+    for (unsigned i = 0; i < 50000; i++) engine_rig_send(rig, 0, "SET late%u v EX 1000", i);
+    assert_reply(rig, 1, "SELECT 9", "+OK");
+    for (unsigned i = 0; i < 20; i++) {
+        engine_rig_send(rig, 0, "PEXPIRE late%u %u", i, 100 * i + 10);
+        engine_rig_send(rig, 1, "SET other%u v PX %u", i, 100 * i + 10);
+    }
+    for (unsigned i = 1; i <= 20; i++) {
+        for (unsigned ms = 0; ms < 100; ms += 10) engine_rig_advance(rig, 10);
+        assert_int_equal(rig->engine->dbs[0]->entries.count, 50000 - i);
+        assert_int_equal(rig->engine->dbs[9]->entries.count, 20 - i);
+    }
+}
+
+static void mass_expiry_is_done_in_slices(void **state) {
+    struct engine_rig *rig = *state;
+    for (unsigned i = 0; i < 50000; i++) engine_rig_send(rig, 0, "SET k%u v PX 5", i);
+    engine_set_time(rig->engine, (RIG_START_MS + 100) * 1000);
+    assert_int_equal(engine_tick(rig->engine), rig->engine->now_ms);
+    assert_in_range(rig->engine->stats.expired_keys, 1, 5000);
+    engine_rig_advance(rig, 0);
+    assert_reply(rig, 0, "DBSIZE", ":0");
+    assert_int_equal(rig->engine->dbs[0]->deadline_count, 0);
+}
+
+static void expiry_is_logged_but_holds_no_reply_back(void **state) {
+    struct engine_rig *rig = *state;
+    assert_reply(rig, 0, "SET k v PX 5", "+OK");
+    engine_rig_advance(rig, 100);
+    assert_int_equal(rig->engine->effects.lsn, 2);
+    assert_int_equal(rig->engine->effects.visible_lsn, 1);
+}
+
+static void deadline_follows_a_renamed_key_into_a_swapped_database(void **state) {
+    struct engine_rig *rig = *state;
+    assert_reply(rig, 0, "MSET a 1 b 2", "+OK");
+    assert_reply(rig, 0, "PEXPIRE a 200", ":1");
+    assert_reply(rig, 0, "RENAME a b", "+OK");
+    assert_reply(rig, 0, "SWAPDB 0 3", "+OK");
+    engine_rig_advance(rig, 300);
+    assert_int_equal(rig->engine->dbs[3]->entries.count, 0);
+}
+
+static void sweeps_go_on_after_the_clock_is_set_back(void **state) {
+    struct engine_rig *rig = *state;
+    engine_rig_advance(rig, 0);
+    engine_rig_advance(rig, -3600000);
+    assert_reply(rig, 0, "SET k v PX 5", "+OK");
+    engine_rig_advance(rig, 100);
+    assert_reply(rig, 0, "DBSIZE", ":0");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ENGINE_RIG_TEST(key_lives_until_its_deadline_has_passed),
+        ENGINE_RIG_TEST(unread_keys_go_within_a_sweep_period_among_many_later_ones),
+        ENGINE_RIG_TEST(mass_expiry_is_done_in_slices),
+        ENGINE_RIG_TEST(expiry_is_logged_but_holds_no_reply_back),
+        ENGINE_RIG_TEST(deadline_follows_a_renamed_key_into_a_swapped_database),
+        ENGINE_RIG_TEST(sweeps_go_on_after_the_clock_is_set_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
