@@ -14,6 +14,7 @@ struct sim_worker {
     struct buffer queue; /* of struct job */
     uint64_t submitted, finished;
     bool busy;
+    bool is_sluggish; /* so that the others get far ahead of it */
 };
 
 static struct sim_host *host_of(const struct scheduler *s) {
@@ -47,13 +48,18 @@ static void run_next(struct sim_worker *w) {
     w->busy = false;
 }
 
-bool sim_host_run_job(struct sim_host *h) {
+static struct sim_worker *choose_worker(struct sim_host *h) {
     struct sim_worker *chosen = NULL;
     uint64_t seen = 0;
     for (struct link *l = h->workers.next; l != &h->workers; l = l->next) {
         struct sim_worker *w = CONTAINER_OF(l, struct sim_worker, link);
         if (can_run(w) && random_one_in(&h->random, ++seen)) chosen = w;
     }
+    return chosen;
+}
+
+bool sim_host_run_job(struct sim_host *h) {
+    struct sim_worker *chosen = choose_worker(h);
     if (chosen) run_next(chosen);
     return chosen != NULL;
 }
@@ -62,16 +68,19 @@ void sim_host_run_all(struct sim_host *h) {
     while (sim_host_run_job(h)) continue;
 }
 
-static void perhaps_run_job(struct worker *w) {
-    struct sim_host *h = host_of(w->scheduler);
-    if (random_below(&h->random, 100) < h->eagerness_percent) sim_host_run_job(h);
+void sim_host_perhaps_run_job(struct sim_host *h) {
+    struct sim_worker *w = choose_worker(h);
+    if (w && random_below(&h->random, w->is_sluggish ? 5000 : 100) < h->eagerness_percent)
+        run_next(w);
 }
 
 static struct worker *sim_start(const struct scheduler *s, const char *name,
                                 struct job after_each) {
     (void)name;
     struct sim_worker *w = mem_alloc(sizeof *w);
-    *w = (struct sim_worker){.base = {.scheduler = s}, .after_each = after_each};
+    *w = (struct sim_worker){.base = {.scheduler = s},
+                             .after_each = after_each,
+                             .is_sluggish = random_one_in(&host_of(s)->random, 4)};
     link_before(&host_of(s)->workers, &w->link);
     return &w->base;
 }
@@ -79,12 +88,12 @@ static struct worker *sim_start(const struct scheduler *s, const char *name,
 static uint64_t sim_submit(struct worker *w, struct job job) {
     *ARRAY_PUSH(&sim_of(w)->queue, struct job) = job;
     uint64_t ticket = ++sim_of(w)->submitted;
-    perhaps_run_job(w);
+    sim_host_perhaps_run_job(host_of(w->scheduler));
     return ticket;
 }
 
 static uint64_t sim_finished(struct worker *w) {
-    perhaps_run_job(w);
+    sim_host_perhaps_run_job(host_of(w->scheduler));
     return sim_of(w)->finished;
 }
 

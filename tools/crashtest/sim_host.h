@@ -12,7 +12,8 @@ struct sim_host {
     int64_t steady_us, wall_offset_us;
 
     struct scheduler scheduler;
-    /* The chance that a job runs when one is submitted or asked after. At 0, jobs run only when
+    /* The chance that a job runs when one is submitted or asked after; some workers are much
+     * slower. At 0, jobs run only when
      * they are waited for, or by the calls below. */
     unsigned eagerness_percent;
     struct random random;
@@ -26,5 +27,6 @@ static inline void sim_host_pass_ms(struct sim_host *h, int64_t ms) {
     h->steady_us += ms * 1000;
 }
 
-bool sim_host_run_job(struct sim_host *h); /* Of any one worker. False if none has a job. */
+void sim_host_perhaps_run_job(struct sim_host *h); /* By that chance. */
+bool sim_host_run_job(struct sim_host *h);         /* Of any one worker. False if none has a job. */
 void sim_host_run_all(struct sim_host *h);

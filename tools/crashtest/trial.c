@@ -126,13 +126,13 @@ static void crash(struct trial *t, bool is_shut_down, bool sync_failed) {
     w->totals->power_cuts += cuts_power;
 
     sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, 3000));
-    if (random_one_in(&w->random, 2)) w->disk.capacity = GIB;
+    if (random_one_in(&w->random, 2)) w->disk.capacity = random_one_in(&w->random, 6) ? 0 : GIB;
     if (cuts_power && random_one_in(&w->random, is_shut_down ? 2 : 6))
         damage_inflict(&t->damage, &w->disk, is_shut_down, &w->random);
 }
 
 static enum status live_once(struct trial *t, struct error *err) {
-    static const unsigned eagerness_percents[] = {0, 3, 15, 50, 100};
+    static const unsigned eagerness_percents[] = {0, 5, 25, 60, 100};
     struct world *w = &t->world;
     uint64_t failed_syncs = w->disk.failed_syncs;
     w->disk.is_restless = random_one_in(&w->random, 2);

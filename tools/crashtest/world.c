@@ -137,8 +137,7 @@ enum status world_serve(struct world *w, struct error *err) {
         sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, pace_ms));
         st = run_batch(w, &client, err);
         do_something_rare(w);
-        if (random_below(&w->random, 100) < 2 * w->host.eagerness_percent)
-            sim_host_run_job(&w->host);
+        sim_host_perhaps_run_job(&w->host);
         if (st == STATUS_OK) st = tick(w, err);
     }
     if (st == STATUS_OK && random_one_in(&w->random, 4)) st = check_that_it_settles(w, err);
