@@ -189,7 +189,7 @@ static bool work_off_excess(struct engine *engine, int64_t budget) {
     struct eviction *e = engine->eviction;
     if (disposal_finished_count(engine->disposal) != e->measured_disposals) measure(engine);
     int64_t over = excess(engine), limit = engine->settings.maxmemory;
-    if (over > 0 && !choose_db(engine)) {
+    if (over > 0 && e->measured_ms != engine->now_ms && !choose_db(engine)) {
         measure(engine); /* Refuse on a fresh figure only. */
         over = excess(engine);
     }
