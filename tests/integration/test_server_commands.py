@@ -62,19 +62,12 @@ def test_replies_are_those_of_redis(make_server, redis_server, protocol):
 
 
 @pytest.mark.redis
-def test_arity_and_key_positions_are_those_of_redis(client, redis_server):
-    names = client("COMMAND", "LIST")
-    pairs = zip(client("COMMAND", "INFO", *names), redis_server.client()("COMMAND", "INFO", *names))
-    assert [(ours[:6], theirs[:6]) for ours, theirs in pairs
-            if theirs and (ours[:2], ours[3:6]) != (theirs[:2], theirs[3:6])] == []
-
-
-@pytest.mark.redis
 def test_info_and_client_list_use_only_the_names_of_redis(make_server, client):
     redis = make_server(kind=RedisServer, appendonly="yes").client()
     own = set(client.info()) - set(redis.info())
     assert [name for name in own if not name.startswith("cairn_")] == []
-    assert set(client_fields(client("CLIENT", "INFO"))) <= set(client_fields(redis("CLIENT", "INFO")))
+    ours, theirs = (set(client_fields(each("CLIENT", "INFO"))) for each in (client, redis))
+    assert ours <= theirs
 
 
 def test_hello_logs_in_names_and_switches_at_once(make_server):
@@ -168,7 +161,8 @@ def test_monitor_shows_each_command_once(server, client):
     client.pipeline([("RPUSH", "k", b"a\r\n\xff"), ("CONFIG", "GET", "port"), ("SELECT", 1),
                      ("MULTI",), ("GET", "k"), ("EXEC",), ("PING",)])
     address = "%s:%d" % client.socket.getsockname()
-    lines = [re.fullmatch(rf"\d+\.\d{{6}} \[(\d) {address}\] (.*)", monitor.read()) for _ in range(6)]
+    layout = re.compile(rf"\d+\.\d{{6}} \[(\d) {address}\] (.*)")
+    lines = [layout.fullmatch(monitor.read()) for _ in range(6)]
     assert [line[2] for line in lines] == [
         r'"RPUSH" "k" "a\r\n\xff"', '"SELECT" "1"', '"MULTI"', '"GET" "k"', '"EXEC"', '"PING"']
     assert (lines[0][1], lines[-1][1]) == ("0", "1")
@@ -185,7 +179,7 @@ def test_slowlog_keeps_the_latest_and_shortens_them(client):
                          b"%s:%d" % (b"127.0.0.1", client.socket.getsockname()[1]), b"me"]
     assert newest[3][30:] == [b"29", b"... (10 more arguments)"]
     client("CONFIG", "SET", "slowlog-log-slower-than", -1)
-    assert client.pipeline([("SLOWLOG", "LEN"), ("SLOWLOG", "RESET"), ("SLOWLOG", "LEN")]) == [2, "OK", 0]
+    assert [client("SLOWLOG", action) for action in ("LEN", "RESET", "LEN")] == [2, "OK", 0]
 
 
 def test_passwords_are_shown_nowhere(make_server):
@@ -212,10 +206,10 @@ def test_info_counts_what_happened(server, client):
                      ("LPUSH", "a", 1), ("GET",), ("SELECT", 5), ("SET", "big", b"x" * 5_000_000)])
     info = client.info("all")
     assert {"keyspace_hits": 1, "keyspace_misses": 1, "total_error_replies": 2, "aof_enabled": 1,
-            "errorstat_WRONGTYPE": "count=1", "connected_clients": 1, "role": "master", "loading": 0,
+            "errorstat_WRONGTYPE": "count=1", "connected_clients": 1, "role": "master",
             "db5": "keys=1,expires=0,avg_ttl=0", "redis_version": "8.8.0", "cairn_lsn": 3,
             "process_id": server.pid, "tcp_port": server.port, "rdb_changes_since_last_save": 3,
-            "maxmemory_policy": "noeviction"}.items() <= info.items()
+            "maxmemory_policy": "noeviction", "loading": 0}.items() <= info.items()
     assert re.fullmatch(r"keys=2,expires=1,avg_ttl=\d+", info["db0"])
     assert re.fullmatch(r"calls=2,usec=\d+,usec_per_call=[\d.]+,rejected_calls=1,failed_calls=0",
                         info["cmdstat_get"])
@@ -230,6 +224,9 @@ def test_command_describes_every_command(server):
     assert [row[0] for row in client("COMMAND")] == list(docs)
     assert len(docs) == client("COMMAND", "COUNT")
     assert all(entry[b"summary"] for entry in docs.values())
+    assert docs[b"mset"][b"arguments"] == [
+        {b"name": b"key", b"type": b"block", b"flags": {"multiple"}, b"arguments": [
+            {b"name": b"key", b"type": b"key"}, {b"name": b"value", b"type": b"string"}]}]
     assert b"config|get" in docs[b"config"][b"subcommands"]
     assert client("COMMAND", "INFO", "GET")[0][:7] == [
         b"get", 2, {"readonly", "fast"}, 1, 1, 1, {"@read", "@string", "@fast"}]

@@ -40,7 +40,8 @@ def test_flags_override_the_file_and_what_it_includes(make_server, conf, tmp_pat
     conf("timeout 1\nmaxclients 11\ndatabases 3", "a.part")
     conf("timeout 2", "b.part")
     path = conf(f"save 1 1\ninclude {tmp_path}/*.part\ninclude {tmp_path}/*.none\nmaxclients 12")
-    server = make_server(path, "--databases=4", "--save", 5, 6, "--save", "7 8", "--loglevel verbose")
+    server = make_server(path, "--databases=4", "--save", 5, 6, "--save", "7 8",
+                         "--loglevel verbose")
     assert settings(server, "timeout", "maxclients", "databases", "save", "loglevel") == {
         "timeout": "2", "maxclients": "12", "databases": "4", "save": "5 6 7 8",
         "loglevel": "verbose"}
@@ -109,7 +110,8 @@ def test_every_directive_of_redis_is_known(make_server, redis_server, conf):
     own = {"dir", "port", "replicaof", "slaveof"}
     lines = [f'{name} "{value}"' for name, value in settings(redis_server, "*").items()
              if name not in own]
-    assert settings(make_server(conf("\n".join(lines))), "appendfsync") == {"appendfsync": "everysec"}
+    server = make_server(conf("\n".join(lines)))
+    assert settings(server, "appendfsync") == {"appendfsync": "everysec"}
 
 
 @pytest.mark.redis
@@ -158,7 +160,8 @@ def test_config_rewrite_touches_only_what_changed(make_server, conf):
 def test_config_rewrite_wins_over_an_included_file(make_server, conf):
     server = make_server(conf(f"timeout 1\ninclude {conf('timeout 2', 'a')}\n"
                               f"include {conf('save 1 2', 'b')}\n"))
-    server.client().pipeline([("CONFIG", "SET", "timeout", 30, "save", "3 4"), ("CONFIG", "REWRITE")])
+    server.client().pipeline([("CONFIG", "SET", "timeout", 30, "save", "3 4"),
+                              ("CONFIG", "REWRITE")])
     server.restart()
     assert settings(server, "timeout", "save") == {"timeout": "30", "save": "3 4"}
 

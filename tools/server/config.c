@@ -8,7 +8,7 @@
 #include "tools/server/config_text.h"
 #include "tools/server/directives.h"
 
-enum { MAX_INCLUDES = 256, MAX_NAME_SHOWN = 64 };
+enum { MAX_INCLUDES = 256, MAX_NAME_SHOWN = 64, MAX_CHAIN_SHOWN = 256 };
 
 struct config_item config_item_at(struct config_view view, size_t index) {
     const struct config_item tables[] = {{server_setting_table, view.server},
@@ -175,9 +175,9 @@ enum status config_read_text(struct config *c, struct slice text, const char *or
                            line.number);
         if (line.word_count == 0) continue;
         st = apply(c, line.words, line.word_count, err);
-        /* A fault in an included file has named its own place. */
-        if (st == STATUS_OK || (slice_is(line.words[0], "include") && c->includes_left == 0))
-            continue;
+        if (st == STATUS_OK) continue;
+        /* A long chain of includes must not push the cause off the end of the message. */
+        if (slice_is(line.words[0], "include") && strlen(err->message) > MAX_CHAIN_SHOWN) continue;
         struct slice name = shown_name(line.words[0]);
         error_wrap(err, st, "%s, line %zu: %.*s", origin, line.number, SLICE_ARGS(name));
     }

@@ -12,7 +12,6 @@ enum {
     EVENTS_PER_TURN = 256,
     CHORES_INTERVAL_MS = 100,
     SWEEP_INTERVAL_MS = 1000,
-    LONE_CLIENT_VISITS = 4,
 };
 
 /* The store's failures are final, and the replies that are still held must never leave. */
@@ -30,7 +29,9 @@ static void end_round(struct server *s, struct round *round, bool may_block) {
 
 static void serve(struct server *s, struct round *round, struct connection *c, bool readable) {
     round_serve(round, c, readable);
-    if (round_is_full(round)) end_round(s, round, false);
+    if (!round_is_full(round)) return;
+    s->turn_is_heavy = true;
+    end_round(s, round, false);
 }
 
 static void handle_connection(struct server *s, struct round *round, struct connection *c,
@@ -62,10 +63,7 @@ static void handle(struct server *s, struct round *round, const struct epoll_eve
         handle_connection(s, round, CONTAINER_OF(source, struct connection, source), event->events);
         break;
     case SOURCE_LISTENER: connection_accept(s, source->fd); break;
-    case SOURCE_STORE:
-        store_clear_wake(s->store);
-        end_round(s, round, false);
-        break;
+    case SOURCE_STORE: store_clear_wake(s->store); break;
     case SOURCE_SIGNAL: handle_signal(s); break;
     }
 }
@@ -89,10 +87,13 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
     s->now_ms = clock_steady_ms(&system_clock);
     s->stats.turns++;
+    s->turn_is_heavy = false;
 
     for (int i = 0; i < count && !s->stopped; i++) handle(s, round, &events[i]);
     serve_ready(s, round);
-    end_round(s, round, s->times_served_alone >= LONE_CLIENT_VISITS && link_alone(&s->held));
+    /* Under `always`, heavy turns run while the worker syncs. After a light one every reply waits
+     * for the sync anyway, and doing it here is quicker than waking two threads. */
+    end_round(s, round, !s->turn_is_heavy);
 
     if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
     if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);

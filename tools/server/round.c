@@ -10,6 +10,7 @@ enum {
     /* A round ends early enough for its clients to work on their replies during the next. */
     ROUND_CONNECTIONS = 16,
     ROUND_REQUESTS = 512,
+    MAX_ROUND_CONNECTIONS = 256,
 
     SHARED_SIZE = 256 * 1024,
     MIN_READ_SIZE = 64 * 1024,
@@ -24,9 +25,10 @@ enum {
 
 struct round {
     struct server *server;
-    struct connection *members[ROUND_CONNECTIONS];
+    struct connection *members[MAX_ROUND_CONNECTIONS];
     size_t member_count;
     size_t request_count;
+    bool wrote; /* the last time, which is the best guess for this */
 
     struct request batch[DISPATCH_BATCH];
     const uint8_t *starts[DISPATCH_BATCH]; /* of each request in its connection's input */
@@ -49,8 +51,15 @@ void round_free(struct round *r) {
     mem_free(r);
 }
 
+/* Then no reply could leave early, and one sync is better shared by as many as are waiting. */
+static bool will_wait_for_sync(const struct round *r) {
+    const struct store_settings *settings = store_settings(r->server->store);
+    return settings->appendonly && settings->appendfsync == AOF_ALWAYS && r->wrote;
+}
+
 bool round_is_full(const struct round *r) {
-    return r->member_count == ROUND_CONNECTIONS || r->request_count >= ROUND_REQUESTS ||
+    size_t room = will_wait_for_sync(r) ? MAX_ROUND_CONNECTIONS : ROUND_CONNECTIONS;
+    return r->member_count >= room || r->request_count >= ROUND_REQUESTS ||
            SHARED_SIZE - r->shared_size < MAX_CARRIED_SIZE + MIN_READ_SIZE;
 }
 
@@ -203,7 +212,6 @@ static size_t receive(struct server *s, struct connection *c, uint8_t *to, size_
     c->input_bytes += (size_t)size;
     s->stats.input_bytes += (size_t)size;
     s->stats.reads++;
-    if (size >= MIN_READ_SIZE) s->times_served_alone = 0; /* More is probably on its way. */
     return (size_t)size;
 }
 
@@ -233,8 +241,6 @@ void round_serve(struct round *r, struct connection *c, bool readable) {
     c->round = r;
     r->members[r->member_count++] = c;
     link_remove(&c->ready);
-    s->times_served_alone = s->last_served_id == c->client.id ? s->times_served_alone + 1 : 0;
-    s->last_served_id = c->client.id;
 
     if (readable && c->unread.size <= MAX_CARRIED_SIZE)
         read_into_shared(r, c);
@@ -260,6 +266,7 @@ static void release(struct server *s, struct connection *c) {
 void round_finish(struct round *r) {
     if (r->member_count == 0) return;
     run_batch(r);
+    r->wrote = r->server->engine->effects.unit_count > 0;
     for (size_t i = 0; i < r->member_count; i++) release(r->server, r->members[i]);
     r->member_count = r->request_count = r->shared_size = 0;
 }

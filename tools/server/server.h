@@ -71,9 +71,8 @@ struct server {
     struct round *round, *interrupt_round;
     struct connection *current; /* whose request is running */
     struct connection *busy;    /* whose script is interrupted, and must not be touched */
-    uint64_t last_served_id;
-    unsigned times_served_alone; /* how often in a row that connection was the one */
-    uint64_t released_lsn;       /* the gate, as `held` was last checked against it */
+    bool turn_is_heavy;         /* a round has filled up in this turn */
+    uint64_t released_lsn;      /* the gate, as `held` was last checked against it */
 
     struct stopwatch stopwatch;
     struct slowlog slowlog;

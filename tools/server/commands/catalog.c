@@ -102,7 +102,7 @@ static const struct command subcommands[] = {
      .summary = "Counts the commands."},
     {.name = "docs", .run = cmd_docs, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[command-name]...", .summary = "Gives commands' summaries and arguments.",
-     .difference = "No `since`, `complexity` or `history`."},
+     .difference = "No `since`, `complexity` or `history`, and a number's type is `string`."},
     {.name = "getkeys", .run = cmd_getkeys, .arity = -3, .flags = CMD_ANY_TIME,
      .syntax = "command [arg]...", .summary = "Picks the keys out of a request."},
     {.name = "info", .run = cmd_info, .arity = -2, .flags = CMD_ANY_TIME,

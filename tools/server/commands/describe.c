@@ -147,9 +147,11 @@ void describe_info(const struct command *c, struct reply *r) {
 void describe_docs(const struct command *c, struct reply *r) {
     size_t count = subcommand_count(c);
     reply_text(r, c->full_name);
-    reply_map(r, 2 + (count > 0));
+    bool has_arguments = c->syntax && c->syntax[0];
+    reply_map(r, (size_t)2 + has_arguments + (count > 0));
     reply_text(r, "summary"), reply_text(r, c->summary);
     reply_text(r, "group"), reply_text(r, c->group);
+    if (has_arguments) reply_text(r, "arguments"), describe_syntax(c->syntax, r);
     if (count) reply_text(r, "subcommands"), reply_map(r, count);
     for (size_t i = 0; i < count; i++) describe_docs(&c->subcommands[i], r);
 }

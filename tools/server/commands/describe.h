@@ -8,6 +8,8 @@
 void describe_info(const struct command *c, struct reply *r);
 /* A name and a map. */
 void describe_docs(const struct command *c, struct reply *r);
+/* The array of arguments in that map. */
+void describe_syntax(const char *syntax, struct reply *r);
 
 /* `category` is an ACL category without its @, such as "read". */
 bool describe_in_category(const struct command *c, struct slice category);

@@ -87,7 +87,8 @@ static const struct command debug_subcommands[] = {
 };
 
 const struct command diagnostic_commands[] = {
-    {.name = "debug", .arity = -2, .subcommands = debug_subcommands, .summary = "Helps tests."},
+    {.name = "debug", .arity = -2, .flags = CMD_OPERATOR, .subcommands = debug_subcommands,
+     .summary = "Helps tests."},
     {.name = "latency", .arity = -2, .subcommands = latency_subcommands,
      .summary = "Answers tools that poll Redis's latency monitor.",
      .difference = "There is no latency monitor: the replies are Redis's with it turned off."},

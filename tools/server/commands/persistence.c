@@ -103,6 +103,10 @@ const struct command persistence_commands[] = {
      .flags = CMD_OPERATOR | CMD_NO_MULTI | CMD_ALLOW_BUSY,
      .syntax = "[<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]", .summary = "Syncs the log and exits.",
      .difference = "Without SAVE it takes a checkpoint only if the log lacks some changes."},
+    {0},
+};
+
+const struct command waitaof_commands[] = {
     {.name = "waitaof", .run = cmd_waitaof, .arity = 4, .flags = CMD_BLOCKING,
      .syntax = "numlocal numreplicas timeout",
      .summary = "Waits until every write so far is on disk.",
