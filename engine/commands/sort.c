@@ -254,6 +254,12 @@ static enum status cmd_sort_ro(struct call *call) {
     return sort(call, false);
 }
 
+/* Patterns reach keys too, which is why even SORT_RO has no fixed place for its keys. */
+static void find_source(const struct slice *argv, size_t argc, struct buffer *indexes) {
+    (void)argv, (void)argc;
+    *ARRAY_PUSH(indexes, size_t) = 1;
+}
+
 /* The source, and the last destination. */
 static void find_sort_keys(const struct slice *argv, size_t argc, struct buffer *indexes) {
     size_t destination = 0;
@@ -263,7 +269,7 @@ static void find_sort_keys(const struct slice *argv, size_t argc, struct buffer 
         else if (slice_is(argv[i], "by") || slice_is(argv[i], "get"))
             i++;
     }
-    *ARRAY_PUSH(indexes, size_t) = 1;
+    find_source(argv, argc, indexes);
     if (destination) *ARRAY_PUSH(indexes, size_t) = destination;
 }
 
@@ -277,7 +283,7 @@ static const struct command sort_commands[] = {
     {"sort", cmd_sort, -2, CMD_WRITE | CMD_GROWS, KEYS_FIRST, .find_keys = find_sort_keys,
      .syntax = SORT_SYNTAX " [STORE destination]", .difference = SORT_DIFFERENCE,
      .summary = "Orders a list, set or sorted set by its elements or by other keys."},
-    {"sort_ro", cmd_sort_ro, -2, CMD_READ, KEYS_FIRST,
+    {"sort_ro", cmd_sort_ro, -2, CMD_READ, KEYS_FIRST, .find_keys = find_source,
      .syntax = SORT_SYNTAX, .difference = SORT_DIFFERENCE,
      .summary = "Like SORT, but cannot store."},
     {0},
