@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
-#include "engine/base/alloc.h"
+#include "engine/keyspace/eviction.h"
 #include "tools/server/output.h"
 #include "tools/server/round.h"
 #include "tools/server/waiting.h"
@@ -127,13 +127,13 @@ static void do_chores(struct server *s) {
     struct server_stats *stats = &s->stats;
     s->next_chores_ms = s->now_ms + CHORES_INTERVAL_MS;
     stopwatch_calibrate(&s->stopwatch);
+    size_t used = eviction_used_memory(s->engine);
+    stats->peak_memory = MAX(stats->peak_memory, used);
     stats->samples[stats->sample_count++ % RATE_SAMPLES] = (struct rate_sample){
         s->now_ms, s->engine->stats.commands, stats->input_bytes, stats->output_bytes};
     if (s->now_ms < s->next_sweep_ms) return;
 
     s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
-    size_t allocated = mem_stats().allocated;
-    stats->peak_memory = MAX(stats->peak_memory, allocated);
     connection_sweep(s);
     if (s->accepting_paused) server_set_accepting(s, true);
 }

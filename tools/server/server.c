@@ -199,7 +199,6 @@ enum status server_open(struct server *s, struct config *config, struct error *e
     if (st == STATUS_OK) st = logger_open(&s->log, config, err);
     if (st != STATUS_OK) return st;
     log_start(s);
-    s->startup_memory = mem_stats().allocated;
 
     st = fit_clients(s, err);
     if (st == STATUS_OK) st = listen_tcp(s, err);

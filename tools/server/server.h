@@ -78,7 +78,6 @@ struct server {
     struct slowlog slowlog;
     struct buffer monitor_lines, monitor_exec_line; /* not yet given to the monitors */
     struct server_stats stats;
-    size_t startup_memory;
     char run_id[41];
 
     int64_t now_ms, started_ms; /* on the steady clock, as are the next three */

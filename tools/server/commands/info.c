@@ -10,6 +10,7 @@
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/keyspace/db.h"
+#include "engine/keyspace/eviction.h"
 #include "tools/server/commands/families.h"
 
 static void put_text(struct buffer *out, const char *name, const char *text) {
@@ -97,14 +98,14 @@ static void clients_section(struct server *s, struct buffer *out) {
 
 static void memory_section(struct server *s, struct buffer *out) {
     struct mem_stats heap = mem_stats();
+    size_t used = eviction_used_memory(s->engine);
     size_t resident = process_resident_bytes(), clients = 0;
     FOR_EACH_CONNECTION(c, &s->connections, all) clients += connection_memory(c);
-    s->stats.peak_memory = MAX(s->stats.peak_memory, heap.allocated);
+    s->stats.peak_memory = MAX(s->stats.peak_memory, used);
 
-    put_memory(out, "used_memory", heap.allocated);
+    put_memory(out, "used_memory", used);
     put_memory(out, "used_memory_rss", resident);
     put_memory(out, "used_memory_peak", s->stats.peak_memory);
-    put_count(out, "used_memory_startup", s->startup_memory);
     put_count(out, "allocator_allocated", heap.allocated);
     put_count(out, "allocator_active", heap.active);
     put_count(out, "allocator_resident", heap.resident);
@@ -114,8 +115,8 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_setting(s, out, "maxmemory_policy", "maxmemory-policy");
     put_ratio(out, "allocator_frag_ratio", (double)heap.active, (double)heap.allocated);
     put_integer(out, "allocator_frag_bytes", (int64_t)(heap.active - heap.allocated));
-    put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)heap.allocated);
-    put_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - heap.allocated));
+    put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)used);
+    put_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
     put_count(out, "mem_clients_normal", clients);
     put_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
     put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
