@@ -5,8 +5,12 @@
 #include "engine/base/alloc.h"
 #include "engine/struct/intset.h"
 #include "engine/struct/item_table.h"
+#include "engine/struct/table_join.h"
 
-enum { BATCH_SIZE = 64 };
+enum {
+    BATCH_SIZE = TABLE_JOIN_BATCH,
+    JOIN_RATIO_MAX = 4, /* Past this ratio of sizes, searching the bigger table beats walking it. */
+};
 
 /* Members on their way through a series of sets. Searching for many at once lets the cache misses
  * overlap. All tables share one secret, so one hash serves for every table, and a table's members
@@ -21,6 +25,18 @@ struct batch {
 
 static size_t size_of(const struct value *set) {
     return set->object ? set_count(set) : 0;
+}
+
+static const struct table *table_of(const struct value *set) {
+    return &((const struct item_table *)set->object)->table;
+}
+
+static bool fill_batch_by_join(struct batch *batch, struct table_join *join) {
+    const void *items[TABLE_JOIN_BATCH];
+    batch->count = table_join_next(join, items);
+    batch->hashed = false;
+    for (size_t i = 0; i < batch->count; i++) batch->members[i] = set_item_member(items[i]);
+    return batch->count > 0;
 }
 
 static bool fill_batch(struct batch *batch, struct set_iterator *from) {
@@ -56,7 +72,7 @@ static void sift_through_table(struct batch *batch, const struct table *t, bool 
 /* Keeps the members that are in `set`, or those that are not. */
 static void sift(struct batch *batch, const struct value *set, bool wanted_there) {
     if (set->encoding == SET_TABLE) {
-        sift_through_table(batch, &((const struct item_table *)set->object)->table, wanted_there);
+        sift_through_table(batch, table_of(set), wanted_there);
         return;
     }
     size_t kept = 0;
@@ -67,14 +83,23 @@ static void sift(struct batch *batch, const struct value *set, bool wanted_there
     batch->hashed = false;
 }
 
+static bool suit_a_join(const struct value *smaller, const struct value *bigger) {
+    return smaller->encoding == SET_TABLE && bigger->encoding == SET_TABLE &&
+           set_count(smaller) * JOIN_RATIO_MAX > set_count(bigger);
+}
+
 /* Finds the members of the first set that are in all of the others, or in none. */
 static size_t select_members(const struct value *sets, size_t count, bool wanted_there,
                              size_t limit, member_sink *sink, void *context) {
     size_t found = 0;
     struct batch batch;
     struct set_iterator from = {.set = &sets[0]};
-    while (found < limit && fill_batch(&batch, &from)) {
-        for (size_t i = 1; i < count && batch.count > 0; i++)
+    struct table_join join = {0};
+    bool joins = wanted_there && count > 1 && suit_a_join(&sets[0], &sets[1]);
+    if (joins) join = (struct table_join){.left = table_of(&sets[0]), .right = table_of(&sets[1])};
+    while (found < limit &&
+           (joins ? fill_batch_by_join(&batch, &join) : fill_batch(&batch, &from))) {
+        for (size_t i = joins ? 2 : 1; i < count && batch.count > 0; i++)
             if (sets[i].object) sift(&batch, &sets[i], wanted_there);
         size_t taken = MIN(batch.count, limit - found);
         if (sink) sink(context, batch.members, taken);

@@ -130,6 +130,28 @@ static void algebra_agrees_with_a_model_across_encodings(void **state) {
     }
 }
 
+static void big_tables_of_any_shape_intersect_exactly(void **state) {
+    (void)state;
+    struct random random = unit_random();
+    for (size_t range = 600; range < 40000; range += range / 4) {
+        struct model a = model_new(range, 0), b = model_new(range, 0);
+        size_t shared = 0, thinning = 2 + random_below(&random, 3);
+        for (size_t i = 0; i < range; i++) {
+            model_put(&a, i, !random_one_in(&random, 10));
+            model_put(&b, i, true);
+        }
+        for (size_t i = 0; i < range; i++) {
+            model_put(&b, i, random_one_in(&random, thinning));
+            shared += a.has[i] && b.has[i];
+        }
+        struct value sets[] = {a.set, b.set}, twice[] = {a.set, a.set};
+        assert_int_equal(set_intersect(sets, 2, SIZE_MAX, NULL, NULL), shared);
+        assert_int_equal(set_intersect(twice, 2, SIZE_MAX, NULL, NULL), a.count);
+        model_free(&a);
+        model_free(&b);
+    }
+}
+
 static bool loads(struct slice chunk) {
     struct value set = {0};
     struct cursor in = cursor_over(chunk);
@@ -155,6 +177,7 @@ int main(void) {
         cmocka_unit_test(every_encoding_agrees_with_a_model),
         cmocka_unit_test(a_set_that_shrinks_gives_its_memory_back),
         cmocka_unit_test(algebra_agrees_with_a_model_across_encodings),
+        cmocka_unit_test(big_tables_of_any_shape_intersect_exactly),
         cmocka_unit_test(unsound_chunks_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
