@@ -2,6 +2,9 @@
 
 #include <poll.h>
 
+#include "engine/base/alloc.h"
+#include "engine/keyspace/eviction.h"
+
 enum { RETRY_MS = 1 };
 
 /* Returns how long until the next is due. A failure is final, so the owner's next call meets it. */
@@ -12,14 +15,24 @@ static int tick(struct housekeeper *h) {
     return store_tick(h->store, &wait_ms, &err) == STATUS_OK ? wait_ms : AOF_POLL_MS;
 }
 
+static void take_over(struct housekeeper *h) {
+    eviction_take_over(store_engine(h->store), h->balance);
+}
+
+static void let_go(struct housekeeper *h) {
+    h->balance = mem_thread_balance();
+    pthread_mutex_unlock(&h->lock);
+}
+
 static void keep_house(void *context) {
     struct housekeeper *h = context;
     struct pollfd wake = {.fd = store_wake_fd(h->store), .events = POLLIN};
     while (!h->stopping) {
         int wait_ms = RETRY_MS;
         if (!h->owner_waits && pthread_mutex_trylock(&h->lock) == 0) {
+            take_over(h);
             wait_ms = tick(h);
-            pthread_mutex_unlock(&h->lock);
+            let_go(h);
         } else {
             h->tick_missed = true;
         }
@@ -28,7 +41,8 @@ static void keep_house(void *context) {
 }
 
 void housekeeper_start(struct housekeeper *h, struct store *store) {
-    *h = (struct housekeeper){.store = store, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *h = (struct housekeeper){
+        .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .balance = mem_thread_balance()};
     h->worker = worker_start(&thread_scheduler, "cairn-tick", (struct job){0});
     worker_submit(h->worker, keep_house, h);
 }
@@ -40,13 +54,15 @@ void housekeeper_stop(struct housekeeper *h) {
 }
 
 void housekeeper_enter(struct housekeeper *h) {
-    if (pthread_mutex_trylock(&h->lock) == 0) return;
-    h->owner_waits = true;
-    pthread_mutex_lock(&h->lock);
-    h->owner_waits = false;
+    if (pthread_mutex_trylock(&h->lock) != 0) {
+        h->owner_waits = true;
+        pthread_mutex_lock(&h->lock);
+        h->owner_waits = false;
+    }
+    take_over(h);
 }
 
 void housekeeper_leave(struct housekeeper *h) {
     if (UNLIKELY(h->tick_missed)) tick(h);
-    pthread_mutex_unlock(&h->lock);
+    let_go(h);
 }

@@ -222,6 +222,12 @@ bool eviction_make_room(struct engine *engine) {
     return work_off_excess(engine, (e->safe_limit ? 2 * MAX(growth, 0) : 0) + SLICE_BYTES);
 }
 
+void eviction_take_over(struct engine *engine, int64_t balance) {
+    int64_t shift = mem_thread_balance() - balance;
+    engine->eviction->measured_balance += shift;
+    engine->eviction->safe_balance += shift;
+}
+
 int64_t eviction_tick(struct engine *engine) {
     struct eviction *e = engine->eviction;
     bool due = llabs(engine->now_ms - e->measured_ms) >= MEASURE_PERIOD_MS, more = false;

@@ -15,5 +15,8 @@ size_t eviction_used_memory(struct engine *engine);
 /* Before a command that may grow the data, while `maxmemory` is set. Evicts unless an atomic unit
  * is under way. Returns false if memory is over the limit with nothing left to evict. */
 bool eviction_make_room(struct engine *engine);
+/* For a host that runs the engine on several threads in turn, as one takes over: `balance` is what
+ * mem_thread_balance gave on the last as it let go. */
+void eviction_take_over(struct engine *engine, int64_t balance);
 /* Does a slice of eviction and compaction, and returns the time for the next. */
 int64_t eviction_tick(struct engine *engine);

@@ -27,7 +27,7 @@ struct contender {
     /* Whether a commit must survive a power cut. It must survive a kill either way. */
     void (*set_synced)(bool synced);
     void (*commit)(struct pair *pairs, size_t count);
-    size_t (*read)(char *key); /* Returns the value's size. */
+    size_t (*read)(const char *key); /* Returns the value's size. */
     void (*close)(void);
 };
 
@@ -64,7 +64,7 @@ static void store_commit(struct pair *pairs, size_t count) {
         REQUIRE_ZERO(cairn_batch(store, commands, count, NULL, NULL));
 }
 
-static size_t store_read(char *key) {
+static size_t store_read(const char *key) {
     const struct cairn_reply *reply;
     struct cairn_bytes words[] = {{"GET", 3}, {key, KEY_SIZE}};
     REQUIRE_ZERO(cairn_run(store, words, 2, &reply, NULL));
@@ -102,10 +102,10 @@ static void lmdb_commit(struct pair *pairs, size_t count) {
     REQUIRE_ZERO(mdb_txn_commit(txn));
 }
 
-static size_t lmdb_read(char *key) {
+static size_t lmdb_read(const char *key) {
     MDB_val value;
     REQUIRE_ZERO(mdb_txn_renew(reading));
-    REQUIRE_ZERO(mdb_get(reading, table, &(MDB_val){KEY_SIZE, key}, &value));
+    REQUIRE_ZERO(mdb_get(reading, table, &(MDB_val){KEY_SIZE, (char *)key}, &value));
     mdb_txn_reset(reading);
     return value.mv_size;
 }
@@ -147,7 +147,7 @@ static void sqlite_commit(struct pair *pairs, size_t count) {
     if (count > 1) sql("COMMIT");
 }
 
-static size_t sqlite_read(char *key) {
+static size_t sqlite_read(const char *key) {
     sqlite3_bind_blob(lookup, 1, key, KEY_SIZE, SQLITE_STATIC);
     require(sqlite3_step(lookup) == SQLITE_ROW, "SELECT");
     size_t size = (size_t)sqlite3_column_bytes(lookup, 0);

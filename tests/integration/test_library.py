@@ -5,7 +5,7 @@ from tests.support import BUILD, run_tool
 
 
 def symbols(which):
-    listing = subprocess.run(["nm", "--dynamic", "--just-symbols", which, BUILD / "lib/libcairn.so"],
+    listing = subprocess.run(["nm", "-D", "--just-symbols", which, BUILD / "lib/libcairn.so"],
                              check=True, capture_output=True, text=True).stdout
     return {name.split("@")[0] for name in listing.split()}
 

@@ -1,4 +1,4 @@
-"""The real server on real files, killed and damaged. Power cuts are cairn-crashtest's to simulate."""
+"""The real server on real files, killed and damaged. cairn-crashtest simulates power cuts."""
 import contextlib
 import itertools
 import os
@@ -259,7 +259,8 @@ def test_switching_appendonly_either_way_keeps_the_data(server):
 def test_restart_after_an_old_deadline_gives_what_clients_last_saw(server):
     client = server.client()
     client.pipeline([("MULTI",), ("SET", "kept", 1, "PX", 50), ("INCR", "kept"),
-                     ("PERSIST", "kept"), ("SET", "gone", 1, "PX", 50), ("INCR", "gone"), ("EXEC",)])
+                     ("PERSIST", "kept"), ("SET", "gone", 1, "PX", 50), ("INCR", "gone"),
+                     ("EXEC",)])
     server.kill()
     time.sleep(0.06)
     assert server.start().client()("MGET", "kept", "gone") == [b"2", None]

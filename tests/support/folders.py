@@ -29,12 +29,12 @@ def flip_bit(path: Path, at: int | bytes, bit: int = 0) -> None:
 
 @contextlib.contextmanager
 def small_disk(mount_point: Path, megabytes: int) -> Iterator[Path]:
-    """A file system of that size. It lives in a mount namespace of its own, so none is left over."""
+    """A file system of that size. It has a mount namespace of its own, so none is left over."""
     mount_point.mkdir()
     script = f'mount -t tmpfs -o size={megabytes}m small "$0" && echo ready && exec cat'
-    with subprocess.Popen(["unshare", "--map-root-user", "--mount", "sh", "-c", script, mount_point],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                          text=True) as holder:
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(mount_point)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True) as holder:
         assert holder.stdout is not None
         if (answer := holder.stdout.readline().strip()) != "ready":
             pytest.skip(f"mounting a file system is not permitted here: {answer}")

@@ -184,6 +184,19 @@ static void keys_expire_unread(void **state) {
     assert_int_equal(f->reply->integer, 0);
 }
 
+static void maxmemory_counts_data_once_although_two_threads_run_the_engine(void **state) {
+    struct fixture *f = *state;
+    reopen(f, SETTINGS("appendfsync", "no", "save", "", "maxmemory", "40mb"));
+    static char value[100001];
+    memset(value, 'x', sizeof value - 1);
+    for (int i = 0; i < 250; i++) assert_done(CALL(f, "RPUSH", "list", value));
+    usleep(250000); /* for the store's thread to measure the heap */
+    int more = 0;
+    while (more < 500 && CALL(f, "RPUSH", "list", value) == CAIRN_OK) more++;
+    assert_message_has(f, "OOM");
+    assert_in_range(more, 50, 200);
+}
+
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void) {
@@ -198,6 +211,7 @@ int main(void) {
         FIXTURE_TEST(closing_without_a_log_keeps_the_data),
         FIXTURE_TEST(checkpoints_happen_while_the_owner_is_idle_or_busy),
         FIXTURE_TEST(keys_expire_unread),
+        FIXTURE_TEST(maxmemory_counts_data_once_although_two_threads_run_the_engine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
