@@ -253,8 +253,8 @@ static struct bitfield_result run_field(struct key *key, const struct bitfield_o
     uint8_t window[BITFIELD_MAX_SPAN];
     bitmap_read(&bitmap, bitfield_start(op), window, sizeof window);
     struct bitfield_result result = bitfield_execute(op, window);
-    if (result.changed)
-        string_write(&key->value, bitfield_start(op), slice_make(window, bitfield_span(op)));
+    struct slice field = slice_prefix(slice_make(window, sizeof window), bitfield_span(op));
+    if (result.changed) string_write(&key->value, bitfield_start(op), field);
     return result;
 }
 

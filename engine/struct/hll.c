@@ -14,7 +14,7 @@ enum {
     FORM_SPARSE = 1,
     STALE_OFFSET = HLL_HEADER_SIZE - 1,
     STALE_BIT = 0x80,
-    SPARSE_PREFETCH_BYTES = 512, /* enough to start the processor's own prefetcher */
+    SPARSE_PREFETCH_BYTES = 3072, /* all, by default: the front is searched and the rest moved */
 };
 
 /* Austin Appleby's MurmurHash64A, with the seed that the format fixes. */

@@ -64,6 +64,18 @@ AVX2 static bool weigh(const struct hll_registers *registers, struct hll_weight 
     return !_mm256_movemask_epi8(_mm256_cmpgt_epi8(highest, avx2_repeat(HLL_WEIGHT_BITS)));
 }
 
+/* Steps over as many of a vector's first three lanes as end at or before register `index`. */
+AVX2 static inline void step_over_lanes(struct hll_position *at, __m256i lengths, uint32_t index) {
+    uint64_t end = at->index;
+#pragma GCC unroll 3
+    for (int lane = 0; lane < 3; lane++) {
+        end += (uint64_t)lengths[lane];
+        uint32_t if_before = 0U - (end <= index);
+        at->index += (uint32_t)lengths[lane] & if_before;
+        at->offset += 8 & if_before;
+    }
+}
+
 /* Adds up the lengths of 32 bytes of runs at a time.
  *
  * The second byte of long zeros can look like anything, the opening of long zeros included. But
@@ -87,14 +99,18 @@ AVX2 static struct hll_position approach(struct slice runs, uint32_t index) {
         __m256i is_value = _mm256_cmpgt_epi8(_mm256_setzero_si256(), bytes) & ~closes;
         __m256i low = bytes & ~(opens | (is_value & avx2_repeat(0xfc)));
         __m256i high = bytes & opens & avx2_repeat(0x3f);
-        uint32_t open_bits = (uint32_t)_mm256_movemask_epi8(opens);
         /* Lengths are stored less one, so each run adds one more. */
-        uint64_t length =
-            avx2_sum_lanes(avx2_sum_bytes(low) + _mm256_slli_epi64(avx2_sum_bytes(high), 8)) +
-            AVX2_BYTES - (uint64_t)__builtin_popcount(open_bits);
-        if (at.index + length > index) break;
-
-        at.index += (uint32_t)length;
+        __m256i lengths = avx2_sum_bytes(low) + _mm256_slli_epi64(avx2_sum_bytes(high), 8) +
+                          avx2_sum_bytes(~opens & avx2_repeat(1));
+        uint64_t open_bits = (uint32_t)_mm256_movemask_epi8(opens);
+        uint64_t end = at.index + avx2_sum_lanes(lengths);
+        if (end > index) {
+            size_t start = at.offset;
+            step_over_lanes(&at, lengths, index);
+            within_run = (open_bits << 1 | within_run) >> (at.offset - start) & 1;
+            break;
+        }
+        at.index = (uint32_t)end;
         within_run = open_bits >> 31;
         earlier = alike;
     }
