@@ -89,7 +89,7 @@ MUST_USE enum status file_sync(struct file *file, struct error *err);
  * pace. Makes nothing durable; a failure counts as a failed sync. */
 MUST_USE enum status file_write_back(struct file *file, struct error *err);
 
-/* A path by which a library that does its own I/O can open this file, good until file_close or a
- * rename. What it writes there is unsynced until file_sync. To write a checkpoint: fs_open with
+/* A path by which a library that does its own I/O can open this file, good until file_close.
+ * What it writes there is unsynced until file_sync. To write a checkpoint: fs_open with
  * FILE_CREATE, mdb_env_open on this path with MDB_NOSYNC, mdb_env_close, fs_publish. */
 const char *file_real_path(struct file *file);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -21,7 +20,6 @@ struct posix_folder {
     struct fs base;
     int fd, lock_fd;
     char *given_path;
-    char absolute_path[PATH_MAX];
 };
 
 struct posix_file {
@@ -29,7 +27,7 @@ struct posix_file {
     const struct posix_folder *folder;
     int fd;
     struct slice mapped;
-    struct buffer path;
+    char path[32];
 };
 
 static struct posix_folder *folder_of(struct fs *fs) {
@@ -110,7 +108,6 @@ static void posix_close(struct file *base) {
     struct posix_file *file = file_of(base);
     if (file->mapped.size) munmap((void *)file->mapped.data, file->mapped.size);
     close(file->fd);
-    buffer_free(&file->path);
     mem_free(file);
 }
 
@@ -174,11 +171,11 @@ static int posix_write_back(struct file *file) {
     return errno_of(sync_file_range(file_of(file)->fd, 0, 0, flags));
 }
 
+/* This leads to the open file even if the folder has been moved, or another put in its place. */
 static const char *posix_real_path(struct file *base) {
     struct posix_file *file = file_of(base);
-    file->path.size = 0;
-    buffer_printf(&file->path, "%s/%s", file->folder->absolute_path, base->name.text);
-    return buffer_string(&file->path);
+    snprintf(file->path, sizeof file->path, "/proc/self/fd/%d", file->fd);
+    return file->path;
 }
 
 static const struct fs_driver posix_driver = {
@@ -235,7 +232,7 @@ enum status fs_open_folder(const char *path, enum fs_folder_mode mode, struct fs
     folder->base = (struct fs){.driver = &posix_driver, .path = folder->given_path};
     folder->lock_fd = -1;
     folder->fd = open_directory(path);
-    if (folder->fd < 0 || !realpath(path, folder->absolute_path)) {
+    if (folder->fd < 0) {
         enum status st = error_from_errno(err, errno, "open the folder %s", path);
         posix_close_folder(&folder->base);
         return st;

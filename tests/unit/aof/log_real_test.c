@@ -72,6 +72,18 @@ static void moved_or_replaced_file_is_no_longer_linked(void **state) {
     file_close(other);
 }
 
+static void real_path_follows_the_open_file(void **state) {
+    struct log_rig *rig = *state;
+    struct file *file;
+    struct stat facts;
+    assert_ok(fs_open(rig->fs, "a", FILE_CREATE, &file, &rig->err));
+    assert_ok(file_write(file, 0, SLICE("mine"), &rig->err));
+    assert_ok(fs_rename(rig->fs, "a", "b", &rig->err));
+    assert_ok(stat(file_real_path(file), &facts));
+    assert_int_equal(facts.st_size, 4);
+    file_close(file);
+}
+
 static void limit_on_file_size_is_a_full_disk(void **state) {
     struct log_rig *rig = *state;
     log_rig_start(rig, 1, AOF_NO);
@@ -138,6 +150,7 @@ int main(void) {
         REAL_TEST(folder_and_files_are_private),
         REAL_TEST(lock_keeps_a_second_user_out_even_if_its_file_is_deleted),
         REAL_TEST(moved_or_replaced_file_is_no_longer_linked),
+        REAL_TEST(real_path_follows_the_open_file),
         REAL_TEST(limit_on_file_size_is_a_full_disk),
         REAL_TEST(writer_syncer_and_reader_work_side_by_side),
     };
