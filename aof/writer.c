@@ -192,7 +192,10 @@ enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct e
     if (w->failed || w->is_anchored || !w->is_current || lsn + 1 < w->live.header.first_lsn)
         return conclude(w, STATUS_OK, err);
     hand_to_syncer(w);
-    return aof_writer_sync(w, err);
+    enum status st = aof_writer_sync(w, err);
+    /* What was released while starting is not durable, so logging must not be reported as on. */
+    if (st != STATUS_OK) w->is_current = false;
+    return st;
 }
 
 bool aof_writer_segment_lost(const struct aof_writer *w) {

@@ -221,6 +221,13 @@ static void logging_resumes_with_its_checkpoint_and_then_depends_on_it(void **st
     assert_int_equal(log_rig_read(rig, 1), STATUS_DAMAGED);
 }
 
+static void logging_does_not_resume_on_a_failed_sync(void **state) {
+    struct log_rig *rig = switched_off_and_on(state);
+    rig->disk.sync_fails_in = 1;
+    assert_int_equal(aof_writer_checkpointed(rig->writer, 5, &rig->err), STATUS_IO);
+    assert_int_equal(aof_writer_logging(rig->writer), AOF_STARTING);
+}
+
 static void logging_resumes_at_once_if_nothing_went_unlogged(void **state) {
     struct log_rig *rig = started(state, AOF_ALWAYS);
     assert_ok(aof_writer_set_logging(rig->writer, false, &rig->err));
@@ -246,6 +253,7 @@ int main(void) {
         LOG_RIG_TEST(deleted_live_segment_is_noticed_and_replaced),
         LOG_RIG_TEST(crash_before_logging_has_resumed_falls_back_to_the_old_log),
         LOG_RIG_TEST(logging_resumes_with_its_checkpoint_and_then_depends_on_it),
+        LOG_RIG_TEST(logging_does_not_resume_on_a_failed_sync),
         LOG_RIG_TEST(logging_resumes_at_once_if_nothing_went_unlogged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
