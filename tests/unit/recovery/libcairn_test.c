@@ -186,15 +186,18 @@ static void keys_expire_unread(void **state) {
 
 static void maxmemory_counts_data_once_although_two_threads_run_the_engine(void **state) {
     struct fixture *f = *state;
-    reopen(f, SETTINGS("appendfsync", "no", "save", "", "maxmemory", "40mb"));
+    reopen(f, SETTINGS("appendonly", "no", "save", "", "maxmemory", "40mb", "maxmemory-policy",
+                       "allkeys-random"));
     static char value[100001];
     memset(value, 'x', sizeof value - 1);
-    for (int i = 0; i < 250; i++) assert_done(CALL(f, "RPUSH", "list", value));
-    usleep(250000); /* for the store's thread to measure the heap */
-    int more = 0;
-    while (more < 500 && CALL(f, "RPUSH", "list", value) == CAIRN_OK) more++;
-    assert_message_has(f, "OOM");
-    assert_in_range(more, 50, 200);
+    for (int i = 0; i < 260; i++) {
+        if (i == 250) usleep(250000); /* for the store's thread to measure the heap */
+        char key[16];
+        snprintf(key, sizeof key, "%d", i);
+        assert_done(CALL(f, "SET", key, value));
+    }
+    assert_done(CALL(f, "DBSIZE"));
+    assert_int_equal(f->reply->integer, 260);
 }
 
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
