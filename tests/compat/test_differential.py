@@ -19,4 +19,5 @@ def test_a_planted_difference_is_found_and_shrunk(make_server, redis_server):
     commands = generate(1, 300, "list") + [parse_command("SETRANGE far 2000000 x")]
     round = Round(commands, protocol=2, low_limits=False, kill=False)
     [difference] = comparison.check(round, read_back=False)
-    assert comparison.explain(round, difference).endswith("reproduce:\n    SETRANGE far 2000000 x\n")
+    report = comparison.explain(round, difference)
+    assert report.endswith("reproduce:\n    SETRANGE far 2000000 x\n")

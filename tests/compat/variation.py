@@ -134,8 +134,7 @@ def _sort_order(command: Command) -> Probe:
 
 def _sort(command: Command) -> Probe:
     """Sorts a copy, because Redis changes the encoding of a sorted set that it sorts."""
-    probe = _sort_order(command)
-    return probe if command[1] in _after(command, b"STORE") else _on_a_copy(probe, command[1])
+    return _on_a_copy(_sort_order(command), command[1])
 
 
 def _geo_search(command: Command) -> Probe | None:
@@ -267,9 +266,14 @@ def _unsigned_zeros(frame: Frame) -> Frame:
 
 
 def agree(command: Command, ours: Frame, theirs: Frame) -> bool:
-    """Redis drops the sign of a score of -0 whenever it passes through a listpack."""
-    return ours == theirs or (command[0].lower().startswith((b"z", b"bz"))
-                              and _unsigned_zeros(ours) == _unsigned_zeros(theirs))
+    """Allows for two things in which Redis remembers how a value came about, and cairn does not."""
+    if ours == theirs:
+        return True
+    name = command[0].lower()
+    if name == b"object":  # A whole number that came from a float increment stays text there.
+        return ours == ("$", b"int") and theirs == ("$", b"embstr")
+    # A score of -0 loses its sign there whenever it passes through a listpack.
+    return name.startswith((b"z", b"bz")) and _unsigned_zeros(ours) == _unsigned_zeros(theirs)
 
 
 Rule = Callable[[Command], Probe | None]

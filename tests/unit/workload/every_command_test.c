@@ -3,7 +3,7 @@
 #include "tests/unit/support/shadow.h"
 #include "tests/unit/support/unit.h"
 
-enum { MIN_ROUNDS = 8, MAX_ROUNDS = 40, COMMANDS_PER_ROUND = 3000, CHECK_INTERVAL = 10 };
+enum { MIN_ROUNDS = 30, MAX_ROUNDS = 40, COMMANDS_PER_ROUND = 3000, CHECK_INTERVAL = 10 };
 
 /* Of const struct command *, subcommands included. */
 static struct buffer list_commands(const struct registry *registry) {
