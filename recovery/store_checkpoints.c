@@ -36,6 +36,8 @@ void store_checkpoints_init(struct store *s) {
 
 static void record_failure(struct store *s, const struct error *err) {
     struct checkpoints *c = &s->checkpoints;
+    struct error log_error; /* The cause may be the log's, and then it is final. */
+    store_note_failure(s, aof_writer_poll(s->log, false, &log_error), &log_error);
     c->last_error = *err;
     c->retry_at_us =
         steady_us(s) + ((int64_t)FIRST_RETRY_US << MIN(c->info.failures_in_a_row, RETRY_DOUBLINGS));
@@ -120,6 +122,11 @@ static enum status end(struct store *s, struct error *err) {
     return st;
 }
 
+static enum status complete(struct store *s, struct error *err) {
+    checkpoint_task_complete(s->checkpoints.task);
+    return end(s, err);
+}
+
 void store_checkpoints_give_up(struct store *s) {
     struct error err;
     if (s->checkpoints.task) end(s, &err);
@@ -130,6 +137,16 @@ bool store_checkpoint_is_owed(const struct store *s) {
            s->unlogged_lsn > s->checkpoints.info.lsn || aof_writer_logging(s->log) == AOF_STARTING;
 }
 
+static uint64_t free_bytes(struct store *s, uint64_t log_bytes) {
+    struct checkpoints *c = &s->checkpoints;
+    if (log_bytes - c->free_bytes_as_of >= FREE_SPACE_CHECK_BYTES) {
+        struct error ignored;
+        if (fs_free_bytes(s->fs, &c->free_bytes, &ignored) != STATUS_OK) c->free_bytes = UINT64_MAX;
+        c->free_bytes_as_of = log_bytes;
+    }
+    return c->free_bytes;
+}
+
 /* On a small disk the log must not take the room that the checkpoint to replace it needs. */
 static bool log_has_outgrown(struct store *s, uint64_t log_bytes) {
     struct checkpoints *c = &s->checkpoints;
@@ -137,12 +154,14 @@ static bool log_has_outgrown(struct store *s, uint64_t log_bytes) {
     double percentage = (double)s->settings.auto_aof_rewrite_percentage;
     if (percentage == 0 || (double)grown <= (double)c->info.size_bytes * percentage / 100)
         return false;
-    if (log_bytes - c->free_bytes_as_of >= FREE_SPACE_CHECK_BYTES) {
-        struct error ignored;
-        if (fs_free_bytes(s->fs, &c->free_bytes, &ignored) != STATUS_OK) c->free_bytes = UINT64_MAX;
-        c->free_bytes_as_of = log_bytes;
-    }
-    return grown > MIN((uint64_t)s->settings.auto_aof_rewrite_min_size, c->free_bytes / 4);
+    return grown > (uint64_t)s->settings.auto_aof_rewrite_min_size ||
+           grown > free_bytes(s, log_bytes) / 4;
+}
+
+/* If the log went on to fill the disk, the checkpoint that would free it could never be written. */
+static bool log_is_outrunning(struct store *s) {
+    uint64_t log_bytes = cut_here(s).log_bytes;
+    return log_bytes - s->checkpoints.current.log_bytes > free_bytes(s, log_bytes) / 2;
 }
 
 static bool save_rule_fires(const struct store *s, struct cut now) {
@@ -182,6 +201,12 @@ bool store_checkpoints_tick(struct store *s) {
         const char *reason = reason_to_begin(s);
         return reason && begin(s, reason, &err) == STATUS_OK;
     }
+    if (log_is_outrunning(s)) {
+        observer_log(&s->observer, SEVERITY_WARNING,
+                     "The disk is nearly full: commands wait until the checkpoint is done");
+        complete(s, &err);
+        return true;
+    }
     int64_t began_us = steady_us(s);
     if (is_resting(s, began_us)) return true;
     enum checkpoint_need need = checkpoint_task_step(c->task);
@@ -200,11 +225,6 @@ enum status store_request_checkpoint(struct store *s, struct error *err) {
     enum status st = need_folder(s, err);
     if (st == STATUS_OK) s->checkpoints.requested = true;
     return st;
-}
-
-static enum status complete(struct store *s, struct error *err) {
-    checkpoint_task_complete(s->checkpoints.task);
-    return end(s, err);
 }
 
 enum status store_checkpoint(struct store *s, struct error *err) {

@@ -346,6 +346,21 @@ static void failing_checkpoints_are_reported_and_back_off(void **state) {
     assert_survives(rig, SIM_POWER_CUT);
 }
 
+static void log_cannot_outrun_a_slow_checkpoint_on_a_small_disk(void **state) {
+    struct store_rig *rig = *state;
+    rig->disk.capacity = 8 * MIB;
+    store_rig_open(rig);
+    for (int i = 0; i < 500; i++) { /* Jobs run only when they are waited for. */
+        uint8_t value[50000];
+        random_fill(&rig->random, value, sizeof value);
+        struct slice argv[] = {SLICE("SET"), SLICE("k"), slice_make(value, sizeof value)};
+        dispatch_one(&rig->client, argv, 3);
+        store_rig_tick(rig);
+    }
+    assert_int_equal(store_info(rig->store).refused_writes, 0);
+    assert_logged(rig, "commands wait until the checkpoint is done");
+}
+
 static void deleted_live_segment_is_mended_by_a_checkpoint(void **state) {
     struct store_rig *rig = *state;
     store_rig_open(rig);
@@ -393,6 +408,7 @@ int main(void) {
         STORE_RIG_TEST(save_rule_needs_both_its_time_and_its_changes),
         STORE_RIG_TEST(log_must_outgrow_both_the_minimum_and_the_last_checkpoint),
         STORE_RIG_TEST(failing_checkpoints_are_reported_and_back_off),
+        STORE_RIG_TEST(log_cannot_outrun_a_slow_checkpoint_on_a_small_disk),
         STORE_RIG_TEST(deleted_live_segment_is_mended_by_a_checkpoint),
         STORE_RIG_TEST(shutdown_gives_up_a_checkpoint_and_leaves_nothing_of_it),
     };
