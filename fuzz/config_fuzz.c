@@ -1,5 +1,6 @@
 /* The config file's parser. Whatever settings a text gives, CONFIG REWRITE must be able to write
  * them into an empty file, and to take them out of the text again. */
+#include "engine/base/alloc.h"
 #include "fuzz/harness.h"
 #include "tools/server/config_rewrite.h"
 #include "tools/server/directives.h"
@@ -28,7 +29,27 @@ static void check_rewrite(struct slice text, struct config *saved, struct config
     buffer_free(&actual);
 }
 
+/* Flags are separated by line feeds. */
+static void check_flags(struct slice input) {
+    char *text = mem_copy_string(input), *rest = text;
+    struct buffer flags = {0};
+    while (rest) *ARRAY_PUSH(&flags, char *) = strsep(&rest, "\n");
+    *ARRAY_PUSH(&flags, char *) = NULL;
+    struct config given, defaults;
+    struct error err;
+    config_init(&defaults);
+    config_init(&given);
+    given.includes_left = 0;
+    if (config_read_flags(&given, ARRAY_ITEMS(&flags, char *), &err) == STATUS_OK)
+        check_rewrite(SLICE(""), &defaults, &given);
+    config_free(&given);
+    config_free(&defaults);
+    buffer_free(&flags);
+    mem_free(text);
+}
+
 void fuzz_one(struct slice input) {
+    check_flags(input);
     struct config given, defaults;
     struct error err;
     config_init(&defaults);
@@ -53,6 +74,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
         "port 1 # why\n",
         "logfile 'x\n",
         "include other.conf\n",
+        "--save\n--port=1\n--bind\na\nb\n--requirepass x",
     };
     fuzz_target(plan, "tools/server/config_text.c");
     fuzz_target(plan, "tools/server/config.c");

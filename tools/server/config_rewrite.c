@@ -46,12 +46,12 @@ static void survey(struct rewrite *r, struct slice text) {
 }
 
 static void write_line(struct rewrite *r, const struct setting *row, struct slice value) {
-    buffer_printf(r->out, "%s ", row->name);
-    struct slice word = row->flags & SETTING_WORDS ? words_take_plain(&value) : value;
-    words_append(r->out, word);
-    while (row->flags & SETTING_WORDS && (word = words_take_plain(&value)).size) {
+    buffer_append(r->out, slice_of(row->name));
+    for (size_t start = 0, end = 0; end <= value.size; end++) {
+        if (end < value.size && !(row->flags & SETTING_WORDS && value.data[end] == ' ')) continue;
         buffer_append_u8(r->out, ' ');
-        words_append(r->out, word);
+        words_append(r->out, slice_after(slice_prefix(value, end), start));
+        start = end + 1;
     }
     buffer_append(r->out, r->ending);
 }

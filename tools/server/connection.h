@@ -64,7 +64,8 @@ struct connection {
 #define FOR_EACH_CONNECTION(c, list, member)                                                       \
     for (struct link *at_ = (list)->next, *next_ = at_->next; at_ != (list);                       \
          at_ = next_, next_ = at_->next)                                                           \
-        for (struct connection *c = CONTAINER_OF(at_, struct connection, member); c; (c) = NULL)
+        for (struct connection * (c) = CONTAINER_OF(at_, struct connection, member); (c);          \
+             (c) = NULL)
 
 static inline struct connection *connection_of(struct client *client) {
     return CONTAINER_OF(client, struct connection, client);

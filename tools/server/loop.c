@@ -42,11 +42,18 @@ static void handle_connection(struct server *s, struct round *round, struct conn
             connection_close(s, c, "hung up");
             return;
         }
-        /* At once, or a later request of this round could hand it an element. */
-        if (events & EPOLLRDHUP && connection_is_blocked(c)) connection_finish(s, c);
         if (events & EPOLLOUT) output_resume(s, c);
     }
     if (events & ~(uint32_t)EPOLLOUT) serve(s, round, c, true);
+}
+
+/* Before any request of the turn runs, since one could hand such a client an element. */
+static void finish_blocked_leavers(struct server *s, const struct epoll_event *events, int count) {
+    for (int i = 0; i < count; i++) {
+        if (LIKELY(!(events[i].events & EPOLLRDHUP))) continue; /* Only connections watch for it. */
+        struct connection *c = CONTAINER_OF(events[i].data.ptr, struct connection, source);
+        if (connection_is_blocked(c)) connection_finish(s, c);
+    }
 }
 
 static void handle_signal(struct server *s) {
@@ -89,6 +96,7 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     s->stats.turns++;
     s->turn_is_heavy = false;
 
+    finish_blocked_leavers(s, events, count);
     for (int i = 0; i < count && !s->stopped; i++) handle(s, round, &events[i]);
     serve_ready(s, round);
     /* Under `always`, heavy turns run while the worker syncs. After a light one every reply waits
