@@ -59,7 +59,7 @@ static void put_key(struct draft *d, enum key_kind kind, uint64_t number) {
     buffer_append_u8(d->out, ':');
     put_integer(d, (int64_t)number);
     if (last && kind == KIND_HASH) buffer_append(d->out, SLICE("\0\r\n\xff *"));
-    if (last && (kind == KIND_LONG_TEXT || kind == KIND_INTEGER_SET))
+    if (last && (kind == KIND_NUMBER_LIST || kind == KIND_INTEGER_SET))
         memset(buffer_extend(d->out, LONG_KEY_SIZE), 'k', LONG_KEY_SIZE);
 }
 
