@@ -16,7 +16,7 @@ include(cmake/layers.cmake)
 
 cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_ALLOCATOR})
 cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua ${CAIRN_CJSON}
-                                       PkgConfig::msgpack)
+                                       PkgConfig::msgpack PkgConfig::md)
 cairn_layer(aof SOURCES aof USES cairn_base PkgConfig::lz4)
 cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb PkgConfig::lzf)
 cairn_layer(cli SOURCES tools/cli USES cairn_recovery)

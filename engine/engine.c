@@ -10,6 +10,7 @@
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/eviction.h"
+#include "engine/script/scripts.h"
 
 struct engine *engine_new(const struct engine_settings *settings, const struct hash_secret *secret,
                           uint64_t seed, struct engine_host host) {
@@ -36,6 +37,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
 void engine_free(struct engine *engine) {
     if (!engine) return;
     assert(!engine->snapshot);
+    scripts_free(engine->scripts);
     for (uint32_t i = 0; i < engine->settings.databases; i++) db_free(engine->dbs[i]);
     mem_free(engine->dbs);
     watches_free(engine->watches);

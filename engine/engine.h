@@ -23,6 +23,8 @@ struct engine_host {
     /* Asked before a write when the pending effects and `size` more bytes would exceed
      * `effects.room`. Returns NULL to admit it, or the error reply that refuses it. */
     const char *(*admit)(void *context, size_t size);
+    /* Calls engine_set_time, so that a script can tell how long it has run. */
+    void (*set_time)(void *context);
 };
 
 /* What a server wants to hear of. Each function may be NULL. */
@@ -33,9 +35,11 @@ struct engine_listener {
     void (*wake)(void *context, struct client *client);
     /* A command is about to run, perhaps inside a transaction or a script. */
     void (*observe)(void *context, const struct call *call);
-    /* Called now and then during a long script. It should set the time, and may run other clients'
-     * requests, which get BUSY unless their command allows otherwise. */
+    /* Called now and then once a script has passed `busy-reply-threshold`. It may run other
+     * clients' requests, which get BUSY unless their command allows otherwise. */
     void (*interrupt)(void *context);
+    /* A script's redis.log; `level` is from 0, debug, to 3, warning. */
+    void (*log)(void *context, unsigned level, struct slice text);
 };
 
 struct engine_stats {

@@ -32,7 +32,8 @@ const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size) {
         const char *refusal = engine->host.admit(engine->host.context, size);
         if (refusal) return refusal;
     }
-    if (UNLIKELY(engine->settings.maxmemory) && flags & CMD_GROWS && !eviction_make_room(engine))
+    if (UNLIKELY(engine->settings.maxmemory) && flags & (CMD_GROWS | CMD_MAY_GROW) &&
+        !eviction_make_room(engine) && flags & CMD_GROWS)
         return "OOM command not allowed when used memory > 'maxmemory'.";
     return NULL;
 }
@@ -147,7 +148,7 @@ static const char *find_refusal(const struct request *request, struct buffer *sc
         return dispatch_admit(client->engine, client->transaction.flags,
                               client->transaction.queued.size +
                                   client->transaction.count * RECORD_LOG_OVERHEAD);
-    return flags & (CMD_WRITE | CMD_GROWS)
+    return flags & (CMD_WRITE | CMD_GROWS | CMD_MAY_GROW)
                ? dispatch_admit(client->engine, flags, log_size(request))
                : NULL;
 }

@@ -26,6 +26,8 @@ enum command_flag {
     CMD_NOT_QUEUED = 1 << 15, /* runs at once inside MULTI */
     CMD_EXEC = 1 << 16,       /* admitted as what it will run; refusing it ends the transaction */
     CMD_WHILE_SUBSCRIBED = 1 << 17, /* allowed to a RESP2 subscriber */
+    CMD_MAY_GROW = 1 << 18,         /* a script: keys are evicted first, but it is not refused */
+    CMD_HAS_EFFECTS = 1 << 19,      /* no write, yet not for read-only scripts */
 };
 
 /* Where a command's keys are: argv[first] to argv[last], `step` apart, with a negative `last`

@@ -142,6 +142,7 @@ static enum status cmd_numpat(struct call *call) {
 
 enum {
     MESSAGING = CMD_PUBSUB | CMD_LOADING | CMD_STALE,
+    SENDS = MESSAGING | CMD_FAST | CMD_HAS_EFFECTS,
     LEAVES = MESSAGING | CMD_NO_SCRIPT | CMD_WHILE_SUBSCRIBED,
     JOINS = LEAVES | CMD_GROWS,
 };
@@ -162,7 +163,7 @@ static const struct command pubsub_subcommands[] = {
 };
 
 static const struct command pubsub_commands[] = {
-    {.name = "publish", .run = cmd_publish, .arity = 3, .flags = MESSAGING | CMD_FAST,
+    {.name = "publish", .run = cmd_publish, .arity = 3, .flags = SENDS,
      .syntax = "channel message", .summary = "Sends a message to a channel's subscribers."},
     {.name = "subscribe", .run = cmd_subscribe, .arity = -2, .flags = JOINS, .syntax = "channel...",
      .summary = "Starts receiving the messages of channels."},
@@ -172,7 +173,7 @@ static const struct command pubsub_commands[] = {
      .syntax = "pattern...", .summary = "Starts receiving from every channel that matches."},
     {.name = "punsubscribe", .run = cmd_punsubscribe, .arity = -1, .flags = LEAVES,
      .syntax = "[pattern]...", .summary = "Drops the patterns, or all."},
-    {.name = "spublish", .run = cmd_spublish, .arity = 3, .flags = MESSAGING | CMD_FAST,
+    {.name = "spublish", .run = cmd_spublish, .arity = 3, .flags = SENDS,
      .keys = KEYS_FIRST, .syntax = "shardchannel message",
      .summary = "Sends a message to a shard channel, which patterns do not match."},
     {.name = "ssubscribe", .run = cmd_ssubscribe, .arity = -2, .flags = JOINS, .keys = KEYS_ALL,

@@ -102,11 +102,21 @@ enum status reply_bulk_integer(struct reply *r, int64_t value) {
     return reply_bulk(r, integer_text(&text, value));
 }
 
-enum status reply_verbatim(struct reply *r, struct slice text) {
+enum status reply_formatted(struct reply *r, struct slice format, struct slice text) {
     if (r->protocol == 2) return reply_bulk(r, text);
     uint8_t *to = add_string(r, '=', text.size + 4);
-    if (to) slice_copy(slice_copy(to, SLICE("txt:")), text);
+    if (!to) return STATUS_OK;
+    slice_copy(slice_copy(to, SLICE("   :")), text);
+    slice_copy(to, slice_prefix(format, 3));
     return STATUS_OK;
+}
+
+enum status reply_verbatim(struct reply *r, struct slice text) {
+    return reply_formatted(r, SLICE("txt"), text);
+}
+
+enum status reply_big_number(struct reply *r, struct slice digits) {
+    return r->protocol == 3 ? reply_line(r, '(', digits) : reply_bulk(r, digits);
 }
 
 enum status reply_substring(struct reply *r, const struct value *v, size_t offset, size_t size) {

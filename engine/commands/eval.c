@@ -1,0 +1,94 @@
+/* Commands that run Lua scripts and manage their cache. */
+#include "engine/commands/argument.h"
+#include "engine/commands/families.h"
+#include "engine/script/scripts.h"
+
+static enum status fail_no_script(struct call *call) {
+    return call_fail(call, "NOSCRIPT No matching script. Please use EVAL.");
+}
+
+static enum status evaluate(struct call *call, bool by_sha, bool read_only) {
+    int64_t key_count;
+    if (by_sha && call->argv[1].size != SHA_TEXT_SIZE) return fail_no_script(call);
+    if (!arg_int64(call, call->argv[2], &key_count)) return STATUS_INVALID;
+    if (key_count < 0) return call_fail(call, "ERR Number of keys can't be negative");
+    if ((size_t)key_count > call->argc - 3)
+        return call_fail(call, "ERR Number of keys can't be greater than number of args");
+    struct script *script =
+        by_sha ? script_find(call->engine, call->argv[1]) : script_load(call, call->argv[1], false);
+    if (!script) return by_sha ? fail_no_script(call) : STATUS_INVALID;
+    key_prefetch_many(call, call->argv + 3, (size_t)key_count, 1);
+    return script_run(call, script, (size_t)key_count, read_only);
+}
+
+static enum status cmd_eval(struct call *call) {
+    return evaluate(call, false, false);
+}
+
+static enum status cmd_evalsha(struct call *call) {
+    return evaluate(call, true, false);
+}
+
+static enum status cmd_eval_ro(struct call *call) {
+    return evaluate(call, false, true);
+}
+
+static enum status cmd_evalsha_ro(struct call *call) {
+    return evaluate(call, true, true);
+}
+
+static enum status cmd_load(struct call *call) {
+    const struct script *script = script_load(call, call->argv[2], true);
+    return script ? reply_bulk(call->reply, script_sha(script)) : STATUS_INVALID;
+}
+
+static enum status cmd_exists(struct call *call) {
+    reply_array(call->reply, call->argc - 2);
+    for (size_t i = 2; i < call->argc; i++)
+        reply_integer(call->reply, script_find(call->engine, call->argv[i]) != NULL);
+    return STATUS_OK;
+}
+
+static enum status cmd_flush(struct call *call) {
+    if (call->argc > 3 ||
+        (call->argc == 3 && !slice_is(call->argv[2], "sync") && !slice_is(call->argv[2], "async")))
+        return call_fail(call, "ERR SCRIPT FLUSH only support SYNC|ASYNC option");
+    scripts_free(call->engine->scripts);
+    call->engine->scripts = NULL;
+    return reply_ok(call->reply);
+}
+
+enum { RUNS_SCRIPT = CMD_NO_SCRIPT | CMD_STALE | CMD_SKIP_MONITOR };
+#define EVALUATES .arity = -3, .keys = KEYS_COUNTED(2)
+
+/* clang-format off */
+static const struct command script_subcommands[] = {
+    {.name = "load", .run = cmd_load, .arity = 3, .flags = CMD_NO_SCRIPT | CMD_STALE,
+     .syntax = "script", .summary = "Compiles a script and gives the SHA-1 to run it by."},
+    {.name = "exists", .run = cmd_exists, .arity = -3, .flags = CMD_NO_SCRIPT, .syntax = "sha1...",
+     .summary = "Tells which scripts are in the cache."},
+    {.name = "flush", .run = cmd_flush, .arity = -2, .flags = CMD_NO_SCRIPT,
+     .syntax = "[<ASYNC|SYNC>]", .summary = "Empties the cache and starts the interpreter afresh."},
+    {.name = "kill", .run = script_kill, .arity = 2, .flags = CMD_NO_SCRIPT | CMD_ALLOW_BUSY,
+     .syntax = "", .summary = "Stops a long script that has not written."},
+    {0},
+};
+
+static const struct command script_commands[] = {
+    {.name = "eval", .run = cmd_eval, EVALUATES, .flags = RUNS_SCRIPT | CMD_MAY_GROW,
+     .syntax = "script numkeys [key]... [arg]...", .summary = "Runs a Lua script as one unit.",
+     .difference = "Scripts have no `struct` or `os` library, and all their writes are logged."},
+    {.name = "evalsha", .run = cmd_evalsha, EVALUATES, .flags = RUNS_SCRIPT | CMD_MAY_GROW,
+     .syntax = "sha1 numkeys [key]... [arg]...", .summary = "Runs a script from the cache."},
+    {.name = "eval_ro", .run = cmd_eval_ro, EVALUATES, .flags = RUNS_SCRIPT | CMD_READ,
+     .syntax = "script numkeys [key]... [arg]...", .summary = "Runs a script that may not write."},
+    {.name = "evalsha_ro", .run = cmd_evalsha_ro, EVALUATES, .flags = RUNS_SCRIPT | CMD_READ,
+     .syntax = "sha1 numkeys [key]... [arg]...",
+     .summary = "Runs a script from the cache that may not write."},
+    {.name = "script", .arity = -2, .subcommands = script_subcommands, .syntax = "",
+     .summary = "Manages scripts.", .difference = "There is no SCRIPT DEBUG."},
+    {0},
+};
+/* clang-format on */
+
+const struct command_family script_family = {"scripting", COMMAND_TABLES(script_commands)};

@@ -1,0 +1,84 @@
+/* What the files of the interpreter share. A Lua error unwinds through C frames, so code that Lua
+ * calls owns no memory: its buffers are here. */
+#pragma once
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <msgpack.h>
+
+#include "engine/client/client.h"
+#include "engine/script/scripts.h"
+
+enum script_flag {
+    SCRIPT_DECLARES_FLAGS = 1 << 0, /* has a "#!lua" line */
+    SCRIPT_NO_WRITES = 1 << 1,
+    SCRIPT_ALLOW_OOM = 1 << 2,
+};
+
+struct script {
+    struct link by_use; /* unless it is pinned */
+    char sha[SHA_TEXT_SIZE + 1];
+    int function; /* in Lua's registry */
+    unsigned flags;
+    bool is_one_line;
+};
+
+/* The script that is running. */
+struct run {
+    struct call *call; /* NULL if there is none */
+    struct script *script;
+    size_t key_count;
+    int64_t began_us;
+    bool read_only, wrote, killed;
+    int failed_line; /* 0 if unknown */
+};
+
+struct scripts {
+    struct engine *engine;
+    lua_State *lua;
+    size_t lua_bytes;
+    int globals, runner, error_handler; /* in Lua's registry */
+
+    struct table by_sha;
+    struct link by_use; /* the least recently used first */
+    size_t unpinned_count;
+
+    struct run run;
+    struct client client; /* on whose behalf redis.call runs commands */
+    struct buffer arguments, text;
+    msgpack_unpacked unpacked;
+};
+
+static inline struct scripts *scripts_of(lua_State *lua) {
+    void *scripts;
+    lua_getallocf(lua, &scripts);
+    return scripts;
+}
+
+/* The value must be a string or a number, which becomes one. */
+static inline struct slice lua_slice(lua_State *lua, int index) {
+    size_t size;
+    const char *text = lua_tolstring(lua, index, &size);
+    return slice_make(text, size);
+}
+
+static inline void lua_push_slice(lua_State *lua, struct slice bytes) {
+    lua_pushlstring(lua, bytes.size ? (const char *)bytes.data : "", bytes.size);
+}
+
+void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]);
+
+/* These are called in protected mode. */
+int sandbox_open(lua_State *lua); /* Sets `globals`. */
+int runner_open(lua_State *lua);  /* Sets `runner` and `error_handler`. */
+int redis_library_open(lua_State *lua);
+int cmsgpack_library_open(lua_State *lua);
+
+/* Pushes the next reply of `in` as a Lua value. */
+void convert_reply_to_lua(lua_State *lua, struct cursor *in);
+/* Replies with the value on top of the stack, and pops it. */
+void convert_lua_to_reply(lua_State *lua, struct reply *reply);
+/* Pushes {err = message}. */
+void push_error_table(lua_State *lua, struct slice message);
+/* Whether the table at the top has a field `name` of this Lua type. If so, pushes it. */
+bool push_field_of_type(lua_State *lua, const char *name, int type);

@@ -1,0 +1,135 @@
+/* Runs a script: its arguments, its result or error, and stopping it when it runs away. */
+#include "engine/client/dispatch.h"
+#include "engine/script/interpreter.h"
+
+enum { INSTRUCTIONS_PER_CHECK = 20000, KEPT_BUFFER_SIZE = 256 * 1024 };
+
+static void watch_time(lua_State *lua, lua_Debug *where) {
+    (void)where;
+    struct scripts *s = scripts_of(lua);
+    struct engine *engine = s->engine;
+    int64_t threshold_ms = engine->settings.busy_reply_threshold;
+    if (!s->run.killed && threshold_ms && engine->listener.interrupt) {
+        if (engine->host.set_time) engine->host.set_time(engine->host.context);
+        if ((engine->clock_us - s->run.began_us) / 1000 >= threshold_ms)
+            engine->listener.interrupt(engine->listener.context);
+    }
+    if (!s->run.killed) return;
+    lua_sethook(lua, watch_time, LUA_MASKCOUNT, 1); /* So that pcall cannot hold on. */
+    push_error_table(lua, SLICE("ERR Script killed by user with SCRIPT KILL..."));
+    lua_error(lua);
+}
+
+enum status script_kill(struct call *call) {
+    struct scripts *s = call->engine->scripts;
+    if (!s || !s->run.call) return call_fail(call, "NOTBUSY No scripts in execution right now.");
+    if (s->run.wrote)
+        return call_fail(call,
+                         "UNKILLABLE Sorry the script already executed write commands against "
+                         "the dataset. You can either wait the script termination or kill "
+                         "the server in a hard way using the SHUTDOWN NOSAVE command.");
+    s->run.killed = true;
+    return reply_ok(call->reply);
+}
+
+static void set_array(lua_State *lua, int name_index, const struct slice *items, size_t count) {
+    lua_pushvalue(lua, name_index);
+    lua_createtable(lua, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_push_slice(lua, items[i]);
+        lua_rawseti(lua, -2, (int)i + 1);
+    }
+    lua_rawset(lua, lua_upvalueindex(1));
+}
+
+/* Its upvalues are the table behind the globals, and the names KEYS and ARGV. */
+static int run_protected(lua_State *lua) {
+    const struct run *run = &scripts_of(lua)->run;
+    const struct slice *keys = run->call->argv + 3;
+    set_array(lua, lua_upvalueindex(2), keys, run->key_count);
+    set_array(lua, lua_upvalueindex(3), keys + run->key_count,
+              run->call->argc - 3 - run->key_count);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, run->script->function);
+    lua_call(lua, 0, 1);
+    convert_lua_to_reply(lua, run->call->reply);
+    return 0;
+}
+
+/* Turns any error into its reply's text, while the stack still shows where it arose. */
+static int describe_error(lua_State *lua) {
+    struct run *run = &scripts_of(lua)->run;
+    lua_Debug frame;
+    for (int level = 1; !run->failed_line && lua_getstack(lua, level, &frame); level++)
+        if (lua_getinfo(lua, "Sl", &frame) && strcmp(frame.source, "@user_script") == 0)
+            run->failed_line = frame.currentline;
+    if (!lua_istable(lua, 1))
+        lua_pushfstring(lua, "ERR %s",
+                        lua_isstring(lua, 1) ? lua_tostring(lua, 1) : luaL_typename(lua, 1));
+    else if (!push_field_of_type(lua, "err", LUA_TSTRING))
+        lua_pushliteral(lua, "ERR unknown error");
+    return 1;
+}
+
+int runner_open(lua_State *lua) {
+    struct scripts *s = scripts_of(lua);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, s->globals);
+    lua_getmetatable(lua, -1);
+    lua_getfield(lua, -1, "__index");
+    lua_pushliteral(lua, "KEYS");
+    lua_pushliteral(lua, "ARGV");
+    lua_pushcclosure(lua, run_protected, 3);
+    s->runner = luaL_ref(lua, LUA_REGISTRYINDEX);
+    lua_pushcfunction(lua, describe_error);
+    s->error_handler = luaL_ref(lua, LUA_REGISTRYINDEX);
+    lua_sethook(lua, watch_time, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+    return 0;
+}
+
+static enum status fail_with_error(struct scripts *s, int lua_status) {
+    const struct run *run = &s->run;
+    const char *message = lua_status == LUA_ERRRUN ? lua_tostring(s->lua, -1) : NULL;
+    if (lua_status == LUA_ERRMEM) message = "ERR the script needs more than script-max-memory";
+    if (!message) message = "ERR stack overflow";
+    /* A failure in a tail call leaves no frame of the script to ask. */
+    int line = run->script->is_one_line ? 1 : run->failed_line;
+    if (!line) return call_fail(run->call, "%s script: %s", message, run->script->sha);
+    return call_fail(run->call, "%s script: %s, on @user_script:%d.", message, run->script->sha,
+                     line);
+}
+
+/* A script that declares its flags is refused as a whole, before it has done anything. */
+static enum status admit(struct call *call, const struct script *script, bool read_only) {
+    if (!(script->flags & SCRIPT_DECLARES_FLAGS) || script->flags & SCRIPT_NO_WRITES)
+        return STATUS_OK;
+    if (read_only)
+        return call_fail(call, "ERR Can not execute a script with write flag using *_ro command.");
+    unsigned flags = CMD_WRITE | (script->flags & SCRIPT_ALLOW_OOM ? 0 : CMD_GROWS);
+    const char *refusal = dispatch_admit(call->engine, flags, 1);
+    return refusal ? call_fail(call, "%s", refusal) : STATUS_OK;
+}
+
+enum status script_run(struct call *call, struct script *script, size_t key_count, bool read_only) {
+    if (admit(call, script, read_only) != STATUS_OK) return STATUS_INVALID;
+    struct scripts *s = call->engine->scripts;
+    s->run = (struct run){.call = call,
+                          .script = script,
+                          .key_count = key_count,
+                          .began_us = call->engine->clock_us,
+                          .read_only = read_only || script->flags & SCRIPT_NO_WRITES};
+    s->client.db_index = call->client->db_index;
+    s->client.reply.protocol = 2;
+    s->client.reply.limit = (size_t)call->engine->settings.max_reply_size;
+
+    lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->error_handler);
+    lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->runner);
+    int lua_status = lua_pcall(s->lua, 0, 0, 1);
+    enum status st = lua_status == LUA_OK ? STATUS_OK : fail_with_error(s, lua_status);
+    lua_settop(s->lua, 0);
+
+    if (s->run.killed) lua_sethook(s->lua, watch_time, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+    if (lua_status == LUA_ERRMEM) lua_gc(s->lua, LUA_GCCOLLECT, 0);
+    s->run.call = NULL;
+    buffer_reset(&s->client.reply.bytes, KEPT_BUFFER_SIZE);
+    buffer_reset(&s->text, KEPT_BUFFER_SIZE);
+    return st;
+}

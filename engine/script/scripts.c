@@ -1,0 +1,190 @@
+/* The interpreter's life, and the cache. */
+#include "engine/script/scripts.h"
+
+#include <assert.h>
+#include <sha1.h>
+
+#include "engine/base/alloc.h"
+#include "engine/script/interpreter.h"
+
+enum { UNPINNED_MAX = 500 };
+
+void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]) {
+    SHA1Data(bytes.size ? bytes.data : (const uint8_t *)"", bytes.size, text);
+}
+
+struct slice script_sha(const struct script *script) {
+    return slice_make(script->sha, SHA_TEXT_SIZE);
+}
+
+static struct slice sha_of(const void *script) {
+    return script_sha(script);
+}
+
+static const struct table_type script_table_type = {.key = sha_of};
+
+static void *allocate(void *context, void *block, size_t old_size, size_t size) {
+    struct scripts *s = context;
+    size_t total = s->lua_bytes - old_size + size;
+    if (size > old_size && total > (size_t)s->engine->settings.script_max_memory) return NULL;
+    s->lua_bytes = total;
+    if (size) return mem_realloc(block, size);
+    mem_free(block);
+    return NULL;
+}
+
+static struct scripts *scripts_new(struct engine *engine) {
+    struct scripts *s = mem_zalloc(sizeof *s);
+    s->engine = engine;
+    table_init(&s->by_sha, &script_table_type, &engine->secret);
+    link_init(&s->by_use);
+    client_init(&s->client, engine);
+    s->lua = lua_newstate(allocate, s);
+    /* The lowest `script-max-memory` leaves room for this. */
+    bool opened = s->lua && lua_cpcall(s->lua, sandbox_open, NULL) == LUA_OK &&
+                  lua_cpcall(s->lua, runner_open, NULL) == LUA_OK;
+    assert(opened);
+    return s;
+}
+
+void scripts_free(struct scripts *s) {
+    if (!s) return;
+    lua_close(s->lua);
+    table_clear(&s->by_sha, mem_free);
+    client_destroy(&s->client);
+    buffer_free(&s->arguments);
+    buffer_free(&s->text);
+    msgpack_unpacked_destroy(&s->unpacked);
+    mem_free(s);
+}
+
+size_t scripts_count(const struct scripts *s) {
+    return s ? s->by_sha.count : 0;
+}
+
+size_t scripts_memory(const struct scripts *s) {
+    return s ? s->lua_bytes : 0;
+}
+
+struct script *script_find(struct engine *engine, struct slice sha) {
+    struct scripts *s = engine->scripts;
+    if (!s || sha.size != SHA_TEXT_SIZE) return NULL;
+    uint8_t lower[SHA_TEXT_SIZE];
+    for (size_t i = 0; i < SHA_TEXT_SIZE; i++) lower[i] = ascii_lower(sha.data[i]);
+    sha = slice_make(lower, SHA_TEXT_SIZE);
+    struct script *script = table_find(&s->by_sha, sha, table_hash(&s->by_sha, sha), NULL);
+    if (script && !link_alone(&script->by_use)) {
+        link_remove(&script->by_use);
+        link_before(&s->by_use, &script->by_use);
+    }
+    return script;
+}
+
+static void forget_oldest(struct scripts *s) {
+    struct script *script = CONTAINER_OF(s->by_use.next, struct script, by_use);
+    uint64_t hash = table_hash(&s->by_sha, script_sha(script));
+    struct table_slot slot;
+    table_find(&s->by_sha, script_sha(script), hash, &slot);
+    table_remove(&s->by_sha, slot, hash);
+    link_remove(&script->by_use);
+    s->unpinned_count--;
+    luaL_unref(s->lua, LUA_REGISTRYINDEX, script->function);
+    mem_free(script);
+}
+
+/* Takes what comes before the first `separator`, or everything, off `rest`. */
+static struct slice take_until(struct slice *rest, uint8_t separator) {
+    const uint8_t *found = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
+    struct slice taken = slice_prefix(*rest, found ? (size_t)(found - rest->data) : rest->size);
+    *rest = slice_after(*rest, taken.size + (found != NULL));
+    return taken;
+}
+
+static enum status parse_flags(struct call *call, struct slice names, unsigned *flags) {
+    while (names.size) {
+        struct slice name = take_until(&names, ',');
+        if (slice_is(name, "no-writes"))
+            *flags |= SCRIPT_NO_WRITES;
+        else if (slice_is(name, "allow-oom"))
+            *flags |= SCRIPT_ALLOW_OOM;
+        /* With no replica and no cluster, what these three ask for always holds. */
+        else if (!slice_is(name, "allow-stale") && !slice_is(name, "no-cluster") &&
+                 !slice_is(name, "allow-cross-slot-keys"))
+            return call_fail(call, "ERR Unexpected flag in script shebang: %.*s", SLICE_ARGS(name));
+    }
+    return STATUS_OK;
+}
+
+/* Takes any "#!lua flags=a,b" line off `source`, but for its end, so that line numbers hold. */
+static enum status parse_shebang(struct call *call, struct slice *source, unsigned *flags) {
+    if (!slice_equal(slice_prefix(*source, 2), SLICE("#!"))) return STATUS_OK;
+    struct slice rest = *source, line = take_until(&rest, '\n');
+    if (line.size == source->size) return call_fail(call, "ERR Invalid script shebang");
+    *source = slice_after(*source, line.size);
+    *flags = SCRIPT_DECLARES_FLAGS;
+    line.size -= line.data[line.size - 1] == '\r';
+
+    struct slice language = take_until(&line, ' ');
+    if (!slice_equal(language, SLICE("#!lua")))
+        return call_fail(call, "ERR Unexpected engine in script shebang: %.*s",
+                         SLICE_ARGS(language));
+    while (line.size) {
+        struct slice option = take_until(&line, ' '), names = option;
+        if (option.size && !slice_is(take_until(&names, '='), "flags"))
+            return call_fail(call, "ERR Unknown lua shebang option: %.*s", SLICE_ARGS(option));
+        if (parse_flags(call, names, flags) != STATUS_OK) return STATUS_INVALID;
+    }
+    return STATUS_OK;
+}
+
+struct compilation {
+    struct slice source;
+    int function;
+};
+
+static int compile(lua_State *lua) {
+    struct compilation *c = lua_touserdata(lua, 1);
+    /* Text only: crafted bytecode can reach any memory. */
+    if (luaL_loadbufferx(lua, (const char *)c->source.data, c->source.size, "@user_script", "t"))
+        return lua_error(lua);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, scripts_of(lua)->globals);
+    lua_setfenv(lua, -2);
+    c->function = luaL_ref(lua, LUA_REGISTRYINDEX);
+    return 0;
+}
+
+static struct script *add_script(struct call *call, struct slice source, const char *sha) {
+    struct engine *engine = call->engine;
+    struct scripts *s = engine->scripts = engine->scripts ? engine->scripts : scripts_new(engine);
+    struct compilation c = {.source = source};
+    unsigned flags = 0;
+    if (parse_shebang(call, &c.source, &flags) != STATUS_OK) return NULL;
+    if (s->unpinned_count >= UNPINNED_MAX) forget_oldest(s);
+    if (lua_cpcall(s->lua, compile, &c) != LUA_OK) {
+        call_fail(call, "ERR Error compiling script (new function): %s", lua_tostring(s->lua, -1));
+        lua_pop(s->lua, 1);
+        return NULL;
+    }
+    struct script *script = mem_alloc(sizeof *script);
+    *script =
+        (struct script){.function = c.function,
+                        .flags = flags,
+                        .is_one_line = !source.size || !memchr(source.data, '\n', source.size)};
+    memcpy(script->sha, sha, sizeof script->sha);
+    table_insert(&s->by_sha, script, table_hash(&s->by_sha, script_sha(script)));
+    link_before(&s->by_use, &script->by_use);
+    s->unpinned_count++;
+    return script;
+}
+
+struct script *script_load(struct call *call, struct slice source, bool pinned) {
+    char sha[SHA_TEXT_SIZE + 1];
+    sha1_text(source, sha);
+    struct script *script = script_find(call->engine, slice_of(sha));
+    if (!script) script = add_script(call, source, sha);
+    if (script && pinned && !link_alone(&script->by_use)) {
+        link_remove(&script->by_use);
+        call->engine->scripts->unpinned_count--;
+    }
+    return script;
+}

@@ -1,0 +1,128 @@
+"""maxmemory: which keys go, that the limit holds, and that eviction is durable."""
+import time
+
+import pytest
+
+from tests.support import ReplyError, wait_until
+
+MIB = 1 << 20
+VALUE = "v" * 300
+
+
+def limit(client, policy, room=4 * MIB):
+    """Leaves `room` bytes above what the server uses now."""
+    maxmemory = client.info("memory")["used_memory"] + room
+    client("CONFIG", "SET", "maxmemory", maxmemory, "maxmemory-policy", policy)
+    return maxmemory
+
+
+def fill(client, prefix, count, *options):
+    replies = []
+    for first in range(0, count, 500):
+        replies += client.pipeline(("SET", f"{prefix}{i}", VALUE, *options)
+                                   for i in range(first, min(first + 500, count)))
+    return replies
+
+
+def survivors(client, prefix, count):
+    return client("EXISTS", *(f"{prefix}{i}" for i in range(count)))
+
+
+@pytest.fixture
+def client(make_server):
+    return make_server(appendfsync="no").client()
+
+
+def test_without_a_policy_growth_is_refused_until_there_is_room(client):
+    limit(client, "noeviction", 2 * MIB)
+    replies = fill(client, "k", 12000)
+    assert replies[0] == "OK"
+    assert replies[-1] == ReplyError("OOM command not allowed when used memory > 'maxmemory'.")
+    assert client("DBSIZE") == replies.count("OK")
+    assert client("GET", "k0") == VALUE.encode()
+    assert client("DEL", "k0") == 1
+    client("FLUSHALL")
+    assert client("SET", "k", "v") == "OK"
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm"])
+def test_a_cache_stays_within_its_limit(client, policy):
+    maxmemory = limit(client, policy)
+    assert set(fill(client, "k", 25000)) == {"OK"}
+    info = client.info()
+    assert maxmemory - MIB < info["used_memory"] < maxmemory + MIB // 2
+    assert info["evicted_keys"] == 25000 - client("DBSIZE")
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-lfu"])
+def test_keys_in_use_stay(client, policy):
+    limit(client, policy)
+    fill(client, "hot", 500)
+    for round_number in range(6):
+        fill(client, f"cold{round_number}:", 4000)
+        if policy == "allkeys-lru":
+            time.sleep(0.26)  # The clock of last use ticks four times a second.
+        client("MGET", *(f"hot{i}" for i in range(500)))
+    assert client.info("stats")["evicted_keys"] > 5000
+    assert survivors(client, "hot", 500) > 490
+
+
+@pytest.mark.parametrize("policy", ["volatile-lru", "volatile-lfu", "volatile-random"])
+def test_volatile_policies_spare_keys_without_a_deadline(client, policy):
+    limit(client, policy)
+    fill(client, "kept", 3000)
+    assert set(fill(client, "cached", 15000, "EX", 1000)) == {"OK"}
+    assert survivors(client, "kept", 3000) == 3000
+    assert "OOM" in str(fill(client, "more", 15000)[-1])
+    assert survivors(client, "cached", 15000) == 0
+
+
+def test_volatile_ttl_takes_the_nearest_deadlines(client):
+    limit(client, "volatile-ttl")
+    fill(client, "late", 3000, "EX", 100000)
+    fill(client, "soon", 20000, "EX", 1000)
+    assert survivors(client, "soon", 20000) < 15000
+    assert survivors(client, "late", 3000) == 3000
+
+
+def test_a_lowered_limit_is_reached_with_no_writes(client):
+    fill(client, "k", 20000)
+    maxmemory = limit(client, "allkeys-lru", -3 * MIB)
+    wait_until(lambda: client.info("memory")["used_memory"] < maxmemory + MIB // 4)
+    assert 5000 < client("DBSIZE") < 15000
+
+
+def test_evicted_keys_stay_gone_and_a_restart_drops_nothing(make_server):
+    server = make_server(appendfsync="no")
+    client = server.client()
+    limit(client, "allkeys-random")
+    fill(client, "k", 20000)
+    client("CONFIG", "SET", "maxmemory", 0)
+    keys = sorted(client("KEYS", "*"))
+    assert len(keys) < 20000
+    server.kill()
+    assert sorted(server.start(maxmemory="1mb").client()("KEYS", "*")) == keys
+
+
+def test_memory_usage_follows_the_size_of_a_value(client):
+    assert client("MEMORY", "USAGE", "missing") is None
+    client("SET", "small", "v")
+    client("SADD", "big", *(f"member:{i}" for i in range(10000)))
+    assert 12 <= client("MEMORY", "USAGE", "small") <= 40
+    assert 110000 < client("MEMORY", "USAGE", "big", "SAMPLES", 0) < 400000
+    stats = client("MEMORY", "STATS")
+    assert dict(zip(stats[::2], stats[1::2]))[b"keys.count"] == 2
+    assert client("MEMORY", "PURGE") == "OK"
+
+
+def test_object_tells_frequency_or_idle_time_by_policy(client):
+    client("SET", "k", "v")
+    wait_until(lambda: client("OBJECT", "IDLETIME", "k") >= 1)
+    client("TOUCH", "k")
+    assert client("OBJECT", "IDLETIME", "k") == 0
+    assert "not selected" in client.error("OBJECT", "FREQ", "k")
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu", "lfu-log-factor", 0,
+           "lfu-decay-time", 0)
+    client("SET", "counted", "v")
+    client.pipeline([("GET", "counted")] * 10)
+    assert client("OBJECT", "FREQ", "counted") == 15
