@@ -48,8 +48,13 @@ static void dispose(void *context, void (*release)(void *), void *garbage) {
     worker_submit(s->disposer, release, garbage);
 }
 
+static void set_time(void *context) {
+    store_set_time(context);
+}
+
 struct engine_host store_engine_host(struct store *s) {
-    return (struct engine_host){.context = s, .dispose = dispose, .admit = admit};
+    return (struct engine_host){
+        .context = s, .dispose = dispose, .admit = admit, .set_time = set_time};
 }
 
 struct engine *store_engine(const struct store *s) {

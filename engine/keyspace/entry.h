@@ -12,7 +12,7 @@
 
 enum { ENTRY_LONG_KEY = 255, ENTRY_ACCESS_BITS = 24 };
 
-struct entry {
+struct __attribute__((packed)) entry {
     uint16_t type : 3;
     uint16_t encoding : 2;
     uint16_t deadline_form : 2; /* none, 6 bytes or 8 */

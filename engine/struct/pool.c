@@ -19,7 +19,8 @@ struct slab {
 enum { COMPACTION_CANDIDATES = 16 };
 
 size_t pool_room(size_t size) {
-    if (size <= POOL_FINE_MAX) return roundup(MAX(size, 1), POOL_STEP);
+    if (size <= POOL_EXACT_MAX) return MAX(size, POOL_ITEM_MIN);
+    if (size <= POOL_FINE_MAX) return roundup(size, POOL_STEP);
     if (size <= POOL_ITEM_MAX) return roundup(size, POOL_COARSE_STEP);
     return sizeof(struct link) + size;
 }
@@ -29,8 +30,10 @@ bool pool_same_room(size_t size, size_t new_size) {
 }
 
 static struct pool_class *class_of(struct pool *p, size_t room) {
-    if (room <= POOL_FINE_MAX) return &p->classes[room / POOL_STEP];
-    return &p->classes[POOL_FINE_MAX / POOL_STEP + (room - POOL_FINE_MAX) / POOL_COARSE_STEP];
+    if (room <= POOL_EXACT_MAX) return &p->classes[room];
+    if (room <= POOL_FINE_MAX)
+        return &p->classes[POOL_EXACT_MAX + (room - POOL_EXACT_MAX) / POOL_STEP];
+    return &p->classes[POOL_FINE_CLASSES + (room - POOL_FINE_MAX) / POOL_COARSE_STEP];
 }
 
 void pool_init(struct pool *p) {
@@ -170,11 +173,11 @@ bool pool_compact(struct pool *p, void (*moved)(void *context, void *from, void 
     ASAN_UNPOISON_MEMORY_REGION(slab, SLAB_SIZE);
 
     uint8_t *start = (uint8_t *)slab;
-    bool is_free[SLAB_SIZE / POOL_STEP] = {0};
+    bool is_free[SLAB_SIZE / POOL_ITEM_MIN] = {0};
     for (size_t at = slab->first_free; at; at = load_le(start + at, 2))
-        is_free[at / POOL_STEP] = true;
+        is_free[at / POOL_ITEM_MIN] = true;
     for (size_t at = sizeof *slab; at < slab->untouched; at += room)
-        if (!is_free[at / POOL_STEP])
+        if (!is_free[at / POOL_ITEM_MIN])
             moved(context, start + at, memcpy(pool_alloc(p, room), start + at, room));
     slab_free(slab);
     return true;

@@ -1,8 +1,8 @@
-/* Memory for very many small items, with no bytes spent on each: sizes go in steps of 4 rather than
- * malloc's 16 to 64, which is most of what a short key costs beyond its own bytes.
+/* Memory for very many small items, with no bytes spent on each: sizes go in steps of 1 or 4 rather
+ * than malloc's 16 to 64, which is most of what a short key costs beyond its own bytes.
  *
  * Items of one size share a slab. A slab is freed when its last item is, and pool_clear frees them
- * all without visiting any item. Items are 4-byte aligned. One thread at a time. */
+ * all without visiting any item. Items are not aligned. One thread at a time. */
 #pragma once
 
 #include "engine/base/link.h"
@@ -10,12 +10,14 @@
 #include "engine/base/slice.h"
 
 enum {
+    POOL_ITEM_MIN = 2,   /* A free item holds the offset of the next. */
+    POOL_EXACT_MAX = 48, /* Above this the steps are POOL_STEP. */
     POOL_STEP = 4,
     POOL_FINE_MAX = 256, /* Above this the steps are POOL_COARSE_STEP. */
     POOL_COARSE_STEP = 16,
     POOL_ITEM_MAX = 640, /* Bigger items are allocated one by one. */
-    POOL_CLASSES =
-        POOL_FINE_MAX / POOL_STEP + (POOL_ITEM_MAX - POOL_FINE_MAX) / POOL_COARSE_STEP + 1,
+    POOL_FINE_CLASSES = POOL_EXACT_MAX + (POOL_FINE_MAX - POOL_EXACT_MAX) / POOL_STEP,
+    POOL_CLASSES = POOL_FINE_CLASSES + (POOL_ITEM_MAX - POOL_FINE_MAX) / POOL_COARSE_STEP + 1,
 };
 
 /* It must not move once initialised. */

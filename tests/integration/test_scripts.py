@@ -34,7 +34,7 @@ SAME_AS_REDIS = [
     "return {bit.band(12, 10), bit.tohex(255), string.format('%5.2f', math.pi), unpack({1, 2})}",
     "local t = {3, 1} table.insert(t, 2) table.sort(t) return {table.concat(t), table.getn(t)}",
     "return loadstring('return 1 + 1')()",
-    "#!lua\nreturn 1", "#!lua flags=no-writes\nreturn redis.call('set', 'a', 1)",
+    "#!lua\nreturn 1", "#!lua flags=no-writes\nredis.call('set', 'a', 1)",
     "#!lua flags=odd\nreturn 1", "#!js\nreturn 1", "#!lua x=1\nreturn 1", "#!lua",
 ]
 

@@ -168,9 +168,14 @@ static void on_interrupt(void *context) {
     s->busy = NULL;
 }
 
+static void on_script_log(void *context, unsigned level, struct slice text) {
+    const struct server *s = context;
+    logger_write(&s->log, (enum log_level)level, "%.*s", SLICE_ARGS(text));
+}
+
 enum status server_run(struct server *s, struct error *err) {
-    s->engine->listener =
-        (struct engine_listener){.context = s, .wake = on_wake, .interrupt = on_interrupt};
+    s->engine->listener = (struct engine_listener){
+        .context = s, .wake = on_wake, .interrupt = on_interrupt, .log = on_script_log};
     s->now_ms = clock_steady_ms(&system_clock);
     for (int wait_ms = 0; !s->stopped;) {
         if (s->now_ms >= s->next_chores_ms) do_chores(s);

@@ -11,6 +11,7 @@
 #include "engine/client/pubsub.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/eviction.h"
+#include "engine/script/scripts.h"
 #include "tools/server/commands/families.h"
 
 static void put_text(struct buffer *out, const char *name, const char *text) {
@@ -106,6 +107,8 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_memory(out, "used_memory", used);
     put_memory(out, "used_memory_rss", resident);
     put_memory(out, "used_memory_peak", s->stats.peak_memory);
+    put_memory(out, "used_memory_lua", scripts_memory(s->engine->scripts));
+    put_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
     put_count(out, "allocator_allocated", heap.allocated);
     put_count(out, "allocator_active", heap.active);
     put_count(out, "allocator_resident", heap.resident);
