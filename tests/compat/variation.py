@@ -67,6 +67,10 @@ def _shape(frame: Frame) -> Frame:
     return frame if payload is None or kind == "_" else _note("string" if kind == "$" else kind)
 
 
+def _as_it_is(reply: Frame) -> Frame:
+    return reply
+
+
 def _only_shape(command: Command) -> Probe:
     return Probe([command], _shape)
 
@@ -197,7 +201,7 @@ def _time(unit_ms: int, relative: bool) -> Callable[[Command], Probe]:
 
 def _dbsize(command: Command) -> Probe:
     """Redis counts a key that was written with a past deadline, until something looks at it."""
-    return Probe([[b"SCAN", b"0", *ALL_AT_ONCE], command], lambda _, reply: reply, main=1)
+    return Probe([[b"SCAN", b"0", *ALL_AT_ONCE], command], lambda _, reply: _as_it_is(reply), main=1)
 
 
 def _blank_at(frame: Frame, index: int) -> Frame:
@@ -249,14 +253,14 @@ def _set(command: Command) -> Probe | None:
     """With GET and a digest of the wrong size, Redis 8.8 sends two replies, so GET is left out."""
     if all(len(digest) == DIGEST_SIZE for digest in _after(command, b"IFDEQ", b"IFDNE")):
         return None
-    return Probe([[word for word in command if word.upper() != b"GET"]], lambda reply: reply)
+    return Probe([[word for word in command if word.upper() != b"GET"]], _as_it_is)
 
 
 def _lset(command: Command) -> Probe | None:
     """Redis 8.8 keeps the low 32 bits of an index, so the extremes give way to one that fits."""
     if command[2:3] not in ([b"%d" % -2**63], [b"%d" % (2**63 - 1)]):
         return None
-    return Probe([[*command[:2], b"%d" % (2**31 - 1), *command[3:]]], lambda reply: reply)
+    return Probe([[*command[:2], b"%d" % (2**31 - 1), *command[3:]]], _as_it_is)
 
 
 def _unsigned_zeros(frame: Frame) -> Frame:

@@ -77,6 +77,10 @@ static bool would_confuse_redis(const struct draft *d, enum key_kind a, enum key
 
 /* A write to a key of another kind may change its type for good, so only key 0 is exposed. */
 static void put_stranger(struct draft *d) {
+    if (d->clock_free && d->subject == KIND_PLACES) { /* Any key 0 might hold plain scores. */
+        put_key(d, KIND_TEXT, KEYS_PER_KIND - 1);
+        return;
+    }
     bool harmless = !(d->command->flags & CMD_WRITE);
     bool spoils_names = !harmless && !command_among(d->command, "string");
     enum key_kind kind = (enum key_kind)dice_below(d->dice, spoils_names ? KIND_NAMES : KIND_COUNT);
