@@ -1,0 +1,58 @@
+#include "engine/struct/stream_index.h"
+
+#include "engine/base/alloc.h"
+
+enum { SCORED_SEQUENCES = 4096 }; /* what a double has room for beside a time of this era */
+
+struct id_member {
+    uint8_t bytes[16];
+};
+
+static struct slice id_member(struct id_member *room, struct stream_id id) {
+    store_be(room->bytes, id.ms, 8);
+    store_be(room->bytes + 8, id.sequence, 8);
+    return slice_make(room->bytes, sizeof room->bytes);
+}
+
+/* It never falls as IDs rise, so the members alone give the same order. It only spares ties. */
+static double id_score(struct stream_id id) {
+    return (double)id.ms + (double)MIN(id.sequence, SCORED_SEQUENCES - 1) / SCORED_SEQUENCES;
+}
+
+static void *part_new(size_t size, double score, struct slice member) {
+    void *part = mem_alloc(size + rank_item_size(member));
+    memset(part, 0, size);
+    rank_item_init(stream_part_item(part, size), score, member);
+    return part;
+}
+
+void *stream_part_named(size_t size, struct slice name) {
+    return part_new(size, 0, name);
+}
+
+void *stream_part_numbered(size_t size, struct stream_id id) {
+    struct id_member room;
+    return part_new(size, id_score(id), id_member(&room, id));
+}
+
+void *stream_index_at(const struct rank_tree *index, size_t size, size_t rank) {
+    if (rank >= index->count) return NULL;
+    struct rank_item *item;
+    rank_tree_read(index, rank, 1, &item);
+    return (char *)item - size;
+}
+
+void *stream_index_find_name(const struct rank_tree *index, size_t size, struct slice name) {
+    void *part = stream_index_at(index, size, rank_tree_count_below_member(index, name, false));
+    return part && slice_equal(stream_part_name(part, size), name) ? part : NULL;
+}
+
+void *stream_index_find_id(const struct rank_tree *index, size_t size, struct stream_id id) {
+    struct id_member room;
+    return stream_index_find_name(index, size, id_member(&room, id));
+}
+
+size_t stream_index_count_below(const struct rank_tree *index, struct stream_id id, bool or_equal) {
+    struct id_member room;
+    return rank_tree_count_below_member(index, id_member(&room, id), or_equal);
+}
