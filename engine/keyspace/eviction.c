@@ -11,6 +11,7 @@
 
 enum {
     MEASURE_PERIOD_MS = 100,
+    UNCHECKED_WRITES_MAX = 64,
     VICTIMS_AT_ONCE = 16,
     SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
     SLICE_BYTES = 256 * 1024,
@@ -30,6 +31,8 @@ struct eviction {
 
     /* There is room until this thread's balance passes this, under this limit. */
     int64_t safe_balance, safe_limit;
+    unsigned unchecked_writes; /* They may refill the pools, which the balance does not show. */
+    int64_t ticked_ms;
     bool behind; /* still over the limit after the last slice */
 
     uint64_t position;
@@ -217,7 +220,9 @@ bool eviction_make_room(struct engine *engine) {
     struct eviction *e = engine->eviction;
     if (UNLIKELY(e->measured.allocated == 0)) measure(engine);
     int64_t growth = mem_thread_balance() - e->safe_balance;
-    if (growth <= 0 && e->safe_limit == engine->settings.maxmemory) return true;
+    if (growth <= 0 && e->safe_limit == engine->settings.maxmemory &&
+        ++e->unchecked_writes % UNCHECKED_WRITES_MAX != 0)
+        return true;
     /* Twice the growth, so that eviction gains on any writer without one long pause. */
     return work_off_excess(engine, (e->safe_limit ? 2 * MAX(growth, 0) : 0) + SLICE_BYTES);
 }
@@ -230,12 +235,12 @@ void eviction_take_over(struct engine *engine, int64_t balance) {
 
 int64_t eviction_tick(struct engine *engine) {
     struct eviction *e = engine->eviction;
-    bool due = llabs(engine->now_ms - e->measured_ms) >= MEASURE_PERIOD_MS, more = false;
-    if (!due && !e->behind) return e->measured_ms + MEASURE_PERIOD_MS;
+    bool due = llabs(engine->now_ms - e->ticked_ms) >= MEASURE_PERIOD_MS, more = false;
+    if (!due && !e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
     e->behind = false;
+    if (due) e->ticked_ms = engine->now_ms;
     if (engine->settings.maxmemory == 0) {
-        e->measured_ms = engine->now_ms;
-        e->measured.allocated = 0;
+        e->measured.allocated = 0; /* so that a limit that is set later starts with a measure */
     } else {
         if (due) measure(engine);
         if (!dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
@@ -243,6 +248,6 @@ int64_t eviction_tick(struct engine *engine) {
     }
     for (int i = 0; i < SLICE_SLABS && (more = compact(engine)); i++) continue;
     e->behind |= more;
-    if (!e->behind) return e->measured_ms + MEASURE_PERIOD_MS;
+    if (!e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
     return engine->now_ms + disposal_is_pending(engine->disposal);
 }

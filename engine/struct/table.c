@@ -145,12 +145,13 @@ static inline struct table_slot place(struct table_segment *s, struct mover m) {
     return slot;
 }
 
-/* Sizes go 1, 2, 3, 4, 6, 8, 12...: close enough to stay well filled, and all exact for malloc. */
+/* Two sizes to each doubling keep a segment over 60% full, and these are exact for malloc. */
 static size_t buckets_for(size_t count) {
-    size_t wanted = (count + count / 16) / BUCKET_LOAD_MAX + 1, buckets = 1;
-    while (buckets < wanted && buckets < SEGMENT_BUCKETS_MAX)
-        buckets += powerof2(buckets) ? (buckets + 1) / 2 : buckets / 3;
-    return buckets;
+    static const uint8_t sizes[] = {
+        1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, SEGMENT_BUCKETS_MAX};
+    size_t wanted = (count + count / 16) / BUCKET_LOAD_MAX + 1, i = 0;
+    while (sizes[i] < wanted && sizes[i] < SEGMENT_BUCKETS_MAX) i++;
+    return sizes[i];
 }
 
 static struct table_segment new_segment(unsigned depth, size_t bucket_count) {

@@ -8,7 +8,7 @@ enum {
     BUCKET_SLOTS = 8,
     BUCKET_LOAD_MAX = 7, /* on average, before the segment grows */
     POINTER_SIZE = 6,
-    SEGMENT_BUCKETS_MAX = 192,
+    SEGMENT_BUCKETS_MAX = 224,
     SEGMENT_ITEMS_MAX = SEGMENT_BUCKETS_MAX * BUCKET_LOAD_MAX,
     DEPTH_MAX = 24,
 };
