@@ -201,7 +201,8 @@ def _time(unit_ms: int, relative: bool) -> Callable[[Command], Probe]:
 
 def _dbsize(command: Command) -> Probe:
     """Redis counts a key that was written with a past deadline, until something looks at it."""
-    return Probe([[b"SCAN", b"0", *ALL_AT_ONCE], command], lambda _, reply: _as_it_is(reply), main=1)
+    scan = [b"SCAN", b"0", *ALL_AT_ONCE]
+    return Probe([scan, command], lambda _, reply: _as_it_is(reply), main=1)
 
 
 def _blank_at(frame: Frame, index: int) -> Frame:

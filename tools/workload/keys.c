@@ -92,13 +92,15 @@ static void put_stranger(struct draft *d) {
     put_key(d, kind, harmless ? dice_below(d->dice, KEYS_PER_KIND) : 0);
 }
 
+static bool will_hold_distances(const struct draft *d) {
+    if (!command_among(d->command, "geosearchstore")) return draft_follows(d, "STOREDIST");
+    return d->at == 0 && draft_has_keyword(d, "STOREDIST");
+}
+
 /* Commands on several keys mix those kinds that they accept. */
 static enum key_kind kind_of_next_key(struct draft *d) {
     if (draft_follows(d, "STORE") && command_among(d->command, "sort")) return KIND_LIST;
-    bool stores_distances = command_among(d->command, "geosearchstore")
-                                ? d->at == 0 && draft_has_keyword(d, "STOREDIST")
-                                : draft_follows(d, "STOREDIST");
-    if (stores_distances) return KIND_SORTED_SET;
+    if (will_hold_distances(d)) return KIND_SORTED_SET;
     if (d->terms[d->at].turn == 0 || !dice_percent(d->dice, 25)) return d->subject;
     if (command_among(d->command, "set|zunion|zinter|zdiff|zunionstore|zinterstore|zdiffstore"))
         return dice_percent(d->dice, 50) ? KIND_SET : KIND_INTEGER_SET;
@@ -106,7 +108,7 @@ static enum key_kind kind_of_next_key(struct draft *d) {
 }
 
 void fill_key(struct draft *d) {
-    if (d->subject != KIND_NAMES && dice_percent(d->dice, 4)) {
+    if (d->subject != KIND_NAMES && !will_hold_distances(d) && dice_percent(d->dice, 4)) {
         put_stranger(d);
     } else if (d->command->flags & CMD_READ && dice_percent(d->dice, 4)) {
         buffer_append(d->out, SLICE("absent"));
