@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/words.h"
 #include "tools/server/config_text.h"
-#include "tools/server/words.h"
 
 struct change {
     struct config_item item;

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "tools/server/words.h"
+#include "engine/base/words.h"
 
 enum { MAX_FILE_MB = 16 };
 

@@ -1,7 +1,7 @@
 #include "tools/server/resp.h"
 
 #include "engine/base/integer.h"
-#include "tools/server/words.h"
+#include "engine/base/words.h"
 
 enum {
     UNAUTHENTICATED_ARGUMENTS = 10,

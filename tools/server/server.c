@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "engine/base/alloc.h"
+#include "engine/base/words.h"
 #include "engine/commands/registry.h"
 #include "recovery/folder.h"
 #include "tools/cli/cli.h"
@@ -13,7 +14,6 @@
 #include "tools/server/commands/families.h"
 #include "tools/server/connection.h"
 #include "tools/server/round.h"
-#include "tools/server/words.h"
 
 enum { PROGRESS_INTERVAL_MS = 1000 };
 

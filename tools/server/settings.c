@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/base/integer.h"
-#include "tools/server/words.h"
+#include "engine/base/words.h"
 
 static const char *const class_names[CLIENT_CLASSES] = {"normal", "slave", "pubsub"};
 

@@ -1,4 +1,4 @@
-#include "tools/server/words.h"
+#include "engine/base/words.h"
 
 #include <ctype.h>
 
