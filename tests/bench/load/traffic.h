@@ -1,0 +1,24 @@
+/* Keeps one batch of requests in flight on each of many connections to this machine. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "tests/bench/load/request.h"
+
+struct traffic_plan {
+    uint64_t port;           /* on 127.0.0.1, unless there is a path */
+    const char *socket_path; /* may be NULL */
+    uint64_t clients;
+    uint64_t subscribers; /* more connections, which listen to the channel "news" */
+    uint64_t protocol;
+    uint64_t requests; /* It stops at this or at the duration, whichever comes first. */
+    uint64_t duration_ms;
+};
+
+struct traffic_report {
+    uint64_t requests, nulls;
+    double seconds, cpu_seconds;
+    uint64_t p99_us, max_us; /* from sending a batch to its last reply */
+};
+
+MUST_USE enum status traffic_run(const struct traffic_plan *plan, struct requests *requests,
+                                 struct traffic_report *report, struct error *err);
