@@ -14,7 +14,5 @@ if(CAIRN_TESTS)
   set_target_properties(leaderboard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-# Built only on request, as it alone needs SQLite.
-add_executable(embedded_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tests/bench/embedded_bench.c)
-target_link_libraries(embedded_bench PRIVATE cairn cairn_base PkgConfig::lmdb sqlite3)
-set_target_properties(embedded_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Built only on request, as the benchmarks alone need SQLite.
+add_subdirectory(${PROJECT_SOURCE_DIR}/tests/bench EXCLUDE_FROM_ALL)

@@ -187,7 +187,7 @@ def started(name: str, settings: Settings, scale: float) -> Iterator[Subject]:
     """Runs "cairn", "Redis" or "Valkey" on an empty folder."""
     with scratch_folder() as folder:
         scratch = Path(folder)
-        settings = {"bind": "127.0.0.1", "unixsocket": scratch / "socket"} | settings
+        settings = {"bind": "127.0.0.1", "unixsocket": scratch / "socket", **settings}
         with (Server(scratch, **settings) if name == "cairn"
               else RedisServer(scratch, peer=name.lower(), **settings)) as server:
             subject = Subject(name, server, scale)

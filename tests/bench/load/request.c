@@ -83,7 +83,7 @@ static void store_random_digits(struct requests *r, uint8_t *to, size_t width) {
     static const uint32_t least[] = {0, 1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
     uint8_t digits[NUMBER_WIDTH];
     store_number(r, digits, least[width] + random_below(&r->random, 9 * least[width]));
-    slice_copy(to, slice_make(digits + NUMBER_WIDTH - width, width));
+    memcpy(to, digits + NUMBER_WIDTH - width, width);
 }
 
 /* Inverts the distribution of the continuous power law, which is close to Zipf's. */

@@ -149,11 +149,12 @@ enum status traffic_run(const struct traffic_plan *plan, struct requests *reques
     while (st == STATUS_OK && t->peer_count < wanted) st = add_peer(t, err);
     clock_t cpu_before = clock();
     if (st == STATUS_OK) st = keep_busy(t, err);
-    *report = (struct traffic_report){.requests = requests->issued,
-                                      .seconds = (double)(t->now_us - t->began_us) / 1e6,
-                                      .cpu_seconds = (double)(clock() - cpu_before) / CLOCKS_PER_SEC,
-                                      .p99_us = p99_us(t),
-                                      .max_us = t->max_us};
+    *report =
+        (struct traffic_report){.requests = requests->issued,
+                                .seconds = (double)(t->now_us - t->began_us) / 1e6,
+                                .cpu_seconds = (double)(clock() - cpu_before) / CLOCKS_PER_SEC,
+                                .p99_us = p99_us(t),
+                                .max_us = t->max_us};
     for (size_t i = 0; i < t->peer_count; i++) {
         report->nulls += t->peers[i].tally.nulls;
         close(t->peers[i].fd);

@@ -1,7 +1,7 @@
 """The headline rows: throughput, memory, restarts and checkpoints."""
 import statistics
 import time
-from typing import Sequence
+from typing import Callable, Sequence
 
 from tests.bench.experiment import (EVERYSEC, MANUAL, Experiment, Row, Step, Suite, on_servers,
                                     speed)
@@ -37,11 +37,12 @@ def string_overhead(name: str, target: float, options: str) -> Experiment:
     return overhead(name, target, fills, 14 + statistics.mean(VALUE_SIZES))
 
 
-def checkpoint_under_writes(subject: Subject, pipeline: int, samples: list[int] | None) -> int:
-    """Gives the worst reply time in microseconds, and adds to `samples` of the memory."""
+def checkpoint_under_writes(subject: Subject, pipeline: int,
+                            while_waiting: Callable[[], object]) -> int:
+    """Gives the worst reply time in microseconds."""
     def checkpoint(_: object) -> None:
         time.sleep(0.3 * subject.scale)
-        subject.checkpoint(lambda: samples and samples.append(subject.memory_bytes()))
+        subject.checkpoint(while_waiting)
     load = Load(SET, pipeline, clients=8, keys=5 * MILLION, seconds=6)
     return subject.run(load, checkpoint).max_us
 
@@ -49,13 +50,13 @@ def checkpoint_under_writes(subject: Subject, pipeline: int, samples: list[int] 
 def extra_memory_mb(subject: Subject) -> float:
     time.sleep(1.5)
     samples = [subject.memory_bytes()]
-    checkpoint_under_writes(subject, 16, samples)
+    checkpoint_under_writes(subject, 16, lambda: samples.append(subject.memory_bytes()))
     return max(1, (max(samples) - samples[0]) / 1e6)
 
 
 def worst_pause_ms(subject: Subject) -> float:
     time.sleep(1.5)
-    return checkpoint_under_writes(subject, 1, None) / 1e3
+    return checkpoint_under_writes(subject, 1, lambda: None) / 1e3
 
 
 THROUGHPUT = Suite(
@@ -111,10 +112,12 @@ FOOTPRINT = Suite(
         overhead("memory/big-set", 1.4, [fill(2 * MILLION, "SADD seen m:@s")], 12),
         overhead("memory/big-zset", 1.7, [fill(2 * MILLION, "ZADD board @8 m:@s")], 12 + 8),
         on_servers(MIXED, Step(Row("restart/log-mixed", "s", 4), Subject.restart),
-                   Step(Row("restart/checkpoint-mixed", "s", 5), Subject.restart_from_checkpoint)),
+                   Step(Row("restart/checkpoint-mixed", "s", 5),
+                        Subject.restart_from_checkpoint)),
         on_servers(STRINGS, Step(Row("restart/log-strings", "s", 5), Subject.restart)),
         on_servers(STRINGS, Step(Row("checkpoint/duration", "s", 3), Subject.checkpoint),
-                   Step(Row("restart/checkpoint-strings", "s", 7), Subject.restart_from_checkpoint)),
+                   Step(Row("restart/checkpoint-strings", "s", 7),
+                        Subject.restart_from_checkpoint)),
         on_servers(STRINGS, Step(Row("checkpoint/extra-memory", "MB", 5), extra_memory_mb)),
         on_servers(STRINGS, Step(Row("checkpoint/worst-pause", "ms", 5), worst_pause_ms)),
     ])

@@ -1,7 +1,6 @@
 """What is not the server: the C API and the offline tools."""
 import subprocess
 import time
-from pathlib import Path
 
 from tests.bench.experiment import Experiment, Round, Row, Step, Suite, on_servers
 from tests.bench.subject import Subject, fill, scratch_folder
