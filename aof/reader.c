@@ -409,6 +409,10 @@ const struct aof_stop *aof_reader_stop(const struct aof_reader *r) {
     return &r->stop;
 }
 
+uint64_t aof_reader_next_lsn(const struct aof_reader *r) {
+    return r->next.lsn;
+}
+
 struct fs *aof_reader_fs(const struct aof_reader *r) {
     return r->fs;
 }

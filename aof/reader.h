@@ -54,6 +54,8 @@ const struct aof_stop *aof_reader_stop(const struct aof_reader *r);
 /* After either of those two, for salvage: moves on to the next sound frame, whose first LSN shows
  * how many were lost. STATUS_NOT_FOUND if there is none. */
 MUST_USE enum status aof_reader_skip_damage(struct aof_reader *r, struct error *err);
+/* The first LSN of the frame that it would read next. */
+uint64_t aof_reader_next_lsn(const struct aof_reader *r);
 
 struct fs *aof_reader_fs(const struct aof_reader *r);
 struct folder_id aof_reader_folder(const struct aof_reader *r); /* Unknown for an empty log. */

@@ -86,6 +86,19 @@ static void release_pages(const uint8_t *from, const uint8_t *to) {
     madvise((void *)from, (size_t)(to - from), MADV_DONTNEED);
 }
 
+void checkpoint_release_pages(const struct checkpoint *c) {
+    const struct buffer *tables[] = {&c->blocks, &c->chunks};
+    const uint8_t *low = NULL, *high = NULL;
+    for (size_t t = 0; t < COUNT_OF(tables); t++) {
+        for (size_t i = 0; i < entry_count(tables[t]); i++) {
+            struct slice bytes = entry_at(tables[t], i)->piece;
+            low = low ? MIN(low, bytes.data) : bytes.data;
+            high = high ? MAX(high, bytes.data + bytes.size) : bytes.data + bytes.size;
+        }
+    }
+    if (low) release_pages(low, high);
+}
+
 static uint64_t count_intact(const struct buffer *entries, uint64_t salt) {
     uint64_t intact = 0, mapped_bytes = 0;
     const uint8_t *low = NULL, *high = NULL;

@@ -27,6 +27,8 @@ struct checkpoint {
 MUST_USE enum status checkpoint_open(struct fs *fs, const char *name, const struct crew *crew,
                                      struct checkpoint **out, struct error *err);
 void checkpoint_close(struct checkpoint *c); /* Accepts NULL. */
+/* Stops the pages that have been read from counting as this process's memory. Slices stay good. */
+void checkpoint_release_pages(const struct checkpoint *c);
 
 /* For the writer: whether LMDB finds that many blocks in a new file, and its chunks, intact. */
 MUST_USE enum status checkpoint_proofread(struct file *file, uint64_t block_count,

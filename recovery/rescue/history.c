@@ -26,9 +26,9 @@ static bool starts_afresh(const struct recovery *r, uint64_t first_lsn) {
     return st == STATUS_OK && header.previous_salt == 0;
 }
 
-static void add_gap(const struct recovery *r, struct history *h, uint64_t last_lsn) {
-    const struct aof_stop *stop = &h->end;
-    *ARRAY_PUSH(&h->gaps, struct log_gap) = (struct log_gap){
+struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop,
+                           uint64_t last_lsn) {
+    return (struct log_gap){
         .first_lsn = stop->next_lsn,
         .last_lsn = last_lsn,
         .unlogged = stop->next_lsn <= last_lsn && last_lsn <= newest_checkpoint_lsn(r) &&
@@ -37,6 +37,10 @@ static void add_gap(const struct recovery *r, struct history *h, uint64_t last_l
         .file = stop->file,
         .offset = stop->offset,
         .cause = stop->cause};
+}
+
+static void add_gap(const struct recovery *r, struct history *h, uint64_t last_lsn) {
+    *ARRAY_PUSH(&h->gaps, struct log_gap) = history_gap(r, &h->end, last_lsn);
 }
 
 static void add_frame(struct history *h, const struct aof_frame *frame) {
@@ -97,7 +101,8 @@ enum status history_survey(struct recovery *r, struct error *err) {
     enum status st = recovery_survey(r, err);
     if (st == STATUS_OK) st = aof_segment_list(r->fs, &segments, err);
     if (st == STATUS_OK && !segments.size && !r->checkpoints.size && !folder_id_known(r->folder))
-        st = error_set(err, STATUS_NOT_FOUND, "%s has no log and no checkpoint of cairn's", fs_path(r->fs));
+        st = error_set(err, STATUS_NOT_FOUND, "%s has no log and no checkpoint of cairn's",
+                       fs_path(r->fs));
     buffer_free(&segments);
     return st;
 }

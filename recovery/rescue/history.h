@@ -30,6 +30,9 @@ struct history {
 /* `r` has been surveyed. Damage is no failure here. */
 MUST_USE enum status history_read(const struct recovery *r, struct history *h, struct error *err);
 void history_free(struct history *h);
+/* The gap from where a reader stopped through `last_lsn`. */
+struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop,
+                           uint64_t last_lsn);
 /* The last LSN that the log or a checkpoint has. */
 uint64_t history_last_lsn(const struct recovery *r, const struct history *h);
 

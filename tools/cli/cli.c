@@ -180,3 +180,28 @@ bool cli_parse(const struct cli_usage *usage, int argc, char **argv, cli_handler
     buffer_free(&rows);
     return code == -1;
 }
+
+bool cli_choose(const struct cli_usage *usage, const struct cli_command *commands, size_t count,
+                int argc, char **argv, size_t *chosen, enum exit_status *status) {
+    for (*chosen = 0; argc > 1 && *chosen < count; ++*chosen)
+        if (strcmp(argv[1], commands[*chosen].name) == 0) return true;
+
+    struct buffer description = {0};
+    buffer_printf(&description, "%s\n\nCommands:\n", usage->description);
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&description, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    buffer_printf(&description, "\nEach has its own --help.");
+    struct cli_usage menu = *usage;
+    menu.description = buffer_string(&description);
+    struct cli_arguments arguments;
+    if (argc > 1 && strcmp(argv[1], "help") == 0)
+        *status = cli_help(&menu);
+    else if (!cli_parse(&menu, MIN(argc, 2), argv, NULL, NULL, &arguments))
+        *status = arguments.exit_status;
+    else if (arguments.operand_count == 0)
+        *status = cli_usage_error(&menu, "name a command");
+    else
+        *status = cli_usage_error(&menu, "unknown command '%s'", arguments.operands[0]);
+    buffer_free(&description);
+    return false;
+}

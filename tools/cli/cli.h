@@ -44,6 +44,17 @@ typedef enum status cli_handler(void *context, int id, const char *argument, str
  * shown the help, the version or a usage error. */
 MUST_USE bool cli_parse(const struct cli_usage *usage, int argc, char **argv, cli_handler *handle,
                         void *context, struct cli_arguments *out);
+
+struct cli_command {
+    const char *name, *summary;
+};
+
+/* For a program with subcommands: finds the one that argv[1] names. Otherwise it shows the help,
+ * which lists them, the version or a usage error, and returns false. */
+MUST_USE bool cli_choose(const struct cli_usage *usage, const struct cli_command *commands,
+                         size_t count, int argc, char **argv, size_t *chosen,
+                         enum exit_status *status);
+
 /* For a handler: a whole number from `min` to `max`. */
 MUST_USE enum status cli_parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *value,
                                       struct error *err);

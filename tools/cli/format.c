@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <wchar.h>
 
 #include "engine/base/integer.h"
 
@@ -60,6 +61,15 @@ struct short_text format_time(int64_t unix_ms) {
                         local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
 }
 
+struct short_text counted(uint64_t count, const char *noun) {
+    return short_printf("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
+}
+
+struct short_text lsn_span(uint64_t first, uint64_t last) {
+    if (first == last) return short_printf("LSN %" PRIu64, first);
+    return short_printf("LSNs %" PRIu64 " to %" PRIu64, first, last);
+}
+
 /* The size of the character that `text` starts with, or 0 if that is not valid UTF-8. */
 static size_t utf8_decode(struct slice text, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -76,8 +86,67 @@ static size_t utf8_decode(struct slice text, uint32_t *code) {
     return *code < least[size] || *code > 0x10ffff || surrogate ? 0 : size;
 }
 
+/* Whether it could drive a terminal, reorder the text around it, or hide in it. */
 static bool is_control(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0);
+    static const struct {
+        uint32_t first, last;
+    } ranges[] = {{0x7f, 0x9f},     {0xad, 0xad},     {0x61c, 0x61c},   {0x200b, 0x200f},
+                  {0x2028, 0x202e}, {0x2060, 0x206f}, {0xfeff, 0xfeff}, {0xfff9, 0xfffb}};
+    for (size_t i = 0; i < COUNT_OF(ranges) && code >= ranges[i].first; i++)
+        if (code <= ranges[i].last) return true;
+    return code < 0x20;
+}
+
+bool format_is_utf8(struct slice bytes) {
+    uint32_t code;
+    for (size_t size; bytes.size; bytes = slice_after(bytes, size))
+        if (!(size = utf8_decode(bytes, &code))) return false;
+    return true;
+}
+
+size_t format_width(struct slice text) {
+    size_t width = 0;
+    while (text.size) {
+        uint32_t code;
+        size_t size = utf8_decode(text, &code);
+        int columns = wcwidth((wchar_t)code);
+        width += columns < 0 ? 1 : (size_t)columns;
+        text = slice_after(text, MAX(size, 1));
+    }
+    return width;
+}
+
+/* How much of the start of `text` can stand for itself, in a word with or without quotes. */
+static size_t plain_size(struct slice text, bool quoted) {
+    size_t done = 0;
+    for (size_t size; done < text.size; done += size) {
+        uint32_t code;
+        size = utf8_decode(slice_after(text, done), &code);
+        if (size == 0 || is_control(code) || code == '"' || code == '\\') break;
+        if (!quoted && (code == ' ' || code == '\'')) break;
+    }
+    return done;
+}
+
+void format_word(struct buffer *out, struct slice bytes) {
+    static const char special[] = "\\\"\n\r\t", letters[] = "\\\"nrt", hex[] = "0123456789abcdef";
+    if (bytes.size && plain_size(bytes, false) == bytes.size) {
+        buffer_append(out, bytes);
+        return;
+    }
+    buffer_append_u8(out, '"');
+    for (;;) {
+        size_t plain = plain_size(bytes, true);
+        buffer_append(out, slice_prefix(bytes, plain));
+        if (plain == bytes.size) break;
+        uint8_t byte = bytes.data[plain];
+        const char *found = memchr(special, byte, sizeof special - 1);
+        char escape[] = {'\\', 'x', hex[byte >> 4], hex[byte & 15]};
+        if (found) escape[1] = letters[found - special];
+        buffer_append(out, slice_make(escape, found ? 2 : 4));
+        bytes = slice_after(bytes, plain + 1);
+    }
+    buffer_append_u8(out, '"');
 }
 
 void format_printable(struct buffer *out, struct slice text) {

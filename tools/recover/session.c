@@ -21,24 +21,6 @@ void say(struct session *s, enum colour colour, const char *format, ...) {
     buffer_free(&safe);
 }
 
-struct short_text counted(uint64_t count, const char *noun) {
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%.26s %.18s%s", format_count(count).text, noun,
-             count == 1 ? "" : "s");
-    return out;
-}
-
-struct short_text lsn_span(uint64_t first, uint64_t last) {
-    struct short_text out;
-    first = MIN(first, AOF_LSN_LIMIT);
-    last = MIN(last, AOF_LSN_LIMIT);
-    if (first == last)
-        snprintf(out.text, sizeof out.text, "LSN %" PRIu64, first);
-    else
-        snprintf(out.text, sizeof out.text, "LSNs %" PRIu64 " to %" PRIu64, first, last);
-    return out;
-}
-
 static void hear_warning(void *context, enum severity severity, const char *line) {
     struct session *s = context;
     if (severity != SEVERITY_WARNING) return;

@@ -60,10 +60,6 @@ enum exit_status session_fail(struct session *s, enum status st, const struct er
 
 /* One line of the text report. Control characters are escaped. */
 void say(struct session *s, enum colour colour, const char *format, ...) PRINTF_LIKE(3);
-/* "1 key" or "1,234 keys" */
-struct short_text counted(uint64_t count, const char *noun);
-/* "LSN 5" or "LSNs 5 to 9" */
-struct short_text lsn_span(uint64_t first, uint64_t last);
 
 /* These report in both forms. */
 void report_recovery(struct session *s, const struct recovery_report *r);
