@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=1, metavar="N",
                         help="take the median of N rounds (1)")
     parser.add_argument("--scale", type=float, default=1, metavar="F",
-                        help="multiply counts and durations by F (1)")
+                        help="multiply large counts and durations by F (1)")
     parser.add_argument("--list", action="store_true", help="only name the rows")
     parser.add_argument("--publish", action="store_true",
                         help=f"rewrite docs/{PAGE.name} from all results so far; "

@@ -16,7 +16,7 @@ from tests.support import Client, RedisServer, ReplyError, Server, program
 
 SCRATCH = os.environ.get("CAIRN_SCRATCH", "/var/tmp")  # A real disk: a sync on tmpfs is free.
 PATIENCE_S = 300
-SMALL_COUNT = 1000  # Counts up to this give a row its shape, so --scale leaves them alone.
+SMALL_COUNT = 200_000  # Counts up to this give a row its shape, so --scale leaves them alone.
 
 Settings = dict[str, Any]
 

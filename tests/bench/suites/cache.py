@@ -15,8 +15,6 @@ TRACE = fill(500_000, "SET key:@z @v NX GET", keys=5_000_000, value_size=200, pi
 
 def peak_under_churn(subject: Subject) -> float:
     """Each size in turn writes the limit's worth. Reads keep a scattering of older keys alive."""
-    limit = subject.scaled(CHURN_LIMIT)
-    subject.client("CONFIG", "SET", "maxmemory", limit)
     resident = []
 
     def sample() -> None:
@@ -28,18 +26,17 @@ def peak_under_churn(subject: Subject) -> float:
         command = f"SET {turn}:@s @v ; TOUCH {max(turn - 1, 0)}:@r"
         subject.run_watched(fill(count, command, value_size=size, pipeline=min(64, 10**5 // size)),
                             sample)
-    return max(resident) / limit
+    return max(resident) / CHURN_LIMIT
 
 
 def hit_rate(subject: Subject) -> Sample:
     """Raises maxmemory until the process fills the budget, since lowering it would leave holes."""
-    budget = subject.scaled(RESIDENT_BUDGET)
-    limit = budget // 2
+    limit = RESIDENT_BUDGET // 2
     for _ in range(6):
         subject.client("CONFIG", "SET", "maxmemory", limit)
         subject.run(TRACE)
         if subject.client.info("memory")["used_memory"] > 0.97 * limit:
-            limit += int(0.8 * max(budget - subject.memory_bytes(), 0))
+            limit += int(0.8 * max(RESIDENT_BUDGET - subject.memory_bytes(), 0))
     outcome = subject.run(TRACE)
     return {"value": 100 * (1 - outcome.nulls / outcome.requests),
             "resident_mb": subject.memory_bytes() / 1e6}
@@ -52,7 +49,7 @@ CACHE = Suite(
     "keys, without a log, each server's `maxmemory` set so that the process takes 64 MiB. The "
     "trace lasts seconds, which is hard on an LRU clock that ticks once a second.",
     [on_servers([], Step(Row("cache/churn", "times the limit", limit=1.2), peak_under_churn),
-                settings=EVERYSEC | {"maxmemory_policy": "allkeys-lru"}),
+                settings=EVERYSEC | {"maxmemory": CHURN_LIMIT, "maxmemory_policy": "allkeys-lru"}),
      *(on_servers([], Step(Row(f"cache/zipf-{policy}", "% hits", 1), hit_rate),
                   settings={"save": "", "appendonly": "no",
                             "maxmemory_policy": f"allkeys-{policy}"})
