@@ -11,7 +11,6 @@ from tests.support.programs import BUILD
 from tests.support.resp import encode_command
 
 MB = 1 << 20
-SANITIZED = "CAIRN_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 MALFORMED = {
     b"*x\r\n": "invalid multibulk length",
@@ -45,7 +44,7 @@ def either(request):
 @pytest.fixture
 def capped(make_server):
     """A server that aborts if its heap grows by a few hundred MB. Sanitizers need more."""
-    return make_server(wrapper=[] if SANITIZED else ["prlimit", f"--data={400 * MB}"],
+    return make_server(wrapper=[] if is_sanitized() else ["prlimit", f"--data={400 * MB}"],
                        appendfsync="no")
 
 

@@ -19,6 +19,10 @@ def program(name: str) -> Path:
     return path
 
 
+def is_sanitized() -> bool:
+    return "CAIRN_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+
+
 def peer_program(name: str) -> Path:
     """Where tools/install-peers puts a program such as redis-cli or valkey-server."""
     return PEERS / name.split("-")[0] / "bin" / name
