@@ -45,3 +45,7 @@ void stream_advance_group(const struct stream *s, struct stream_group *group, st
 /* How many entries the group has yet to read. False if deletions have made that unknown. */
 MUST_USE bool stream_group_lag(const struct stream *s, const struct stream_group *group,
                                int64_t *lag);
+
+/* The type's `save` and `load`. */
+bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, struct buffer *out);
+bool stream_load(struct value *v, struct cursor *in, size_t size_hint, const struct value_env *env);

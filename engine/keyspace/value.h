@@ -37,6 +37,7 @@ struct save_cursor {
     uint64_t done; /* elements or bytes, as the type likes */
     struct table_iterator items;
     const void *node;
+    uint32_t ranks[3]; /* in lists that lie within each other */
 };
 
 struct call;
@@ -79,6 +80,7 @@ extern const struct value_type list_type;
 extern const struct value_type set_type;
 extern const struct value_type zset_type;
 extern const struct value_type hash_type;
+extern const struct value_type stream_type;
 
 extern const struct value_type *const value_types[TYPE_COUNT];
 

@@ -20,10 +20,10 @@ static inline size_t stream_log_node_count(const struct stream_log *log) {
     return log->head ? log->index.count + 1 : 0;
 }
 
-/* `id` is above any that the log has had, and the entry is within STREAM_ENTRY_MAX_SIZE. */
+/* `id` is above the last entry's, and the entry is within STREAM_ENTRY_MAX_SIZE. */
 void stream_log_append(struct stream_log *log, struct stream_limits limits, struct stream_id id,
                        struct stream_fields fields);
-/* Takes over a node whose base is above the tail's last ID. */
+/* Takes over a node whose base is above the last entry's ID. */
 void stream_log_append_node(struct stream_log *log, struct stream_node *node);
 bool stream_log_remove(struct stream_log *log, struct stream_id id); /* whether it was there */
 

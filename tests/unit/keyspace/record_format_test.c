@@ -68,7 +68,8 @@ static void opcodes_keep_their_commands(void **state) {
         "14 rename 15 hset 16 hdel 17 hincrby 18 hpexpireat 19 hpersist 20 hsetex 21 lpush 22 "
         "rpush 23 lpop 24 rpop 25 lmove 26 lrem 27 lset 28 ltrim 29 linsert 30 sadd 31 srem 32 "
         "smove 33 zadd 34 zrem 35 zincrby 36 zpopmin 37 zpopmax 38 zremrangebyrank 39 "
-        "zremrangebyscore 40 geoadd 41 setbit 42 bitfield 43 pfadd 44 pfcount 64 flushall 65 "
+        "zremrangebyscore 40 geoadd 41 setbit 42 bitfield 43 pfadd 44 pfcount 45 xadd 46 xack 47 "
+        "xclaim 48 xdel 49 xtrim 50 xgroup 51 xsetid 52 xreadgroup 64 flushall 65 "
         "flushdb 66 swapdb 67 move 68 copy 70 sinterstore 71 sunionstore 72 sdiffstore 73 "
         "zinterstore 74 zunionstore 75 zdiffstore 76 zrangestore 78 bitop 79 pfmerge";
     char name[32];

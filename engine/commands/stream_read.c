@@ -1,0 +1,326 @@
+/* XREAD and XREADGROUP: what is new in several streams, waiting for it if need be. */
+#include "engine/base/alloc.h"
+#include "engine/commands/stream.h"
+
+enum { SOURCES_ON_STACK = 8 };
+
+struct read_request {
+    bool by_group, blocks, no_ack;
+    const struct slice *group; /* followed by the consumer */
+    size_t most;               /* from each stream */
+    int64_t deadline_ms;
+    size_t keys_at, key_count; /* The IDs follow the keys. */
+};
+
+/* One of the streams. */
+struct source {
+    struct key key;
+    struct stream_group *group;
+    struct stream_id after; /* for a group, STREAM_ID_MAX asks for what it has not been given */
+};
+
+static bool wants_new(const struct source *source) {
+    return stream_id_equal(source->after, STREAM_ID_MAX);
+}
+
+static enum status fail_group_option(struct call *call, const char *option) {
+    return call_fail(call,
+                     "ERR The %s option is only supported by XREADGROUP. You called XREAD instead.",
+                     option);
+}
+
+/* Reads the option at `*at`, and leaves that at its last argument. */
+static enum status parse_option(struct call *call, size_t *at, struct read_request *request) {
+    struct slice word = call->argv[*at];
+    size_t values = call->argc - *at - 1;
+    if (values >= 1 && slice_is(word, "count")) {
+        int64_t count;
+        if (!arg_int64(call, call->argv[++*at], &count)) return STATUS_INVALID;
+        request->most = stream_count_or_all(count);
+    } else if (values >= 1 && slice_is(word, "block")) {
+        if (!arg_timeout_ms(call, call->argv[++*at], &request->deadline_ms)) return STATUS_INVALID;
+        request->blocks = true;
+    } else if (values >= 2 && slice_is(word, "group")) {
+        if (!request->by_group) return fail_group_option(call, "GROUP");
+        request->group = &call->argv[*at + 1];
+        *at += 2;
+    } else if (slice_is(word, "noack")) {
+        if (!request->by_group) return fail_group_option(call, "NOACK");
+        request->no_ack = true;
+    } else if (values >= 1 && slice_is(word, "claim")) {
+        return request->by_group ? call_fail_newer_option(call, word)
+                                 : fail_group_option(call, "CLAIM");
+    } else {
+        return call_fail_syntax(call);
+    }
+    return STATUS_OK;
+}
+
+static enum status parse_request(struct call *call, struct read_request *request) {
+    size_t at = 1;
+    for (; at < call->argc; at++) {
+        if (at + 1 < call->argc && slice_is(call->argv[at], "streams")) break;
+        if (parse_option(call, &at, request) != STATUS_OK) return STATUS_INVALID;
+    }
+    if (at == call->argc) return call_fail_syntax(call);
+    request->keys_at = at + 1;
+    request->key_count = (call->argc - request->keys_at) / 2;
+    if ((call->argc - request->keys_at) % 2 != 0)
+        return call_fail(
+            call,
+            "ERR Unbalanced '%s' list of streams: for each stream key an %s must be specified.",
+            call->command->name, request->by_group ? "ID or '>'" : "ID, '+', or '$'");
+    if (request->by_group && !request->group)
+        return call_fail(call, "ERR Missing GROUP option for XREADGROUP");
+    return STATUS_OK;
+}
+
+static enum status open_for_group(struct call *call, struct slice name, struct slice id,
+                                  struct slice group, struct source *source) {
+    if (!key_read(call, name, TYPE_STREAM, &source->key)) return STATUS_INVALID;
+    source->group = stream_key_group(&source->key, group);
+    if (!source->group)
+        return call_fail(call, NO_KEY_OR_GROUP_ERROR " in XREADGROUP with GROUP option",
+                         SLICE_ARGS(name), SLICE_ARGS(group));
+    if (slice_is(id, "$") || slice_is(id, "+"))
+        return call_fail(call,
+                         "ERR The %c ID is meaningless in the context of XREADGROUP: you want to "
+                         "read the history of this consumer by specifying a proper ID, or use the "
+                         "> ID to get new messages. The %c ID would just return an empty result "
+                         "set.",
+                         id.data[0], id.data[0]);
+    source->after = STREAM_ID_MAX;
+    return slice_is(id, ">") || arg_stream_id(call, id, &source->after) ? STATUS_OK
+                                                                        : STATUS_INVALID;
+}
+
+static enum status open_plainly(struct call *call, struct slice name, struct slice id,
+                                struct source *source) {
+    if (!key_read(call, name, TYPE_STREAM, &source->key)) return STATUS_INVALID;
+    const struct stream *s = stream_of(&source->key);
+    struct stream_entry last;
+    source->after = STREAM_ID_MIN;
+    if (slice_is(id, ">"))
+        return call_fail(call, "ERR The > ID can be specified only when calling XREADGROUP using "
+                               "the GROUP <group> <consumer> option.");
+    if (slice_is(id, "$")) {
+        if (s) source->after = s->last_id;
+    } else if (slice_is(id, "+")) {
+        if (s && stream_log_last(&s->log, &last) && stream_id_decrement(&last.id))
+            source->after = last.id;
+    } else if (!arg_stream_id(call, id, &source->after)) {
+        return STATUS_INVALID;
+    }
+    return STATUS_OK;
+}
+
+/* Returns false if the stream has no entry above `after`. */
+static bool read_after(const struct stream *s, struct stream_id after,
+                       struct stream_reader *reader) {
+    struct stream_entry last;
+    if (!s || !stream_log_last(&s->log, &last) || !stream_id_less(after, last.id)) return false;
+    stream_id_increment(&after);
+    *reader = stream_log_range(&s->log, after, STREAM_ID_MAX, false);
+    return true;
+}
+
+static void reply_source_name(struct reply *r, const struct source *source) {
+    if (r->protocol == 2) reply_array(r, 2);
+    reply_bulk(r, source->key.name);
+}
+
+static bool serve_plainly(struct call *call, const struct read_request *request,
+                          const struct source *source) {
+    struct stream_reader reader;
+    if (!read_after(stream_of(&source->key), source->after, &reader)) return false;
+    reply_source_name(call->reply, source);
+    reply_stream_entries(call->reply, &reader, request->most);
+    return true;
+}
+
+static void make_pending(struct call *call, struct stream_group *group,
+                         struct stream_consumer *consumer, struct stream_id id) {
+    struct stream_pending *pending = stream_pending_add(group, consumer, id);
+    if (!pending) { /* The group was moved back. */
+        pending = stream_pending_find(group, id);
+        stream_pending_move(pending, consumer);
+    }
+    pending->delivered_ms = consumer->active_ms = call->engine->now_ms;
+    pending->delivery_count = 1;
+}
+
+/* Logs a read of this stream alone that went through `count` entries. */
+static void note_delivery(struct call *call, const struct read_request *request,
+                          const struct source *source, size_t count) {
+    struct stream_id_text id;
+    call_log_begin(call, OP_XREADGROUP, (size_t)8 + request->no_ack);
+    call_log_argument(call, SLICE("GROUP"));
+    call_log_argument(call, request->group[0]);
+    call_log_argument(call, request->group[1]);
+    call_log_argument(call, SLICE("COUNT"));
+    call_log_integer(call, (int64_t)count);
+    if (request->no_ack) call_log_argument(call, SLICE("NOACK"));
+    call_log_argument(call, SLICE("STREAMS"));
+    call_log_argument(call, source->key.name);
+    call_log_argument(call, wants_new(source) ? SLICE(">") : stream_id_text(&id, source->after));
+    stream_state_changed(call, &source->key, NULL);
+}
+
+/* Takes back the reply from `mark` on, which did not fit. */
+static void cut_reply(struct reply *r, size_t mark) {
+    r->bytes.size = mark;
+    r->overflowed = false;
+}
+
+/* Stops early at an entry that the reply has no room for, which the group then has still to read.
+ */
+static bool deliver_new(struct call *call, const struct read_request *request,
+                        struct source *source, struct stream_consumer *consumer) {
+    const struct stream *s = stream_of(&source->key);
+    struct reply *r = call->reply;
+    struct stream_reader reader;
+    if (!read_after(s, source->group->last_id, &reader)) return false;
+    key_begin_edit(call, &source->key);
+    reply_source_name(r, source);
+    size_t mark = reply_mark(r), count = 0;
+    for (struct stream_entry entry; count < request->most && stream_read(&reader, &entry);
+         count++) {
+        size_t entry_mark = reply_mark(r);
+        if (!call->engine->replaying) reply_stream_entry(r, &entry);
+        if (UNLIKELY(r->overflowed)) {
+            if (count == 0) return true;
+            cut_reply(r, entry_mark);
+            break;
+        }
+        stream_advance_group(s, source->group, entry.id);
+        if (!request->no_ack) make_pending(call, source->group, consumer, entry.id);
+    }
+    reply_header_at(r, mark, REPLY_ARRAY, count);
+    note_delivery(call, request, source, count);
+    return true;
+}
+
+static void deliver_again(struct call *call, const struct read_request *request,
+                          struct source *source, const struct stream_consumer *consumer) {
+    size_t first = stream_index_count_below(&consumer->pending, source->after, true);
+    size_t count = MIN(consumer->pending.count - first, request->most);
+    bool delivered = false;
+    if (count > 0) key_begin_edit(call, &source->key);
+    reply_source_name(call->reply, source);
+    reply_array(call->reply, count);
+    for (size_t i = first; i < first + count; i++) {
+        struct stream_pending *pending = stream_pending_at(&consumer->pending, i);
+        struct stream_entry entry;
+        if (stream_log_find(&stream_of(&source->key)->log, stream_pending_id(pending), &entry)) {
+            pending->delivered_ms = call->engine->now_ms;
+            pending->delivery_count++;
+            delivered = true;
+            reply_stream_entry(call->reply, &entry);
+        } else {
+            reply_array(call->reply, 2);
+            reply_stream_id(call->reply, stream_pending_id(pending));
+            reply_null_array(call->reply);
+        }
+    }
+    if (delivered) note_delivery(call, request, source, count);
+}
+
+static bool serve_group(struct call *call, const struct read_request *request,
+                        struct source *source) {
+    struct stream_consumer *consumer =
+        stream_visit_consumer(call, &source->key, source->group, request->group[1]);
+    if (wants_new(source)) return deliver_new(call, request, source, consumer);
+    deliver_again(call, request, source, consumer);
+    return true;
+}
+
+/* Waits with each "$" replaced by the ID that it stands for now. */
+static enum status wait_for_entries(struct call *call, const struct read_request *request,
+                                    const struct source *sources) {
+    size_t argv_size = call->argc * sizeof *call->argv;
+    struct slice *argv = mem_alloc(argv_size);
+    struct stream_id_text *texts = mem_alloc(request->key_count * sizeof *texts);
+    memcpy(argv, call->argv, argv_size);
+    struct slice *ids = &argv[request->keys_at + request->key_count];
+    for (size_t i = 0; i < request->key_count; i++)
+        if (slice_is(ids[i], "$")) ids[i] = stream_id_text(&texts[i], sources[i].after);
+    enum status st = call_block(call, &(struct wait){.keys = &argv[request->keys_at],
+                                                     .key_count = request->key_count,
+                                                     .type = TYPE_STREAM,
+                                                     .wake_on_delete = request->by_group,
+                                                     .deadline_ms = request->deadline_ms,
+                                                     .argv = argv,
+                                                     .argc = call->argc});
+    mem_free(texts);
+    mem_free(argv);
+    return st;
+}
+
+static enum status read_sources(struct call *call, const struct read_request *request,
+                                struct source *sources) {
+    const struct slice *names = &call->argv[request->keys_at], *ids = names + request->key_count;
+    for (size_t i = 0; i < request->key_count; i++) {
+        enum status st = request->group
+                             ? open_for_group(call, names[i], ids[i], *request->group, &sources[i])
+                             : open_plainly(call, names[i], ids[i], &sources[i]);
+        if (st != STATUS_OK) return st;
+    }
+    struct reply *r = call->reply;
+    size_t mark = reply_mark(r), served = 0;
+    for (size_t i = 0; i < request->key_count && !r->overflowed; i++) {
+        size_t source_mark = reply_mark(r);
+        bool gave = request->group ? serve_group(call, request, &sources[i])
+                                   : serve_plainly(call, request, &sources[i]);
+        /* What a group has been given from the other streams must reach it. */
+        if (request->group && r->overflowed && served > 0)
+            cut_reply(r, source_mark);
+        else
+            served += gave;
+    }
+    if (served > 0)
+        return reply_header_at(r, mark, r->protocol == 2 ? REPLY_ARRAY : REPLY_MAP, served);
+    return request->blocks ? wait_for_entries(call, request, sources) : reply_null_array(r);
+}
+
+static enum status read_streams(struct call *call, bool by_group) {
+    struct read_request request = {.by_group = by_group, .most = SIZE_MAX};
+    if (parse_request(call, &request) != STATUS_OK) return STATUS_INVALID;
+    struct source few[SOURCES_ON_STACK];
+    if (request.key_count <= SOURCES_ON_STACK) return read_sources(call, &request, few);
+    struct source *many = mem_alloc(request.key_count * sizeof *many);
+    enum status st = read_sources(call, &request, many);
+    mem_free(many);
+    return st;
+}
+
+static enum status cmd_xread(struct call *call) {
+    return read_streams(call, false);
+}
+
+static enum status cmd_xreadgroup(struct call *call) {
+    return read_streams(call, true);
+}
+
+static void find_stream_keys(const struct slice *argv, size_t argc, struct buffer *indexes) {
+    size_t at = 1;
+    while (at < argc && !slice_is(argv[at], "streams"))
+        at += slice_is(argv[at], "group") ? 3 : slice_is(argv[at], "noack") ? 1 : 2;
+    size_t count = at < argc ? (argc - at - 1) / 2 : 0;
+    for (size_t i = 1; i <= count; i++) *ARRAY_PUSH(indexes, size_t) = at + i;
+}
+
+/* clang-format off */
+const struct command stream_read_commands[] = {
+    {.name = "xread", .run = cmd_xread, .arity = -4, .flags = CMD_READ | CMD_BLOCKING,
+     .find_keys = find_stream_keys,
+     .syntax = "[COUNT count] [BLOCK milliseconds] STREAMS key... id...",
+     .summary = "Gives each stream's entries after an ID, and can wait until there are some."},
+    {.name = "xreadgroup", .run = cmd_xreadgroup, .arity = -7, .flags = CMD_WRITE | CMD_BLOCKING,
+     .find_keys = find_stream_keys, .opcode = OP_XREADGROUP,
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key... id...",
+     .summary = "Gives a consumer the entries that its group has not had, or its own pending ones.",
+     .difference = "CLAIM is refused. It gives fewer new entries than were asked for, if more would "
+                   "exceed max-reply-size."},
+    {0},
+};
+/* clang-format on */
