@@ -13,12 +13,20 @@ endif()
 include(cmake/compiler.cmake)
 include(cmake/libraries.cmake)
 include(cmake/layers.cmake)
+include(cmake/heap.cmake)
 
-cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_ALLOCATOR})
+cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_HEAP})
 cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua ${CAIRN_CJSON}
                                        PkgConfig::msgpack PkgConfig::md)
 cairn_layer(aof SOURCES aof USES cairn_base PkgConfig::lz4)
 cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb PkgConfig::lzf)
+include(cmake/embedding.cmake)
+
+# A project that has fetched this one wants the library alone.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
 cairn_layer(cli SOURCES tools/cli USES cairn_recovery)
 cairn_layer(workload SOURCES tools/workload USES cairn_engine)
 
@@ -28,9 +36,16 @@ cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli)
 cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_cli cairn_workload
                                                       PkgConfig::hiredis)
 
-include(cmake/embedding.cmake)
+include(cmake/install.cmake)
+
+# Built only on request, as the benchmarks alone need SQLite.
+add_subdirectory(tests/bench EXCLUDE_FROM_ALL)
 
 if(CAIRN_TESTS)
+  add_executable(leaderboard examples/leaderboard.c)
+  target_link_libraries(leaderboard PRIVATE cairn)
+  set_target_properties(leaderboard PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
   enable_testing()
   add_subdirectory(tests/unit)
   add_subdirectory(fuzz)

@@ -10,8 +10,11 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
 
 add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would make scores and distances differ between machines.
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -ffp-contract=off)
+add_compile_options(-ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(PROJECT_IS_TOP_LEVEL)
+  add_compile_options(-Werror)
+endif()
 # gcc takes the branches of slice_copy that a short array cannot reach for overruns.
 add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-array-bounds>)
 

@@ -9,11 +9,17 @@ pkg_check_modules(lua REQUIRED IMPORTED_TARGET luajit)
 find_library(CAIRN_CJSON lua5.1-cjson REQUIRED)
 pkg_check_modules(md REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(msgpack REQUIRED IMPORTED_TARGET msgpack)
-pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
-# Sanitizers bring their own allocator.
-if(NOT CAIRN_SANITIZE)
+# What libcairn links, as paths for CMake and as flags for pkg-config.
+set(CAIRN_LIBRARY_PATHS ${CAIRN_CJSON} m pthread)
+set(CAIRN_LIBRARY_FLAGS ${CAIRN_CJSON} -lm -pthread)
+foreach(module xxhash lz4 lmdb lzf lua md msgpack)
+  list(APPEND CAIRN_LIBRARY_PATHS ${${module}_LINK_LIBRARIES})
+  list(APPEND CAIRN_LIBRARY_FLAGS ${${module}_LDFLAGS})
+endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+  pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
   pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
-  set(CAIRN_ALLOCATOR PkgConfig::jemalloc)
+  pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 endif()

@@ -1,4 +1,4 @@
-/* The heap: jemalloc, or the sanitizer's own in a sanitized build. Any thread may call these.
+/* The heap: jemalloc in the programs, the host's malloc in libcairn. Any thread may call these.
  *
  * Allocation does not fail: the process aborts when the system refuses memory, which to the files
  * on disk is the same as being killed. So a size that comes from a client or a file must be checked
@@ -21,7 +21,7 @@ char *mem_copy_string(struct slice bytes);
 
 /* The bytes that a block really has, all of which may be used. */
 size_t mem_size(const void *block);
-/* What mem_size would say of a new block of `size` bytes. */
+/* What mem_size would say of a new block of `size` bytes, at least. */
 size_t mem_good_size(size_t size);
 
 struct mem_stats {
@@ -30,7 +30,7 @@ struct mem_stats {
     size_t resident;  /* in pages that have not gone back to the system */
 };
 
-/* Figures for the whole process. Takes some microseconds. */
+/* Figures for all threads together. Takes some microseconds. */
 struct mem_stats mem_stats(void);
 /* Bytes that this thread has allocated less those that it has freed. Takes a nanosecond. */
 int64_t mem_thread_balance(void);

@@ -12,6 +12,15 @@ void slab_free(void *slab) {
     mem_free(slab);
 }
 
+/* The heap has counted them already. */
+size_t slab_live_bytes(void) {
+    return 0;
+}
+
+int64_t slab_thread_balance(void) {
+    return 0;
+}
+
 #else
 
 #include <pthread.h>

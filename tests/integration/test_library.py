@@ -1,5 +1,8 @@
 """libcairn as its users get it: the shared library, and the example built on it."""
 import subprocess
+import sys
+
+import pytest
 
 from tests.support import BUILD, run_tool
 
@@ -20,6 +23,34 @@ def test_library_cannot_exit_print_or_handle_signals():
     forbidden = {"exit", "_exit", "printf", "puts", "perror", "stdout", "stderr", "signal",
                  "sigaction"}
     assert symbols("--undefined-only") & forbidden == set()
+
+
+def test_library_brings_no_allocator():
+    loaded = subprocess.check_output(["ldd", BUILD / "lib/libcairn.so"], text=True)
+    assert "liblmdb" in loaded and "malloc" not in loaded
+
+
+HOST = """
+import ctypes, sys
+cairn, db = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+settings = (ctypes.c_char_p * 3)(b"maxmemory", b"20mb", None)
+own_data = b"x" * 50_000_000
+assert cairn.cairn_open(None, settings, ctypes.byref(db), None) == 0
+def call(*arguments):
+    return cairn.cairn_call(db, None, None, *arguments, None)
+def fill():
+    return sum(call(b"SET", b"%d" % i, own_data[:100_000]) == 0 for i in range(400))
+print(fill(), call(b"FLUSHALL", b"SYNC"), fill(), call(b"EVAL", b"return cjson.encode({})", b"0"))
+"""
+
+
+def test_library_loads_at_run_time_and_counts_only_its_own_memory():
+    if any("san_" in name for name in symbols("--undefined-only")):
+        pytest.skip("a sanitizer's runtime cannot be loaded late")
+    output = subprocess.check_output([sys.executable, "-c", HOST, BUILD / "lib/libcairn.so"])
+    stored, flush_status, stored_again, script_status = map(int, output.split())
+    assert 150 < stored < 215 and 150 < stored_again < 215
+    assert flush_status == script_status == 0
 
 
 def test_library_server_and_tools_share_a_folder(make_server):
