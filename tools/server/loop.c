@@ -10,6 +10,7 @@
 
 enum {
     EVENTS_PER_TURN = 256,
+    HEAVY_SPELL_MS = 10,
     CHORES_INTERVAL_MS = 100,
     SWEEP_INTERVAL_MS = 1000,
 };
@@ -30,7 +31,7 @@ static void end_round(struct server *s, struct round *round, bool may_block) {
 static void serve(struct server *s, struct round *round, struct connection *c, bool readable) {
     round_serve(round, c, readable);
     if (!round_is_full(round)) return;
-    s->turn_is_heavy = true;
+    s->heavy_until_ms = s->now_ms + HEAVY_SPELL_MS;
     end_round(s, round, false);
 }
 
@@ -94,14 +95,13 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
     s->now_ms = clock_steady_ms(&system_clock);
     s->stats.turns++;
-    s->turn_is_heavy = false;
 
     finish_blocked_leavers(s, events, count);
     for (int i = 0; i < count && !s->stopped; i++) handle(s, round, &events[i]);
     serve_ready(s, round);
-    /* Under `always`, heavy turns run while the worker syncs. After a light one every reply waits
-     * for the sync anyway, and doing it here is quicker than waking two threads. */
-    end_round(s, round, !s->turn_is_heavy);
+    /* Under `always`, a heavy load runs on while the worker syncs. With a light one every reply
+     * waits for the sync anyway, and doing it here is quicker than waking two threads. */
+    end_round(s, round, s->now_ms >= s->heavy_until_ms);
 
     if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
     if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);

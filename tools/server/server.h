@@ -71,7 +71,7 @@ struct server {
     struct round *round, *interrupt_round;
     struct connection *current; /* whose request is running */
     struct connection *busy;    /* whose script is interrupted, and must not be touched */
-    bool turn_is_heavy;         /* a round has filled up in this turn */
+    int64_t heavy_until_ms;     /* the load counts as heavy for a while after a round fills up */
     uint64_t released_lsn;      /* the gate, as `held` was last checked against it */
 
     struct stopwatch stopwatch;
