@@ -17,9 +17,9 @@ include(cmake/heap.cmake)
 
 cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_HEAP})
 cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua ${CAIRN_CJSON}
-                                       PkgConfig::msgpack PkgConfig::md)
+                                       PkgConfig::msgpack PkgConfig::md PkgConfig::lzf)
 cairn_layer(aof SOURCES aof USES cairn_base PkgConfig::lz4)
-cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb PkgConfig::lzf)
+cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb)
 include(cmake/embedding.cmake)
 
 # A project that has fetched this one wants the library alone.

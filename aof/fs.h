@@ -37,6 +37,9 @@ enum file_mode {
 /* A real folder. Opening an existing one writes nothing. */
 MUST_USE enum status fs_open_folder(const char *path, enum fs_folder_mode mode, struct fs **out,
                                     struct error *err);
+/* The real folder that the file `path` is in, or would be. `*name` points into `path`. */
+MUST_USE enum status fs_open_parent(const char *path, struct fs **out, const char **name,
+                                    struct error *err);
 void fs_close(struct fs *fs);             /* After its files. Releases the lock. Accepts NULL. */
 const char *fs_path(const struct fs *fs); /* For messages. */
 

@@ -240,3 +240,13 @@ enum status fs_open_folder(const char *path, enum fs_folder_mode mode, struct fs
     *out = &folder->base;
     return STATUS_OK;
 }
+
+enum status fs_open_parent(const char *path, struct fs **out, const char **name,
+                           struct error *err) {
+    const char *slash = strrchr(path, '/');
+    *name = slash ? slash + 1 : path;
+    char *parent = mem_copy_string(slash ? slice_make(path, (size_t)(*name - path)) : SLICE("."));
+    enum status st = fs_open_folder(parent, FS_FOLDER_EXISTING, out, err);
+    mem_free(parent);
+    return st;
+}

@@ -1,8 +1,8 @@
 #include "recovery/folder.h"
 
 #include "aof/reader.h"
-#include "engine/base/glob.h"
 #include "recovery/checkpoint/trailer.h"
+#include "recovery/redis/locate.h"
 
 enum status folder_list_checkpoints(struct fs *fs, struct buffer *lsns, struct error *err) {
     struct buffer names = {0};
@@ -67,35 +67,17 @@ enum status folder_refuse_foreign(struct fs *fs, const struct buffer *checkpoint
     return STATUS_OK;
 }
 
-/* Redis's files can be given any name, so this goes by their first bytes too. */
-static bool is_redis_file(struct fs *fs, const char *name) {
-    static const char *const names[] = {"appendonlydir", "appendonly.aof*", "*.rdb", "*.manifest"};
-    static const char *const starts[] = {"REDIS0*", "VALKEY[0-9]*", "\\*2\r\n$6\r\nSELECT*"};
-    uint8_t start[16];
-    size_t got = 0;
-    struct file *file;
-    struct error ignored;
-    if (fs_open(fs, name, FILE_READ, &file, &ignored) != STATUS_OK ||
-        file_read(file, 0, start, sizeof start, &got, &ignored) != STATUS_OK)
-        got = 0;
-    file_close(file);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (glob_match(slice_of(names[i]), slice_of(name))) return true;
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (glob_match(slice_of(starts[i]), slice_make(start, got))) return true;
-    return false;
-}
-
 enum status folder_refuse_redis_files(struct fs *fs, struct error *err) {
     struct buffer names = {0};
     enum status st = fs_list(fs, &names, err);
     for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
         const char *name = ARRAY_ITEMS(&names, struct fs_name)[i].text;
-        if (is_redis_file(fs, name))
-            st = error_set(err, STATUS_INVALID,
-                           "%s holds Redis's data, which cairn does not load; rather than start "
-                           "empty beside it, cairn needs a folder of its own",
-                           name);
+        if (redis_file_is_likely(fs, name))
+            st = error_set(
+                err, STATUS_INVALID,
+                "%s looks like Redis's data. cairn-server takes that over if `dbfilename`, "
+                "`appendfilename` or `appenddirname` names it, and so does 'cairn-recover import'",
+                name);
     }
     buffer_free(&names);
     return st;
@@ -107,7 +89,8 @@ enum status folder_refuse_unfinished(struct fs *fs, struct error *err) {
     file_close(marker);
     if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
     return error_set(err, STATUS_INVALID,
-                     "the folder has a file " FOLDER_UNFINISHED_NAME ": cairn-recover did not finish "
+                     "the folder has a file " FOLDER_UNFINISHED_NAME
+                     ": cairn-recover did not finish "
                      "writing it, so delete it and run that command again");
 }
 

@@ -20,6 +20,12 @@ uint64_t recovery_count_keys(const struct engine *engine) {
     return count;
 }
 
+void recovery_drop_expired(struct engine *engine, int64_t now_us) {
+    engine_set_time(engine, now_us);
+    for (bool has_more = true; has_more; effects_restart(&engine->effects))
+        has_more = expiry_tick(engine) <= engine->now_ms;
+}
+
 enum status recovery_survey(struct recovery *r, struct error *err) {
     enum status st = folder_refuse_unfinished(r->fs, err);
     if (st == STATUS_OK) st = folder_list_checkpoints(r->fs, &r->checkpoints, err);
@@ -137,7 +143,8 @@ enum status recovery_run(struct recovery *r, struct error *err) {
     if (st != STATUS_OK) return st;
     st = recovery_replay(r, AOF_LSN_LIMIT, (struct replay_filter){0}, err);
     st = check_nothing_lost(r, st, err);
-    if (st == STATUS_OK && r->report.lsn == 0) st = folder_refuse_redis_files(r->fs, err);
+    if (st == STATUS_OK && r->report.lsn == 0 && !r->ignore_redis_files)
+        st = folder_refuse_redis_files(r->fs, err);
     return st;
 }
 

@@ -34,7 +34,8 @@ struct recovery {
     const struct platform *platform;
     const struct engine_settings *settings;
     struct observer observer;
-    bool ignore_foreign; /* pass over other folders' files instead of refusing them */
+    bool ignore_foreign;     /* pass over other folders' files instead of refusing them */
+    bool ignore_redis_files; /* which are otherwise refused in a folder that has no other data */
 
     struct folder_id folder;   /* unknown if it has no files */
     struct buffer checkpoints; /* of uint64_t: their LSNs, ascending */
@@ -63,3 +64,5 @@ MUST_USE enum status recovery_replay(struct recovery *r, uint64_t lsn, struct re
 struct engine *recovery_empty_engine(const struct platform *platform,
                                      const struct engine_settings *settings);
 uint64_t recovery_count_keys(const struct engine *engine);
+/* For an engine that has no log: removes all that is due at `now_us`. */
+void recovery_drop_expired(struct engine *engine, int64_t now_us);

@@ -23,6 +23,10 @@ struct store_settings {
     struct save_rules save;
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     int64_t checkpoint_keep;
+
+    /* For taking over Redis's files. */
+    char *dbfilename, *appendfilename, *appenddirname;
+    bool import_skip_unsupported;
 };
 
 extern const struct setting store_setting_table[];

@@ -26,12 +26,14 @@ struct store_options {
     const struct engine_settings *engine_settings; /* copied */
     struct observer observer; /* hears what was recovered, and of checkpoints and a full disk */
     bool memory_only;         /* no folder at all */
+    const char *redis_dir; /* where else to seek Redis's files for a folder with no data, or NULL */
 
     const struct platform *platform; /* copied; NULL for the system's */
     struct fs *fs;                   /* borrowed until close; NULL to open `settings->dir` */
 };
 
-/* Locks the folder, creating it if need be, and recovers its data. Writes nothing but LOCK unless
+/* Locks the folder, creating it if need be, and recovers its data; if it has none, it takes over
+ * any of Redis's (redis/take_over.h). Writes nothing but LOCK unless
  * it succeeds. STATUS_BUSY: another store has the folder. STATUS_DAMAGED: the message names the
  * file, the offset and the cairn-recover command that helps. */
 MUST_USE enum status store_open(const struct store_options *options, struct store **out,

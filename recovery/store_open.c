@@ -8,6 +8,7 @@
 #include "engine/base/alloc.h"
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
+#include "recovery/redis/take_over.h"
 
 static void log_recovery(const struct store *s) {
     const struct recovery_report *r = &s->recovered;
@@ -74,13 +75,29 @@ static enum status open_log(struct store *s, struct aof_origin origin, struct er
     return st == STATUS_OK ? store_apply_settings(s, err) : st;
 }
 
-static enum status recover(struct store *s, const struct engine_settings *settings,
+/* What is taken over from Redis is loaded from the checkpoint, so it is served as it was saved. */
+static enum status load(struct store *s, const char *redis_dir, struct recovery *r,
+                        struct error *err) {
+    const struct recovery unstarted = *r;
+    enum status st = recovery_run(r, err);
+    if (st != STATUS_OK || r->report.lsn > 0) return st;
+    st = redis_take_over(r, &s->settings, redis_dir, err);
+    if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+    recovery_free(r);
+    *r = unstarted;
+    return recovery_run(r, err);
+}
+
+static enum status recover(struct store *s, const struct store_options *options,
                            struct error *err) {
     int64_t began_us = clock_steady_us(s->platform.clock);
-    struct recovery r = {
-        .fs = s->fs, .platform = &s->platform, .settings = settings, .observer = s->observer};
+    struct recovery r = {.fs = s->fs,
+                         .platform = &s->platform,
+                         .settings = options->engine_settings,
+                         .observer = s->observer,
+                         .ignore_redis_files = true};
     struct aof_origin origin = {0};
-    enum status st = recovery_run(&r, err);
+    enum status st = load(s, options->redis_dir, &r, err);
     if (st == STATUS_OK) st = repair(s, &r, &origin, err);
     s->engine = r.engine;
     r.engine = NULL;
@@ -104,7 +121,7 @@ static enum status open_folder(struct store *s, const struct store_options *opti
     if (st == STATUS_OK) st = fs_lock(s->fs, err);
     if (st != STATUS_OK) return st;
 
-    st = recover(s, options->engine_settings, err);
+    st = recover(s, options, err);
     const char *dir = fs_path(s->fs);
     if (st == STATUS_DAMAGED) {
         struct error cause = *err;
@@ -123,7 +140,9 @@ enum status store_open(const struct store_options *options, struct store **out, 
                         .observer = options->observer,
                         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     enum status st = s->wake_fd < 0 ? error_from_errno(err, errno, "eventfd") : STATUS_OK;
-    s->settings.dir = mem_copy_string(slice_of(options->settings->dir));
+    char **texts[] = {&s->settings.dir, &s->settings.dbfilename, &s->settings.appendfilename,
+                      &s->settings.appenddirname};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = mem_copy_string(slice_of(*texts[i]));
     if (st == STATUS_OK && options->memory_only)
         s->engine = recovery_empty_engine(&s->platform, options->engine_settings);
     else if (st == STATUS_OK)

@@ -4,6 +4,7 @@ const struct command_family *const engine_families[] = {
     &string_family,
     &generic_family,
     &sort_family,
+    &dump_family,
     &database_family,
     &list_family,
     &hash_family,

@@ -25,6 +25,7 @@ struct rdb_value {
     enum rdb_dialect dialect;
     uint8_t form;
     struct slice body;
+    bool forget_producers; /* of a stream, rather than refuse it: cairn has no idempotent XADD */
 };
 
 /* TYPE_ANY if cairn has no such type. */

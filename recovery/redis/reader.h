@@ -22,6 +22,7 @@ struct redis_item {
     uint64_t offset, size;
     /* Counts atomic units from 1, as an LSN does: a command or a transaction. 0 in an RDB part. */
     uint64_t unit;
+    bool in_transaction;
     int64_t time_ms; /* of the last "#TS:" annotation or the RDB part's making; 0 if unknown */
     uint32_t db;
 
@@ -64,6 +65,9 @@ struct redis_reader;
  * otherwise the dump. STATUS_NOT_FOUND if there is neither. On failure `*out` is NULL. */
 MUST_USE enum status redis_reader_open_folder(struct fs *fs, struct redis_names names,
                                               struct redis_reader **out, struct error *err);
+/* One file of the folder, or those that it lists. STATUS_NOT_FOUND if it is not Redis's. */
+MUST_USE enum status redis_reader_open_file(struct fs *fs, const char *name,
+                                            struct redis_reader **out, struct error *err);
 /* `path` is such a folder, an appendonlydir, a manifest, an AOF or an RDB file. STATUS_NOT_FOUND if
  * it is missing or none of these, which a file's first bytes decide. */
 MUST_USE enum status redis_reader_open(const char *path, struct redis_reader **out,

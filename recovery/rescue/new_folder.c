@@ -73,25 +73,37 @@ enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err
     return st;
 }
 
-enum status new_folder_write(const char *path, struct engine *engine,
-                             const struct platform *platform, struct observer observer,
-                             uint64_t *size_bytes, struct error *err) {
+enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *engine,
+                            const struct platform *platform, struct observer observer,
+                            uint64_t *size_bytes, struct error *err) {
+    if (!folder_id_known(id)) platform_random(platform, &id, sizeof id);
     struct checkpoint_task_options options = {
         .engine = engine,
+        .fs = fs,
         .worker = worker_start(platform->scheduler, "cairn-save", (struct job){0}),
         .clock = platform->clock,
+        .folder = id,
         .keep = 1,
         .observer = observer};
-    platform_random(platform, &options.folder, sizeof options.folder);
     struct checkpoint_task *task = NULL;
     struct checkpoint_result result = {0};
-    enum status st = new_folder_begin(path, &options.fs, err);
-    if (st == STATUS_OK) st = checkpoint_task_begin(&options, &task, err);
+    enum status st = checkpoint_task_begin(&options, &task, err);
     if (st == STATUS_OK) {
         checkpoint_task_complete(task);
         st = checkpoint_task_end(task, &result, err);
     }
     worker_stop(options.worker);
     *size_bytes = result.size_bytes;
-    return error_wrap(err, new_folder_end(options.fs, st, err), "write %s", path);
+    return st;
+}
+
+enum status new_folder_write(const char *path, struct engine *engine,
+                             const struct platform *platform, struct observer observer,
+                             uint64_t *size_bytes, struct error *err) {
+    struct fs *fs;
+    enum status st = new_folder_begin(path, &fs, err);
+    if (st == STATUS_OK)
+        st =
+            new_folder_save(fs, (struct folder_id){0}, engine, platform, observer, size_bytes, err);
+    return error_wrap(err, new_folder_end(fs, st, err), "write %s", path);
 }

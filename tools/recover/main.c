@@ -1,12 +1,14 @@
 #include "tools/recover/session.h"
 
-static const struct subcommand *const subcommands[] = {&check_command, &replay_command,
-                                                       &salvage_command, &backup_command};
+static const struct subcommand *const subcommands[] = {&check_command,   &replay_command,
+                                                       &salvage_command, &backup_command,
+                                                       &import_command,  &export_command};
 
 static enum exit_status run_without_subcommand(int argc, char **argv) {
     struct buffer description = {0};
-    buffer_printf(&description, "Checks, rewinds, salvages and backs up a cairn data folder. It "
-                                "never edits its source.\n\nCommands:\n");
+    buffer_printf(&description,
+                  "Checks, rewinds, salvages and backs up a cairn data folder, and moves data\n"
+                  "from and to Redis. It never edits its source.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
         buffer_printf(&description, "  %-9s%s\n", subcommands[i]->name, subcommands[i]->summary);
     buffer_printf(&description, "\nEach has its own --help.");
@@ -17,7 +19,9 @@ static enum exit_status run_without_subcommand(int argc, char **argv) {
         .examples = "cairn-recover check cairn-data\n"
                     "cairn-recover replay cairn-data --to rewound --until '10 minutes ago'\n"
                     "cairn-recover salvage cairn-data --to salvaged\n"
-                    "cairn-recover backup cairn-data --to /backups/monday"};
+                    "cairn-recover backup cairn-data --to /backups/monday\n"
+                    "cairn-recover import /var/lib/redis --to cairn-data\n"
+                    "cairn-recover export cairn-data --rdb dump.rdb"};
     struct cli_arguments arguments;
     enum exit_status status;
     if (argc > 1 && strcmp(argv[1], "help") == 0)

@@ -43,7 +43,8 @@ struct subcommand {
     enum exit_status (*run)(struct session *s, int argc, char **argv);
 };
 
-extern const struct subcommand check_command, replay_command, salvage_command, backup_command;
+extern const struct subcommand check_command, replay_command, salvage_command, backup_command,
+    import_command, export_command;
 
 enum exit_status session_run(const struct subcommand *command, int argc, char **argv);
 

@@ -8,7 +8,6 @@
 #include "engine/base/alloc.h"
 #include "engine/base/words.h"
 #include "engine/commands/registry.h"
-#include "recovery/folder.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/format.h"
 #include "tools/server/commands/families.h"
@@ -121,21 +120,12 @@ static enum status listen_unix(struct server *s, struct error *err) {
     return STATUS_OK;
 }
 
-/* Without `dir`, Redis keeps its data in the working directory, and cairn in a folder there. */
-static void warn_of_redis_files(const struct server *s) {
-    struct fs *here;
-    struct error err;
-    if (fs_open_folder(".", FS_FOLDER_EXISTING, &here, &err) != STATUS_OK) return;
-    if (folder_refuse_redis_files(here, &err) == STATUS_INVALID)
-        logger_write(&s->log, LEVEL_WARNING, "Starting empty beside Redis's data: %s", err.message);
-    fs_close(here);
-}
-
 static enum status open_store(struct server *s, struct error *err) {
     struct store_options options = {
         .settings = &s->config->store,
         .engine_settings = &s->config->engine,
         .observer = {.context = s, .log = log_for_store, .progress = show_progress},
+        .redis_dir = s->config->dir_given ? NULL : ".", /* which is Redis's default */
     };
     s->next_progress_ms = s->started_ms + PROGRESS_INTERVAL_MS;
     struct store *store;
@@ -144,7 +134,6 @@ static enum status open_store(struct server *s, struct error *err) {
     s->store = store;
     s->engine = store_engine(store);
     server_add_commands(s->engine->registry);
-    if (!s->config->dir_given && s->engine->effects.lsn == 0) warn_of_redis_files(s);
     return STATUS_OK;
 }
 

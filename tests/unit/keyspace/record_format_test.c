@@ -70,7 +70,8 @@ static void opcodes_keep_their_commands(void **state) {
         "smove 33 zadd 34 zrem 35 zincrby 36 zpopmin 37 zpopmax 38 zremrangebyrank 39 "
         "zremrangebyscore 40 geoadd 41 setbit 42 bitfield 43 pfadd 44 pfcount 45 xadd 46 xack 47 "
         "xclaim 48 xdel 49 xtrim 50 xgroup 51 xsetid 52 xreadgroup 64 flushall 65 "
-        "flushdb 66 swapdb 67 move 68 copy 70 sinterstore 71 sunionstore 72 sdiffstore 73 "
+        "flushdb 66 swapdb 67 move 68 copy 69 restore 70 sinterstore 71 sunionstore 72 sdiffstore "
+        "73 "
         "zinterstore 74 zunionstore 75 zdiffstore 76 zrangestore 78 bitop 79 pfmerge";
     char name[32];
     unsigned opcode;

@@ -1,0 +1,21 @@
+/* The part of rdb.h that is about streams. A stream's body is
+ *
+ *   nodes    each a string of 16 bytes, its base ID, and a listpack
+ *   figures  length and last ID; from form 19 also first ID, highest deleted ID and entries added
+ *   groups   name, last ID, entries read (from 19), pending entries, consumers, and (from 27) the
+ *            pending entries that XNACK has left with no consumer
+ *   (from 26) what idempotent producers have added lately
+ *
+ * A node's listpack starts with its counts of live and deleted entries, a count of field names,
+ * those names and 0. An entry is its flags, its ID less the base, either a value for each of the
+ * node's names or a count and pairs, and last the number of its elements. */
+#pragma once
+
+#include "engine/rdb/form.h"
+
+enum { STREAM_FLAG_DELETED = 1, STREAM_FLAG_NODE_NAMES = 2, STREAM_RAW_ID_SIZE = 16 };
+
+/* `w` is over the body. The value is the caller's to free even if `w` has failed. */
+struct value rdb_decode_stream(struct wire *w, const struct rdb_value *serialized);
+/* In FORM_STREAM_ACTIVE_TIMES. */
+void rdb_encode_stream(const struct value *stream, struct buffer *out);
