@@ -115,9 +115,22 @@ static void check_split(struct slice input, size_t step, const struct resp_limit
     buffer_free(&o.transcript);
 }
 
+/* Any bytes, written as a word, must read back as that one word. */
+static void check_quoting(struct slice word) {
+    struct buffer line = {0}, room = {0}, words = {0};
+    words_append(&line, word);
+    FUZZ_CHECK(words_split(buffer_slice(&line), buffer_reserve(&room, line.size), &words));
+    FUZZ_CHECK(ARRAY_COUNT(&words, struct slice) == 1);
+    FUZZ_CHECK(slice_equal(ARRAY_ITEMS(&words, struct slice)[0], word));
+    buffer_free(&line);
+    buffer_free(&room);
+    buffer_free(&words);
+}
+
 /* The first byte has options and the second a size of read. Padding reaches the limits on lines. */
 void fuzz_one(struct slice input) {
     if (input.size < 2) return;
+    for (struct slice rest = input; rest.size;) check_quoting(words_take_plain(&rest));
     uint8_t options = input.data[0];
     size_t step = input.data[1] + (size_t)1, scale = options & PADDED ? 4096 : 1;
     struct buffer bytes = {0};
