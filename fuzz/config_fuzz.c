@@ -1,5 +1,10 @@
 /* The config file's parser. Whatever settings a text gives, CONFIG REWRITE must be able to write
- * them into an empty file, and to take them out of the text again. */
+ * them into an empty file, and to take them out of the text again; and a file that holds the text,
+ * read or included, must give the same. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "engine/base/alloc.h"
 #include "fuzz/harness.h"
 #include "tools/server/config_rewrite.h"
@@ -11,22 +16,54 @@ static enum status load(struct config *c, struct slice text, struct error *err) 
     return config_read_text(c, text, "input", err);
 }
 
+static void check_same(struct config *wanted, struct config *got) {
+    struct buffer expected = {0}, actual = {0};
+    struct config_item item;
+    for (size_t i = 0; (item = config_item_at(config_view(wanted), i)).row; i++) {
+        config_format(config_item_at(config_view(got), i), &actual);
+        if (!slice_equal(config_format(item, &expected), buffer_slice(&actual)))
+            fuzz_fail("%s has changed", item.row->name);
+    }
+    buffer_free(&expected);
+    buffer_free(&actual);
+}
+
 static void check_rewrite(struct slice text, struct config *saved, struct config *wanted) {
-    struct buffer rewritten = {0}, expected = {0}, actual = {0};
+    struct buffer rewritten = {0};
     config_rewrite_text(text, config_view(saved), config_view(wanted), &rewritten);
     struct config again;
     struct error err;
     if (load(&again, buffer_slice(&rewritten), &err) != STATUS_OK) fuzz_fail("%s", err.message);
-    struct config_item item;
-    for (size_t i = 0; (item = config_item_at(config_view(wanted), i)).row; i++) {
-        config_format(config_item_at(config_view(&again), i), &actual);
-        if (!slice_equal(config_format(item, &expected), buffer_slice(&actual)))
-            fuzz_fail("%s has changed", item.row->name);
-    }
+    check_same(wanted, &again);
     config_free(&again);
     buffer_free(&rewritten);
-    buffer_free(&expected);
-    buffer_free(&actual);
+}
+
+static void check_file(struct slice text, enum status expected, struct config *wanted) {
+    int fd = memfd_create("config", 0);
+    FUZZ_CHECK(fd >= 0 && write(fd, text.data, text.size) == (ssize_t)text.size);
+    char line[64];
+    snprintf(line, sizeof line, "include /proc/self/fd/%d", fd);
+    for (size_t includes = 0; includes < 2; includes++) {
+        struct config c;
+        struct error err;
+        config_init(&c);
+        c.includes_left = includes;
+        FUZZ_CHECK(expected == (includes ? config_read_text(&c, slice_of(line), "input", &err)
+                                         : config_read_file(&c, strchr(line, '/'), &err)));
+        check_same(wanted, &c);
+        config_free(&c);
+    }
+    close(fd);
+}
+
+static void check_paths(const struct config *c) {
+    const char *name = c->server.logfile;
+    char *path = config_resolve_path(c, name);
+    size_t added = strlen(path) - strlen(name);
+    FUZZ_CHECK(strcmp(path + added, name) == 0);
+    FUZZ_CHECK(added == 0 || (name[0] != '/' && added == strlen(c->store.dir) + 1));
+    mem_free(path);
 }
 
 /* Flags are separated by line feeds. */
@@ -53,10 +90,15 @@ void fuzz_one(struct slice input) {
     struct config given, defaults;
     struct error err;
     config_init(&defaults);
-    if (load(&given, input, &err) == STATUS_OK) {
+    enum status st = load(&given, input, &err);
+    check_file(input, st, &given);
+    if (st == STATUS_OK) {
+        check_paths(&given);
         FUZZ_CHECK(config_check(&given, &err) == STATUS_OK || !given.server.requirepass[0]);
         check_rewrite(SLICE(""), &defaults, &given);
         check_rewrite(input, &given, &defaults);
+        config_default_save_rules(&given, given.store.appendonly);
+        FUZZ_CHECK(given.has_save_rules || given.store.save.count > 0);
     } else {
         FUZZ_CHECK(strncmp(err.message, "input", strlen("input")) == 0);
     }
@@ -71,6 +113,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
         "requirepass \"a b\\x01\\\"\"\nunixsocketperm 770\nnotify-keyspace-events KEA\n",
         "client-output-buffer-limit replica 1mb 2k 3\nuser default on #00 ~* &* +@all\n",
         "replicaof no one\nuser default on nopass ~* +@all\ncluster-enabled yes\n",
+        "appendonly no\ndir /x\nlogfile y\n",
         "port 1 # why\n",
         "logfile 'x\n",
         "include other.conf\n",

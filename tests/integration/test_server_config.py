@@ -3,6 +3,8 @@ import os
 import signal
 import socket
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -130,6 +132,55 @@ def test_the_example_gives_the_defaults(make_server, server):
     example = settings(make_server(ROOT / "packaging/cairn.conf"), "*")
     assert {name for name, _ in example.items() ^ settings(server, "*").items()} == {"port", "dir"}
     assert (example["bind"], example["appendfsync"]) == ("127.0.0.1 -::1", "always")
+
+
+@pytest.mark.parametrize("text, flags, rules", [
+    ("appendonly no", [], "3600 1 300 100 60 10000"),
+    ("", ["--appendonly", "no"], "3600 1 300 100 60 10000"),
+    ("appendonly no", ["--appendonly", "yes"], "3600 1"),
+    ("save 3600 1", ["--appendonly", "no"], "3600 1"),
+    ('appendonly no\nsave ""', [], ""),
+])
+def test_without_the_log_save_has_the_default_of_redis(make_server, conf, text, flags, rules):
+    assert settings(make_server(conf(text), *flags), "save") == {"save": rules}
+
+
+@pytest.mark.parametrize("text, change", [("appendonly no", ("save", "3600 1")),
+                                          ("appendonly no", ("appendonly", "yes")),
+                                          ("", ("appendonly", "no"))])
+def test_config_rewrite_keeps_save_whatever_its_default_becomes(make_server, conf, text, change):
+    server = make_server(conf(text))
+    server.client().pipeline([("CONFIG", "SET", *change), ("CONFIG", "REWRITE")])
+    before = settings(server, "save")
+    server.restart()
+    assert settings(server, "save") == before
+
+
+OWN_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c",
+               'ip link set lo up && ip address add 192.0.2.1/32 dev lo && exec "$@"', "sh"]
+PING = """import socket, sys
+with socket.create_connection((sys.argv[1], int(sys.argv[2])), 10) as s:
+    s.sendall(b"PING\\r\\n")
+    print(s.recv(100).decode())"""
+
+
+@pytest.mark.parametrize("given, remote_reply", [({}, "-DENIED"), ({"requirepass": "p"}, "-NOAUTH"),
+                                                 ({"protected_mode": "no"}, "+PONG")])
+def test_protected_mode_refuses_other_machines(make_server, given, remote_reply):
+    """In a network namespace, an address that is not loopback's stands for another machine."""
+    probe = subprocess.run([*OWN_NETWORK, "true"], capture_output=True, text=True)
+    if probe.returncode:
+        pytest.skip(f"a network namespace cannot be set up here: {probe.stderr}")
+    server = make_server(start=False, wrapper=OWN_NETWORK, bind="*", **given)
+    server.spawn()
+    wait_until(lambda: "Ready to accept" in server.log, "the server to start")
+
+    def ping(address):
+        return subprocess.check_output(
+            ["nsenter", "--target", str(server.pid), "--user", "--net", "--preserve-credentials",
+             sys.executable, "-c", PING, address, str(server.port)], text=True)
+    assert ping("192.0.2.1").startswith(remote_reply)
+    assert not ping("127.0.0.1").startswith("-DENIED")
 
 
 def test_config_set_changes_all_or_nothing(server, client):

@@ -102,7 +102,7 @@ static enum status set(struct config *c, struct config_item item, struct slice v
     if (strcmp(item.row->name, "save") == 0) {
         if (c->save_given && value.size && config_format(item, &whole).size)
             buffer_append_u8(&whole, ' ');
-        c->save_given = true;
+        c->save_given = c->has_save_rules = true;
     }
     if (strcmp(item.row->name, "dir") == 0) c->dir_given = true;
     buffer_append(&whole, value);
@@ -229,6 +229,11 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
     }
     buffer_free(&list);
     return st;
+}
+
+void config_default_save_rules(struct config *c, bool appendonly) {
+    if (!appendonly && !c->has_save_rules)
+        c->store.save = (struct save_rules){3, {{3600, 1}, {300, 100}, {60, 10000}}};
 }
 
 enum status config_check(const struct config *c, struct error *err) {

@@ -38,6 +38,7 @@ struct config {
     size_t includes_left; /* files that may yet be included */
 
     bool save_given;     /* further `save` lines add to the first */
+    bool has_save_rules; /* of its own, in the file or the flags */
     bool needs_password; /* a `user` line has asked for one */
 };
 
@@ -53,6 +54,9 @@ MUST_USE enum status config_read_file(struct config *c, const char *path, struct
 /* `--name value ...` as redis-server takes them. `flags` ends with NULL. Passwords among them are
  * overwritten, so that they do not stay in the list of processes. */
 MUST_USE enum status config_read_flags(struct config *c, char **flags, struct error *err);
+/* Once all has been read, gives `save` its default. Without the log that is Redis's, as only
+ * checkpoints then bound what a crash loses. */
+void config_default_save_rules(struct config *c, bool appendonly);
 /* What can be judged only when all has been read. */
 MUST_USE enum status config_check(const struct config *c, struct error *err);
 

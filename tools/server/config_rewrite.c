@@ -138,6 +138,7 @@ enum status config_rewrite_file(const char *path, struct config_view wanted, str
     enum status st = config_text_load(path, &old, err);
     if (st == STATUS_OK) st = config_read_text(&saved, buffer_slice(&old), path, err);
     if (st == STATUS_OK) {
+        config_default_save_rules(&saved, wanted.store->appendonly);
         config_rewrite_text(buffer_slice(&old), config_view(&saved), wanted, &new);
         st = replace_file(path, buffer_slice(&new), err);
     }
