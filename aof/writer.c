@@ -113,7 +113,7 @@ static bool sync_is_due(const struct aof_writer *w, const struct aof_sync_state 
 static void do_chores(struct aof_writer *w, const struct aof_sync_state *state, int64_t now) {
     w->chores_due_ms = now + CHORE_INTERVAL_MS;
     if (state->synced_lsn > state->head_lsn) aof_syncer_request(w->syncer, AOF_SYNC_HEAD);
-    w->is_lost = w->live.file && w->is_current && !file_is_linked(w->live.file);
+    aof_writer_look_for_segment(w);
 }
 
 enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *err) {
@@ -196,6 +196,10 @@ enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct e
     /* What was released while starting is not durable, so logging must not be reported as on. */
     if (st != STATUS_OK) w->is_current = false;
     return st;
+}
+
+void aof_writer_look_for_segment(struct aof_writer *w) {
+    w->is_lost = w->live.file && w->is_current && !file_is_linked(w->live.file);
 }
 
 bool aof_writer_segment_lost(const struct aof_writer *w) {

@@ -81,9 +81,10 @@ MUST_USE enum status aof_writer_rotate(struct aof_writer *w, struct error *err);
 bool aof_writer_cut_is_synced(const struct aof_writer *w, uint64_t lsn);
 MUST_USE enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct error *err);
 
-/* Whether the live segment has been deleted or replaced; polls look once a second. Only a
- * checkpoint makes the data safe again. Cleared by its rotation. */
+/* Whether the live segment had been deleted or replaced at the last look, which polls take once a
+ * second. Only a checkpoint makes the data safe again. Cleared by its rotation. */
 bool aof_writer_segment_lost(const struct aof_writer *w);
+void aof_writer_look_for_segment(struct aof_writer *w);
 
 struct aof_writer_stats { /* since open */
     uint64_t frames;

@@ -52,6 +52,7 @@ void engine_free(struct engine *engine) {
 
 int64_t engine_tick(struct engine *engine) {
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
+    if (engine_is_paused(engine)) return blocking_tick(engine);
     int64_t expiry_ms = expiry_tick(engine), eviction_ms = eviction_tick(engine);
     blocking_serve(engine);
     int64_t timeout_ms = blocking_tick(engine);

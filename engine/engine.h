@@ -49,6 +49,14 @@ struct engine_stats {
     uint64_t disposed_values;
 };
 
+/* While either reason holds, engine_tick changes no data, and a host that can make clients wait
+ * keeps their writes back. */
+struct pause {
+    int64_t until_ms; /* CLIENT PAUSE */
+    bool reads_too;
+    bool for_checkpoint; /* which needs what is left of a small disk */
+};
+
 struct engine {
     struct engine_settings settings;
     struct engine_host host;
@@ -78,6 +86,7 @@ struct engine {
     struct client *running; /* the client whose atomic unit is under way, or NULL */
     uint64_t last_client_id;
     struct sweep sweep;
+    struct pause pause;
 };
 
 /* Copies `settings` and `secret`. `seed` decides every random choice. */
@@ -90,6 +99,10 @@ void engine_free(struct engine *engine);
 static inline void engine_set_time(struct engine *engine, int64_t unix_us) {
     engine->clock_us = unix_us;
     if (!engine->running) engine->now_ms = unix_us / 1000;
+}
+
+static inline bool engine_is_paused(const struct engine *engine) {
+    return engine->pause.for_checkpoint || engine->now_ms < engine->pause.until_ms;
 }
 
 /* Does under a millisecond of what is due: timeouts of blocked clients, expiry, eviction and

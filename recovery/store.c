@@ -4,6 +4,9 @@
 
 /* Room in the log is asked for this far ahead, so that most writes need not ask. */
 #define ADMISSION_STEP (64 * KIB)
+/* Kept behind the last write that is admitted, for what it logs beyond its arguments: a script's
+ * writes, popped members, evictions, and the commands of clients that it wakes. */
+#define HEADROOM (64 * KIB)
 #define KEPT_EFFECTS_BYTES (4 * MIB)
 
 static const char failed_reply[] = "MISCONF Errors writing to the AOF file: the store has failed";
@@ -17,16 +20,20 @@ static void set_disk_full(struct store *s, bool full) {
     s->disk_full = full;
 }
 
+static bool has_room(struct store *s, size_t pending_bytes) {
+    return aof_writer_has_room(s->log, pending_bytes + HEADROOM);
+}
+
 static const char *admit(void *context, size_t size) {
     struct store *s = context;
     struct effects *effects = &s->engine->effects;
     if (s->failure != STATUS_OK) return failed_reply;
     size_t needed = effects->bytes.size + size;
-    if (!s->log || (!s->disk_full && aof_writer_has_room(s->log, needed + ADMISSION_STEP))) {
+    if (!s->log || (!s->disk_full && has_room(s, needed + ADMISSION_STEP))) {
         effects->room = needed + ADMISSION_STEP;
         return NULL;
     }
-    if (aof_writer_has_room(s->log, needed)) return NULL;
+    if (has_room(s, needed)) return NULL;
     set_disk_full(s, true);
     s->refused_writes++;
     return STORE_DISK_FULL_REPLY;
@@ -37,8 +44,7 @@ static void look_for_room(struct store *s) {
     int64_t now_us = clock_steady_us(s->platform.clock);
     if (now_us < s->room_check_at_us) return;
     s->room_check_at_us = now_us + AOF_POLL_MS * 1000;
-    if (aof_writer_has_room(s->log, s->engine->effects.bytes.size + ADMISSION_STEP))
-        set_disk_full(s, false);
+    if (has_room(s, s->engine->effects.bytes.size + ADMISSION_STEP)) set_disk_full(s, false);
 }
 
 static void dispose(void *context, void (*release)(void *), void *garbage) {
@@ -93,9 +99,11 @@ enum status store_flush(struct store *s, struct error *err) {
         if (st == STATUS_FULL) {
             set_disk_full(s, true);
             effects->room = 0;
+            s->retry_flush_at_us = clock_steady_us(s->platform.clock) + AOF_POLL_MS * 1000;
         }
         if (st != STATUS_OK) return store_note_failure(s, st, err);
-        if (!s->logging) s->unlogged_lsn = effects->lsn;
+        s->retry_flush_at_us = 0;
+        if (aof_writer_logging(s->log) != AOF_ON) s->unlogged_lsn = effects->lsn;
     } else {
         s->released_lsn = effects->lsn;
     }
@@ -112,8 +120,14 @@ static enum status settle(struct store *s, enum status st, struct error *err) {
     return st;
 }
 
+/* Each try compresses all that is pending, which on every turn would starve the reads. */
+static bool flush_is_due(const struct store *s) {
+    return LIKELY(!s->retry_flush_at_us) || s->failure != STATUS_OK || !s->disk_full ||
+           clock_steady_us(s->platform.clock) >= s->retry_flush_at_us;
+}
+
 enum status store_commit(struct store *s, bool may_block, struct error *err) {
-    enum status st = store_flush(s, err);
+    enum status st = flush_is_due(s) ? store_flush(s, err) : STATUS_OK;
     if (s->log && s->failure == STATUS_OK)
         st = settle(s, aof_writer_poll(s->log, may_block, err), err);
     return st == STATUS_FULL ? STATUS_OK : st;

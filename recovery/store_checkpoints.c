@@ -8,6 +8,7 @@ enum {
     RETRY_DOUBLINGS = 5,
 };
 #define FREE_SPACE_CHECK_BYTES (256 * KIB)
+#define PAUSED_LOG_BYTES (128 * KIB) /* Reads log too, when they come upon expired keys. */
 
 static int64_t steady_us(const struct store *s) {
     return clock_steady_us(s->platform.clock);
@@ -34,10 +35,15 @@ void store_checkpoints_init(struct store *s) {
         .time_ms = r->from_checkpoint ? r->checkpoint_time_ms : clock_wall_ms(s->platform.clock)};
 }
 
+/* A checkpoint calls on the log, whose failures are final. */
+static void notice_log_failure(struct store *s) {
+    struct error err;
+    store_note_failure(s, aof_writer_poll(s->log, false, &err), &err);
+}
+
 static void record_failure(struct store *s, const struct error *err) {
     struct checkpoints *c = &s->checkpoints;
-    struct error log_error; /* The cause may be the log's, and then it is final. */
-    store_note_failure(s, aof_writer_poll(s->log, false, &log_error), &log_error);
+    notice_log_failure(s);
     c->last_error = *err;
     c->retry_at_us =
         steady_us(s) + ((int64_t)FIRST_RETRY_US << MIN(c->info.failures_in_a_row, RETRY_DOUBLINGS));
@@ -54,6 +60,7 @@ static void record_failure(struct store *s, const struct error *err) {
 
 static void record_success(struct store *s, const struct checkpoint_result *result) {
     struct checkpoints *c = &s->checkpoints;
+    if (aof_writer_logging(s->log) == AOF_ON) s->unlogged_lsn = 0;
     c->last = c->current;
     c->retry_at_us = 0;
     c->last_error.message[0] = '\0';
@@ -81,6 +88,7 @@ static void notice_lost_segment(struct store *s) {
 static enum status begin(struct store *s, const char *reason, struct error *err) {
     struct checkpoints *c = &s->checkpoints;
     c->requested = false;
+    aof_writer_look_for_segment(s->log);
     notice_lost_segment(s);
     if (!s->checkpointer)
         s->checkpointer = worker_start(s->platform.scheduler, "cairn-save", store_wake_job(s));
@@ -113,6 +121,7 @@ static enum status end(struct store *s, struct error *err) {
     struct checkpoint_result result;
     enum status st = checkpoint_task_end(c->task, &result, err);
     c->task = NULL;
+    s->engine->pause.for_checkpoint = false;
     if (result.folder_sync_failed) store_note_failure(s, STATUS_IO, err);
     if (st == STATUS_OK)
         record_success(s, &result);
@@ -132,7 +141,8 @@ void store_checkpoints_give_up(struct store *s) {
     if (s->checkpoints.task) end(s, &err);
 }
 
-bool store_checkpoint_is_owed(const struct store *s) {
+bool store_checkpoint_is_owed(struct store *s) {
+    aof_writer_look_for_segment(s->log);
     return s->checkpoints.segment_lost || aof_writer_segment_lost(s->log) ||
            s->unlogged_lsn > s->checkpoints.info.lsn || aof_writer_logging(s->log) == AOF_STARTING;
 }
@@ -158,10 +168,19 @@ static bool log_has_outgrown(struct store *s, uint64_t log_bytes) {
            grown > free_bytes(s, log_bytes) / 4;
 }
 
-/* If the log went on to fill the disk, the checkpoint that would free it could never be written. */
-static bool log_is_outrunning(struct store *s) {
+/* If the log went on to fill the disk, the checkpoint that would free it could never be written, so
+ * writes are paused. Returns false if they keep coming, from a host that cannot hold them back. */
+static bool restrain_log(struct store *s) {
+    struct checkpoints *c = &s->checkpoints;
     uint64_t log_bytes = cut_here(s).log_bytes;
-    return log_bytes - s->checkpoints.current.log_bytes > free_bytes(s, log_bytes) / 2;
+    if (s->engine->pause.for_checkpoint) return log_bytes - c->paused_at_bytes < PAUSED_LOG_BYTES;
+    if (log_bytes - c->current.log_bytes > free_bytes(s, log_bytes) / 2) {
+        observer_log(&s->observer, SEVERITY_WARNING,
+                     "The disk is nearly full: writes wait until the checkpoint is done");
+        s->engine->pause.for_checkpoint = true;
+        c->paused_at_bytes = log_bytes;
+    }
+    return true;
 }
 
 static bool save_rule_fires(const struct store *s, struct cut now) {
@@ -201,9 +220,7 @@ bool store_checkpoints_tick(struct store *s) {
         const char *reason = reason_to_begin(s);
         return reason && begin(s, reason, &err) == STATUS_OK;
     }
-    if (log_is_outrunning(s)) {
-        observer_log(&s->observer, SEVERITY_WARNING,
-                     "The disk is nearly full: commands wait until the checkpoint is done");
+    if (!restrain_log(s)) {
         complete(s, &err);
         return true;
     }
@@ -212,6 +229,7 @@ bool store_checkpoints_tick(struct store *s) {
     enum checkpoint_need need = checkpoint_task_step(c->task);
     int64_t ended_us = steady_us(s);
     c->rest_until_us = ended_us + (ended_us - began_us);
+    if (need == CHECKPOINT_NEEDS_STEP) notice_log_failure(s);
     if (need == CHECKPOINT_NEEDS_END) end(s, &err);
     return need != CHECKPOINT_NEEDS_WAIT;
 }

@@ -20,6 +20,7 @@ struct checkpoints {
     int64_t retry_at_us;     /* none starts by itself before this */
     uint64_t free_bytes;     /* on the disk, when the log had grown to `free_bytes_as_of` */
     uint64_t free_bytes_as_of;
+    uint64_t paused_at_bytes; /* how far it had grown when writes were paused */
 
     /* To share the thread fairly with commands. */
     uint64_t commands_seen;
@@ -49,6 +50,7 @@ struct store {
     bool disk_full;
     uint64_t refused_writes;
     int64_t room_check_at_us;
+    int64_t retry_flush_at_us; /* 0 unless the disk has refused the pending effects */
 
     enum status failure;
     struct error failure_error;
@@ -70,4 +72,4 @@ void store_checkpoints_init(struct store *s);
 bool store_checkpoints_tick(struct store *s);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
-bool store_checkpoint_is_owed(const struct store *s);
+bool store_checkpoint_is_owed(struct store *s);

@@ -19,6 +19,7 @@ void client_reset(struct client *c) {
     blocking_cancel(c);
     pubsub_unsubscribe_all(c);
     c->db_index = 0;
+    c->no_touch = false;
     c->reply.protocol = 2;
 }
 

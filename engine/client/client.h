@@ -30,6 +30,7 @@ struct client {
     uint32_t db_index;
     bool needs_auth; /* Only CMD_NO_AUTH commands run while it is set. */
     bool may_block;  /* Otherwise blocking commands time out at once. */
+    bool no_touch;   /* Its commands, but for TOUCH, do not count as uses of a key. */
     const struct command *last_command;
 
     struct transaction transaction;

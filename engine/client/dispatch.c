@@ -32,8 +32,10 @@ const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size) {
         const char *refusal = engine->host.admit(engine->host.context, size);
         if (refusal) return refusal;
     }
-    if (UNLIKELY(engine->settings.maxmemory) && flags & (CMD_GROWS | CMD_MAY_GROW) &&
-        !eviction_make_room(engine) && flags & CMD_GROWS)
+    if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_GROWS | CMD_MAY_GROW))) return NULL;
+    /* Evictions are logged, so on a full disk a script that may only read runs without them. */
+    if (!(flags & (CMD_WRITE | CMD_GROWS)) && dispatch_admit(engine, CMD_WRITE, size)) return NULL;
+    if (!eviction_make_room(engine) && flags & CMD_GROWS)
         return "OOM command not allowed when used memory > 'maxmemory'.";
     return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/commands/expire.h"
 #include "engine/commands/families.h"
+#include "engine/keyspace/access.h"
 
 static enum status cmd_del(struct call *call) {
     int64_t count = 0;
@@ -21,10 +22,8 @@ static enum status count_existing(struct call *call, bool as_use) {
     for (size_t i = 1; i < call->argc; i++) {
         key_prefetch_from(call, i, 1, call->argc, 1);
         struct key key;
-        if (!as_use)
-            key_peek(call, call->db, call->argv[i], &key);
-        else if (!key_find(call, call->argv[i], TYPE_ANY, &key))
-            return STATUS_INVALID;
+        key_peek(call, call->db, call->argv[i], &key);
+        if (as_use && key.entry) access_note_use(call->engine, key.entry, false);
         key_count_read(call, &key);
         count += key.entry != NULL;
     }

@@ -40,7 +40,8 @@ void key_open_entry(struct db *db, struct entry *entry, struct buffer *name, str
 bool key_find(struct call *call, struct slice name, enum type type, struct key *key) {
     key_peek(call, call->db, name, key);
     if (!key->entry) return true;
-    access_note_use(call->engine, key->entry, false);
+    const struct client *user = call->engine->running; /* A script's caller, not its own client. */
+    if (LIKELY(!user || !user->no_touch)) access_note_use(call->engine, key->entry, false);
     if (LIKELY(type == TYPE_ANY || key->value.type == type)) return true;
     call_fail_type(call);
     return false;

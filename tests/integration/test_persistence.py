@@ -3,10 +3,14 @@ import contextlib
 import itertools
 import os
 import random
+import re
 import shutil
+import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -129,13 +133,17 @@ def test_value_made_of_log_frames_fools_nobody(server):
     assert server.restart()("MGET", "n", "copy") == [b"1", frames * 3]
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def with_fault(call, fault):
+    """Arguments for make_server that have strace tamper with a system call."""
+    if subprocess.run(f"strace -o {os.devnull} true", shell=True).returncode:
+        pytest.skip("strace is not installed, or tracing is not permitted here")
+    return {"env": {"ASAN_OPTIONS": "detect_leaks=0"},
+            "wrapper": ["strace", "-D", "-f", "-o", os.devnull, "-e", f"trace={call}",
+                        "-e", f"inject={call}:{fault}"]}
+
+
 def test_failed_sync_is_not_acknowledged_and_ends_the_server(make_server):
-    if subprocess.run(["strace", "-o", os.devnull, "true"]).returncode:
-        pytest.skip("tracing is not permitted here")
-    server = make_server(env={"ASAN_OPTIONS": "detect_leaks=0"}, wrapper=[
-        "strace", "-D", "-f", "-o", os.devnull, "--seccomp-bpf", "-e", "trace=fdatasync",
-        "-e", "inject=fdatasync:error=EIO:when=20"])
+    server = make_server(**with_fault("fdatasync", "error=EIO:when=20"))
     client = server.client()
     acknowledged = 0
     with pytest.raises((ConnectionError, EOFError)):
@@ -166,6 +174,37 @@ def test_full_disk_refuses_writes_and_recovers_by_itself(make_server, tmp_path):
         assert server.restart()("EXISTS", "early", "late") == 2
 
 
+@pytest.mark.parametrize("policy", ["always", "no"])
+def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make_server, tmp_path,
+                                                                            policy):
+    with small_disk(tmp_path / "disk", 8) as disk:
+        server = make_server(dir=disk / "data", appendfsync=policy)
+        client, subscriber = server.client(), server.client()
+        client("SADD", "big", *(random.Random(i).randbytes(1000) for i in range(1000)))
+        client.pipeline([("SAVE",), ("SET", "other", "fine"), ("RPUSH", "ids", "ther"),
+                         ("CONFIG", "SET", "notify-keyspace-events", "Es")])
+        subscriber("SUBSCRIBE", "__keyevent@0__:spop")
+        ballast = fill_disk(disk)
+        requests = {("SPOP", "big", 999): None, ("SCARD", "big"): 1, ("EXISTS", "other", "big"): 2,
+                    ("DBSIZE",): 3, ("EVAL_RO", "return redis.call('scard', 'big')", 1, "other"): 1,
+                    ("SORT_RO", "ids", "BY", "nosort", "GET", "o*"): [b"fine"],
+                    ("WAITAOF", 1, 0, 0): [1, 0]}
+        held = {request: server.client() for request in requests}
+        for request, each in held.items():
+            each.send(*request)
+            wait_until(lambda: client.info("persistence")["aof_buffer_length"], "the overrun")
+        assert client.pipeline([("GET", "other"), ("PING",)]) == [b"fine", "PONG"]
+        assert client.error("SET", "other", "changed").startswith("MISCONF")
+        assert "has overrun the full disk" in server.log
+        assert not any(each.has_reply() for each in (subscriber, *held.values()))
+
+        ballast.unlink()
+        assert len(held.pop(("SPOP", "big", 999)).read()) == 999
+        assert [each.read() for each in held.values()] == list(requests.values())[1:]
+        assert subscriber.read()[-1] == b"big"
+        assert server.restart()("SCARD", "big") == 1
+
+
 @pytest.mark.threaded
 def test_disk_filling_during_a_checkpoint_leaves_the_old_state(make_server, tmp_path):
     with small_disk(tmp_path / "disk", 16) as disk:
@@ -194,13 +233,35 @@ def test_fifty_megabytes_of_disk_carry_any_amount_of_writing(make_server, tmp_pa
         assert server.restart()("DBSIZE") == 10
 
 
+@pytest.mark.threaded
+def test_reads_go_on_while_writes_wait_for_a_checkpoint(make_server, tmp_path):
+    with small_disk(tmp_path / "disk", 8) as disk:
+        # Only LMDB makes this call, so the checkpoint stands still for as long as strace lives.
+        server = make_server(dir=disk / "data", **with_fault("pwrite64", "delay_exit=600s"))
+        status = Path(f"/proc/{server.pid}/status").read_text()
+        tracer = re.search(r"TracerPid:\s*([1-9]\d*)", status)
+        reader, writer = server.client(), server.client()
+        try:
+            reader("BGSAVE")
+            while "writes wait until the checkpoint is done" not in server.log:
+                writer("SET", "k", os.urandom(200000))
+                reader("PING")  # by which time the turn of that write is over
+            writer.send("INCR", "n")
+            writer.socket.shutdown(socket.SHUT_WR)
+            assert not writer.has_reply(within_s=0.05)
+            assert reader.pipeline([("STRLEN", "k"), ("GET", "n")]) == [200000, None]
+        finally:
+            os.kill(int(tracer[1]), signal.SIGKILL)
+        assert writer.read() == 1
+
+
 def test_kills_during_checkpoints_leave_nothing_to_pile_up(server):
     client = server.client()
     values = fill(client, 100, size=20000)
-    for round in range(12):
+    for round in range(int(os.environ.get("CAIRN_CHECKPOINT_KILLS", 12))):
         client("INCR", "round")
         client("BGSAVE")
-        time.sleep(round / 1500)
+        time.sleep(round % 12 / 1500)
         client = server.restart()
         assert not list(server.dir.glob("*.tmp"))
     client("SAVE")

@@ -28,6 +28,9 @@ client kill x; client kill id 0; client kill id 99999; client kill type x; clien
 client kill skipme x; client kill maxage x; client kill maxage 0; client kill maxage 9999
 client kill a b; client kill id 1 x; client unblock x; client unblock 1 x; client unblock 99999
 client reply x; client reply on; client no-evict x; client no-evict on
+client no-touch x; client no-touch on; client no-touch off; client unpause; client pause 0
+client pause x; client pause -1; client pause 1 x; client pause x x; client pause 1 write x
+client pause 9223372036854775807; client pause 1 all; client pause 1 write; set paused 1
 client maint_notifications on; client
 slowlog get -2; slowlog get x; slowlog get 1 1; slowlog reset; slowlog get 0
 latency latest; latency history x; latency reset
@@ -110,6 +113,41 @@ def test_client_list_shows_each_connection(server, client):
     assert {"flags": "P", "psub": "1", "resp": "3"}.items() <= subscribed.items()
     for choice in ("TYPE", "pubsub"), ("ID", subscribed["id"]):
         assert client_fields(client("CLIENT", "LIST", *choice))["id"] == subscribed["id"]
+
+
+def test_pause_of_writes_keeps_the_data_still_until_it_is_lifted(server, client):
+    writes = [b"INCR n\r\nGET n\r\n", b"EVAL 'return 1' 0\r\n", b"PUBLISH c m\r\n", b"EXEC\r\n"]
+    *writers, leaver = (server.client() for _ in range(len(writes) + 1))
+    writers[-1].pipeline([("MULTI",), ("SET", "queued", 1)])
+    client.pipeline([("MULTI",), ("SET", "brief", 1, "PX", 1), ("CLIENT", "PAUSE", 100000, "WRITE"),
+                     ("CLIENT", "PAUSE", 1, "WRITE"), ("EXEC",)])
+    for writer, requests in zip([*writers, leaver], [*writes, b"SET abandoned 1\r\n"]):
+        writer.send_raw(requests)
+    wait_for_blocked(client, 5)
+    leaver.close()
+    wait_for_blocked(client, 4)
+    assert not writers[0].has_reply(within_s=0.15)
+    assert client.pipeline([("DBSIZE",), ("GET", "n")]) == [1, None]
+
+    assert client("CLIENT", "UNPAUSE") == "OK"
+    assert [each.read() for each in (writers[0], *writers)] == [1, b"1", 1, 0, ["OK"]]
+    wait_until(lambda: client("DBSIZE") == 2, "expiry to resume")
+
+
+def test_pause_of_all_holds_reads_back_and_ends_by_itself(client):
+    before, _, after = client.pipeline([("TIME",), ("CLIENT", "PAUSE", 50), ("TIME",)])
+    began_us, ended_us = (int(s) * 10**6 + int(us) for s, us in (before, after))
+    assert ended_us // 1000 - began_us // 1000 >= 50
+
+
+def test_no_touch_leaves_a_key_unused_but_for_touch(make_server):
+    client = make_server(maxmemory_policy="allkeys-lfu", lfu_log_factor=0,
+                         lfu_decay_time=0).client()
+    client.pipeline([("SET", "k", 1), ("CLIENT", "NO-TOUCH", "ON"), ("GET", "k"),
+                     ("EVAL", "return redis.call('get', 'k')", 0)])
+    assert (client("OBJECT", "FREQ", "k"), b" flags=T " in client("CLIENT", "INFO")) == (5, True)
+    assert client.pipeline([("TOUCH", "k"), ("RESET",), ("GET", "k"),
+                            ("OBJECT", "FREQ", "k")])[-1] == 7
 
 
 def test_client_kill_closes_those_that_match(server, client):

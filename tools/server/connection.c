@@ -193,7 +193,7 @@ bool connection_check_output_limit(struct server *s, struct connection *c) {
 }
 
 static bool may_time_out(const struct connection *c) {
-    return !connection_is_blocked(c) && !client_is_subscribed(&c->client) &&
+    return !c->client.blocked && c->phase != PHASE_WAITING && !client_is_subscribed(&c->client) &&
            link_alone(&c->monitor) && link_alone(&c->held) && link_alone(&c->ready);
 }
 

@@ -10,7 +10,7 @@ enum { BACK_PRESSURE_BYTES = 1024 * 1024 };
 
 enum phase {
     PHASE_SERVING,
-    PHASE_WAITING,  /* for the answer to WAITAOF or SHUTDOWN */
+    PHASE_WAITING,  /* for the server: see waiting.h */
     PHASE_DRAINING, /* runs nothing more, and closes when its output is sent */
     PHASE_CLOSED,
 };
@@ -48,10 +48,11 @@ struct connection {
     struct client client;
     struct link all, noted, held, ready, waiting, monitor;
 
-    struct sync_wait {
+    struct server_wait {
+        enum { WAIT_SYNC, WAIT_SHUTDOWN, WAIT_PAUSE, WAIT_CHECKPOINT } kind;
         uint64_t lsn;
         int64_t deadline_ms; /* Unix time, or NO_DEADLINE */
-        bool needs_replicas, for_shutdown;
+        bool needs_replicas;
     } wait;
 
     union address peer;
@@ -75,8 +76,10 @@ static inline size_t connection_unsent_bytes(const struct connection *c) {
     return c->client.reply.bytes.size - c->sent;
 }
 
+/* A blocked client that hangs up loses its requests. One that waits for a checkpoint does not: to
+ * it the server is only slow. */
 static inline bool connection_is_blocked(const struct connection *c) {
-    return c->client.blocked || c->phase == PHASE_WAITING;
+    return c->client.blocked || (c->phase == PHASE_WAITING && c->wait.kind != WAIT_CHECKPOINT);
 }
 
 /* Back-pressure: requests wait while their client leaves replies unread. It is still read from,

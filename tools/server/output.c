@@ -21,6 +21,10 @@ void output_hold_for_script(struct server *s) {
     }
 }
 
+void output_hold_less(struct connection *c, size_t mark, uint64_t lsn) {
+    if (mark == c->last.end) hold_until(c, lsn); /* or it follows output that has to wait */
+}
+
 void output_mute_wake(struct connection *c) {
     hold_until(c, c->client.engine->effects.visible_lsn);
     c->mute_wake = true;

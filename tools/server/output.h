@@ -11,6 +11,8 @@ void output_flush(struct server *s);
  * puts all output so far behind the gate; what follows, such as BUSY, reveals no data and is not.
  */
 void output_hold_for_script(struct server *s);
+/* For the reply that starts at `mark`, which reveals nothing after `lsn`. */
+void output_hold_less(struct connection *c, size_t mark, uint64_t lsn);
 /* For a socket that has room again. */
 void output_resume(struct server *s, struct connection *c);
 /* For a client that has just blocked: the reply that ends its wait is to be dropped. */

@@ -5,6 +5,8 @@
 #include "engine/base/alloc.h"
 #include "engine/client/dispatch.h"
 #include "tools/server/output.h"
+#include "tools/server/overrun.h"
+#include "tools/server/waiting.h"
 
 enum {
     /* A round ends early enough for its clients to work on their replies during the next. */
@@ -29,6 +31,7 @@ struct round {
     size_t member_count;
     size_t request_count;
     bool wrote; /* the last time, which is the best guess for this */
+    struct overrun overrun;
 
     struct request batch[DISPATCH_BATCH];
     const uint8_t *starts[DISPATCH_BATCH]; /* of each request in its connection's input */
@@ -47,7 +50,9 @@ struct round *round_new(struct server *s) {
 }
 
 void round_free(struct round *r) {
-    if (r) buffer_free(&r->arguments.slices);
+    if (!r) return;
+    buffer_free(&r->arguments.slices);
+    overrun_clear(&r->overrun);
     mem_free(r);
 }
 
@@ -98,8 +103,9 @@ static void apply_reply_mode(struct connection *c, const struct command *command
     if (c->reply_mode == REPLIES_SKIP_NEXT) c->reply_mode = REPLIES_SKIP_THIS;
 }
 
-static inline void run_request(struct server *s, struct connection *c,
-                               const struct request *request, uint64_t *ticks) {
+static inline void run_request(struct round *r, struct connection *c, const struct request *request,
+                               uint64_t *ticks) {
+    struct server *s = r->server;
     const struct command *command = request->command;
     if (UNLIKELY(!command) && drop_if_http(s, c, request->argv[0])) return;
     size_t mark = c->client.reply.bytes.size;
@@ -108,8 +114,12 @@ static inline void run_request(struct server *s, struct connection *c,
     dispatch_run(request);
     if (UNLIKELY(c->reply_mode != REPLIES_ON)) apply_reply_mode(c, command, mark);
 
+    bool ran = command && s->engine->stats.commands != executed; /* not queued or refused */
+    if (UNLIKELY(r->overrun.lsn) && !(ran && overrun_may_show_in(&r->overrun, request)))
+        output_hold_less(c, mark, r->overrun.logged_lsn);
+
     uint64_t elapsed_ns = stopwatch_lap_ns(&s->stopwatch, ticks);
-    if (UNLIKELY(!command || s->engine->stats.commands == executed)) return; /* queued or refused */
+    if (UNLIKELY(!ran)) return;
     c->commands++;
     command->stats->time_ns += elapsed_ns;
     if (UNLIKELY(elapsed_ns > STALE_CLOCK_NS)) store_set_time(s->store);
@@ -133,8 +143,9 @@ static void run_batch(struct round *r) {
         const uint8_t *start = r->starts[r->next];
         const struct request *request = &r->batch[r->next++];
         struct connection *c = connection_of(request->client);
-        if (LIKELY(!c->paused && connection_may_run(c, input_from(c, start).size)))
-            run_request(s, c, request, &ticks);
+        if (LIKELY(!c->paused && connection_may_run(c, input_from(c, start).size) &&
+                   !(engine_is_paused(s->engine) && waiting_out_pause(s, request))))
+            run_request(r, c, request, &ticks);
         else
             pause_at(c, start);
     }
@@ -238,6 +249,9 @@ static void read_into_own(struct server *s, struct connection *c) {
 void round_serve(struct round *r, struct connection *c, bool readable) {
     struct server *s = r->server;
     if (c->round || c->phase == PHASE_CLOSED) return;
+    if (r->member_count == 0 && overrun_update(&r->overrun, s->engine))
+        logger_write(&s->log, LEVEL_WARNING,
+                     "A write has overrun the full disk: replies that could show it wait for room");
     c->round = r;
     r->members[r->member_count++] = c;
     link_remove(&c->ready);

@@ -111,13 +111,13 @@ static void full_disk_refuses_writes_unapplied_and_resumes(void **state) {
 static void effects_that_overrun_a_full_disk_wait_behind_the_gate(void **state) {
     struct store_rig *rig = *state;
     store_rig_open(rig);
-    for (int i = 0; i < 2000; i++)
+    for (int i = 0; i < 10000; i++)
         store_rig_send(rig, "SADD big %016lx%016lx", random_next(&rig->random), (uint64_t)i);
     store_rig_commit(rig);
     write_until_refused(rig);
     /* As if the command had been admitted just before the reserve ran out. */
     rig->engine->effects.room = SIZE_MAX;
-    assert_memory_equal(store_rig_send(rig, "SPOP big 1999"), "*1999", 5);
+    assert_memory_equal(store_rig_send(rig, "SPOP big 9999"), "*9999", 5);
     store_rig_commit(rig);
     assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.visible_lsn - 1);
     assert_int_equal(store_sync(rig->store, &rig->err), STATUS_FULL);
@@ -125,6 +125,36 @@ static void effects_that_overrun_a_full_disk_wait_behind_the_gate(void **state) 
     make_room(rig);
     assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.visible_lsn);
     assert_survives(rig, SIM_POWER_CUT);
+}
+
+static void last_write_admitted_may_log_more_than_its_arguments(void **state) {
+    struct store_rig *rig = *state;
+    store_rig_open(rig);
+    for (int i = 0; i < 100000; i++)
+        store_rig_send(rig, "SADD big %016lx", random_next(&rig->random));
+    store_rig_commit(rig);
+    store_rig_checkpoint(rig); /* for a small reserve */
+    store_rig_fill(rig, 1, 10);
+    rig->disk.capacity = 0;
+    for (const char *reply = "*"; reply[0] == '*';) {
+        reply = store_rig_send(rig, "EVAL return(redis.call('spop','big',500)) 0");
+        store_rig_commit(rig);
+        assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.lsn);
+        assert_string_not_equal(reply, "*0\r\n");
+    }
+    assert_true(store_info(rig->store).disk_full);
+}
+
+static void script_that_reads_evicts_nothing_on_a_full_disk(void **state) {
+    struct store_rig *rig = *state;
+    store_rig_open(rig);
+    store_rig_fill(rig, 10, 10);
+    write_until_refused(rig);
+    while (store_rig_send(rig, "INCR n")[0] == ':') store_rig_commit(rig);
+    rig->engine->settings.maxmemory = 1;
+    rig->engine->settings.maxmemory_policy = EVICT_ALLKEYS_RANDOM;
+    assert_string_equal(store_rig_send(rig, "EVAL return(1) 0"), ":1\r\n");
+    assert_int_equal(rig->engine->stats.evicted_keys, 0);
 }
 
 static void two_checkpoints_stay_with_the_log_since_the_older(void **state) {
@@ -289,6 +319,38 @@ static void turning_the_log_on_takes_a_checkpoint_first(void **state) {
     assert_survives(rig, SIM_POWER_CUT);
 }
 
+static void failed_sync_as_the_log_is_turned_on_shows_at_once(void **state) {
+    struct store_rig *rig = *state;
+    store_rig_set(rig, "appendonly", "no");
+    store_rig_open(rig);
+    store_rig_fill(rig, 10, 10);
+    store_rig_set(rig, "appendonly", "yes");
+    while (!store_rig_has_file(rig, checkpoint_name(10).text)) {
+        store_rig_tick(rig);
+        sim_host_run_all(&rig->host);
+    }
+    rig->disk.sync_fails_in = 1;
+    int wait_ms;
+    assert_int_equal(store_tick(rig->store, &wait_ms, &rig->err), STATUS_IO);
+    assert_non_null(store_failure(rig->store));
+}
+
+static void shutdown_saves_a_write_that_came_before_the_log_could_start(void **state) {
+    struct store_rig *rig = *state;
+    store_rig_set(rig, "appendonly", "no");
+    store_rig_open(rig);
+    store_rig_fill(rig, 10, 10);
+    assert_ok(store_request_checkpoint(rig->store, &rig->err));
+    store_rig_tick(rig);
+    store_rig_set(rig, "appendonly", "yes");
+    store_rig_send(rig, "SET late 1");
+    store_rig_set(rig, "appendonly", "no");
+    store_rig_settle(rig);
+    store_rig_stop(rig);
+    store_rig_open(rig);
+    assert_string_equal(store_rig_send(rig, "EXISTS late"), ":1\r\n");
+}
+
 static void save_rule_needs_both_its_time_and_its_changes(void **state) {
     struct store_rig *rig = *state;
     store_rig_set(rig, "save", "100 5 10 1000");
@@ -358,7 +420,24 @@ static void log_cannot_outrun_a_slow_checkpoint_on_a_small_disk(void **state) {
         store_rig_tick(rig);
     }
     assert_int_equal(store_info(rig->store).refused_writes, 0);
-    assert_logged(rig, "commands wait until the checkpoint is done");
+    assert_logged(rig, "writes wait until the checkpoint is done");
+}
+
+static void small_disk_pauses_writes_rather_than_the_thread(void **state) {
+    struct store_rig *rig = *state;
+    rig->disk.capacity = 8 * MIB;
+    store_rig_open(rig);
+    for (int i = 0; i < 200 && !engine_is_paused(rig->engine); i++) {
+        uint8_t value[50000];
+        random_fill(&rig->random, value, sizeof value);
+        struct slice argv[] = {SLICE("SET"), SLICE("k"), slice_make(value, sizeof value)};
+        dispatch_one(&rig->client, argv, 3);
+        store_rig_tick(rig);
+    }
+    store_rig_tick(rig);
+    assert_true(engine_is_paused(rig->engine) && store_info(rig->store).checkpoint.running);
+    store_rig_settle(rig);
+    assert_false(engine_is_paused(rig->engine));
 }
 
 static void deleted_live_segment_is_mended_by_a_checkpoint(void **state) {
@@ -370,6 +449,16 @@ static void deleted_live_segment_is_mended_by_a_checkpoint(void **state) {
     store_rig_settle(rig);
     assert_logged(rig, "warning: The live log segment was deleted");
     assert_survives(rig, SIM_POWER_CUT);
+}
+
+static void shutdown_notices_a_segment_deleted_just_before(void **state) {
+    struct store_rig *rig = *state;
+    store_rig_open(rig);
+    store_rig_fill(rig, 10, 10);
+    fs_discard(&rig->disk.fs, aof_segment_name(1).text);
+    store_rig_stop(rig);
+    store_rig_open(rig);
+    assert_int_equal(rig->engine->effects.lsn, 10);
 }
 
 static void shutdown_gives_up_a_checkpoint_and_leaves_nothing_of_it(void **state) {
@@ -395,6 +484,8 @@ int main(void) {
         STORE_RIG_TEST(failed_sync_is_final),
         STORE_RIG_TEST(full_disk_refuses_writes_unapplied_and_resumes),
         STORE_RIG_TEST(effects_that_overrun_a_full_disk_wait_behind_the_gate),
+        STORE_RIG_TEST(last_write_admitted_may_log_more_than_its_arguments),
+        STORE_RIG_TEST(script_that_reads_evicts_nothing_on_a_full_disk),
         STORE_RIG_TEST(two_checkpoints_stay_with_the_log_since_the_older),
         STORE_RIG_TEST(rotten_older_checkpoint_does_not_count),
         STORE_RIG_TEST(bad_checkpoints_fall_back_and_lose_nothing),
@@ -405,11 +496,15 @@ int main(void) {
         STORE_RIG_TEST(store_never_starts_empty_beside_files_of_redis),
         STORE_RIG_TEST(too_few_databases_are_refused_with_the_reason),
         STORE_RIG_TEST(turning_the_log_on_takes_a_checkpoint_first),
+        STORE_RIG_TEST(failed_sync_as_the_log_is_turned_on_shows_at_once),
+        STORE_RIG_TEST(shutdown_saves_a_write_that_came_before_the_log_could_start),
         STORE_RIG_TEST(save_rule_needs_both_its_time_and_its_changes),
         STORE_RIG_TEST(log_must_outgrow_both_the_minimum_and_the_last_checkpoint),
         STORE_RIG_TEST(failing_checkpoints_are_reported_and_back_off),
         STORE_RIG_TEST(log_cannot_outrun_a_slow_checkpoint_on_a_small_disk),
+        STORE_RIG_TEST(small_disk_pauses_writes_rather_than_the_thread),
         STORE_RIG_TEST(deleted_live_segment_is_mended_by_a_checkpoint),
+        STORE_RIG_TEST(shutdown_notices_a_segment_deleted_just_before),
         STORE_RIG_TEST(shutdown_gives_up_a_checkpoint_and_leaves_nothing_of_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,10 +46,41 @@ static enum status cmd_reply(struct call *call) {
     return reply_ok(call->reply);
 }
 
-static enum status cmd_no_evict(struct call *call) {
+static enum status set_switch(struct call *call, bool *field) {
     bool on = slice_is(call->argv[2], "on");
     if (!on && !slice_is(call->argv[2], "off")) return call_fail_syntax(call);
-    call_connection(call)->no_evict = on;
+    *field = on;
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_no_evict(struct call *call) {
+    return set_switch(call, &call_connection(call)->no_evict);
+}
+
+static enum status cmd_no_touch(struct call *call) {
+    return set_switch(call, &call->client->no_touch);
+}
+
+/* A second pause never shortens or loosens the first. */
+static enum status cmd_pause(struct call *call) {
+    if (call->argc > 4)
+        return call_fail(call,
+                         "ERR unknown subcommand or wrong number of arguments for '%.*s'. "
+                         "Try CLIENT HELP.",
+                         QUOTED_ARGS(call->argv[1]));
+    bool reads_too = call->argc == 3 || slice_is(call->argv[3], "all");
+    if (!reads_too && !slice_is(call->argv[3], "write"))
+        return call_fail(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");
+    int64_t until_ms;
+    if (!arg_timeout_ms(call, call->argv[2], &until_ms)) return STATUS_INVALID;
+    struct pause *pause = &call->engine->pause;
+    pause->reads_too = reads_too || (pause->reads_too && call->engine->now_ms < pause->until_ms);
+    if (!slice_equal(call->argv[2], SLICE("0"))) pause->until_ms = MAX(pause->until_ms, until_ms);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_unpause(struct call *call) {
+    call->engine->pause.until_ms = 0;
     return reply_ok(call->reply);
 }
 
@@ -58,10 +89,15 @@ static void append_flags(const struct connection *c, struct buffer *out) {
         bool set;
         char letter;
     } flags[] = {
-        {!link_alone(&c->monitor), 'O'},         {client_is_subscribed(&c->client), 'P'},
-        {c->client.transaction.open, 'x'},       {connection_is_blocked(c), 'b'},
-        {c->client.transaction.stale, 'd'},      {c->phase == PHASE_DRAINING, 'c'},
-        {c->peer.any.sa_family == AF_UNIX, 'U'}, {c->no_evict, 'e'},
+        {!link_alone(&c->monitor), 'O'},
+        {client_is_subscribed(&c->client), 'P'},
+        {c->client.transaction.open, 'x'},
+        {connection_is_blocked(c), 'b'},
+        {c->client.transaction.stale, 'd'},
+        {c->phase == PHASE_DRAINING, 'c'},
+        {c->peer.any.sa_family == AF_UNIX, 'U'},
+        {c->no_evict, 'e'},
+        {c->client.no_touch, 'T'},
     };
     size_t size_before = out->size;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -253,7 +289,7 @@ static enum status cmd_unblock(struct call *call) {
     struct connection *c = find_by_id(call_server(call), id);
     if (c && c->client.blocked)
         blocking_interrupt(&c->client, error);
-    else if (c && c->phase == PHASE_WAITING && !c->wait.for_shutdown)
+    else if (c && c->phase == PHASE_WAITING && c->wait.kind == WAIT_SYNC)
         waiting_interrupt(call_server(call), c, error);
     else
         return reply_integer(call->reply, 0);
@@ -279,6 +315,13 @@ static const struct command subcommands[] = {
     {.name = "no-evict", .run = cmd_no_evict, .arity = 3, .flags = CMD_OPERATOR,
      .syntax = "<ON|OFF>", .summary = "Marks this connection as one not to evict.",
      .difference = "No connection is evicted, marked or not."},
+    {.name = "no-touch", .run = cmd_no_touch, .arity = 3, .flags = CMD_SESSION,
+     .syntax = "<ON|OFF>",
+     .summary = "Stops this connection's commands, but for TOUCH, from counting as uses of a key."},
+    {.name = "pause", .run = cmd_pause, .arity = -3, .flags = CMD_OPERATOR,
+     .syntax = "timeout [<WRITE|ALL>]",
+     .summary = "Makes writes or all commands wait, and with them expiry and eviction.",
+     .difference = "WRITE holds back every EVAL and EVALSHA, whatever flags the script declares."},
     {.name = "reply", .run = cmd_reply, .arity = 3, .flags = CMD_SESSION,
      .syntax = "<ON|OFF|SKIP>", .summary = "Turns replies on or off, or drops the next one."},
     {.name = "setinfo", .run = cmd_setinfo, .arity = 4, .flags = CMD_SESSION,
@@ -288,6 +331,8 @@ static const struct command subcommands[] = {
      .syntax = "connection-name", .summary = "Names this connection."},
     {.name = "unblock", .run = cmd_unblock, .arity = -3, .flags = CMD_OPERATOR,
      .syntax = "client-id [<TIMEOUT|ERROR>]", .summary = "Ends another connection's wait."},
+    {.name = "unpause", .run = cmd_unpause, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
+     .summary = "Ends a pause of writes."},
     {0},
 };
 

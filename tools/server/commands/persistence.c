@@ -44,7 +44,7 @@ static enum status cmd_lastsave(struct call *call) {
 
 static enum status cmd_waitaof(struct call *call) {
     struct server *s = call_server(call);
-    struct sync_wait wait = {.lsn = call->engine->effects.visible_lsn};
+    struct server_wait wait = {.kind = WAIT_SYNC, .lsn = call->engine->effects.visible_lsn};
     int64_t local, replicas;
     if (!arg_in_range(call, call->argv[1], 0, 1, NULL, &local) ||
         !arg_count(call, call->argv[2], &replicas) ||
