@@ -45,6 +45,9 @@ if(CAIRN_TESTS)
   add_executable(leaderboard examples/leaderboard.c)
   target_link_libraries(leaderboard PRIVATE cairn)
   set_target_properties(leaderboard PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+  # tests/packaging builds this one; here it only gets its flags, for clang-tidy.
+  add_executable(packaging_host EXCLUDE_FROM_ALL tests/packaging/host/main.c)
+  target_link_libraries(packaging_host PRIVATE cairn)
 
   enable_testing()
   add_subdirectory(tests/unit)

@@ -1,4 +1,5 @@
-# twemproxy in front of three cairn servers: nutcracker --conf-file nutcracker.yml --stats-addr 127.0.0.1
+# twemproxy in front of three cairn servers:
+#   nutcracker --conf-file nutcracker.yml --stats-addr 127.0.0.1
 cairn:
   listen: 127.0.0.1:22121
   redis: true
