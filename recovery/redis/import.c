@@ -88,42 +88,75 @@ static struct slice try_command(struct importer *m, const struct slice *argv, si
     return failed ? slice_make(reply->data + 1, reply->size - 3) : (struct slice){0};
 }
 
-/* An idempotent XADD is logged with the ID that it got, so its entry can be kept without the
- * option. Returns whether it was. */
-static bool retry_without_producer(struct importer *m, const struct redis_item *item) {
-    if (!slice_is(item->argv[0], "xadd")) return false;
-    for (size_t i = 2; i + 3 < item->argc; i++) {
-        size_t words = slice_is(item->argv[i], "idmp")       ? 3
-                       : slice_is(item->argv[i], "idmpauto") ? 2
-                                                             : 0;
-        if (words == 0) continue;
-        m->argv.size = 0;
-        for (size_t j = 0; j < item->argc; j++)
-            if (j < i || j >= i + words) *ARRAY_PUSH(&m->argv, struct slice) = item->argv[j];
-        return try_command(m, ARRAY_ITEMS(&m->argv, struct slice), item->argc - words).size == 0;
-    }
-    return false;
+/* The words of the option of XADD or XTRIM that `argv` starts with, or 0. It has two or more. */
+static size_t stream_option_size(const struct slice *argv) {
+    static const struct {
+        const char *name;
+        size_t size;
+    } options[] = {{"nomkstream", 1}, {"keepref", 1},  {"delref", 1}, {"acked", 1},
+                   {"limit", 2},      {"idmpauto", 2}, {"idmp", 3}};
+    if (slice_is(argv[0], "maxlen") || slice_is(argv[0], "minid"))
+        return slice_is(argv[1], "=") || slice_is(argv[1], "~") ? 3 : 2;
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (slice_is(argv[0], options[i].name)) return options[i].size;
+    return 0;
 }
 
-static enum status replay_command(struct importer *m, const struct redis_item *item,
-                                  struct error *err) {
-    m->client.db_index = item->db;
-    struct slice error = try_command(m, item->argv, item->argc);
-    if (LIKELY(error.size == 0)) {
-        m->import->replayed_commands++;
-        return STATUS_OK;
+static void keep_words(struct importer *m, const struct slice *words, size_t count) {
+    buffer_append(&m->argv, slice_make(words, count * sizeof *words));
+}
+
+/* Redis logs a trim as the exact one that it came to, but with a LIMIT that no longer counts; and
+ * an idempotent XADD with the ID that it got. Copies the command to `m->argv` without those
+ * options, and returns whether it named a producer. */
+static bool drop_stream_options(struct importer *m, const struct redis_item *item) {
+    bool has_producer = false;
+    size_t at = MIN(item->argc, 2);
+    m->argv.size = 0;
+    keep_words(m, item->argv, at);
+    for (size_t size; at + 1 < item->argc && (size = stream_option_size(&item->argv[at])) &&
+                      size <= item->argc - at;
+         at += size) {
+        if (slice_is(slice_prefix(item->argv[at], 4), "idmp"))
+            has_producer = true;
+        else if (!slice_is(item->argv[at], "limit"))
+            keep_words(m, &item->argv[at], size);
     }
+    keep_words(m, &item->argv[at], item->argc - at);
+    return has_producer;
+}
+
+static const char *describe_command(struct importer *m, const struct redis_item *item,
+                                    const char *part, struct slice error) {
     m->text.size = 0;
-    buffer_printf(&m->text, "the command");
+    buffer_printf(&m->text, "%sthe command", part);
     for (size_t i = 0; i < MIN(item->argc, 2); i++) {
         buffer_append_u8(&m->text, ' ');
         buffer_append_quoted(&m->text, slice_prefix(item->argv[i], TEXT_SHOWN));
     }
-    buffer_printf(&m->text, ", which fails with ");
-    buffer_append_quoted(&m->text, slice_prefix(error, TEXT_SHOWN));
-    if (m->import->skip_unsupported && retry_without_producer(m, item))
-        buffer_printf(&m->text, "; its entry is kept, without the idempotent producer");
-    return cannot_hold(m, buffer_string(&m->text), err);
+    if (error.size) {
+        buffer_printf(&m->text, ", which fails with ");
+        buffer_append_quoted(&m->text, slice_prefix(error, TEXT_SHOWN));
+    }
+    return buffer_string(&m->text);
+}
+
+static enum status replay_command(struct importer *m, const struct redis_item *item,
+                                  struct error *err) {
+    const struct slice *argv = item->argv;
+    size_t argc = item->argc;
+    bool has_producer = false;
+    if (slice_is(argv[0], "xadd") || slice_is(argv[0], "xtrim")) {
+        has_producer = drop_stream_options(m, item);
+        argv = ARRAY_ITEMS(&m->argv, struct slice);
+        argc = ARRAY_COUNT(&m->argv, struct slice);
+    }
+    m->client.db_index = item->db;
+    struct slice error = try_command(m, argv, argc);
+    if (UNLIKELY(error.size)) return cannot_hold(m, describe_command(m, item, "", error), err);
+    m->import->replayed_commands++;
+    if (!has_producer) return STATUS_OK;
+    return cannot_hold(m, describe_command(m, item, "the idempotent producer of ", error), err);
 }
 
 static enum status take_item(struct importer *m, const struct redis_item *item, struct error *err) {

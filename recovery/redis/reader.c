@@ -228,7 +228,6 @@ static enum status find_exec(struct redis_reader *r, struct aof_record record, s
 
 static enum status begin_transaction(struct redis_reader *r, struct aof_record record,
                                      struct error *err) {
-    if (r->item.in_transaction) return stop_here(r, STATUS_DAMAGED, "MULTI inside MULTI", err);
     enum status st = find_exec(r, record, err);
     if (st != STATUS_OK) return st;
     window_seek(&r->window, window_offset(&r->window) + record.size);
@@ -237,14 +236,15 @@ static enum status begin_transaction(struct redis_reader *r, struct aof_record r
     return STATUS_OK;
 }
 
+/* Redis 6.2 can log a MULTI or an EXEC too many, and passes over it when it loads. */
 static enum status take_command(struct redis_reader *r, struct aof_record record, bool *has_item,
                                 struct error *err) {
     const struct slice *argv = ARRAY_ITEMS(&r->argv, struct slice);
     size_t argc = ARRAY_COUNT(&r->argv, struct slice);
     uint64_t db;
-    if (command_is(r, "multi")) return begin_transaction(r, record, err);
-    if (command_is(r, "exec")) {
-        if (!r->item.in_transaction) return stop_here(r, STATUS_DAMAGED, "EXEC without MULTI", err);
+    if (command_is(r, "multi")) {
+        if (!r->item.in_transaction) return begin_transaction(r, record, err);
+    } else if (command_is(r, "exec")) {
         r->item.in_transaction = false;
     } else if (command_is(r, "select")) {
         if (argc != 2 || !parse_uint64(argv[1], &db) || db > INT32_MAX)

@@ -113,6 +113,18 @@ def test_nothing_expires_or_is_evicted_until_the_aof_has_loaded(beside):
     assert (client("GET", "kept"), client("HKEYS", "h")) == (b"3", [b"b"])
 
 
+def test_a_logged_trim_is_exact_whatever_its_limit(beside):
+    commands = aof(*[f"XADD s {i} limit 1" for i in range(1, 6)], "XTRIM s MINID = 3 LIMIT 1",
+                   "XADD s NOMKSTREAM LIMIT 1 MAXLEN = 2 6-0 limit 1")
+    entries = beside(appendonly_aof=commands).start().client()("XRANGE", "s", "-", "+")
+    assert entries == [[b"5-0", [b"limit", b"1"]], [b"6-0", [b"limit", b"1"]]]
+
+
+def test_a_multi_or_exec_too_many_is_passed_over(beside):
+    commands = aof("MULTI", "INCR n", "MULTI", "INCR n", "EXEC", "INCR n", "EXEC")
+    assert beside(appendonly_aof=commands).start().client()("GET", "n") == b"3"
+
+
 @pytest.mark.parametrize("tail, cause", [(aof("SET b 2")[:-3], "inside a command"),
                                          (aof("MULTI", "SET b 2"), "inside a transaction")])
 def test_a_torn_tail_is_reported_and_left_out(beside, tail, cause):
@@ -149,7 +161,7 @@ def test_too_few_databases_stop_the_take_over(beside):
 
 @pytest.mark.parametrize("kind, names", [
     ("rdb", ['function library "helpers"', "module type vectorset", "an array", "XADD IDMP"]),
-    ("aof", ['"FUNCTION" "LOAD"', '"VADD" "vectors"', '"ARSET" "array"', "its entry is kept"])])
+    ("aof", ['"FUNCTION" "LOAD"', '"VADD" "vectors"', '"ARSET" "array"', "idempotent producer"])])
 def test_what_cairn_cannot_hold_is_named_and_left_out_only_on_request(beside, kind, names):
     server = beside(f"unsupported/{kind}")
     log = server.start_refused().log
@@ -218,7 +230,8 @@ def test_dump_and_restore_go_both_ways(client, peer):
     for source, target in (theirs, client), (client, theirs):
         target("FLUSHALL")
         for key in source("KEYS", "*"):
-            target("RESTORE", key, max(source("PEXPIRETIME", key), 0), source("DUMP", key), "ABSTTL")
+            deadline_ms = max(source("PEXPIRETIME", key), 0)
+            target("RESTORE", key, deadline_ms, source("DUMP", key), "ABSTTL")
         assert read_contents(target) == expected
 
 
@@ -229,6 +242,7 @@ def test_restore_has_its_options_and_survives_a_kill(server, client):
     assert client.error("RESTORE", "list", 0, payload).startswith("BUSYKEY")
     assert "checksum" in client.error("RESTORE", "k", 0, payload[:-1] + b"?")
     assert "Invalid TTL" in client.error("RESTORE", "k", -1, payload)
+    assert "invalid expire time" in client.error("RESTORE", "k", 2**63 - 1, payload)
     assert "syntax" in client.error("RESTORE", "k", 0, payload, "FREQ", 1, "IDLETIME", 1)
     client("RESTORE", "idle", 500_000, payload, "IDLETIME", 1000)
     assert 999 <= client("OBJECT", "IDLETIME", "idle") < 2000
