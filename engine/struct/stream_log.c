@@ -29,7 +29,13 @@ static void remove_node(struct stream_log *log, struct stream_node *n) {
     stream_node_free(n);
 }
 
+static void forget_emptied(struct stream_log *log) {
+    if (log->emptied) stream_node_free(log->emptied);
+    log->emptied = NULL;
+}
+
 void stream_log_clear(struct stream_log *log) {
+    forget_emptied(log);
     rank_tree_clear(&log->index);
     for (struct stream_node *n = log->head, *next; n; n = next) {
         next = n->next;
@@ -66,6 +72,13 @@ void stream_log_append(struct stream_log *log, struct stream_limits limits, stru
         log->count++;
         return;
     }
+    if (log->emptied && stream_id_less(log->emptied->last_id, id) &&
+        stream_node_append(log->emptied, limits, id, fields)) {
+        stream_log_append_node(log, log->emptied);
+        log->emptied = NULL;
+        return;
+    }
+    forget_emptied(log);
     if (tail) stream_node_shrink(tail);
     size_t expected_size = tail && tail->capacity <= EXPECTED_MAX_SIZE ? tail->capacity : 0;
     stream_log_append_node(log, stream_node_new(id, fields, expected_size));
@@ -93,22 +106,34 @@ bool stream_log_remove(struct stream_log *log, struct stream_id id) {
     return true;
 }
 
+/* Drops entries from the head, which is not to go as a whole. */
+static void trim_head(struct stream_log *log, size_t count) {
+    struct stream_node *n = log->head;
+    stream_node_drop_front(n, count);
+    log->count -= count;
+    if (log->count == 0)
+        *log = (struct stream_log){.index = log->index, .emptied = n};
+    else if (stream_node_count(n) == 0)
+        remove_node(log, n);
+}
+
 size_t stream_log_trim(struct stream_log *log, const struct stream_trim *trim) {
     size_t before = log->count;
-    while (log->count > trim->keep) {
+    if (log->emptied && trim->by_id && stream_id_less(log->emptied->last_id, trim->below))
+        forget_emptied(log);
+    while (log->head && (trim->by_id || log->count > trim->keep)) {
         struct stream_node *n = log->head;
-        size_t count = stream_node_count(n), excess = log->count - trim->keep;
+        size_t count = stream_node_count(n);
         if (trim->limit && before - log->count + count > trim->limit) break;
-        if (count > excess || (trim->by_id && !stream_id_less(n->last_id, trim->below))) {
-            if (trim->whole_nodes) break;
-            if (trim->by_id) excess = MIN(excess, stream_node_count_below(n, trim->below, false));
-            if (excess < count) {
-                stream_node_drop_front(n, excess);
-                log->count -= excess;
-                break;
-            }
+        if (trim->by_id ? stream_id_less(n->last_id, trim->below)
+                        : count <= log->count - trim->keep) {
+            remove_node(log, n);
+            continue;
         }
-        remove_node(log, n);
+        if (!trim->whole_nodes)
+            trim_head(log, trim->by_id ? stream_node_count_below(n, trim->below, false)
+                                       : log->count - trim->keep);
+        break;
     }
     return before - log->count;
 }

@@ -10,6 +10,9 @@ struct stream_log {
     struct stream_node *head, *tail;
     struct rank_tree index; /* of every node but the head, so a short stream needs none */
     size_t count;
+    /* The only node, if a trim by ID took its entries without passing its last ID. Redis goes on
+     * filling such a node, which decides where later nodes end. It is neither copied nor saved. */
+    struct stream_node *emptied;
 };
 
 void stream_log_clear(struct stream_log *log);
@@ -27,10 +30,10 @@ void stream_log_append(struct stream_log *log, struct stream_limits limits, stru
 void stream_log_append_node(struct stream_log *log, struct stream_node *node);
 bool stream_log_remove(struct stream_log *log, struct stream_id id); /* whether it was there */
 
-/* Removes entries from the start while there are more than `keep` and they are below `below`. */
+/* Removes entries from the start until `keep` are left or, with `by_id`, none is below `below`. */
 struct stream_trim {
     size_t keep;
-    struct stream_id below; /* counts only with `by_id` */
+    struct stream_id below;
     bool by_id;
     bool whole_nodes;
     size_t limit; /* It stops before a node that would take it past this many; 0 sets none. */
