@@ -7,8 +7,9 @@
 
 enum { CHECK_INTERVAL = 16, SEED_SIZE = 1500 };
 
-static const char *const groups[] = {NULL,  "string",     "generic", "list",        "hash",
-                                     "set", "sorted-set", "geo",     "hyperloglog", "bitmap"};
+static const char *const groups[] = {NULL,          "string", "generic",    "list",
+                                     "hash",        "set",    "sorted-set", "geo",
+                                     "hyperloglog", "bitmap", "stream"};
 
 /* Making a workload takes longer than most inputs do. */
 static struct workload *workload_for(size_t group) {

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support import RedisServer, Server, peer_program
+from tests.support import RedisServer, Server, peer_program, wait_until
 
 
 def pytest_runtest_setup(item):
@@ -36,6 +36,18 @@ def server(make_server):
 @pytest.fixture
 def client(server):
     return server.client()
+
+
+@pytest.fixture
+def block(server, client):
+    """block(*command) gives a new client that is known to be waiting in that command."""
+    def start(*command):
+        waiting = client.info("clients")["blocked_clients"]
+        waiter = server.client()
+        waiter.send(*command)
+        wait_until(lambda: client.info("clients")["blocked_clients"] > waiting, "a blocked client")
+        return waiter
+    return start
 
 
 @pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])

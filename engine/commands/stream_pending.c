@@ -155,8 +155,8 @@ static void claim_entry(struct call *call, struct claim *claim, struct stream_id
     pending->delivered_ms = claim->delivered_ms;
     if (claim->delivery_count >= 0)
         pending->delivery_count = (uint64_t)claim->delivery_count;
-    else
-        pending->delivery_count += !claim->just_id;
+    else if (!claim->just_id)
+        stream_pending_count_delivery(pending);
     claim->consumer->active_ms = call->engine->now_ms;
     *ARRAY_PUSH(&claim->taken, struct stream_id) = id;
     if (claim->just_id)

@@ -213,7 +213,7 @@ static void deliver_again(struct call *call, const struct read_request *request,
         struct stream_entry entry;
         if (stream_log_find(&stream_of(&source->key)->log, stream_pending_id(pending), &entry)) {
             pending->delivered_ms = call->engine->now_ms;
-            pending->delivery_count++;
+            stream_pending_count_delivery(pending);
             delivered = true;
             reply_stream_entry(call->reply, &entry);
         } else {

@@ -37,6 +37,10 @@ struct stream_pending *stream_pending_add(struct stream_group *group,
                                           struct stream_consumer *consumer, struct stream_id id);
 void stream_pending_move(struct stream_pending *pending, struct stream_consumer *to);
 
+static inline void stream_pending_count_delivery(struct stream_pending *pending) {
+    pending->delivery_count += pending->delivery_count < INT64_MAX;
+}
+
 /* Each frees the part, and the parts that belong to it. */
 void stream_group_remove(struct rank_tree *groups, struct stream_group *group);
 void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer);

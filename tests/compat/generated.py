@@ -12,6 +12,7 @@ ENCODING_LIMITS = {
     "set-max-listpack-value": (64, 8), "zset-max-listpack-entries": (128, 5),
     "zset-max-listpack-value": (64, 8), "list-max-listpack-size": (-2, 4),
     "list-compress-depth": (0, 1), "hll-sparse-max-bytes": (3000, 60),
+    "stream-node-max-entries": (100, 4), "stream-node-max-bytes": (4096, 120),
 }
 
 

@@ -9,7 +9,8 @@ from tests.compat.notation import format_command
 from tests.compat.transcript import Case, record
 
 RECORDED = Path(__file__).with_name("transcripts") / "random.txt"
-GROUPS = ["string", "generic", "hash", "list", "set", "sorted-set", "geo", "bitmap", "hyperloglog"]
+GROUPS = ["string", "generic", "hash", "list", "set", "sorted-set", "geo", "bitmap", "hyperloglog",
+          "stream"]
 COMMANDS_PER_CASE = 120
 LINE_MAX_SIZE = 200
 

@@ -8,8 +8,9 @@ from tests.compat.notation import format_command
 pytestmark = pytest.mark.redis
 
 COMPLETE_GROUPS = {b"string", b"generic", b"hash", b"list", b"set", b"sorted-set", b"geo",
-                   b"bitmap", b"hyperloglog", b"transactions", b"pubsub"}
-LEFT_OUT = {b"migrate", b"pfdebug", b"pfselftest"}
+                   b"bitmap", b"hyperloglog", b"transactions", b"pubsub", b"stream"}
+LEFT_OUT = {b"migrate", b"pfdebug", b"pfselftest",
+            b"xdelex", b"xackdel", b"xnack", b"xcfgset", b"xidmprecord"}
 # These are about replication, clusters and modules.
 IGNORED_FLAGS = {"no_async_loading", "no_mandatory_keys", "asking", "module"}
 

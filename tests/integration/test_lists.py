@@ -6,18 +6,6 @@ import pytest
 from tests.support import ReplyError, wait_until
 
 
-@pytest.fixture
-def block(server, client):
-    """block(*command) gives a new client that is known to be waiting in that command."""
-    def start(*command):
-        waiting = client.info("clients")["blocked_clients"]
-        waiter = server.client()
-        waiter.send(*command)
-        wait_until(lambda: client.info("clients")["blocked_clients"] > waiting, "a blocked client")
-        return waiter
-    return start
-
-
 def test_waiters_are_served_in_the_order_in_which_they_came(client, block):
     first = block("BLPOP", "other", "queue", 0)
     second = block("BLMPOP", 0, 1, "queue", "LEFT", "COUNT", 2)

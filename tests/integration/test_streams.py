@@ -49,7 +49,7 @@ def test_a_timeout_ends_in_a_null_array_and_never_early(client):
     assert time.monotonic() - start >= 0.049
 
 
-def test_a_groups_waiters_get_one_entry_each_in_turn_and_keep_it_after_a_kill(server, client, block):
+def test_a_groups_waiters_get_an_entry_each_in_turn_and_keep_it_after_a_kill(server, client, block):
     client("XGROUP", "CREATE", "jobs", "workers", "$", "MKSTREAM")
     waiters = [block(*READ_GROUP, name, "BLOCK", 0, "STREAMS", "jobs", ">") for name in "bac"]
     add(client, "1-0", "2-0")
@@ -97,8 +97,10 @@ def work_on_jobs(client):
     client("XDEL", "jobs", *ids[1090:1110])
     client(*READ_GROUP, "ann", "COUNT", 900, "STREAMS", "jobs", 0)
     client("XCLAIM", "jobs", "workers", "cat", 0, *ids[1105:1200], "IDLE", 3_600_000)
-    assert len(client("XAUTOCLAIM", "jobs", "workers", "dan", 600_000, ids[1095], "COUNT", 20)[1]) == 15
-    client("XCLAIM", "jobs", "watchers", "eve", 0, ids[-1], "FORCE", "RETRYCOUNT", 9, "LASTID", ids[-9])
+    _, taken, gone = client("XAUTOCLAIM", "jobs", "workers", "dan", 600_000, ids[1095], "COUNT", 20)
+    assert (len(taken), len(gone)) == (15, 5)
+    client("XCLAIM", "jobs", "watchers", "eve", 0, ids[-1], "FORCE", "RETRYCOUNT", 9,
+           "LASTID", ids[-9])
     client("XTRIM", "jobs", "MINID", "~", ids[555])
 
 
@@ -108,7 +110,7 @@ def whole_state(server):
 
 
 @pytest.mark.parametrize("checkpoint", [False, True], ids=["log", "checkpoint"])
-def test_entries_groups_counts_and_times_survive_a_kill_and_other_settings(server, client, checkpoint):
+def test_groups_counts_and_times_survive_a_kill_and_other_settings(server, client, checkpoint):
     work_on_jobs(client)
     if checkpoint:
         client("SAVE")
@@ -139,10 +141,13 @@ def test_a_group_is_given_only_what_fits_in_the_reply(make_server):
     assert [client("XPENDING", key, "workers")[0] for key in ("jobs", "more")] == [3, 0]
 
 
-def test_options_newer_than_redis_7_are_refused_by_name(client):
-    assert "IDMPAUTO option is not supported" in client.error("XADD", "k", "IDMPAUTO", "p", "*", "a", 1)
-    assert "ACKED option is not supported" in client.error("XTRIM", "k", "MAXLEN", 1, "ACKED")
-    assert "CLAIM option is not supported" in client.error(*READ_GROUP, "c", "CLAIM", 1, "STREAMS", "k", ">")
+@pytest.mark.parametrize("option, command", [
+    ("IDMPAUTO", "XADD jobs IDMPAUTO producer * a 1"),
+    ("ACKED", "XTRIM jobs MAXLEN 1 ACKED"),
+    ("CLAIM", "XREADGROUP GROUP workers ann CLAIM 1 STREAMS jobs >"),
+])
+def test_options_newer_than_redis_7_are_refused_by_name(client, option, command):
+    assert client.error(*command.split()) == f"ERR the {option} option is not supported"
 
 
 def test_each_change_has_its_keyspace_event(server, client):

@@ -125,6 +125,13 @@ static void fill_trim_threshold(struct draft *d) {
     }
 }
 
+/* One group is seldom destroyed, so that it gathers pending entries. */
+static void fill_group(struct draft *d) {
+    bool destroys = strcmp(d->command->name, "destroy") == 0;
+    bool busy = dice_percent(d->dice, destroys ? 3 : 90);
+    put_one_of(d, busy ? "g1" : "g2");
+}
+
 /* The first row that fits applies. It has a filler or a list of words to choose from. */
 static const struct meaning {
     const char *commands; /* or groups; NULL for all */
@@ -152,7 +159,7 @@ static const struct meaning {
     {"stream", "id|start|end|last-id|lastid|max-deleted-id|stream-id", .fill = fill_stream_id},
     {"stream", "threshold", .fill = fill_trim_threshold},
     {"stream", "min-idle-time|ms", .fill = fill_idle_time},
-    {"stream", "group", .words = "g1|g1|g1|g2"},
+    {"stream", "group", .fill = fill_group},
     {"stream", "consumer|pid|iid", .words = "c1|c2|c3"},
     {"stream", "entries-read|entries-added", .words = "0|1|5|50|1000|-1|-2"},
     {"stream", "idmp-duration|idmp-maxsize", .words = "0|3600|7200"},
