@@ -1,8 +1,9 @@
 """cairn as a cache: how well the limit holds, and what the memory buys."""
 import time
 
-from tests.bench.experiment import EVERYSEC, Row, Sample, Step, Suite, on_servers
-from tests.bench.subject import Subject, fill
+from tests.bench.experiment import (EVERYSEC, MANUAL, Experiment, Row, Sample, Step, Suite,
+                                    on_servers)
+from tests.bench.subject import Settings, Subject, fill
 
 CHURN_LIMIT = 256 << 20
 CHURN_SIZES = (40, 400, 30_000, 150, 4000, 12_000, 1000)
@@ -29,6 +30,13 @@ def peak_under_churn(subject: Subject) -> float:
     return max(resident) / CHURN_LIMIT
 
 
+def churn(name: str, settings: Settings) -> Experiment:
+    """cairn alone, because Redis refuses some of these writes although it may evict."""
+    return on_servers([], Step(Row(name, "times the limit", limit=1.2), peak_under_churn),
+                      servers=["cairn"], settings=settings | {"maxmemory": CHURN_LIMIT,
+                                                              "maxmemory_policy": "allkeys-lru"})
+
+
 def hit_rate(subject: Subject) -> Sample:
     """Raises maxmemory until the process fills the budget, since lowering it would leave holes."""
     limit = RESIDENT_BUDGET // 2
@@ -44,12 +52,12 @@ def hit_rate(subject: Subject) -> Sample:
 
 CACHE = Suite(
     "As a cache",
-    "`churn` is the peak resident memory at a 256 MB limit, with the log and checkpoints on, while "
-    "values shift between 40 B and 30 KB. The hit rates are for a Zipf trace over five million "
+    "`churn` is the peak resident memory at a 256 MB limit while values shift between 40 B and "
+    "30 KB. A running checkpoint adds the keys that are evicted before it has saved them. "
+    "The hit rates are for a Zipf trace over five million "
     "keys, without a log, each server's `maxmemory` set so that the process takes 64 MiB. The "
     "trace lasts seconds, which is hard on an LRU clock that ticks once a second.",
-    [on_servers([], Step(Row("cache/churn", "times the limit", limit=1.2), peak_under_churn),
-                settings=EVERYSEC | {"maxmemory": CHURN_LIMIT, "maxmemory_policy": "allkeys-lru"}),
+    [churn("cache/churn", MANUAL), churn("cache/churn-checkpoints", EVERYSEC),
      *(on_servers([], Step(Row(f"cache/zipf-{policy}", "% hits", 1), hit_rate),
                   settings={"save": "", "appendonly": "no",
                             "maxmemory_policy": f"allkeys-{policy}"})

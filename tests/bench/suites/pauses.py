@@ -68,7 +68,7 @@ def expire_fields(subject: Subject) -> None:
 PAUSES = Suite(
     "Pauses",
     "The longest that a second client waits for a `GET`. In the `checkpoint` rows a collection of "
-    "a million elements is being edited.",
+    "a million elements is being edited, and the client that edits it waits for a copy.",
     [
         alone([], pause("grow-to-20M-keys", lambda subject: subject.run(
             fill(20 * MILLION, "SET key:@s @v", value_size=8)))),

@@ -1,11 +1,13 @@
 """A quick sweep of every command family, with small and large inputs."""
 import hashlib
+import itertools
 import shlex
+import tempfile
 from typing import Any
 
-from tests.bench.experiment import (MANUAL, Experiment, Row, Step, Suite, expire_together,
-                                    on_servers, speed, wait_until_empty)
-from tests.bench.subject import Load, Subject, fill
+from tests.bench.experiment import (MANUAL, Experiment, Row, Sample, Step, Suite,
+                                    expire_together, on_servers, speed, wait_until_empty)
+from tests.bench.subject import SCRATCH, Load, Subject, fill
 
 KEYS = 200_000
 HUGE = 5_000_000
@@ -20,13 +22,24 @@ def slow_row(name: str, command: str, **options: Any) -> Step:
     return row(name, command, 2, clients=2, **options)
 
 
+def on_warm_memory(step: Step) -> Step:
+    """A virtual machine may pay its host for each first touch of a page, ten times what writing it
+    costs. The first server would pay for all three, so a file is written and deleted before each.
+    """
+    def measure(subject: Subject) -> Sample | float:
+        with tempfile.TemporaryFile(dir=SCRATCH) as file:
+            file.writelines(itertools.repeat(bytes(1 << 20), 1024))
+        return step.measure(subject)
+    return Step(step.row, measure)
+
+
 def values(label: str, size: int, compressible: bool = False) -> Experiment:
     shape: dict[str, Any] = {"value_size": size, "compressible": compressible, "clients": 8,
                              "keys": min(KEYS, 64_000_000 // size),
                              "pipeline": min(64, max(1, 262_144 // size))}
     reads = [] if compressible else [row(f"get-{label}", "GET k:@r", **shape)]
-    return on_servers([fill(shape["keys"], "SET k:@s @v", **shape)], *reads,
-                      row(f"set-{label}", "SET k:@r @v", **shape))
+    writes = on_warm_memory(row(f"set-{label}", "SET k:@r @v", **shape))
+    return on_servers([fill(shape["keys"], "SET k:@s @v", **shape)], *reads, writes)
 
 
 def script(name: str, text: str, arguments: str) -> Experiment:
