@@ -6,7 +6,3 @@
 uint64_t hash_keyed(const struct hash_secret *secret, struct slice bytes) {
     return XXH3_64bits_withSecret(bytes.data, bytes.size, secret->bytes, sizeof secret->bytes);
 }
-
-uint64_t hash_checksum(uint64_t salt, struct slice bytes) {
-    return XXH3_64bits_withSeed(bytes.data, bytes.size, salt);
-}
