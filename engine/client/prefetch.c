@@ -2,6 +2,7 @@
  * entries, then the values. One at a time, each of those would be a wait for a cache miss. */
 #include "engine/client/dispatch.h"
 #include "engine/keyspace/db.h"
+#include "engine/keyspace/key.h"
 #include "engine/keyspace/snapshot.h"
 
 static bool has_key(const struct request *r) {
@@ -63,4 +64,25 @@ void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t c
                 r->command->prefetch, {.argv = r->argv, .argc = r->argc, .value = value}};
     }
     run_hooks(hooked, hooked_count);
+}
+
+/* The two groups left out mostly replace, move or delete a value, which needs no copy. */
+static bool edits_in_place(const struct command *c) {
+    return c->flags & CMD_WRITE && strcmp(c->group, "string") != 0 &&
+           strcmp(c->group, "generic") != 0;
+}
+
+bool dispatch_clear_way(const struct request *request) {
+    const struct client *client = request->client;
+    struct engine *engine = client->engine;
+    struct key key = {.db = engine->dbs[client->db_index]};
+    if (!key.db->walk || engine->running || client->needs_auth || !has_key(request) ||
+        !edits_in_place(request->command))
+        return true;
+    key.name = request->argv[request->command->keys.first];
+    key.hash = table_hash(&key.db->entries, key.name);
+    key.entry = table_find(&key.db->entries, key.name, key.hash, NULL);
+    if (!key.entry) return true;
+    key.value = entry_value(key.entry);
+    return snapshot_work_towards_edit(engine->snapshot, &key);
 }

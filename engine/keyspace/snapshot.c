@@ -12,6 +12,7 @@ enum {
     BLOCK_SIZE = 60 * 1024,
     FIRST_CHUNK_SIZE = 16 * 1024,
     CHUNK_SIZE = 64 * 1024,
+    SLICE_CHUNKS = 8,
     STEP_KEYS_MIN = 8,
     STEP_KEYS_MAX = 1024,
 };
@@ -138,8 +139,8 @@ static void save_chunk(struct snapshot *s, struct remainder *rest, struct buffer
         release_value(s, rest);
 }
 
-static void copy_remainder(struct snapshot *s, struct remainder *rest) {
-    while (rest->hold != COPIED) {
+static void copy_remainder(struct snapshot *s, struct remainder *rest, size_t most_chunks) {
+    for (; rest->hold != COPIED && most_chunks > 0; most_chunks--) {
         struct buffer *copy = ARRAY_PUSH(&rest->copies, struct buffer);
         *copy = (struct buffer){0};
         buffer_reserve(copy, CHUNK_SIZE + CHUNK_SIZE / 8);
@@ -346,7 +347,13 @@ void snapshot_before_retime(struct snapshot *s, const struct key *key) {
 
 void snapshot_before_edit(struct snapshot *s, const struct key *key) {
     struct remainder *rest = preserve(s, key);
-    if (rest) copy_remainder(s, rest);
+    if (rest) copy_remainder(s, rest, SIZE_MAX);
+}
+
+bool snapshot_work_towards_edit(struct snapshot *s, const struct key *key) {
+    struct remainder *rest = preserve(s, key);
+    if (rest) copy_remainder(s, rest, SLICE_CHUNKS);
+    return !rest || rest->hold == COPIED;
 }
 
 bool snapshot_before_drop(struct snapshot *s, const struct key *key) {

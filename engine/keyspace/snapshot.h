@@ -40,6 +40,8 @@ size_t snapshot_memory(const struct snapshot *s);
 struct key;
 void snapshot_before_retime(struct snapshot *s, const struct key *key); /* The value stays. */
 void snapshot_before_edit(struct snapshot *s, const struct key *key);
+/* Does a short slice of the copying that an edit would need. Returns whether none is left. */
+bool snapshot_work_towards_edit(struct snapshot *s, const struct key *key);
 /* Returns whether the snapshot has taken the old value over. */
 bool snapshot_before_drop(struct snapshot *s, const struct key *key);
 /* Takes over a database that is being flushed while its `walk` is set. */

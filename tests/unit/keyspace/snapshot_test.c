@@ -24,12 +24,21 @@ static void make_big(struct engine_rig *rig, uint64_t number) {
     buffer_free(&members);
 }
 
+/* Returns whether an edit of the key would now copy nothing. */
+static bool clear_way(struct engine_rig *rig, const char *command, const char *name) {
+    struct slice argv[] = {slice_of(command), slice_of(name), SLICE("m")};
+    struct request request = {.client = &rig->clients[0], .argv = argv, .argc = COUNT_OF(argv)};
+    dispatch_prepare(rig->engine, &request, 1);
+    return dispatch_clear_way(&request);
+}
+
 static void change_big(struct engine_rig *rig, struct random *random) {
     static const char *const edits[] = {
         "SADD %s m",           "LPOP %s", "HDEL %s 7",    "ZPOPMIN %s",     "SETRANGE %s 6000 y",
         "EXPIRE %s 1000",      "DEL %s",  "SET %s small", "RENAME %s big0", "MOVE %s 1",
         "COPY %s big1 REPLACE"};
     char name[] = {'b', 'i', 'g', (char)('0' + random_below(random, BIG_KEYS)), 0};
+    if (random_one_in(random, 3)) clear_way(rig, "SADD", name);
     engine_rig_send(rig, 0, edits[random_below(random, COUNT_OF(edits))], name);
 }
 
@@ -145,11 +154,37 @@ static void extra_memory_follows_the_keys_changed(void **state) {
     snapshot_end(snapshot);
 }
 
+static void a_big_value_is_copied_in_slices_ahead_of_its_edit(void **state) {
+    struct engine_rig *rig = *state;
+    for (unsigned i = 0; i < 20000; i++) engine_rig_send(rig, 0, "SADD big %0100u", i);
+    uint64_t at_cut = engine_digest(rig->engine);
+    struct snapshot *snapshot = snapshot_begin(rig->engine);
+    assert_true(clear_way(rig, "SISMEMBER", "big") && clear_way(rig, "DEL", "big"));
+    assert_int_equal(snapshot_memory(snapshot), 0);
+
+    struct buffer blocks = {0};
+    struct snapshot_block block = {0};
+    for (; !clear_way(rig, "SADD", "big"); block = (struct snapshot_block){0}) {
+        assert_true(snapshot_next(snapshot, &block));
+        *ARRAY_PUSH(&blocks, struct snapshot_block) = block;
+    }
+    assert_in_range(ARRAY_COUNT(&blocks, struct snapshot_block), 2, 10);
+    size_t held = snapshot_memory(snapshot);
+    assert_reply(rig, 0, "SADD big m", ":1");
+    assert_int_equal(snapshot_memory(snapshot), held);
+
+    for (; snapshot_next(snapshot, &block); block = (struct snapshot_block){0})
+        *ARRAY_PUSH(&blocks, struct snapshot_block) = block;
+    assert_int_equal(digest_of_blocks(&blocks, snapshot), at_cut);
+    snapshot_end(snapshot);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_RIG_TEST(snapshot_equals_the_state_at_the_cut),
         ENGINE_RIG_TEST(abandoned_snapshot_leaves_the_data_alone),
         ENGINE_RIG_TEST(extra_memory_follows_the_keys_changed),
+        ENGINE_RIG_TEST(a_big_value_is_copied_in_slices_ahead_of_its_edit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
