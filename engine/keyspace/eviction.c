@@ -160,6 +160,14 @@ static void evict(struct engine *engine, struct db *db, struct candidate victim)
     engine->stats.evicted_keys++;
 }
 
+/* Two passes, since in one each step would wait for a load that depends on the last. */
+static struct candidate *find_worst(struct candidate *candidates, size_t count) {
+    int64_t highest = INT64_MIN;
+    for (size_t i = 0; i < count; i++) highest = MAX(highest, candidates[i].merit);
+    while (candidates->merit != highest) candidates++;
+    return candidates;
+}
+
 /* Evicts the worst of one sample, for at most `goal` bytes. Returns about how many that was. */
 static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
     size_t per_victim = 2 * (size_t)engine->settings.maxmemory_samples;
@@ -167,9 +175,7 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
     struct candidate *candidates = ARRAY_ITEMS(&engine->eviction->candidates, struct candidate);
     int64_t freed = 0;
     for (size_t left = howmany(count, per_victim); left && freed < goal; left--) {
-        struct candidate *worst = candidates;
-        for (struct candidate *c = candidates + 1; c < candidates + count; c++)
-            if (c->merit > worst->merit) worst = c;
+        struct candidate *worst = find_worst(candidates, count);
         freed += (int64_t)entry_memory(worst->entry);
         evict(engine, db, *worst);
         *worst = candidates[--count];

@@ -138,9 +138,11 @@ static void insert_row(struct value *hash, struct element name, struct element v
     size_t at = listpack_end(lp);
     if (deadline_ms != NO_DEADLINE) {
         row[2] = element_of_integer(deadline_ms);
-        at = LISTPACK_FIRST;
-        while (at < listpack_end(lp) && row_deadline_ms(lp, at) < deadline_ms)
-            at = listpack_skip(lp, at, 3);
+        for (at = LISTPACK_FIRST; at < listpack_end(lp);) {
+            size_t next = listpack_next(lp, listpack_next(lp, at));
+            if (deadline_of_element(listpack_take(lp, &next)) >= deadline_ms) break;
+            at = next;
+        }
     }
     splice(hash, at, 0, row, hash_stride(hash));
 }
@@ -239,12 +241,16 @@ void hash_set_deadline(struct value *hash, struct slice name, int64_t deadline_m
         put_in_table(hash->object, name, NULL, deadline_ms);
         return;
     }
+    if (deadline_ms != NO_DEADLINE) hash_allow_deadlines(hash);
+    size_t row = find_row(hash, element_of(name));
+    assert(row);
     struct field field;
-    bool found = hash_find(hash, name, &field);
-    assert(found);
+    hash_read_place(hash, row, &field);
+    if (deadline_ms == NO_DEADLINE && field.deadline_ms == NO_DEADLINE) return;
     char *value = mem_copy_string(field.value); /* Its row is about to move. */
-    put_in_listpack(hash, element_of(name), element_of(slice_make(value, field.value.size)),
-                    deadline_ms);
+    splice(hash, row, hash_stride(hash), NULL, 0);
+    insert_row(hash, element_of(name), element_of(slice_make(value, field.value.size)),
+               deadline_ms);
     mem_free(value);
 }
 

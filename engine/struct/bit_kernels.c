@@ -40,6 +40,7 @@ const struct bit_kernels bit_kernels_portable = {count_ones, count_leading, gate
 
 const struct bit_kernels *bit_kernels_best(void) {
 #ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vpopcntdq")) return &bit_kernels_avx512;
     if (__builtin_cpu_supports("avx2")) return &bit_kernels_avx2;
 #endif
     return &bit_kernels_portable;

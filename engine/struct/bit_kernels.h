@@ -1,4 +1,4 @@
-/* The inner loops of bitmaps, in portable C and in AVX2. Both sets give the same answers, and take
+/* The inner loops of bitmaps, in portable C and in AVX2. All sets give the same answers, and take
  * bytes of any size and alignment. */
 #pragma once
 
@@ -21,7 +21,8 @@ struct bit_kernels {
 };
 
 extern const struct bit_kernels bit_kernels_portable;
-extern const struct bit_kernels bit_kernels_avx2; /* Defined on x86-64 only. */
+/* Defined on x86-64 only. The second differs in counting, for which AVX-512 has an instruction. */
+extern const struct bit_kernels bit_kernels_avx2, bit_kernels_avx512;
 
 /* The fastest set that this processor runs. */
 const struct bit_kernels *bit_kernels_best(void);

@@ -23,6 +23,15 @@ AVX2 static uint64_t count_ones(struct slice bytes) {
     return ones + bit_kernels_portable.count_ones(bytes);
 }
 
+__attribute__((target("avx512f,avx512vpopcntdq"))) static uint64_t
+count_ones_avx512(struct slice bytes) {
+    __m512i sums = _mm512_setzero_si512();
+    for (; bytes.size >= LINE_BYTES; bytes = slice_after(bytes, LINE_BYTES))
+        sums += _mm512_popcnt_epi64(_mm512_loadu_si512(bytes.data));
+    uint64_t ones = (uint64_t)_mm512_reduce_add_epi64(sums);
+    return ones + bit_kernels_portable.count_ones(bytes);
+}
+
 AVX2 static size_t count_leading(struct slice bytes, uint8_t filler) {
     size_t at = 0;
     for (; at + LINE_BYTES <= bytes.size; at += LINE_BYTES) {
@@ -53,4 +62,5 @@ AVX2 static void gate_bytes(enum bit_gate gate, uint8_t *to, const uint8_t *a, c
 }
 
 const struct bit_kernels bit_kernels_avx2 = {count_ones, count_leading, gate_bytes};
+const struct bit_kernels bit_kernels_avx512 = {count_ones_avx512, count_leading, gate_bytes};
 #endif

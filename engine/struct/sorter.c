@@ -51,13 +51,16 @@ static size_t merge_sort(const struct sorter *s, struct item *items, size_t coun
     const struct item *left = memcpy(spare, items, left_count * sizeof *items);
     const struct item *left_end = left + left_count;
 
-    size_t merged = MIN(count, wanted);
-    for (size_t i = 0; i < merged; i++) {
-        bool from_right = left == left_end || (right < right_end && precedes(s, right, left));
-        items[i] = *(from_right ? right : left);
+    size_t merged = MIN(count, wanted), i = 0;
+    for (; i < merged && left < left_end && right < right_end; i++) {
+        const struct item *heads[] = {left, right}; /* A branch would go wrong half the time. */
+        size_t from_right = precedes(s, right, left);
+        items[i] = *heads[from_right];
         right += from_right;
-        left += !from_right;
+        left += 1 - from_right;
     }
+    for (const struct item *rest = left < left_end ? left : right; i < merged; i++)
+        items[i] = *rest++;
     return merged;
 }
 

@@ -33,9 +33,8 @@ static bool bit_at(const uint8_t *bytes, uint64_t position) {
     return bytes[position / 8] >> (7 - position % 8) & 1;
 }
 
-static void the_best_kernels_agree_with_the_portable_ones(void **state) {
-    (void)state;
-    const struct bit_kernels *best = bit_kernels_best(), *portable = &bit_kernels_portable;
+static void compare_with_portable(const struct bit_kernels *kernels) {
+    const struct bit_kernels *portable = &bit_kernels_portable;
     struct random r = unit_random();
     for (size_t size = 0; size < 300; size++) {
         uint8_t a[340], b[340], actual[300], expected[300];
@@ -43,17 +42,25 @@ static void the_best_kernels_agree_with_the_portable_ones(void **state) {
         random_fill(&r, b, sizeof b);
         uint8_t *start = a + random_below(&r, 33);
         struct slice bytes = slice_make(start, size);
-        assert_int_equal(best->count_ones(bytes), portable->count_ones(bytes));
+        assert_int_equal(kernels->count_ones(bytes), portable->count_ones(bytes));
         for (enum bit_gate gate = BIT_GATE_AND; gate <= BIT_GATE_NAND; gate++) {
-            best->gate(gate, actual, start, b, size);
+            kernels->gate(gate, actual, start, b, size);
             portable->gate(gate, expected, start, b, size);
             assert_memory_equal(actual, expected, size);
         }
         uint8_t filler = size % 2 ? 0xff : 0;
         memset(start, filler, random_below(&r, size + 2));
-        assert_int_equal(best->count_leading(bytes, filler),
+        assert_int_equal(kernels->count_leading(bytes, filler),
                          portable->count_leading(bytes, filler));
     }
+}
+
+static void vector_kernels_agree_with_the_portable_ones(void **state) {
+    (void)state;
+    compare_with_portable(bit_kernels_best());
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) compare_with_portable(&bit_kernels_avx2);
+#endif
 }
 
 static void count_and_find_match_a_walk_over_the_bits(void **state) {
@@ -150,7 +157,7 @@ static void the_union_of_sparse_bitmaps_is_whole_and_sparse(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_best_kernels_agree_with_the_portable_ones),
+        cmocka_unit_test(vector_kernels_agree_with_the_portable_ones),
         cmocka_unit_test(count_and_find_match_a_walk_over_the_bits),
         cmocka_unit_test(every_operator_matches_its_rule_for_each_bit),
         cmocka_unit_test(the_union_of_sparse_bitmaps_is_whole_and_sparse),
