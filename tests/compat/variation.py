@@ -264,6 +264,13 @@ def _lset(command: Command) -> Probe | None:
     return Probe([[*command[:2], b"%d" % (2**31 - 1), *command[3:]]], _as_it_is)
 
 
+def _restore(command: Command) -> Probe | None:
+    """Redis 8.8 drops the key when its TTL overflows, so that gives way to a bad one."""
+    if command[2:3] != [b"%d" % (2**63 - 1)]:
+        return None
+    return Probe([[*command[:2], b"-1", *command[3:]]], _as_it_is)
+
+
 def _unsigned_zeros(frame: Frame) -> Frame:
     if isinstance(frame[1], list):
         return frame[0], [_unsigned_zeros(item) for item in frame[1]]
@@ -307,6 +314,7 @@ _RULES: dict[str, Rule] = {
     "dbsize": _dbsize,
     "set": _set,
     "lset": _lset,
+    "restore": _restore,
     "dump": _only_shape,
     "hello": _only_kind,
 }

@@ -13,17 +13,10 @@ static bool soon(struct draft *d) {
     return !d->clock_free && dice_percent(d->dice, 40);
 }
 
-static void put_plain_duration(struct draft *d, int64_t unit_ms) {
+static void put_duration(struct draft *d, int64_t unit_ms) {
+    if (put_rarely(d, "0|-1|-100000|" INT64_EDGES)) return;
     put_integer(d, soon(d) ? dice_between(d->dice, 1, SOON_MS / unit_ms)
                            : fresh_hours(d) * HOUR_MS / unit_ms);
-}
-
-static void put_duration(struct draft *d, int64_t unit_ms) {
-    if (!put_rarely(d, "0|-1|-100000|" INT64_EDGES)) put_plain_duration(d, unit_ms);
-}
-
-void fill_plain_milliseconds(struct draft *d) {
-    put_plain_duration(d, 1);
 }
 
 void fill_seconds(struct draft *d) {

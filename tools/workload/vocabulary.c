@@ -112,8 +112,8 @@ static void fill_restore_ttl(struct draft *d) {
         put_integer(d, 0);
     } else if (draft_has_keyword(d, "ABSTTL") && !d->clock_free) { /* A mistake may drop it. */
         fill_unix_milliseconds(d);
-    } else if (!put_rarely(d, "-1")) { /* No extremes, which overflow in Redis. */
-        fill_plain_milliseconds(d);
+    } else {
+        fill_milliseconds(d);
     }
 }
 
