@@ -102,7 +102,7 @@ uint64_t table_range_end(const struct table *t, uint64_t from, size_t count);
 void table_scan_range(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
                       void *context);
 
-/* Any item, each about equally likely, or NULL if there is none. */
+/* Any item, each equally likely, or NULL if there is none. */
 void *table_random(const struct table *t, struct random *random);
 
 /* Finds up to `capacity` items, at least 8, whose deadline is before `now_ms`. The caller must

@@ -5,6 +5,7 @@
 
 enum {
     BUCKETS_AHEAD = 4,
+    RANDOM_ROWS_MAX = 64,
     SWEEP_ROWS_MAX = 4096, /* in one call */
     SWEEP_SEGMENTS_MAX = 16,
 };
@@ -92,11 +93,23 @@ uint64_t table_scan(const struct table *t, uint64_t from, size_t count, table_vi
     return to;
 }
 
+/* Each as often as it has items. Trying rows is quick while the segments are of about one depth,
+ * which deleting in the order of a scan ends. */
+static const struct table_segment *random_segment(const struct table *t, struct random *random) {
+    const struct table_segment *s = t->directory;
+    for (size_t tries = 0; t->depth > 0 && tries < RANDOM_ROWS_MAX; tries++) {
+        size_t row = random_below(random, table_rows(t));
+        bool is_first = (row & (segment_rows(t, &s[row]) - 1)) == 0;
+        if (is_first && random_below(random, SEGMENT_ITEMS_MAX) < s[row].count) return &s[row];
+    }
+    for (size_t rank = random_below(random, t->count); rank >= s->count; s += segment_rows(t, s))
+        rank -= s->count;
+    return s;
+}
+
 void *table_random(const struct table *t, struct random *random) {
     if (t->count == 0) return NULL;
-    const struct table_segment *s;
-    do s = table_segment(t, random_below(random, TABLE_END));
-    while (s->count == 0);
+    const struct table_segment *s = random_segment(t, random);
     for (;;) {
         size_t slot = random_below(random, (size_t)s->bucket_count * BUCKET_SLOTS);
         const struct table_bucket *b = &segment_buckets(s)[slot / BUCKET_SLOTS];

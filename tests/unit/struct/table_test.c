@@ -150,6 +150,19 @@ static void random_picks_are_about_even(void **state) {
     for (size_t i = 0; i < 3000; i++) assert_in_range(rig->items[i].visits, 110, 310);
 }
 
+static void random_picks_stay_even_after_deleting_in_scan_order(void **state) {
+    enum { PICKS_EACH = 200 };
+    struct rig *rig = *state;
+    fill(rig, ITEM_COUNT);
+    for (size_t i = 0; i < ITEM_COUNT; i++)
+        if (i % 1000 && table_position(hash_of(rig, &rig->items[i])) < TABLE_END / 32 * 31)
+            set_present(rig, &rig->items[i], false);
+    for (size_t i = 0; i < rig->table.count * PICKS_EACH; i++)
+        ((struct item *)table_random(&rig->table, &rig->random))->visits++;
+    for (const struct item *item = rig->items; item < rig->items + ITEM_COUNT; item++)
+        if (item->present) assert_in_range(item->visits, PICKS_EACH / 2, PICKS_EACH * 3 / 2);
+}
+
 static void loading_more_than_was_reserved_leaves_the_rest_to_insert(void **state) {
     struct rig *rig = *state;
     table_reserve(&rig->table, 100, 2);
@@ -170,6 +183,7 @@ int main(void) {
         TEST(emptied_table_gives_its_memory_back),
         TEST(sweep_finds_all_that_is_due_and_nothing_else),
         TEST(random_picks_are_about_even),
+        TEST(random_picks_stay_even_after_deleting_in_scan_order),
         TEST(loading_more_than_was_reserved_leaves_the_rest_to_insert),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
