@@ -8,7 +8,6 @@ enum opcode {
     OP_CLOCK = 2,
 
     OP_SET = 3,
-    OP_MSET = 4,
     OP_DEL = 5,
     OP_PEXPIREAT = 6,
     OP_PERSIST = 7,
@@ -77,7 +76,6 @@ enum opcode {
     OP_ZUNIONSTORE = 74,
     OP_ZDIFFSTORE = 75,
     OP_ZRANGESTORE = 76,
-    OP_ZREMRANGEBYLEX = 77,
     OP_BITOP = 78,
     OP_PFMERGE = 79,
 

@@ -98,7 +98,7 @@ void suspicion_note_loss(struct suspicion *s, struct fs *fs, const struct log_ga
 /* Whether the outcome is the same whatever the keys held before. */
 static bool overwrites(const struct record *r) {
     if (r->opcode == OP_SET) return r->argc == 3 || (r->argc == 5 && slice_is(r->argv[3], "pxat"));
-    return r->opcode == OP_MSET || r->opcode == OP_DEL;
+    return r->opcode == OP_DEL;
 }
 
 /* A command with several keys may carry what is wrong with one of them into the others. */
