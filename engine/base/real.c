@@ -89,7 +89,10 @@ bool parse_double(struct slice text, double *value) {
     if (LIKELY(parse_short_double(text, value))) return true;
     if (text.size == 0 || isspace(text.data[0])) return false;
     bool out_of_range;
-    return call_strtod(text, value, &out_of_range) == text.size && !out_of_range && !isnan(*value);
+    if (call_strtod(text, value, &out_of_range) != text.size || isnan(*value)) return false;
+    long double tiny; /* Redis rounds to zero down to here, and refuses what is smaller. */
+    return !out_of_range ||
+           (*value == 0 && parse_long_double(text, &tiny) && fabsl(tiny) >= 1e-342L);
 }
 
 bool parse_double_loosely(struct slice text, double *value) {

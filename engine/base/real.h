@@ -12,7 +12,8 @@ struct double_text {
 };
 
 /* Both take the whole of `text` in any form that strtod knows, infinities included. They refuse
- * leading space, NaN, and a number so big or small that it would become infinite or zero. */
+ * leading space, NaN, and a number so big or small that it would become infinite or zero; but a
+ * double as small as 1e-342 is taken as zero. */
 MUST_USE bool parse_double(struct slice text, double *value);
 MUST_USE bool parse_long_double(struct slice text, long double *value);
 /* The looser reading of a score range's bound: all that strtod takes, other than NaN, up to the

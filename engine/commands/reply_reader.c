@@ -51,7 +51,8 @@ static bool read_body(struct cursor *in, uint8_t marker, struct reply_item *item
     case ',':
         item->kind = REPLY_KIND_DOUBLE;
         item->real = NAN;
-        return slice_is(item->text, "nan") || parse_double(item->text, &item->real);
+        /* Loosely, as INCREX can give a number beyond the range of a double. */
+        return slice_is(item->text, "nan") || parse_double_loosely(item->text, &item->real);
     case '$': return read_string(in, item, REPLY_KIND_BULK);
     case '=': return read_verbatim(in, item);
     case '*': return read_header(in, item, REPLY_KIND_ARRAY);

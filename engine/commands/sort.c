@@ -8,6 +8,7 @@
 #include "engine/keyspace/set_value.h"
 #include "engine/keyspace/string_value.h"
 #include "engine/keyspace/zset_value.h"
+#include "engine/script/scripts.h"
 #include "engine/struct/sorter.h"
 
 /* Where BY or GET finds an element's value: "#" is the element itself, "a*b" the string whose name
@@ -154,7 +155,8 @@ static bool gather_set(struct sort *s, const struct value *set, struct run run) 
 static enum status arrange(struct sort *s, const struct value *v) {
     if (v->type != TYPE_LIST && v->type != TYPE_SET && v->type != TYPE_ZSET)
         return call_fail_type(s->call);
-    if (s->unsorted && v->type == TYPE_SET && s->destination) { /* A set has no order to keep. */
+    /* A set has no order to keep, and what is stored or given to a script must be repeatable. */
+    if (s->unsorted && v->type == TYPE_SET && (s->destination || script_is_caller(s->call))) {
         s->unsorted = false;
         s->alpha = true;
         s->by.kind = PATTERN_ELEMENT;

@@ -1,10 +1,17 @@
-/* The `cmsgpack` table of scripts, on msgpack-c. */
+/* The `cmsgpack` table of scripts, which packs with msgpack-c. It unpacks by itself, since that
+ * library first builds a tree outside Lua's memory, sized by the counts that the input states. */
 #include <float.h>
 #include <math.h>
+#include <msgpack.h>
 
 #include "engine/script/interpreter.h"
 
-enum { NESTING_MAX = 16, STACK_PER_LEVEL = 4 }; /* Tables nested deeper are packed as nil. */
+enum {
+    PACKED_NESTING_MAX = 16, /* Tables nested deeper are packed as nil. */
+    UNPACKED_NESTING_MAX = 1000,
+    STACK_PER_LEVEL = 4,
+    RESERVED_ITEMS_MAX = 64, /* whatever count the input states */
+};
 
 static int append(void *context, const char *bytes, size_t size) {
     lua_State *lua = context;
@@ -49,7 +56,7 @@ static void pack_value(lua_State *lua, msgpack_packer *packer, int depth) {
         pack_number(packer, lua_tonumber(lua, -1));
     } else if (type == LUA_TBOOLEAN) {
         (lua_toboolean(lua, -1) ? msgpack_pack_true : msgpack_pack_false)(packer);
-    } else if (type != LUA_TTABLE || depth == NESTING_MAX) {
+    } else if (type != LUA_TTABLE || depth == PACKED_NESTING_MAX) {
         msgpack_pack_nil(packer);
     } else if (is_sequence(lua, &count)) {
         msgpack_pack_array(packer, count);
@@ -83,51 +90,100 @@ static int pack(lua_State *lua) {
     return 1;
 }
 
-static void push_object(lua_State *lua, const msgpack_object *object) {
-    const msgpack_object_union *via = &object->via;
-    luaL_checkstack(lua, STACK_PER_LEVEL, "too many return values at once");
-    switch (object->type) {
-    case MSGPACK_OBJECT_NIL: lua_pushnil(lua); break;
-    case MSGPACK_OBJECT_BOOLEAN: lua_pushboolean(lua, via->boolean); break;
-    case MSGPACK_OBJECT_POSITIVE_INTEGER: lua_pushnumber(lua, (lua_Number)via->u64); break;
-    case MSGPACK_OBJECT_NEGATIVE_INTEGER: lua_pushnumber(lua, (lua_Number)via->i64); break;
-    case MSGPACK_OBJECT_FLOAT32:
-    case MSGPACK_OBJECT_FLOAT64: lua_pushnumber(lua, via->f64); break;
-    case MSGPACK_OBJECT_STR: lua_push_slice(lua, slice_make(via->str.ptr, via->str.size)); break;
-    case MSGPACK_OBJECT_BIN: lua_push_slice(lua, slice_make(via->bin.ptr, via->bin.size)); break;
-    case MSGPACK_OBJECT_ARRAY:
-        lua_createtable(lua, (int)via->array.size, 0);
-        for (uint32_t i = 0; i < via->array.size; i++) {
-            push_object(lua, &via->array.ptr[i]);
-            lua_rawseti(lua, -2, (int)i + 1);
-        }
-        break;
-    case MSGPACK_OBJECT_MAP:
-        lua_createtable(lua, 0, (int)via->map.size);
-        for (uint32_t i = 0; i < via->map.size; i++) {
-            push_object(lua, &via->map.ptr[i].key);
-            push_object(lua, &via->map.ptr[i].val);
-            lua_rawset(lua, -3);
-        }
-        break;
-    default: luaL_error(lua, "Bad data format in input.");
+static void push_value(lua_State *lua, struct cursor *in, int depth);
+
+static void push_array(lua_State *lua, struct cursor *in, size_t count, int depth) {
+    lua_createtable(lua, (int)MIN(count, (size_t)RESERVED_ITEMS_MAX), 0);
+    for (size_t i = 1; i <= count; i++) {
+        push_value(lua, in, depth + 1);
+        lua_rawseti(lua, -2, (int)i);
     }
+}
+
+static void push_map(lua_State *lua, struct cursor *in, size_t count, int depth) {
+    lua_createtable(lua, 0, (int)MIN(count, (size_t)RESERVED_ITEMS_MAX));
+    for (size_t i = 0; i < count; i++) {
+        push_value(lua, in, depth + 1);
+        push_value(lua, in, depth + 1);
+        lua_rawset(lua, -3);
+    }
+}
+
+/* Markers come in runs, in which each has a field twice as wide as the one before. */
+static uint64_t read_field(struct cursor *in, size_t first_width, int place_in_run) {
+    return cursor_be(in, first_width << place_in_run);
+}
+
+static lua_Number read_signed(struct cursor *in, int place_in_run) {
+    int unused_bits = 64 - (8 << place_in_run);
+    return (lua_Number)((int64_t)(read_field(in, 1, place_in_run) << unused_bits) >> unused_bits);
+}
+
+static lua_Number read_real(struct cursor *in, bool is_double) {
+    union {
+        uint32_t narrow_bits;
+        float narrow;
+        uint64_t wide_bits;
+        double wide;
+    } real;
+    if (is_double)
+        real.wide_bits = cursor_be(in, 8);
+    else
+        real.narrow_bits = (uint32_t)cursor_be(in, 4);
+    double number = is_double ? real.wide : real.narrow;
+    return isnan(number) ? NAN : number; /* LuaJIT keeps its other types in the bits of a NaN. */
+}
+
+/* For a marker that does not hold the value or its size itself. */
+static void push_marked(lua_State *lua, struct cursor *in, int marker, int depth) {
+    if (marker == 0xc0)
+        lua_pushnil(lua);
+    else if (marker == 0xc2 || marker == 0xc3)
+        lua_pushboolean(lua, marker == 0xc3);
+    else if (marker >= 0xc4 && marker <= 0xc6)
+        lua_push_slice(lua, cursor_take(in, read_field(in, 1, marker - 0xc4)));
+    else if (marker == 0xca || marker == 0xcb)
+        lua_pushnumber(lua, read_real(in, marker == 0xcb));
+    else if (marker >= 0xcc && marker <= 0xcf)
+        lua_pushnumber(lua, (lua_Number)read_field(in, 1, marker - 0xcc));
+    else if (marker >= 0xd0 && marker <= 0xd3)
+        lua_pushnumber(lua, read_signed(in, marker - 0xd0));
+    else if (marker >= 0xd9 && marker <= 0xdb)
+        lua_push_slice(lua, cursor_take(in, read_field(in, 1, marker - 0xd9)));
+    else if (marker == 0xdc || marker == 0xdd)
+        push_array(lua, in, read_field(in, 2, marker - 0xdc), depth);
+    else if (marker == 0xde || marker == 0xdf)
+        push_map(lua, in, read_field(in, 2, marker - 0xde), depth);
+    else
+        luaL_error(lua, "Bad data format in input.");
+}
+
+static void push_value(lua_State *lua, struct cursor *in, int depth) {
+    if (depth > UNPACKED_NESTING_MAX) luaL_error(lua, "The input is nested too deeply.");
+    luaL_checkstack(lua, STACK_PER_LEVEL, "too many return values at once");
+    uint8_t marker = cursor_u8(in);
+    if (marker < 0x80 || marker >= 0xe0)
+        lua_pushnumber(lua, (int8_t)marker);
+    else if (marker < 0x90)
+        push_map(lua, in, marker - 0x80U, depth);
+    else if (marker < 0xa0)
+        push_array(lua, in, marker - 0x90U, depth);
+    else if (marker < 0xc0)
+        lua_push_slice(lua, cursor_take(in, marker - 0xa0U));
+    else
+        push_marked(lua, in, marker, depth);
+    if (in->failed) luaL_error(lua, "Missing bytes in input.");
 }
 
 /* Pushes up to `limit` values of the string in argument 1 from `offset` on, and moves that. */
 static int push_values(lua_State *lua, size_t *offset, lua_Integer limit) {
-    msgpack_unpacked *unpacked = &scripts_of(lua)->unpacked;
     size_t size;
     const char *bytes = luaL_checklstring(lua, 1, &size);
     if (*offset > size) luaL_error(lua, "Start offset is greater than the input's length.");
+    struct cursor in = cursor_over(slice_make(bytes + *offset, size - *offset));
     int count = 0;
-    for (; *offset < size && count < limit; count++) {
-        msgpack_unpack_return result = msgpack_unpack_next(unpacked, bytes, size, offset);
-        if (result == MSGPACK_UNPACK_CONTINUE) luaL_error(lua, "Missing bytes in input.");
-        if (result != MSGPACK_UNPACK_SUCCESS) luaL_error(lua, "Bad data format in input.");
-        push_object(lua, &unpacked->data);
-    }
-    msgpack_unpacked_destroy(unpacked);
+    for (; in.left && count < limit; count++) push_value(lua, &in, 0);
+    *offset = size - in.left;
     return count;
 }
 

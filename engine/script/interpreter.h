@@ -4,7 +4,6 @@
 
 #include <lauxlib.h>
 #include <lua.h>
-#include <msgpack.h>
 
 #include "engine/client/client.h"
 #include "engine/script/scripts.h"
@@ -29,14 +28,19 @@ struct run {
     struct script *script;
     size_t key_count;
     int64_t began_us;
-    bool read_only, wrote, killed;
-    int failed_line; /* 0 if unknown */
+    uintptr_t stack_start; /* of the C stack, as the script began */
+    unsigned check_count;
+    bool read_only, wrote;
+    const char *stop_error; /* once set, every instruction raises it */
+    int failed_line;        /* 0 if unknown */
 };
 
 struct scripts {
     struct engine *engine;
     lua_State *lua;
     size_t lua_bytes;
+    /* Only in protected mode: elsewhere LuaJIT ends the process if it is refused memory. */
+    bool memory_is_limited, met_limit;
     int globals, runner, error_handler; /* in Lua's registry */
 
     struct table by_sha;
@@ -46,7 +50,6 @@ struct scripts {
     struct run run;
     struct client client; /* on whose behalf redis.call runs commands */
     struct buffer arguments, text;
-    msgpack_unpacked unpacked;
 };
 
 static inline struct scripts *scripts_of(lua_State *lua) {
@@ -67,6 +70,10 @@ static inline void lua_push_slice(lua_State *lua, struct slice bytes) {
 }
 
 void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]);
+/* The same program, in a form that LuaJIT reads as Lua 5.1 would. It may lie in `scratch`. */
+struct slice drop_unknown_escapes(struct slice source, struct buffer *scratch);
+/* After a call in protected mode: drops its results, lifts the limit and frees what is spare. */
+void scripts_tidy(struct scripts *s);
 
 /* These are called in protected mode. */
 int sandbox_open(lua_State *lua); /* Sets `globals`. */

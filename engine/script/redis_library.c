@@ -151,6 +151,12 @@ static int redis_replicate_commands(lua_State *lua) {
     return 1;
 }
 
+/* Lines for the debugger, which a script may still have. As in Redis when none is attached. */
+static int redis_ignore(lua_State *lua) {
+    (void)lua;
+    return 0;
+}
+
 /* The one user may run everything. */
 static int redis_acl_check_cmd(lua_State *lua) {
     struct request request;
@@ -173,6 +179,8 @@ int redis_library_open(lua_State *lua) {
         {"set_repl", redis_set_repl},
         {"replicate_commands", redis_replicate_commands},
         {"acl_check_cmd", redis_acl_check_cmd},
+        {"breakpoint", redis_ignore},
+        {"debug", redis_ignore},
         {NULL, NULL},
     };
     static const struct {

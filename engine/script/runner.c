@@ -2,21 +2,32 @@
 #include "engine/client/dispatch.h"
 #include "engine/script/interpreter.h"
 
-enum { INSTRUCTIONS_PER_CHECK = 20000, KEPT_BUFFER_SIZE = 256 * 1024 };
+enum { INSTRUCTIONS_PER_CHECK = 200, CHECKS_PER_CLOCK_READ = 100 };
 
-static void watch_time(lua_State *lua, lua_Debug *where) {
-    (void)where;
-    struct scripts *s = scripts_of(lua);
+/* LuaJIT sets no limit on recursion through C, as through string.gsub or coroutines. A level takes
+ * up to 9 KB and a few instructions, so a script gets less than twice this far. */
+#define C_STACK_MAX MIB
+
+static void let_others_in_if_late(const struct scripts *s) {
     struct engine *engine = s->engine;
     int64_t threshold_ms = engine->settings.busy_reply_threshold;
-    if (!s->run.killed && threshold_ms && engine->listener.interrupt) {
-        if (engine->host.set_time) engine->host.set_time(engine->host.context);
-        if ((engine->clock_us - s->run.began_us) / 1000 >= threshold_ms)
-            engine->listener.interrupt(engine->listener.context);
-    }
-    if (!s->run.killed) return;
-    lua_sethook(lua, watch_time, LUA_MASKCOUNT, 1); /* So that pcall cannot hold on. */
-    push_error_table(lua, SLICE("ERR Script killed by user with SCRIPT KILL..."));
+    if (!threshold_ms || !engine->listener.interrupt) return;
+    if (engine->host.set_time) engine->host.set_time(engine->host.context);
+    if ((engine->clock_us - s->run.began_us) / 1000 >= threshold_ms)
+        engine->listener.interrupt(engine->listener.context);
+}
+
+static void supervise(lua_State *lua, lua_Debug *where) {
+    (void)where;
+    struct scripts *s = scripts_of(lua);
+    struct run *run = &s->run;
+    if (run->stack_start - (uintptr_t)__builtin_frame_address(0) > C_STACK_MAX)
+        run->stop_error = "ERR C stack overflow";
+    if (!run->stop_error && ++run->check_count % CHECKS_PER_CLOCK_READ == 0)
+        let_others_in_if_late(s);
+    if (!run->stop_error) return;
+    lua_sethook(lua, supervise, LUA_MASKCOUNT, 1); /* So that pcall cannot hold on. */
+    push_error_table(lua, slice_of(run->stop_error));
     lua_error(lua);
 }
 
@@ -28,7 +39,7 @@ enum status script_kill(struct call *call) {
                          "UNKILLABLE Sorry the script already executed write commands against "
                          "the dataset. You can either wait the script termination or kill "
                          "the server in a hard way using the SHUTDOWN NOSAVE command.");
-    s->run.killed = true;
+    s->run.stop_error = "ERR Script killed by user with SCRIPT KILL...";
     return reply_ok(call->reply);
 }
 
@@ -81,7 +92,7 @@ int runner_open(lua_State *lua) {
     s->runner = luaL_ref(lua, LUA_REGISTRYINDEX);
     lua_pushcfunction(lua, describe_error);
     s->error_handler = luaL_ref(lua, LUA_REGISTRYINDEX);
-    lua_sethook(lua, watch_time, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+    lua_sethook(lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
     return 0;
 }
 
@@ -115,6 +126,7 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
                           .script = script,
                           .key_count = key_count,
                           .began_us = call->engine->clock_us,
+                          .stack_start = (uintptr_t)__builtin_frame_address(0),
                           .read_only = read_only || script->flags & SCRIPT_NO_WRITES};
     s->client.db_index = call->client->db_index;
     s->client.reply.protocol = 2;
@@ -122,14 +134,11 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
 
     lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->error_handler);
     lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->runner);
+    s->memory_is_limited = true;
     int lua_status = lua_pcall(s->lua, 0, 0, 1);
     enum status st = lua_status == LUA_OK ? STATUS_OK : fail_with_error(s, lua_status);
-    lua_settop(s->lua, 0);
-
-    if (s->run.killed) lua_sethook(s->lua, watch_time, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
-    if (lua_status == LUA_ERRMEM) lua_gc(s->lua, LUA_GCCOLLECT, 0);
+    scripts_tidy(s);
+    if (s->run.stop_error) lua_sethook(s->lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
     s->run.call = NULL;
-    buffer_reset(&s->client.reply.bytes, KEPT_BUFFER_SIZE);
-    buffer_reset(&s->text, KEPT_BUFFER_SIZE);
     return st;
 }

@@ -7,11 +7,11 @@
 
 int luaopen_cjson(lua_State *lua); /* The library installs no header. */
 
-enum { JSON_DEPTH_MAX = 1000, JSON_VALUE_SIZE = 16 };
+enum { JSON_DEPTH_MAX = 1000, JSON_VALUE_SIZE = 16, JSON_ESCAPE_SIZE = 6 };
 
 /* Runs with the full standard library, and returns the globals of scripts. */
 static const char builder[] =
-    "local libraries, check_json_size, seed = ...\n"
+    "local libraries, check_json_size, is_stopping, seed = ...\n"
     "local G, behind = {}, {}\n"
     "local function refuse() error('Attempt to modify a readonly table', 2) end\n"
     "local function read_only(t)\n"
@@ -27,7 +27,7 @@ static const char builder[] =
     "end\n"
     "local globals = read_only(G)\n"
     "for name in ([[assert error gcinfo getmetatable ipairs next rawequal select setmetatable\n"
-    "               tonumber tostring type unpack xpcall _VERSION]]):gmatch('%S+') do\n"
+    "               tonumber tostring type unpack _VERSION]]):gmatch('%S+') do\n"
     "  G[name] = _G[name]\n"
     "end\n"
     "G._G = globals\n"
@@ -49,10 +49,20 @@ static const char builder[] =
     "  return ok, ...\n"
     "end\n"
     "function G.pcall(...) return caught(pcall(...)) end\n"
+    /* A handler of the error that stops a script would run unsupervised. */
+    "function G.xpcall(f, handler, ...)\n"
+    "  return xpcall(f, function(e) return is_stopping() and e or handler(e) end, ...)\n"
+    "end\n"
+    /* So would a chain of coroutines with no Lua function in it. */
+    "local wrap = coroutine.wrap\n"
+    "function coroutine.wrap(f) return wrap(function(...) return f(...) end) end\n"
     "string.dump, table.move, libraries.cjson.new = nil\n"
     "table.insert = guarded(table.insert)\n"
-    "local encode = libraries.cjson.encode\n"
-    "function libraries.cjson.encode(...) check_json_size(...) return encode(...) end\n"
+    "local encode, sparse = libraries.cjson.encode, libraries.cjson.encode_sparse_array\n"
+    "function libraries.cjson.encode(...)\n"
+    "  check_json_size((...), sparse())\n"
+    "  return encode(...)\n"
+    "end\n"
     "libraries.cjson.encode_keep_buffer(false)\n"
     "math.mod, string.gfind = math.fmod, string.gmatch\n"
     "math.randomseed(seed)\n"
@@ -66,27 +76,52 @@ static const char builder[] =
     "end})\n"
     "return globals\n";
 
-/* Takes the size of the value on top of the stack off `room`, until that is negative. */
-static void spend_json_size(lua_State *lua, int64_t *room, int depth) {
+struct json_budget {
+    double room;
+    /* cjson fills an array's holes with nulls, unless it is sparser than these allow. */
+    double sparse_ratio, sparse_safe;
+};
+
+static void spend(lua_State *lua, struct json_budget *budget, double size) {
+    budget->room -= size;
+    if (budget->room < 0) luaL_error(lua, "the JSON would be bigger than script-max-memory allows");
+}
+
+/* Spends the most that the value on top of the stack can take. */
+static void spend_json_size(lua_State *lua, struct json_budget *budget, int depth) {
     int type = lua_type(lua, -1);
-    *room -= JSON_VALUE_SIZE + (type == LUA_TSTRING ? (int64_t)lua_objlen(lua, -1) : 0);
+    size_t text_size = type == LUA_TSTRING ? lua_objlen(lua, -1) : 0;
+    spend(lua, budget, (double)(JSON_VALUE_SIZE + JSON_ESCAPE_SIZE * text_size));
     if (type != LUA_TTABLE) return;
     if (depth > JSON_DEPTH_MAX) luaL_error(lua, "Cannot serialise, excessive nesting (%d)", depth);
     luaL_checkstack(lua, 3, NULL);
-    for (lua_pushnil(lua); lua_next(lua, -2);) {
-        spend_json_size(lua, room, depth + 1);
+    double count = 0, highest = 0;
+    for (lua_pushnil(lua); lua_next(lua, -2); count++) {
+        spend_json_size(lua, budget, depth + 1);
         lua_pop(lua, 1);
-        if (lua_type(lua, -1) == LUA_TSTRING) *room -= (int64_t)lua_objlen(lua, -1);
-        if (*room < 0) luaL_error(lua, "the JSON would be bigger than script-max-memory allows");
+        if (lua_type(lua, -1) == LUA_TSTRING) spend_json_size(lua, budget, depth);
+        if (lua_type(lua, -1) == LUA_TNUMBER) highest = MAX(highest, lua_tonumber(lua, -1));
     }
+    if (budget->sparse_ratio == 0 ||
+        highest <= MAX(count * budget->sparse_ratio, budget->sparse_safe))
+        spend(lua, budget, highest * sizeof "null");
 }
 
-/* cjson writes outside Lua's memory, and a table that holds another twice doubles at each level. */
+/* cjson writes outside Lua's memory, with sizes that overflow at 2 GiB, and a table that holds
+ * another twice doubles at each level. Takes a value and the results of encode_sparse_array. */
 static int check_json_size(lua_State *lua) {
-    int64_t room = scripts_of(lua)->engine->settings.script_max_memory / 2;
+    size_t room = (size_t)scripts_of(lua)->engine->settings.script_max_memory / 2;
+    struct json_budget budget = {.room = (double)MIN(room, GIB / 2),
+                                 .sparse_ratio = lua_tonumber(lua, 3),
+                                 .sparse_safe = lua_tonumber(lua, 4)};
     lua_settop(lua, 1);
-    spend_json_size(lua, &room, 1);
+    spend_json_size(lua, &budget, 1);
     return 0;
+}
+
+static int is_stopping(lua_State *lua) {
+    lua_pushboolean(lua, scripts_of(lua)->run.stop_error != NULL);
+    return 1;
 }
 
 static void open_library(lua_State *lua, lua_CFunction open, int results) {
@@ -109,8 +144,9 @@ int sandbox_open(lua_State *lua) {
         lua_setfield(lua, -2, added[i].name);
     }
     lua_pushcfunction(lua, check_json_size);
+    lua_pushcfunction(lua, is_stopping);
     lua_pushinteger(lua, (uint32_t)random_next(&s->engine->random));
-    lua_call(lua, 3, 1);
+    lua_call(lua, 4, 1);
     s->globals = luaL_ref(lua, LUA_REGISTRYINDEX);
     return 0;
 }

@@ -7,7 +7,7 @@
 #include "engine/base/alloc.h"
 #include "engine/script/interpreter.h"
 
-enum { UNPINNED_MAX = 500 };
+enum { UNPINNED_MAX = 500, KEPT_BUFFER_SIZE = 256 * 1024 };
 
 void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]) {
     SHA1Data(bytes.size ? bytes.data : (const uint8_t *)"", bytes.size, text);
@@ -26,7 +26,11 @@ static const struct table_type script_table_type = {.key = sha_of};
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
     struct scripts *s = context;
     size_t total = s->lua_bytes - old_size + size;
-    if (size > old_size && total > (size_t)s->engine->settings.script_max_memory) return NULL;
+    if (size > old_size && total > (size_t)s->engine->settings.script_max_memory &&
+        s->memory_is_limited) {
+        s->met_limit = true;
+        return NULL;
+    }
     s->lua_bytes = total;
     if (size) return mem_realloc(block, size);
     mem_free(block);
@@ -40,11 +44,19 @@ static struct scripts *scripts_new(struct engine *engine) {
     link_init(&s->by_use);
     client_init(&s->client, engine);
     s->lua = lua_newstate(allocate, s);
-    /* The lowest `script-max-memory` leaves room for this. */
     bool opened = s->lua && lua_cpcall(s->lua, sandbox_open, NULL) == LUA_OK &&
                   lua_cpcall(s->lua, runner_open, NULL) == LUA_OK;
     assert(opened);
     return s;
+}
+
+void scripts_tidy(struct scripts *s) {
+    s->memory_is_limited = false;
+    lua_settop(s->lua, 0);
+    if (s->met_limit) lua_gc(s->lua, LUA_GCCOLLECT, 0);
+    s->met_limit = false;
+    buffer_reset(&s->client.reply.bytes, KEPT_BUFFER_SIZE);
+    buffer_reset(&s->text, KEPT_BUFFER_SIZE);
 }
 
 void scripts_free(struct scripts *s) {
@@ -54,7 +66,6 @@ void scripts_free(struct scripts *s) {
     client_destroy(&s->client);
     buffer_free(&s->arguments);
     buffer_free(&s->text);
-    msgpack_unpacked_destroy(&s->unpacked);
     mem_free(s);
 }
 
@@ -64,6 +75,10 @@ size_t scripts_count(const struct scripts *s) {
 
 size_t scripts_memory(const struct scripts *s) {
     return s ? s->lua_bytes : 0;
+}
+
+bool script_is_caller(const struct call *call) {
+    return call->engine->scripts && call->client == &call->engine->scripts->client;
 }
 
 struct script *script_find(struct engine *engine, struct slice sha) {
@@ -160,11 +175,12 @@ static struct script *add_script(struct call *call, struct slice source, const c
     unsigned flags = 0;
     if (parse_shebang(call, &c.source, &flags) != STATUS_OK) return NULL;
     if (s->unpinned_count >= UNPINNED_MAX) forget_oldest(s);
-    if (lua_cpcall(s->lua, compile, &c) != LUA_OK) {
+    c.source = drop_unknown_escapes(c.source, &s->text);
+    s->memory_is_limited = true;
+    if (lua_cpcall(s->lua, compile, &c) != LUA_OK)
         call_fail(call, "ERR Error compiling script (new function): %s", lua_tostring(s->lua, -1));
-        lua_pop(s->lua, 1);
-        return NULL;
-    }
+    scripts_tidy(s);
+    if (call->failed) return NULL;
     struct script *script = mem_alloc(sizeof *script);
     *script =
         (struct script){.function = c.function,

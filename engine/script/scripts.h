@@ -15,6 +15,8 @@ void scripts_free(struct scripts *s);           /* Accepts NULL. */
 size_t scripts_count(const struct scripts *s);  /* Both accept NULL. */
 size_t scripts_memory(const struct scripts *s); /* of the interpreter, in bytes */
 
+bool script_is_caller(const struct call *call); /* Whether it comes from redis.call. */
+
 /* In any letter case. NULL if there is none. */
 struct script *script_find(struct engine *engine, struct slice sha);
 /* Finds or compiles a script, or fails the call and returns NULL. Of those that were never

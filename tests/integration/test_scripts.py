@@ -31,6 +31,17 @@ SAME_AS_REDIS = [
     "return {cmsgpack.unpack(cmsgpack.pack({1, {2, 'b'}}, 7))}",
     "return {cmsgpack.unpack_one('\\1\\2')}", "return {cmsgpack.unpack_limit('\\1\\2', 5, 1)}",
     "local v = cmsgpack.unpack('\\146')", "local v = cmsgpack.unpack('\\193')",
+    "return #cmsgpack.unpack(('\\145'):rep(100) .. '\\1')",
+    "local v = cmsgpack.unpack('\\221\\255\\255\\255\\255')",
+    "local t = {-1, -33, -129, -2^15 - 1, -2^31 - 1, 128, 256, 2^16, 2^32, ('x'):rep(300), true} "
+    "return cmsgpack.unpack(cmsgpack.pack(t))",
+    "redis.call('sadd', 'set', 'b', 'c', 'a') return redis.call('sort', 'set', 'by', 'nosort')",
+    "redis.setresp(3) return redis.call('increx', 'huge', 'byfloat', '1e400')",
+    "return {redis.pcall('zadd', 'tiny', '2e-324', 'm'), redis.pcall('zadd', 'tiny', '1e-343', 1)}",
+    "return {xpcall(function() error('x', 0) end, function(e) return e .. 'y' end)}",
+    "local f = coroutine.wrap(function(a) return coroutine.yield(a + 1) end) return {f(1), f(5)}",
+    r"""return {'a\.\-\x41\z b\\.\'\65\n', "'\[", [[\.]], [=[]]'\.]=]} -- it's \.""",
+    "--[[ ' ]] -- \"\nlocal t = {'\\%'} return t[1] .. '\\%'", "redis.debug(1) redis.breakpoint()",
     "return {bit.band(12, 10), bit.tohex(255), string.format('%5.2f', math.pi), unpack({1, 2})}",
     "local t = {3, 1} table.insert(t, 2) table.sort(t) return {table.concat(t), table.getn(t)}",
     "return loadstring('return 1 + 1')()",
@@ -74,6 +85,12 @@ def test_the_cache_keeps_loaded_scripts_and_only_the_last_evaluated(client):
     (["redis.set_repl(redis.REPL_NONE)"], "every write is logged"),
     (["local t = {} t[1] = t return t"], "stack limit"),
     (["local function f() return 1 + f() end return f()"], "stack overflow"),
+    (["local function f() string.gsub('a', 'a', f) end f()",
+      "local function f() while true do pcall(string.gsub, 'a', 'a', f) end end f()",
+      "local function f() xpcall(function() string.gsub('a', 'a', f) end, f) end f()",
+      "local function f() coroutine.wrap(f)() end f()",
+      "local f = type for i = 1, 1e5 do f = coroutine.wrap(f) end f(1)"], "C stack overflow"),
+    (["cmsgpack.unpack(('\\145'):rep(1e5))"], "nested too deeply"),
 ])
 def test_the_sandbox_refuses(client, scripts, error):
     for script in scripts:
@@ -85,10 +102,24 @@ def test_a_script_cannot_take_unbounded_memory(make_server):
     client = make_server(script_max_memory="4mb", max_reply_size="1mb").client()
     doubled = "local t = {'x'} for i = 1, %d do t = {t, t, t, t} end return "
     for script in ["local t = {} for i = 1, 1e9 do t[i] = i .. 'x' end", "return ('x'):rep(1e9)",
-                   doubled % 40 + "cjson.encode(t)", doubled % 14 + "cmsgpack.pack(t)"]:
+                   doubled % 40 + "cjson.encode(t)", doubled % 14 + "cmsgpack.pack(t)",
+                   "return cjson.encode(('\\1'):rep(5e5))",
+                   "cjson.encode_sparse_array(false, 0) return cjson.encode({[1e9] = 1})"]:
         assert "script-max-memory" in client.error("EVAL", script, 0), script
     assert "max-reply-size" in client.error("EVAL", doubled % 40 + "t", 0)
     assert client("EVAL", "return #('x'):rep(1e5)", 0) == 100000
+
+
+@pytest.mark.parametrize("script", [
+    "return cmsgpack.unpack('\\221\\1\\0\\0\\0' .. ('\\144'):rep(2e5))",
+    "local t = {} pcall(function() while true do t = {t} end end) error('x')",
+    "local t = {} while true do t = {t, coroutine.create(type)} end",
+])
+def test_the_interpreter_recovers_from_running_out_of_memory(make_server, script):
+    client = make_server(script_max_memory="4mb").client()
+    for _ in range(2):
+        assert "script-max-memory" in client.error("EVAL", script, 0)
+    assert client("EVAL", "return #('x'):rep(1e6)", 0) == 1000000
 
 
 def start_runaway(server, script):
@@ -98,10 +129,12 @@ def start_runaway(server, script):
     return runner, other
 
 
-def test_a_runaway_script_can_be_killed_even_inside_pcall(make_server):
+@pytest.mark.parametrize("catching", ["pcall(spin)", "xpcall(spin, spin)",
+                                      "coroutine.resume(coroutine.create(spin))"])
+def test_a_runaway_script_can_be_killed_however_it_catches_errors(make_server, catching):
     server = make_server(busy_reply_threshold=10)
     runner, other = start_runaway(
-        server, "while true do pcall(function() while true do end end) end")
+        server, f"local function spin() while true do end end while true do {catching} end")
     assert other("SCRIPT", "KILL") == "OK"
     assert "Script killed by user" in str(runner.read())
     assert runner("EVAL", "for i = 1, 10 do end return 1", 0) == 1
