@@ -9,7 +9,8 @@
 /* Replies with null, and returns false, if the key does not exist. */
 static bool find_subject(struct call *call, struct key *key) {
     key_peek(call, call->db, call->argv[2], key);
-    key_count_read(call, key);
+    struct engine_stats *stats = &call->engine->stats;
+    ++*(key->entry ? &stats->keyspace_hits : &stats->keyspace_misses); /* with no "keymiss" event */
     if (!key->entry) reply_null(call->reply);
     return key->entry != NULL;
 }

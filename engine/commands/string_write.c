@@ -8,6 +8,7 @@ enum comparison { COMPARE_NOTHING, IF_EQUAL, IF_NOT_EQUAL, IF_DIGEST_EQUAL, IF_D
 
 struct set_options {
     bool if_absent, if_present, get, keep_deadline;
+    bool expire_event_first; /* as MSETEX has it */
     enum comparison comparison;
     struct slice compared;
     int64_t deadline_ms;
@@ -43,7 +44,7 @@ static bool compare(struct call *call, const struct value *v, enum comparison co
 
 /* Reads SET's options from argv[at] on; for `many` keys, MSETEX's. */
 static enum status parse_options(struct call *call, size_t at, bool many, struct set_options *o) {
-    *o = (struct set_options){.deadline_ms = NO_DEADLINE};
+    *o = (struct set_options){.deadline_ms = NO_DEADLINE, .expire_event_first = many};
     enum time_form form = TIME_NONE;
     struct slice time = {0};
     for (; at < call->argc; at++) {
@@ -92,8 +93,10 @@ static void store(struct call *call, struct key *key, struct slice bytes,
     key_put(call, key, string_make(bytes),
             o->keep_deadline ? key_deadline_ms(key) : o->deadline_ms);
     log_string(call, key, bytes);
+    bool expires = o->deadline_ms != NO_DEADLINE;
+    if (expires && o->expire_event_first) key_notify(call, key, EVENT_GENERIC, "expire");
     key_changed(call, key, EVENT_STRING, "set");
-    if (o->deadline_ms != NO_DEADLINE) key_notify(call, key, EVENT_GENERIC, "expire");
+    if (expires && !o->expire_event_first) key_notify(call, key, EVENT_GENERIC, "expire");
 }
 
 /* Replies only for `o->get`. */
@@ -201,6 +204,7 @@ static enum status cmd_delex(struct call *call) {
     if (call->argc != 2 && call->argc != 4) return call_fail_arity(call);
     struct key key;
     key_peek(call, call->db, call->argv[1], &key);
+    if (call->argc == 4) key_count_read(call, &key);
     bool passes = key.entry != NULL;
     if (passes && call->argc == 4) {
         enum comparison comparison = comparison_named(call->argv[2]);
