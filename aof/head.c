@@ -68,12 +68,22 @@ static enum status create(struct fs *fs, struct folder_id folder, struct file **
     return st;
 }
 
+/* Updating a slot must take no new room: a full disk would then be a failure of the log. */
+static enum status regrow_if_cut(struct file *file, struct error *err) {
+    uint8_t zeros[SLOT_COUNT * SLOT_SPACING] = {0};
+    uint64_t size;
+    enum status st = file_size(file, &size, err);
+    if (st != STATUS_OK || size >= sizeof zeros) return st;
+    return file_write(file, size, slice_make(zeros, sizeof zeros - size), err);
+}
+
 enum status aof_head_open(struct aof_head_file *h, struct fs *fs, struct folder_id folder,
                           struct error *err) {
     struct aof_head head = {.folder = folder};
     struct file *file;
     unsigned newest_slot = 0;
     enum status st = fs_open(fs, AOF_HEAD_NAME, FILE_UPDATE, &file, err);
+    if (st == STATUS_OK) st = regrow_if_cut(file, err);
     if (st == STATUS_OK) st = read_newest(file, &head, &newest_slot, err);
     if (st == STATUS_NOT_FOUND || st == STATUS_DAMAGED) {
         file_close(file);

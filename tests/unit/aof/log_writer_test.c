@@ -135,6 +135,20 @@ static void admitted_write_fits_and_the_disk_is_used_to_the_end(void **state) {
     assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), rig->lsn);
 }
 
+static void head_that_was_cut_short_does_not_fail_on_a_full_disk(void **state) {
+    struct log_rig *rig = started(state, AOF_ALWAYS);
+    log_rig_append_synced(rig, 1);
+    log_rig_finish(rig);
+    uint8_t slot[512];
+    memcpy(slot, sim_disk_contents(&rig->disk, AOF_HEAD_NAME).data, sizeof slot);
+    sim_disk_put(&rig->disk, AOF_HEAD_NAME, slice_make(slot, sizeof slot));
+    rig->disk.capacity = sim_folder_used_bytes(&rig->disk.folder) + 1024; /* for a segment */
+    log_rig_start(rig, 1, AOF_ALWAYS);
+    rig->disk.capacity = UINT64_MAX;
+    log_rig_append_synced(rig, 1);
+    assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), 2);
+}
+
 static void full_disk_does_not_prevent_a_start(void **state) {
     struct log_rig *rig = started(state, AOF_NO);
     log_rig_append(rig, 3);
@@ -247,6 +261,7 @@ int main(void) {
         LOG_RIG_TEST(restart_rewrites_what_a_failed_sync_left_in_the_cache),
         LOG_RIG_TEST(short_and_interrupted_writes_give_the_same_log),
         LOG_RIG_TEST(admitted_write_fits_and_the_disk_is_used_to_the_end),
+        LOG_RIG_TEST(head_that_was_cut_short_does_not_fail_on_a_full_disk),
         LOG_RIG_TEST(full_disk_does_not_prevent_a_start),
         LOG_RIG_TEST(rotation_does_not_wait_and_gives_the_reserve_back),
         LOG_RIG_TEST(only_segments_that_a_checkpoint_covers_are_removed),
