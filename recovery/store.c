@@ -29,6 +29,7 @@ static const char *admit(void *context, size_t size) {
     struct effects *effects = &s->engine->effects;
     if (s->failure != STATUS_OK) return failed_reply;
     size_t needed = effects->bytes.size + size;
+    if (s->log) store_checkpoints_restrain_log(s, needed); /* One turn can fill a small disk. */
     if (!s->log || (!s->disk_full && has_room(s, needed + ADMISSION_STEP))) {
         effects->room = needed + ADMISSION_STEP;
         return NULL;

@@ -168,19 +168,27 @@ static bool log_has_outgrown(struct store *s, uint64_t log_bytes) {
            grown > free_bytes(s, log_bytes) / 4;
 }
 
-/* If the log went on to fill the disk, the checkpoint that would free it could never be written, so
- * writes are paused. Returns false if they keep coming, from a host that cannot hold them back. */
-static bool restrain_log(struct store *s) {
+/* If the log went on to fill the disk, the checkpoint that would free it could never be written. */
+void store_checkpoints_restrain_log(struct store *s, size_t pending_bytes) {
     struct checkpoints *c = &s->checkpoints;
-    uint64_t log_bytes = cut_here(s).log_bytes;
-    if (s->engine->pause.for_checkpoint) return log_bytes - c->paused_at_bytes < PAUSED_LOG_BYTES;
-    if (log_bytes - c->current.log_bytes > free_bytes(s, log_bytes) / 2) {
+    if (s->engine->pause.for_checkpoint || !s->logging) return;
+    struct cut now = cut_here(s);
+    uint64_t log_bytes = now.log_bytes + pending_bytes;
+    bool is_due = now.steady_us >= c->retry_at_us && log_has_outgrown(s, log_bytes);
+    if (!c->task && !is_due) return;
+    uint64_t grown = log_bytes - (c->task ? c->current : c->last).log_bytes;
+    if (grown <= free_bytes(s, log_bytes) / 2) return;
+    s->engine->pause.for_checkpoint = true;
+    c->paused_at_bytes = log_bytes;
+    if (c->task)
         observer_log(&s->observer, SEVERITY_WARNING,
                      "The disk is nearly full: writes wait until the checkpoint is done");
-        s->engine->pause.for_checkpoint = true;
-        c->paused_at_bytes = log_bytes;
-    }
-    return true;
+}
+
+/* As under a host that cannot make its clients wait. */
+static bool pause_is_ignored(const struct store *s) {
+    return s->engine->pause.for_checkpoint &&
+           cut_here(s).log_bytes > s->checkpoints.paused_at_bytes + PAUSED_LOG_BYTES;
 }
 
 static bool save_rule_fires(const struct store *s, struct cut now) {
@@ -217,10 +225,11 @@ bool store_checkpoints_tick(struct store *s) {
     struct error err; /* Failures are recorded and logged where they arise. */
     notice_lost_segment(s);
     if (!c->task) {
+        s->engine->pause.for_checkpoint = false; /* It was only to let one begin. */
         const char *reason = reason_to_begin(s);
         return reason && begin(s, reason, &err) == STATUS_OK;
     }
-    if (!restrain_log(s)) {
+    if (pause_is_ignored(s)) {
         complete(s, &err);
         return true;
     }

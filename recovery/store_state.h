@@ -70,6 +70,9 @@ MUST_USE enum status store_flush(struct store *s, struct error *err);
 void store_checkpoints_init(struct store *s);
 /* Starts or continues a checkpoint. Returns whether there is more to do at once. */
 bool store_checkpoints_tick(struct store *s);
+/* Pauses writes if the log, with the effects that are about to be pending, needs a checkpoint more
+ * than the disk can spare it room. */
+void store_checkpoints_restrain_log(struct store *s, size_t pending_bytes);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);

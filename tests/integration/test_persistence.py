@@ -223,13 +223,18 @@ def test_disk_filling_during_a_checkpoint_leaves_the_old_state(make_server, tmp_
         assert holds(server.restart(), values | {"after": b"it", "still": b"writing"})
 
 
-def test_fifty_megabytes_of_disk_carry_any_amount_of_writing(make_server, tmp_path):
+@pytest.mark.parametrize("writers, depth", [(1, 10), (8, 30)])
+def test_fifty_megabytes_of_disk_carry_any_amount_of_writing(make_server, tmp_path, writers, depth):
     with small_disk(tmp_path / "disk", 50) as disk:
         server = make_server(dir=disk / "data")
-        client = server.client()
         value = os.urandom(200000)
-        for i in range(750):
-            client("SET", f"key:{i % 10}", value)
+
+        def write(client):
+            return {reply for _ in range(750 // writers // depth) for reply in client.pipeline(
+                ("SET", f"key:{i % 10}", value) for i in range(depth))}
+        with ThreadPoolExecutor(writers) as pool:
+            clients = [server.client() for _ in range(writers)]
+            assert list(pool.map(write, clients)) == [{"OK"}] * writers
         assert server.restart()("DBSIZE") == 10
 
 

@@ -251,6 +251,21 @@ def test_runbook_disk_is_full(make_server, tmp_path):
         assert client("INCR", "a") == 2
 
 
+def test_runbook_older_checkpoint_makes_room_for_a_new_one(make_server, tmp_path):
+    with small_disk(tmp_path / "disk", 16) as disk:
+        server = make_server(dir=disk / "data", auto_aof_rewrite_percentage=0)
+        client = server.client()
+        client.pipeline([("SET", "a", os.urandom(2000000)), ("SAVE",),
+                         ("SET", "a", os.urandom(1000000)), ("SAVE",), ("SET", "b", 1)])
+        fill_disk(disk, leaving_bytes=100000)
+        client("CONFIG", "SET", "checkpoint-keep", 1)
+        assert "No space left" in client.error("SAVE")
+        recover("check", server.dir)
+        checkpoints(server.dir)[0].unlink()
+        assert client.pipeline([("SAVE",), ("SET", "c", os.urandom(1000000))]) == ["OK", "OK"]
+        assert server.restart()("DBSIZE") == 3
+
+
 def test_runbook_someone_ran_flushall(server):
     write(server, "SET before 1", "FLUSHALL", "SET after 1")
     server.stop()
