@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ReplyError, wait_until
-from tests.support.programs import BUILD
+from tests.support.programs import is_sanitized
 from tests.support.resp import encode_command
 
 MB = 1 << 20
