@@ -1,0 +1,116 @@
+#include "tools/inspect/source/change.h"
+
+#include "engine/base/integer.h"
+#include "engine/client/dispatch.h"
+#include "engine/commands/registry.h"
+#include "tools/cli/format.h"
+
+void change_append_name(struct buffer *out, const struct change *c) {
+    size_t start = out->size;
+    format_word(out, c->argv[0]);
+    if (out->data[start] == '"') return;
+    for (size_t i = start; i < out->size; i++) out->data[i] = ascii_upper(out->data[i]);
+}
+
+void append_shortened(struct buffer *out, struct slice start, size_t size) {
+    format_word(out, slice_prefix(start, SHORTENED_BYTES));
+    if (size > SHORTENED_BYTES) buffer_printf(out, "... (%s)", format_size(size).text);
+}
+
+void change_append_arguments(struct buffer *out, const struct change *c, bool shortened) {
+    size_t shown = shortened ? MIN(c->argc, SHORTENED_WORDS + 1) : c->argc;
+    for (size_t i = 1; i < shown; i++) {
+        buffer_append_u8(out, ' ');
+        if (shortened)
+            append_shortened(out, c->argv[i], c->argv[i].size);
+        else
+            format_word(out, c->argv[i]);
+    }
+    if (shown < c->argc) buffer_printf(out, " ... (%s more)", format_count(c->argc - shown).text);
+}
+
+struct habit {
+    const char *name;
+    enum fate first, others;
+    enum reach reach;
+};
+
+#define ALL(fate) fate, fate, REACH_KEYS
+#define STORES_IN_FIRST FATE_REPLACED, FATE_READ, REACH_KEYS
+#define STORES_IN_SECOND FATE_READ, FATE_REPLACED, REACH_KEYS
+#define MOVES FATE_DELETED, FATE_REPLACED, REACH_MOVE
+
+/* Every other command edits all its keys. Some of these occur only in Redis's logs. */
+/* clang-format off */
+static const struct habit habits[] = {
+    {"set", ALL(FATE_REPLACED)},      {"setex", ALL(FATE_REPLACED)},
+    {"psetex", ALL(FATE_REPLACED)},   {"setnx", ALL(FATE_REPLACED)},
+    {"getset", ALL(FATE_REPLACED)},   {"restore", ALL(FATE_REPLACED)},
+    {"mset", ALL(FATE_REPLACED)},     {"msetnx", ALL(FATE_REPLACED)},
+    {"msetex", ALL(FATE_REPLACED)},   {"del", ALL(FATE_DELETED)},
+    {"unlink", ALL(FATE_DELETED)},    {"getdel", ALL(FATE_DELETED)},
+    {"delex", ALL(FATE_DELETED)},     {"rename", MOVES},
+    {"renamenx", MOVES},              {"move", MOVES},
+    {"sinterstore", STORES_IN_FIRST}, {"sunionstore", STORES_IN_FIRST},
+    {"sdiffstore", STORES_IN_FIRST},  {"zinterstore", STORES_IN_FIRST},
+    {"zunionstore", STORES_IN_FIRST}, {"zdiffstore", STORES_IN_FIRST},
+    {"zrangestore", STORES_IN_FIRST}, {"geosearchstore", STORES_IN_FIRST},
+    {"bitop", STORES_IN_FIRST},       {"copy", STORES_IN_SECOND},
+    {"sort", STORES_IN_SECOND},       {"georadius", STORES_IN_SECOND},
+    {"georadiusbymember", STORES_IN_SECOND},
+    {"pfmerge", FATE_EDITED, FATE_READ, REACH_KEYS},
+    {.name = "flushdb", .reach = REACH_FLUSH_DB},
+    {.name = "flushall", .reach = REACH_FLUSH_ALL},
+    {.name = "swapdb", .reach = REACH_SWAP_DBS},
+};
+/* clang-format on */
+
+static struct habit habit_of(const struct command *command) {
+    for (size_t i = 0; command && i < COUNT_OF(habits); i++)
+        if (habits[i].name[0] == command->name[0] && strcmp(habits[i].name, command->name) == 0)
+            return habits[i];
+    return (struct habit){"", ALL(FATE_EDITED)};
+}
+
+static uint32_t db_argument(const struct change *c, size_t at) {
+    uint64_t db;
+    return parse_uint64(c->argv[at], &db) && db <= UINT32_MAX ? (uint32_t)db : c->db;
+}
+
+/* The command, or its subcommand, if it is one that the arguments fit. */
+static const struct command *fitting_command(const struct change *c) {
+    const struct command *command = c->command;
+    if (command && command->subcommands && c->argc > 1)
+        command = registry_find_subcommand(command, c->argv[1]);
+    return command && dispatch_arity_fits(command, c->argc) ? command : NULL;
+}
+
+static void find_databases(struct footprint *f, const struct change *c, enum opcode opcode) {
+    f->dbs[0] = opcode == OP_SWAPDB ? db_argument(c, 1) : c->db;
+    f->dbs[1] = opcode == OP_SWAPDB || opcode == OP_MOVE ? db_argument(c, 2) : c->db;
+    for (size_t at = 3; opcode == OP_COPY && at + 1 < c->argc; at++)
+        if (slice_is(c->argv[at], "db")) f->dbs[1] = db_argument(c, at + 1);
+}
+
+void footprint_find(struct footprint *f, const struct change *c) {
+    const struct command *command = fitting_command(c);
+    enum opcode opcode = command ? command->opcode : OP_NONE;
+    struct habit habit = habit_of(command);
+    f->reach = habit.reach;
+    find_databases(f, c, opcode);
+
+    f->indexes.size = f->memory.size = 0;
+    if (command) command_find_keys(command, c->argv, c->argc, &f->indexes);
+    if ((!command && c->argc > 1) || opcode == OP_MOVE) *ARRAY_PUSH(&f->indexes, size_t) = 1;
+    f->count = ARRAY_COUNT(&f->indexes, size_t);
+    f->touches = buffer_extend(&f->memory, f->count * sizeof *f->touches);
+    for (size_t i = 0; i < f->count; i++)
+        f->touches[i] = (struct touch){.db = f->dbs[i > 0],
+                                       .fate = i ? habit.others : habit.first,
+                                       .key = c->argv[ARRAY_ITEMS(&f->indexes, size_t)[i]]};
+}
+
+void footprint_free(struct footprint *f) {
+    buffer_free(&f->memory);
+    buffer_free(&f->indexes);
+}
