@@ -116,7 +116,7 @@ void rdb_dump_serialized(const struct rdb_value *serialized, unsigned version, s
 bool rdb_open_dump(struct slice payload, struct rdb_value *out) {
     if (payload.size <= VERSION_SIZE + CHECKSUM_SIZE) return false;
     struct cursor in = cursor_over(payload);
-    out->form = cursor_u8(&in);
+    *out = (struct rdb_value){.form = cursor_u8(&in)};
     out->body = cursor_take(&in, in.left - VERSION_SIZE - CHECKSUM_SIZE);
     uint64_t version = cursor_le(&in, VERSION_SIZE);
     out->dialect = version == RDB_VERSION_VALKEY ? RDB_VALKEY : RDB_REDIS;
