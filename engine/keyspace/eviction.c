@@ -14,6 +14,7 @@ enum {
     UNCHECKED_WRITES_MAX = 64,
     VICTIMS_AT_ONCE = 16,
     SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
+    RARE_SHARE = 16,         /* Deadlines are rare when fewer keys than one in this have one. */
     SLICE_BYTES = 256 * 1024,
     SLICE_SLABS = 16,
     BATCH_LOG_SIZE = 16 * 1024,
@@ -132,11 +133,29 @@ static void consider(void *context, void *item, uint64_t hash) {
         (struct candidate){item, merit_of(engine, item)};
 }
 
+/* Goes by the table's notes of deadlines, so as not to read all the keys that must stay. */
+static size_t sample_rare(struct engine *engine, struct db *db, size_t wanted) {
+    struct eviction *e = engine->eviction;
+    uint64_t first_end = 0;
+    for (;;) {
+        size_t count = ARRAY_COUNT(&e->candidates, struct candidate);
+        if (count >= MIN(wanted, db->deadline_count)) return count;
+        uint64_t end = table_scan_timed(&db->entries, e->position, consider, engine);
+        if (end == first_end) return count; /* It has gone round, and these came twice. */
+        if (!first_end) first_end = end;
+        e->position = end % TABLE_END;
+    }
+}
+
 /* Gathers candidates, no key twice, and returns how many. */
-static size_t sample(struct engine *engine, const struct db *db, size_t wanted) {
+static size_t sample(struct engine *engine, struct db *db, size_t wanted) {
     struct eviction *e = engine->eviction;
     e->candidates.size = 0;
     size_t count = 0, scanned = 0;
+    if (eligible_count(engine, db) < db->entries.count / RARE_SHARE)
+        count = sample_rare(engine, db, wanted / 2);
+    if (count) return count;
+    e->candidates.size = 0;
     for (uint64_t left = TABLE_END; left && count < wanted && (!count || scanned < SCANNED_MAX);) {
         uint64_t to = table_range_end(&db->entries, e->position, wanted);
         to = MIN(to, e->position + left);

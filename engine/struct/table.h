@@ -102,6 +102,10 @@ uint64_t table_range_end(const struct table *t, uint64_t from, size_t count);
 void table_scan_range(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
                       void *context);
 
+/* Visits the items with a deadline in the segment that holds `position`, reading few others, and
+ * returns where that ends. It misses deadlines beyond 48 bits, and gives `visit` no hash. */
+uint64_t table_scan_timed(struct table *t, uint64_t position, table_visitor *visit, void *context);
+
 /* Any item, each equally likely, or NULL if there is none. */
 void *table_random(const struct table *t, struct random *random);
 

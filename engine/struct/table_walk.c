@@ -93,6 +93,24 @@ uint64_t table_scan(const struct table *t, uint64_t from, size_t count, table_vi
     return to;
 }
 
+uint64_t table_scan_timed(struct table *t, uint64_t position, table_visitor *visit, void *context) {
+    if (t->count == 0) return TABLE_END;
+    const struct table_segment *s = table_segment(t, position);
+    for (size_t i = 0; i < s->bucket_count && s->earliest_ms != NEVER; i++) {
+        struct table_bucket *b = &segment_buckets(s)[i];
+        if (b->earliest_ms == NEVER) continue;
+        bucket_prefetch_items(b);
+        b->earliest_ms = NEVER; /* It may be that of an item that has gone. */
+        for (uint64_t slots = bucket_occupied(b); slots; slots &= slots - 1) {
+            void *item = bucket_item(b, first_slot(slots));
+            uint64_t deadline_ms = narrow_deadline(t->type->deadline_ms(item));
+            if (deadline_ms < b->earliest_ms) b->earliest_ms = deadline_ms;
+            if (deadline_ms != NEVER) visit(context, item, 0);
+        }
+    }
+    return segment_end(s, position);
+}
+
 /* Each as often as it has items. Trying rows is quick while the segments are of about one depth,
  * which deleting in the order of a scan ends. */
 static const struct table_segment *random_segment(const struct table *t, struct random *random) {

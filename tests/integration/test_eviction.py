@@ -126,3 +126,12 @@ def test_object_tells_frequency_or_idle_time_by_policy(client):
     client("SET", "counted", "v")
     client.pipeline([("GET", "counted")] * 10)
     assert client("OBJECT", "FREQ", "counted") == 15
+
+
+@pytest.mark.parametrize("seconds", [1000, 2 ** 50])
+def test_a_few_keys_with_deadlines_are_found_among_many_without(client, seconds):
+    fill(client, "kept", 10000)
+    fill(client, "timed", 300, "EX", seconds)
+    client("CONFIG", "SET", "maxmemory", 1, "maxmemory-policy", "volatile-lru")
+    wait_until(lambda: client("DBSIZE") == 10000)
+    assert survivors(client, "kept", 10000) == 10000

@@ -141,6 +141,24 @@ static void sweep_finds_all_that_is_due_and_nothing_else(void **state) {
     assert_int_equal(rig->table.earliest_ms, NO_DEADLINE);
 }
 
+static void count_timed_visit(void *context, void *item, uint64_t hash) {
+    (void)context, (void)hash;
+    ((struct item *)item)->visits++;
+}
+
+static void timed_scan_gives_each_item_with_a_deadline_and_keeps_it_sweepable(void **state) {
+    struct rig *rig = *state;
+    for (size_t i = 0; i < ITEM_COUNT; i += 50) rig->items[i].deadline_ms = 1 + (int64_t)i;
+    fill(rig, ITEM_COUNT);
+    for (uint64_t at = 0; at != TABLE_END;)
+        at = table_scan_timed(&rig->table, at, count_timed_visit, NULL);
+    for (size_t i = 0; i < ITEM_COUNT; i++) assert_int_equal(rig->items[i].visits, i % 50 == 0);
+    size_t swept = 0;
+    for (void *due[20]; rig->table.earliest_ms != NO_DEADLINE;)
+        swept += table_sweep(&rig->table, ITEM_COUNT, due, COUNT_OF(due));
+    assert_int_equal(swept, ITEM_COUNT / 50);
+}
+
 static void random_picks_are_about_even(void **state) {
     struct rig *rig = *state;
     assert_null(table_random(&rig->table, &rig->random));
@@ -182,6 +200,7 @@ int main(void) {
         TEST(scan_gives_each_steady_item_once_while_others_come_and_go),
         TEST(emptied_table_gives_its_memory_back),
         TEST(sweep_finds_all_that_is_due_and_nothing_else),
+        TEST(timed_scan_gives_each_item_with_a_deadline_and_keeps_it_sweepable),
         TEST(random_picks_are_about_even),
         TEST(random_picks_stay_even_after_deleting_in_scan_order),
         TEST(loading_more_than_was_reserved_leaves_the_rest_to_insert),
