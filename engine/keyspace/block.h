@@ -31,3 +31,10 @@ MUST_USE enum status block_load_value(const struct block_record *record,
                                       const struct chunk_source *source,
                                       const struct value_env *env, struct value *value,
                                       struct error *err);
+
+/* The key of a record that block_append made in this process, without checks. */
+static inline struct slice block_trusted_key(const uint8_t *record) {
+    uint64_t size;
+    const uint8_t *key = load_varint(record + 1, &size);
+    return slice_make(key, size);
+}

@@ -69,7 +69,7 @@ static struct block_record saved_record(const struct saved *saved) {
 }
 
 static struct slice saved_key(const void *item) {
-    return saved_record(item).key;
+    return block_trusted_key(((const struct saved *)item)->record);
 }
 
 static const struct table_type saved_table_type = {.key = saved_key};
@@ -219,9 +219,7 @@ static void visit_saved(void *context, void *item, uint64_t hash) {
     *ARRAY_PUSH(&s->merged, struct merged) = (struct merged){item, hash};
 }
 
-static void merge_saved(struct snapshot *s, struct db_walk *walk, uint64_t from) {
-    s->merged.size = 0;
-    table_scan_range(&walk->saved, from, walk->position, visit_saved, s);
+static void merge_saved(struct snapshot *s, struct db_walk *walk) {
     for (size_t i = 0; i < ARRAY_COUNT(&s->merged, struct merged); i++) {
         struct merged m = ARRAY_ITEMS(&s->merged, struct merged)[i];
         struct block_record record = saved_record(m.saved);
@@ -240,9 +238,12 @@ static void step(struct snapshot *s, struct db_walk *walk) {
     /* The keys of the cut may be mostly in the side table by now. */
     uint64_t to = MIN(table_range_end(&walk->db->entries, from, s->step_keys),
                       table_range_end(&walk->saved, from, s->step_keys));
+    s->merged.size = 0;
+    /* This scan comes first because it fetches what visit_live looks up. */
+    table_scan_range(&walk->saved, from, to, visit_saved, s);
     table_scan_range(&walk->db->entries, from, to, visit_live, s);
     walk->position = to;
-    merge_saved(s, walk, from);
+    merge_saved(s, walk);
 
     size_t fitting =
         s->step_keys * (BLOCK_SIZE + BLOCK_SIZE / 8) / (s->block.bytes.size - size_before + 1);

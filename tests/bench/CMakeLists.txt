@@ -2,4 +2,5 @@ cairn_program(respload SOURCES tests/bench/load USES cairn_cli)
 
 add_executable(embedded_bench embedded_bench.c)
 target_link_libraries(embedded_bench PRIVATE cairn cairn_base PkgConfig::lmdb sqlite3)
-set_target_properties(embedded_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set_target_properties(embedded_bench PROPERTIES CAIRN_GUEST ON
+                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
