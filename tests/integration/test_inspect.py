@@ -224,6 +224,17 @@ def test_resp_rebuilds_the_data_in_redis(server, redis_server, saves):
     assert redis_server.client().info("commandstats")["cmdstat_exec"].startswith("calls=1,")
 
 
+@pytest.mark.redis
+def test_resp_carries_streams_and_field_deadlines(server, redis_server):
+    write(server, "XADD x * f 1", "XADD x MAXLEN ~ 5 * f 2", "XGROUP CREATE x g 0",
+          "XREADGROUP GROUP g c STREAMS x >", "XAUTOCLAIM x g d 0 0 COUNT 1", "HSET h f 1",
+          "HEXPIRE h 1000 FIELDS 1 f", "HINCRBYFLOAT h f 0.5", "PFADD p a", "PFCOUNT p")
+    pipe_into(redis_server, server.dir)
+    reads = [read.split() for read in ["XRANGE x - +", "XPENDING x g", "XINFO GROUPS x",
+                                       "HGETALL h", "HPEXPIRETIME h FIELDS 1 f", "PFCOUNT p"]]
+    assert redis_server.client().pipeline(reads) == server.client().pipeline(reads)
+
+
 def test_follow_crosses_checkpoints_and_restarts(server, tmp_path):
     with following(server.dir, tmp_path / "out") as seen:
         for key in "abc":
@@ -303,6 +314,13 @@ def test_history_follows_a_key_through_databases(server):
         "db2 RENAME new k # its value came from new"]
     assert history(server.dir, "k", "--db", 3) == [
         "not in the checkpoint", "db2 COPY k k DB 3", "db2 FLUSHALL"]
+
+
+def test_history_shows_a_stream(server):
+    write(server, "XADD s 1-1 f v g w", "SAVE", "XGROUP CREATE s readers 0")
+    assert history("s", server.dir)[-3:-1] == [
+        "db0 in the checkpoint: a stream of 1 record", "1-1 f v g w"]
+    assert history("s", server.dir)[-1].startswith("db0 XGROUP CREATE s readers 0")
 
 
 def test_history_shortens_big_values(server):
@@ -448,6 +466,15 @@ def test_a_plain_aof_with_a_torn_tail_or_damage(tmp_path):
     path.write_bytes(sound + b"?junk\r\n" + sound)
     assert lsns(path, status=1) == [1, 2]
     assert f"appendonly.aof: byte {len(sound)}: " in aof("verify", path, status=1).stderr
+
+
+@pytest.mark.parametrize("folder", sorted((ROOT / "tests/integration/redis_files").glob("*/*/")),
+                         ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def test_files_of_every_release_are_read(folder):
+    assert "OK" in aof("verify", folder).stdout
+    found = stats(folder)
+    assert found["log"]["commands"] + found.get("checkpoint", {}).get("keys", 0) == len(
+        rows(folder, "--with-keys")) > 0
 
 
 # ---- The manual ----
