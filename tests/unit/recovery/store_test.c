@@ -137,7 +137,7 @@ static void last_write_admitted_may_log_more_than_its_arguments(void **state) {
     store_rig_fill(rig, 1, 10);
     rig->disk.capacity = 0;
     for (const char *reply = "*"; reply[0] == '*';) {
-        reply = store_rig_send(rig, "EVAL return(redis.call('spop','big',500)) 0");
+        reply = store_rig_send(rig, "EVAL return(redis.call('spop','big',2000)) 0");
         store_rig_commit(rig);
         assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.lsn);
         assert_string_not_equal(reply, "*0\r\n");
@@ -456,6 +456,7 @@ static void shutdown_notices_a_segment_deleted_just_before(void **state) {
     store_rig_open(rig);
     store_rig_fill(rig, 10, 10);
     fs_discard(&rig->disk.fs, aof_segment_name(1).text);
+    assert_ok(fs_sync(&rig->disk.fs, &rig->err));
     store_rig_stop(rig);
     store_rig_open(rig);
     assert_int_equal(rig->engine->effects.lsn, 10);
