@@ -63,7 +63,7 @@ struct server {
     struct link noted;       /* have new output, or a new state, for output_flush to look at */
     struct link held;        /* have output behind the gate */
     struct link ready;       /* have requests to run that no socket will announce */
-    struct link waiting;     /* in WAITAOF or SHUTDOWN */
+    struct link waiting;     /* for the server: see waiting.h */
     struct link monitors;
     struct link closed; /* to be freed at the end of the turn */
     size_t connection_count;
