@@ -69,12 +69,14 @@ static void put_restored(struct call *call, struct key *key, struct value value,
         if (key->entry) delete_and_log(call, key);
         return;
     }
+    enum type replaced = key_vacate(call, key);
     key_put(call, key, value, deadline_ms);
     struct integer_text digits;
     CALL_LOG(call, OP_RESTORE, key->name,
              integer_text(&digits, deadline_ms == NO_DEADLINE ? 0 : deadline_ms), call->argv[3],
              SLICE("REPLACE"), SLICE("ABSTTL"));
     key_changed(call, key, EVENT_GENERIC, "restore");
+    key_notify_replaced(call, key, replaced, value.type);
     if (o->frequency != NOT_GIVEN)
         access_set_frequency(call->engine, key->entry, (uint8_t)o->frequency);
     if (o->idle_seconds != NOT_GIVEN)

@@ -52,10 +52,12 @@ static enum status rename_key(struct call *call, bool replace) {
     key_peek(call, call->db, call->argv[2], &to);
     bool moves = from.entry != to.entry && (replace || !to.entry);
     if (moves) {
+        enum type replaced = key_vacate(call, &to);
         key_move(call, &from, &to);
         call_log_as(call, OP_RENAME);
         key_changed(call, &from, EVENT_GENERIC, "rename_from");
         key_changed(call, &to, EVENT_GENERIC, "rename_to");
+        key_notify_replaced(call, &to, replaced, to.value.type);
     }
     return replace ? reply_ok(call->reply) : reply_integer(call->reply, moves);
 }
@@ -103,8 +105,10 @@ static enum status cmd_copy(struct call *call) {
     key_peek(call, db, call->argv[2], &to);
     if (!from.entry || (to.entry && !replace)) return reply_integer(call->reply, 0);
     struct value copy = value_type(&from.value)->copy(&from.value, &call->engine->env);
+    enum type replaced = key_vacate(call, &to);
     key_put(call, &to, copy, key_deadline_ms(&from));
     key_changed(call, &to, EVENT_GENERIC, "copy_to");
+    key_notify_replaced(call, &to, replaced, copy.type);
     return reply_integer(call->reply, 1);
 }
 

@@ -147,12 +147,15 @@ static void put(struct call *call, struct key *key, struct value value, int64_t 
     }
 }
 
+void key_notify_replaced(struct call *call, const struct key *key, enum type old_type,
+                         enum type type) {
+    if (old_type == TYPE_ANY) return;
+    key_notify(call, key, EVENT_OVERWRITTEN, "overwritten");
+    if (old_type != type) key_notify(call, key, EVENT_TYPE_CHANGED, "type_changed");
+}
+
 void key_put(struct call *call, struct key *key, struct value value, int64_t deadline_ms) {
-    if (key->entry) {
-        key_notify(call, key, EVENT_OVERWRITTEN, "overwritten");
-        if (key->value.type != value.type)
-            key_notify(call, key, EVENT_TYPE_CHANGED, "type_changed");
-    }
+    if (key->entry) key_notify_replaced(call, key, key->value.type, value.type);
     put(call, key, value, deadline_ms);
 }
 
@@ -177,6 +180,13 @@ static void remove_entry(struct key *key) {
 void key_delete(struct call *call, struct key *key) {
     drop_value(call, key);
     remove_entry(key);
+}
+
+enum type key_vacate(struct call *call, struct key *key) {
+    if (!key->entry) return TYPE_ANY;
+    enum type type = key->value.type;
+    key_delete(call, key);
+    return type;
 }
 
 void key_move(struct call *call, struct key *from, struct key *to) {

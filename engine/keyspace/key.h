@@ -55,6 +55,12 @@ void key_put(struct call *call, struct key *key, struct value value, int64_t dea
 void key_update_string(struct call *call, struct key *key, struct slice bytes);
 void key_set_deadline(struct call *call, struct key *key, int64_t deadline_ms);
 void key_delete(struct call *call, struct key *key); /* It must exist. */
+/* For RENAME, COPY and RESTORE, whose key counts as new whatever it replaces. Deletes any value and
+ * returns its type, or TYPE_ANY, which goes to key_notify_replaced after the command's own event.
+ */
+enum type key_vacate(struct call *call, struct key *key);
+void key_notify_replaced(struct call *call, const struct key *key, enum type old_type,
+                         enum type type);
 /* Moves the value and the deadline to `to`, another key, replacing what is there. */
 void key_move(struct call *call, struct key *from, struct key *to);
 /* Creates a string or changes its size, padding with zeros. The key is open for editing. A paged
