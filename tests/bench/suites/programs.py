@@ -40,7 +40,7 @@ def check_log_s(subject: Subject) -> float:
     subject.settle()
     if subject.name == "cairn":
         return time_program(program("cairn-aof"), "verify", subject.server.dir)
-    return peer_check_s(subject, "aof", "*.manifest")
+    return peer_check_s(subject, "aof", "*.incr.aof")
 
 
 def check_checkpoint_s(subject: Subject) -> float:
