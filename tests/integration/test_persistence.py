@@ -192,7 +192,8 @@ def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make
         held = {request: server.client() for request in requests}
         for request, each in held.items():
             each.send(*request)
-            wait_until(lambda: client.info("persistence")["aof_buffer_length"], "the overrun")
+            wait_until(lambda: "is full" in server.log, "the overrun")
+        assert client.info("persistence")["aof_buffer_length"] > 0
         assert client.pipeline([("GET", "other"), ("PING",)]) == [b"fine", "PONG"]
         assert client.error("SET", "other", "changed").startswith("MISCONF")
         assert "has overrun the full disk" in server.log
