@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "engine/keyspace/eviction.h"
+
 enum {
     QUIET_US = 100, /* without a command for this long, the walk may have the whole thread */
     FIRST_RETRY_US = 1000000,
@@ -233,6 +235,7 @@ bool store_checkpoints_tick(struct store *s) {
         complete(s, &err);
         return true;
     }
+    if (eviction_is_pressed_by_snapshot(s->engine)) checkpoint_task_hurry(c->task);
     int64_t began_us = steady_us(s);
     if (is_resting(s, began_us)) return true;
     enum checkpoint_need need = checkpoint_task_step(c->task);

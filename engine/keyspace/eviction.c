@@ -20,9 +20,11 @@ enum {
     BATCH_LOG_SIZE = 16 * 1024,
 };
 
-/* Unused pages within these are not worth compacting or evicting for. */
-#define SLACK_MIN (4 * MIB)
-enum { POOL_SLACK_SHARE = 32, HEAP_SLACK_SHARE = 12 };
+/* Memory beyond the limit comes in four kinds: gaps in slabs, gaps in the heap's pages, freed pages
+ * and a snapshot's copies. Each is put up with as far as this, and is then acted on. */
+static size_t allowance(size_t total) {
+    return MAX(total / 40, 4 * MIB);
+}
 
 struct eviction {
     /* The last measure of the process. Between measures only this thread's allocations count. */
@@ -36,6 +38,7 @@ struct eviction {
     int64_t ticked_ms;
     bool behind; /* still over the limit after the last slice */
 
+    size_t evicted_bytes; /* since freed pages were last looked at */
     uint64_t position;
     struct buffer candidates, name;
 };
@@ -85,7 +88,7 @@ static int64_t excess(const struct engine *engine) {
     const struct mem_stats *measured = &engine->eviction->measured;
     int64_t limit = engine->settings.maxmemory;
     size_t scattered = measured->active - measured->allocated;
-    size_t tolerated = MAX((size_t)limit / HEAP_SLACK_SHARE, SLACK_MIN);
+    size_t tolerated = allowance((size_t)limit);
     if (engine->settings.maxmemory_policy != EVICT_NOTHING && scattered > tolerated)
         limit -= MIN((int64_t)(scattered - tolerated), limit / 2);
     return estimate_used(engine) - limit;
@@ -205,11 +208,26 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
 static bool compact(struct engine *engine) {
     for (int64_t i = 0; i < engine->settings.databases; i++) {
         struct db *db = engine->dbs[i];
-        if (pool_slack(db) > MAX(db->pool.held_bytes / POOL_SLACK_SHARE, SLACK_MIN) &&
-            db_compact(db))
-            return true;
+        if (pool_slack(db) > allowance(db->pool.held_bytes) && db_compact(db)) return true;
     }
     return false;
+}
+
+/* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
+static void give_back_pages(struct engine *engine, int64_t evicted_bytes) {
+    struct eviction *e = engine->eviction;
+    size_t allowed = allowance((size_t)engine->settings.maxmemory);
+    e->evicted_bytes += (size_t)evicted_bytes;
+    if (e->evicted_bytes < allowed) return;
+    e->evicted_bytes = 0;
+    measure(engine);
+    if (e->measured.resident - e->measured.active > 2 * allowed) mem_purge();
+}
+
+bool eviction_is_pressed_by_snapshot(const struct engine *engine) {
+    size_t limit = (size_t)engine->settings.maxmemory, held = snapshot_memory(engine->snapshot);
+    return limit && held > allowance(limit) &&
+           estimate_used(engine) + (int64_t)held > (int64_t)limit;
 }
 
 /* Evicts for up to `budget` bytes. Returns false if memory is over the limit for good. */
@@ -230,6 +248,7 @@ static bool work_off_excess(struct engine *engine, int64_t budget) {
             int64_t freed = evict_round(engine, db, goal);
             goal -= freed;
             over -= freed;
+            give_back_pages(engine, freed);
         }
         effects_end_unit(&engine->effects);
         for (int i = 0; i < SLICE_SLABS && compact(engine); i++) continue;

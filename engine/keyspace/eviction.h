@@ -18,5 +18,8 @@ bool eviction_make_room(struct engine *engine);
 /* For a host that runs the engine on several threads in turn, as one takes over: `balance` is what
  * mem_thread_balance gave on the last as it let go. */
 void eviction_take_over(struct engine *engine, int64_t balance);
+/* Whether what a snapshot holds is taking memory well past the limit. Evicting would only add to
+ * that, so the host should give the snapshot more time than the commands. */
+bool eviction_is_pressed_by_snapshot(const struct engine *engine);
 /* Does a slice of eviction and compaction, and returns the time for the next. */
 int64_t eviction_tick(struct engine *engine);

@@ -6,7 +6,7 @@
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
 
-enum { SLICE_US = 1000, BATCH_BLOCKS = 16, QUEUE_BATCHES = 12 };
+enum { SLICE_US = 1000, HURRY_US = 4000, BATCH_BLOCKS = 16, QUEUE_BATCHES = 12 };
 #define BATCH_BYTES MIB
 
 enum stage { WALKING, SEALING, AWAITING_LOG, PUBLISHING, RETIRING, DISCARDING, OVER };
@@ -172,6 +172,15 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
     default: t->stage = OVER; return CHECKPOINT_NEEDS_END;
     }
     return CHECKPOINT_NEEDS_STEP;
+}
+
+void checkpoint_task_hurry(struct checkpoint_task *t) {
+    int64_t deadline_us = clock_steady_us(t->options.clock) + HURRY_US;
+    for (int i = 0; i < QUEUE_BATCHES && t->stage == WALKING; i++) {
+        worker_wait(t->options.worker, awaited_ticket(t));
+        walk(t);
+        if (clock_steady_us(t->options.clock) >= deadline_us) return;
+    }
 }
 
 static void report_progress(const struct checkpoint_task *t) {
