@@ -49,6 +49,20 @@ enum status fs_list(struct fs *fs, struct buffer *names, struct error *err) {
     return outcome(code, "list", fs->path, err);
 }
 
+enum status fs_list_numbered(struct fs *fs, bool (*parse)(const char *, uint64_t *),
+                             struct buffer *numbers, struct error *err) {
+    struct buffer names = {0};
+    enum status st = fs_list(fs, &names, err);
+    numbers->size = 0;
+    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
+        uint64_t number;
+        if (parse(ARRAY_ITEMS(&names, struct fs_name)[i].text, &number))
+            *ARRAY_PUSH(numbers, uint64_t) = number;
+    }
+    buffer_free(&names);
+    return st;
+}
+
 enum status fs_open(struct fs *fs, const char *name, enum file_mode mode, struct file **out,
                     struct error *err) {
     *out = NULL;

@@ -47,6 +47,10 @@ const char *fs_path(const struct fs *fs); /* For messages. */
 MUST_USE enum status fs_lock(struct fs *fs, struct error *err);
 /* Replaces the contents of `names`, an array of struct fs_name, with the folder's, sorted. */
 MUST_USE enum status fs_list(struct fs *fs, struct buffer *names, struct error *err);
+/* Replaces the contents of `numbers`, an array of uint64_t, with those of the names that `parse`
+ * accepts, in the order of the names. */
+MUST_USE enum status fs_list_numbered(struct fs *fs, bool (*parse)(const char *, uint64_t *),
+                                      struct buffer *numbers, struct error *err);
 MUST_USE enum status fs_open(struct fs *fs, const char *name, enum file_mode mode,
                              struct file **out, struct error *err);
 /* Replaces `to` atomically. */

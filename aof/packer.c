@@ -5,7 +5,6 @@
 enum {
     MIN_SIZE = 512,
     MAX_SIZE = 64 * MIB, /* bounds the packer's memory and a reader's */
-    MAX_LZ4_RATIO = 255,
     REST_FACTOR = 256,
     MAX_REST = 256 * MIB,
 };
@@ -27,7 +26,7 @@ struct slice aof_pack(struct aof_packer *packer, struct slice bytes) {
 
 bool aof_unpack(struct slice packed, uint64_t size, struct buffer *out) {
     out->size = 0;
-    if (size <= packed.size || size > MIN(MAX_SIZE, packed.size * MAX_LZ4_RATIO)) return false;
+    if (size <= packed.size || size > MIN(MAX_SIZE, packed.size * LZ4_MOST_EXPANSION)) return false;
     char *to = buffer_extend(out, size);
     return LZ4_decompress_safe((const char *)packed.data, to, (int)packed.size, (int)size) ==
            (int)size;

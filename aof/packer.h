@@ -5,6 +5,8 @@
 
 #include "engine/base/buffer.h"
 
+enum { LZ4_MOST_EXPANSION = 255 }; /* no packed byte stands for more than this many */
+
 /* All zeros is a new one; free `packed` when done. */
 struct aof_packer {
     struct buffer packed;

@@ -21,8 +21,8 @@ static bool is_lsn(uint64_t number) {
     return number > 0 && number < AOF_LSN_LIMIT;
 }
 
-enum status aof_segment_decode(struct slice bytes, struct aof_segment_header *header,
-                               struct error *err) {
+static enum status decode(struct slice bytes, struct aof_segment_header *header,
+                          struct error *err) {
     struct aof_stamp stamp;
     enum status st = aof_stamp_decode(bytes, MAGIC, &stamp, err);
     *header = (struct aof_segment_header){.folder = stamp.folder,
@@ -40,7 +40,7 @@ enum status aof_segment_read_header(struct file *file, struct aof_segment_header
     size_t got;
     enum status st = file_read(file, 0, bytes, sizeof bytes, &got, err);
     if (st != STATUS_OK) return st;
-    st = aof_segment_decode(slice_make(bytes, got), header, err);
+    st = decode(slice_make(bytes, got), header, err);
     return error_wrap(err, st, "%s: byte 0", file_name(file));
 }
 
@@ -58,16 +58,7 @@ bool aof_segment_parse_name(const char *name, uint64_t *first_lsn) {
 }
 
 enum status aof_segment_list(struct fs *fs, struct buffer *first_lsns, struct error *err) {
-    struct buffer names = {0};
-    enum status st = fs_list(fs, &names, err);
-    first_lsns->size = 0;
-    for (size_t i = 0; i < ARRAY_COUNT(&names, struct fs_name); i++) {
-        uint64_t first_lsn;
-        if (aof_segment_parse_name(ARRAY_ITEMS(&names, struct fs_name)[i].text, &first_lsn))
-            *ARRAY_PUSH(first_lsns, uint64_t) = first_lsn;
-    }
-    buffer_free(&names);
-    return st;
+    return fs_list_numbered(fs, aof_segment_parse_name, first_lsns, err);
 }
 
 enum status aof_segment_remove_through(struct fs *fs, uint64_t lsn, struct error *err) {

@@ -36,8 +36,6 @@ struct aof_segment_header {
 void aof_segment_encode(const struct aof_segment_header *header,
                         uint8_t bytes[AOF_SEGMENT_HEADER_SIZE]);
 /* STATUS_DAMAGED, or STATUS_INVALID for a sound header of another format version. */
-MUST_USE enum status aof_segment_decode(struct slice bytes, struct aof_segment_header *header,
-                                        struct error *err);
 MUST_USE enum status aof_segment_read_header(struct file *file, struct aof_segment_header *header,
                                              struct error *err);
 

@@ -5,16 +5,7 @@
 #include "recovery/redis/locate.h"
 
 enum status folder_list_checkpoints(struct fs *fs, struct buffer *lsns, struct error *err) {
-    struct buffer names = {0};
-    enum status st = fs_list(fs, &names, err);
-    lsns->size = 0;
-    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
-        uint64_t lsn;
-        if (checkpoint_parse_name(ARRAY_ITEMS(&names, struct fs_name)[i].text, &lsn))
-            *ARRAY_PUSH(lsns, uint64_t) = lsn;
-    }
-    buffer_free(&names);
-    return st;
+    return fs_list_numbered(fs, checkpoint_parse_name, lsns, err);
 }
 
 static enum status inspect(struct fs *fs, uint64_t lsn, bool whole, struct checkpoint_label *label,
@@ -28,7 +19,7 @@ static enum status inspect(struct fs *fs, uint64_t lsn, bool whole, struct check
     return st;
 }
 
-enum status folder_read_label(struct fs *fs, uint64_t lsn, struct checkpoint_label *label,
+static enum status read_label(struct fs *fs, uint64_t lsn, struct checkpoint_label *label,
                               struct error *err) {
     return inspect(fs, lsn, false, label, err);
 }
@@ -44,7 +35,7 @@ struct folder_id folder_identify(struct fs *fs, const struct buffer *checkpoint_
     const uint64_t *lsns = ARRAY_ITEMS(checkpoint_lsns, uint64_t);
     for (size_t i = 0; i < ARRAY_COUNT(checkpoint_lsns, uint64_t) && !folder_id_known(id); i++) {
         struct checkpoint_label label;
-        if (folder_read_label(fs, lsns[i], &label, &ignored) == STATUS_OK) id = label.folder;
+        if (read_label(fs, lsns[i], &label, &ignored) == STATUS_OK) id = label.folder;
     }
     return id;
 }
@@ -52,8 +43,7 @@ struct folder_id folder_identify(struct fs *fs, const struct buffer *checkpoint_
 static bool is_foreign(struct fs *fs, uint64_t lsn, struct folder_id id) {
     struct checkpoint_label label;
     struct error ignored;
-    return folder_read_label(fs, lsn, &label, &ignored) == STATUS_OK &&
-           !folder_id_equal(label.folder, id);
+    return read_label(fs, lsn, &label, &ignored) == STATUS_OK && !folder_id_equal(label.folder, id);
 }
 
 enum status folder_refuse_foreign(struct fs *fs, const struct buffer *checkpoint_lsns,

@@ -5,9 +5,6 @@
 
 /* Replaces the contents of `lsns`, an array of uint64_t, with the checkpoints', ascending. */
 MUST_USE enum status folder_list_checkpoints(struct fs *fs, struct buffer *lsns, struct error *err);
-/* Reads only the label in a checkpoint's trailer. */
-MUST_USE enum status folder_read_label(struct fs *fs, uint64_t lsn, struct checkpoint_label *label,
-                                       struct error *err);
 /* The identity of the log, or else of the oldest readable checkpoint; unknown if there is none. */
 struct folder_id folder_identify(struct fs *fs, const struct buffer *checkpoint_lsns);
 /* STATUS_DAMAGED, naming the file, if a checkpoint belongs to another folder. */

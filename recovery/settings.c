@@ -3,23 +3,15 @@
 #include <inttypes.h>
 
 #include "engine/base/integer.h"
-
-/* Takes the next word off `*text`; an empty one at the end. */
-static struct slice take_word(struct slice *text) {
-    while (text->size && text->data[0] == ' ') *text = slice_after(*text, 1);
-    size_t size = 0;
-    while (size < text->size && text->data[size] != ' ') size++;
-    struct slice word = slice_prefix(*text, size);
-    *text = slice_after(*text, size);
-    return word;
-}
+#include "engine/base/words.h"
 
 static enum status parse_save_rules(void *field, struct slice text, struct error *err) {
     struct save_rules parsed = {0};
-    for (struct slice word = take_word(&text); word.size; word = take_word(&text)) {
+    for (struct slice word = words_take_plain(&text); word.size; word = words_take_plain(&text)) {
         struct save_rule rule;
-        if (!parse_int64(word, &rule.seconds) || !parse_int64(take_word(&text), &rule.changes) ||
-            rule.seconds < 1 || rule.changes < 0)
+        if (!parse_int64(word, &rule.seconds) ||
+            !parse_int64(words_take_plain(&text), &rule.changes) || rule.seconds < 1 ||
+            rule.changes < 0)
             return error_set(err, STATUS_INVALID, "Invalid save parameters");
         if (parsed.count == SAVE_RULE_LIMIT)
             return error_set(err, STATUS_INVALID, "at most %d save rules are allowed",

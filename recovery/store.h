@@ -33,9 +33,9 @@ struct store_options {
 };
 
 /* Locks the folder, creating it if need be, and recovers its data; if it has none, it takes over
- * any of Redis's (redis/take_over.h). Writes nothing but LOCK unless
- * it succeeds. STATUS_BUSY: another store has the folder. STATUS_DAMAGED: the message names the
- * file, the offset and the cairn-recover command that helps. */
+ * any of Redis's (redis/take_over.h). Writes nothing but LOCK unless it succeeds.
+ *   STATUS_BUSY     another store has the folder
+ *   STATUS_DAMAGED  the message names the file, the offset and the cairn-recover command to use */
 MUST_USE enum status store_open(const struct store_options *options, struct store **out,
                                 struct error *err);
 

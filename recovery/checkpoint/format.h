@@ -17,7 +17,6 @@ enum {
     CHECKPOINT_TRAILER_SIZE = CHECKPOINT_LABEL_SIZE + 8,
     PIECE_HEADER_SIZE = 52,
     PIECE_KEY_SIZE = 16,
-    LZ4_MOST_EXPANSION = 255, /* no packed byte stands for more than this many */
 };
 
 #define CHECKPOINT_MAGIC SLICE("cairnckp")

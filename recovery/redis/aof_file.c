@@ -55,19 +55,19 @@ static inline bool take_command(struct scan *s, struct buffer *argv) {
     return true;
 }
 
-static struct aof_record unfinished(size_t least_size, const char *fault) {
-    return (struct aof_record){.kind = fault ? AOF_RECORD_MALFORMED : AOF_RECORD_INCOMPLETE,
-                               .size = least_size,
-                               .fault = fault};
+static struct redis_record unfinished(size_t least_size, const char *fault) {
+    return (struct redis_record){.kind = fault ? REDIS_RECORD_MALFORMED : REDIS_RECORD_INCOMPLETE,
+                                 .size = least_size,
+                                 .fault = fault};
 }
 
-static struct aof_record parse_annotation(struct slice bytes) {
+static struct redis_record parse_annotation(struct slice bytes) {
     const uint8_t *end = memchr(bytes.data, '\n', MIN(bytes.size, ANNOTATION_SIZE_MAX));
     if (!end)
         return unfinished(bytes.size + 1,
                           bytes.size >= ANNOTATION_SIZE_MAX ? "an annotation does not end" : NULL);
-    struct aof_record record = {.kind = AOF_RECORD_ANNOTATION,
-                                .size = (size_t)(end + 1 - bytes.data)};
+    struct redis_record record = {.kind = REDIS_RECORD_ANNOTATION,
+                                  .size = (size_t)(end + 1 - bytes.data)};
     struct slice text = slice_prefix(bytes, record.size - 1 - (end[-1] == '\r'));
     uint64_t seconds;
     if (slice_equal(slice_prefix(text, 4), SLICE("#TS:")) &&
@@ -76,10 +76,10 @@ static struct aof_record parse_annotation(struct slice bytes) {
     return record;
 }
 
-struct aof_record aof_record_parse(struct slice bytes, struct buffer *argv) {
+struct redis_record redis_record_parse(struct slice bytes, struct buffer *argv) {
     if (UNLIKELY(bytes.size == 0)) return unfinished(1, NULL);
     if (UNLIKELY(bytes.data[0] == '#')) return parse_annotation(bytes);
     struct scan s = {.at = bytes.data, .end = bytes.data + bytes.size, .missing = 1};
     if (UNLIKELY(!take_command(&s, argv))) return unfinished(bytes.size + s.missing, s.fault);
-    return (struct aof_record){.kind = AOF_RECORD_COMMAND, .size = (size_t)(s.at - bytes.data)};
+    return (struct redis_record){.kind = REDIS_RECORD_COMMAND, .size = (size_t)(s.at - bytes.data)};
 }

@@ -4,15 +4,15 @@
 
 #include "engine/base/buffer.h"
 
-enum aof_record_kind {
-    AOF_RECORD_COMMAND,
-    AOF_RECORD_ANNOTATION,
-    AOF_RECORD_INCOMPLETE, /* sound so far */
-    AOF_RECORD_MALFORMED,
+enum redis_record_kind {
+    REDIS_RECORD_COMMAND,
+    REDIS_RECORD_ANNOTATION,
+    REDIS_RECORD_INCOMPLETE, /* sound so far */
+    REDIS_RECORD_MALFORMED,
 };
 
-struct aof_record {
-    enum aof_record_kind kind;
+struct redis_record {
+    enum redis_record_kind kind;
     size_t size;       /* of an incomplete one, the least that it can be */
     int64_t time_ms;   /* of a "#TS:" annotation; otherwise 0 */
     const char *fault; /* of a malformed one */
@@ -20,4 +20,4 @@ struct aof_record {
 
 /* Parses the first record of `bytes`. A command's words replace the contents of `argv`, an array of
  * struct slice. */
-struct aof_record aof_record_parse(struct slice bytes, struct buffer *argv);
+struct redis_record redis_record_parse(struct slice bytes, struct buffer *argv);

@@ -199,11 +199,11 @@ static enum status step_in_rdb(struct redis_reader *r, bool *has_item, struct er
 }
 
 /* Leaves the record unconsumed. STATUS_NOT_FOUND if the file ends before it does. */
-static inline enum status peek_record(struct redis_reader *r, struct aof_record *record,
+static inline enum status peek_record(struct redis_reader *r, struct redis_record *record,
                                       struct error *err) {
     for (;;) {
-        *record = aof_record_parse(window_unparsed(&r->window), &r->argv);
-        if (LIKELY(record->kind < AOF_RECORD_INCOMPLETE)) return STATUS_OK;
+        *record = redis_record_parse(window_unparsed(&r->window), &r->argv);
+        if (LIKELY(record->kind < REDIS_RECORD_INCOMPLETE)) return STATUS_OK;
         if (record->fault) return stop_here(r, STATUS_DAMAGED, record->fault, err);
         enum status st = window_extend(&r->window, record->size, err);
         if (st != STATUS_OK) return st;
@@ -215,18 +215,19 @@ static inline bool command_is(const struct redis_reader *r, const char *name) {
 }
 
 /* Looks for the EXEC of the MULTI that is next, and comes back. */
-static enum status find_exec(struct redis_reader *r, struct aof_record record, struct error *err) {
+static enum status find_exec(struct redis_reader *r, struct redis_record record,
+                             struct error *err) {
     uint64_t offset = window_offset(&r->window);
     enum status st;
     do {
         r->window.used += record.size;
         st = peek_record(r, &record, err);
-    } while (st == STATUS_OK && !(record.kind == AOF_RECORD_COMMAND && command_is(r, "exec")));
+    } while (st == STATUS_OK && !(record.kind == REDIS_RECORD_COMMAND && command_is(r, "exec")));
     window_seek(&r->window, offset);
     return st;
 }
 
-static enum status begin_transaction(struct redis_reader *r, struct aof_record record,
+static enum status begin_transaction(struct redis_reader *r, struct redis_record record,
                                      struct error *err) {
     enum status st = find_exec(r, record, err);
     if (st != STATUS_OK) return st;
@@ -237,7 +238,7 @@ static enum status begin_transaction(struct redis_reader *r, struct aof_record r
 }
 
 /* Redis 6.2 can log a MULTI or an EXEC too many, and passes over it when it loads. */
-static enum status take_command(struct redis_reader *r, struct aof_record record, bool *has_item,
+static enum status take_command(struct redis_reader *r, struct redis_record record, bool *has_item,
                                 struct error *err) {
     const struct slice *argv = ARRAY_ITEMS(&r->argv, struct slice);
     size_t argc = ARRAY_COUNT(&r->argv, struct slice);
@@ -273,11 +274,11 @@ static enum status end_file(struct redis_reader *r, const char *unfinished, stru
 }
 
 static enum status step_in_commands(struct redis_reader *r, bool *has_item, struct error *err) {
-    struct aof_record record;
+    struct redis_record record;
     enum status st = peek_record(r, &record, err);
     if (st == STATUS_NOT_FOUND) return end_file(r, "the file ends inside a command", err);
     if (st != STATUS_OK) return st;
-    if (record.kind == AOF_RECORD_ANNOTATION) {
+    if (record.kind == REDIS_RECORD_ANNOTATION) {
         if (record.time_ms) r->item.time_ms = record.time_ms;
         consume(r, record.size);
         return STATUS_OK;

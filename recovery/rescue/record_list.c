@@ -1,7 +1,5 @@
 #include "recovery/rescue/record_list.h"
 
-#include <ctype.h>
-
 #include "engine/base/alloc.h"
 #include "engine/commands/registry.h"
 
@@ -13,7 +11,7 @@ void record_list_add(struct record_list *list, const struct engine *engine,
     const struct command *command = registry_by_opcode(engine->registry, record->opcode);
     struct buffer text = {0};
     for (const char *c = command ? command->name : "unknown"; *c; c++)
-        buffer_append_u8(&text, (uint8_t)toupper(*c));
+        buffer_append_u8(&text, ascii_upper((uint8_t)*c));
     for (size_t i = 1; i < MIN(record->argc, 1 + SHOWN_ARGUMENTS); i++) {
         buffer_append_u8(&text, ' ');
         buffer_append_quoted(&text, slice_prefix(record->argv[i], SHOWN_BYTES));
