@@ -235,6 +235,14 @@ def test_resp_carries_streams_and_field_deadlines(server, redis_server):
     assert redis_server.client().pipeline(reads) == server.client().pipeline(reads)
 
 
+@pytest.mark.parametrize("until", ["2", "2020-01-01"])
+def test_resp_refuses_a_point_before_the_oldest_keys(server, until):
+    write(server, "SET a 1", "SET b 2", "SET c 3", "SAVE", "SET d 4", "SAVE")
+    refused = aof("dump", server.dir, "--until", until, "--resp", status=1)
+    assert refused.stdout == "" and "before the oldest keys" in refused.stderr
+    assert lsns(server.dir, "--until", "3", "--with-keys") == [3, 3, 3]
+
+
 def test_follow_crosses_checkpoints_and_restarts(server, tmp_path):
     with following(server.dir, tmp_path / "out") as seen:
         for key in "abc":
@@ -482,8 +490,7 @@ def test_files_of_every_release_are_read(folder):
 @pytest.mark.redis
 def test_the_examples_in_the_docs(make_server, redis_server, tmp_path):
     page = (ROOT / "docs/inspecting-logs.md").read_text()
-    write(make_server(dir=tmp_path / "cairn-data"),
-          *re.search(r"```redis\n(.*?)```", page, re.S)[1].splitlines())
+    write(make_server(dir=tmp_path / "cairn-data"), *re.findall(r"(?m)^(.*?)  =>  ", page))
     sessions = "".join(re.findall(r"```console\n(.*?)```", page, re.S))
     for example in re.split(r"(?m)^\$ ", sessions)[1:]:
         command, expected = example.split("\n", 1)

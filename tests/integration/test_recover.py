@@ -179,6 +179,16 @@ def test_salvage_keeps_both_sides_of_a_damaged_record(make_server, new):
     assert client("DBSIZE") == 9999 and not client("EXISTS", "key:10")
 
 
+def test_json_gives_a_binary_key_in_base64(server):
+    client = server.client()
+    for key, value in [(b"\xff\xfe", "1"), ("b", "MARK"), ("c", "3")]:
+        client("SET", key, value)
+    server.stop()
+    flip_bit(segments(server.dir)[0], b"MARK")
+    found = report("salvage", server.dir, "--dry-run")
+    assert found["possibly_stale_keys"] == [{"db": 0, "key": {"base64": "//4="}}]
+
+
 def test_salvage_is_not_fooled_by_frames_inside_a_value(server, new, strings_in):
     write(server, "INCR n")
     frames = segments(server.dir)[0].read_bytes().rstrip(b"\0")

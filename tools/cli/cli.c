@@ -5,13 +5,14 @@
 #include <inttypes.h>
 
 #include "engine/base/integer.h"
-#include "tools/cli/format.h"
+#include "tools/cli/text.h"
 
 enum { FIRST_LONG_CODE = 256 }; /* getopt_long's code for row i is this plus i */
 
 static const struct cli_option help_option = {
     .name = "help", .letter = 'h', .summary = "show this help"};
-static const struct cli_option version_option = {.name = "version", .summary = "show the version"};
+static const struct cli_option version_option = {
+    .name = "version", .letter = 'v', .summary = "show the version"};
 
 static size_t own_option_count(const struct cli_usage *usage) {
     size_t count = 0;
@@ -36,13 +37,11 @@ static const struct cli_option *option_by_code(const struct cli_usage *usage, in
 }
 
 static void print_message(const struct cli_usage *usage, const char *format, va_list arguments) {
-    struct buffer raw = {0}, safe = {0};
-    buffer_vprintf(&raw, format, arguments);
-    format_printable(&safe, buffer_slice(&raw));
+    struct buffer message = {0};
+    text_append_message(&message, format, arguments);
     fflush(stdout);
-    fprintf(stderr, "%s: %s\n", usage->program, buffer_string(&safe));
-    buffer_free(&raw);
-    buffer_free(&safe);
+    fprintf(stderr, "%s: %s\n", usage->program, buffer_string(&message));
+    buffer_free(&message);
 }
 
 enum exit_status cli_usage_error(const struct cli_usage *usage, const char *format, ...) {
@@ -60,6 +59,13 @@ enum exit_status cli_fail(const struct cli_usage *usage, const char *format, ...
     print_message(usage, format, arguments);
     va_end(arguments);
     return EXIT_PROBLEM;
+}
+
+void cli_note(const struct cli_usage *usage, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(usage, format, arguments);
+    va_end(arguments);
 }
 
 enum exit_status cli_finish(const struct cli_usage *usage, enum exit_status status) {

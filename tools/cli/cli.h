@@ -66,5 +66,7 @@ enum exit_status cli_version(const struct cli_usage *usage);
 enum exit_status cli_usage_error(const struct cli_usage *usage, const char *format, ...)
     PRINTF_LIKE(2);
 enum exit_status cli_fail(const struct cli_usage *usage, const char *format, ...) PRINTF_LIKE(2);
+/* A line on the standard error, as cli_fail writes it, that decides nothing. */
+void cli_note(const struct cli_usage *usage, const char *format, ...) PRINTF_LIKE(2);
 /* For the end of main: `status`, or a failure if the standard output could not be written. */
 enum exit_status cli_finish(const struct cli_usage *usage, enum exit_status status);

@@ -1,4 +1,4 @@
-/* Figures and users' bytes as text for people and for JSON. */
+/* Figures as text for people. */
 #pragma once
 
 #include "engine/base/buffer.h"
@@ -16,18 +16,3 @@ struct short_text format_time(int64_t unix_ms);         /* local: "2026-03-01T14
 struct short_text counted(uint64_t count, const char *noun);
 /* "LSN 5" or "LSNs 5 to 9" */
 struct short_text lsn_span(uint64_t first, uint64_t last);
-
-bool format_is_utf8(struct slice bytes);
-/* In a terminal's columns. Wide characters count double only under a UTF-8 locale. */
-size_t format_width(struct slice text);
-
-/* Below, control characters include those that reorder text or are invisible in it. */
-
-/* Appends one argument as redis-cli reads it: bare if it can be, or else quoted, with control
- * characters and invalid UTF-8 escaped. */
-void format_word(struct buffer *out, struct slice bytes);
-/* Appends `text` with control characters, other than line feeds, and invalid UTF-8 as \xNN. */
-void format_printable(struct buffer *out, struct slice text);
-/* Appends a JSON string. A byte that is not part of valid UTF-8 becomes the lone surrogate
- * U+DC00 plus its value, as in Python's "surrogateescape", so no two inputs look the same. */
-void format_json_string(struct buffer *out, struct slice bytes);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tools/cli/format.h"
+#include "tools/cli/text.h"
 
 static struct buffer *begin_value(struct json *j, const char *name) {
     if (j->needs_comma) buffer_append_u8(&j->text, ',');
@@ -37,8 +37,25 @@ void json_end_array(struct json *j) {
     close_with(j, ']');
 }
 
+static void append_base64(struct buffer *out, struct slice bytes) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        size_t size = MIN(bytes.size - at, 3);
+        uint64_t bits = load_be(bytes.data + at, size) << 8 * (3 - size);
+        for (size_t i = 0; i < 4; i++)
+            buffer_append_u8(out, i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=');
+    }
+}
+
 void json_bytes(struct json *j, const char *name, struct slice value) {
-    format_json_string(begin_value(j, name), value);
+    struct buffer *out = begin_value(j, name);
+    if (text_is_utf8(value)) {
+        text_append_json(out, value);
+        return;
+    }
+    buffer_append(out, SLICE("{\"base64\":\""));
+    append_base64(out, value);
+    buffer_append(out, SLICE("\"}"));
 }
 
 void json_text(struct json *j, const char *name, const char *value) {

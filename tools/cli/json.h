@@ -14,8 +14,9 @@ void json_end_object(struct json *j);
 void json_begin_array(struct json *j, const char *name);
 void json_end_array(struct json *j);
 
-void json_bytes(struct json *j, const char *name, struct slice value); /* See format_json_string. */
-void json_text(struct json *j, const char *name, const char *value);   /* null for NULL */
+/* A string if the bytes are UTF-8, and otherwise {"base64": "..."}, which survives any parser. */
+void json_bytes(struct json *j, const char *name, struct slice value);
+void json_text(struct json *j, const char *name, const char *value); /* The same; null for NULL. */
 void json_count(struct json *j, const char *name, uint64_t value);
 void json_integer(struct json *j, const char *name, int64_t value);
 void json_boolean(struct json *j, const char *name, bool value);

@@ -15,7 +15,7 @@ enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 
 
 static const struct cli_usage simulate_usage = {
     .program = "cairn-crashtest",
-    .synopsis = "[OPTION]...\nkill [OPTION]... -- COMMAND...",
+    .synopsis = "[OPTION...]\nkill [OPTION...] -- COMMAND...",
     .description =
         "Runs cairn's store on a simulated disk that loses power, tears and reorders writes,\n"
         "fills up, fails syncs and flips bits, and checks every recovery against what was\n"
@@ -35,7 +35,7 @@ static const struct cli_usage simulate_usage = {
 
 static const struct cli_usage kill_usage = {
     .program = "cairn-crashtest kill",
-    .synopsis = "[OPTION]... -- COMMAND...",
+    .synopsis = "[OPTION...] -- COMMAND...",
     .description =
         "Starts COMMAND, a server that speaks RESP, kills it with SIGKILL under load, starts it\n"
         "again, and counts the acknowledged writes that are gone. In COMMAND, {port} stands for a\n"

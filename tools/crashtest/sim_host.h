@@ -13,8 +13,7 @@ struct sim_host {
 
     struct scheduler scheduler;
     /* The chance that a job runs when one is submitted or asked after; some workers are much
-     * slower. At 0, jobs run only when
-     * they are waited for, or by the calls below. */
+     * slower. At 0, jobs run only when they are waited for, or by the calls below. */
     unsigned eagerness_percent;
     struct random random;
     struct link workers;

@@ -142,8 +142,14 @@ static bool print_earlier_keys(struct dump *d) {
     }
     d->checkpoint = oldest;
     source->from_lsn = oldest->lsn + 1;
-    return inspection_read_checkpoint(d->in, 0, (struct key_visitor){NULL, print_key, d}) ||
-           d->in->keeps_going;
+    if (!inspection_read_checkpoint(d->in, 0, (struct key_visitor){NULL, print_key, d}))
+        return d->in->keeps_going;
+    if (d->until.is_time ? oldest->time_ms <= d->until.time_ms : oldest->lsn <= d->until.lsn)
+        return true;
+    /* No output would pass for there having been no data. */
+    inspection_problem(d->in, "--until comes before the oldest keys, which are those of %s",
+                       oldest->file.text);
+    return false;
 }
 
 /* Returns whether more could be wanted. */
@@ -220,8 +226,7 @@ static enum status handle_option(void *context, int id, const char *argument, st
 
 static void explain_point(struct dump *d, const char *option, const struct point *point) {
     if (point->is_time && point->lsn)
-        inspection_note(d->in, "%s %" PRIu64 " was %s; for an LSN, write lsn:%" PRIu64, option,
-                        point->lsn, point->assumption, point->lsn);
+        inspection_note(d->in, "%s %" PRIu64 " was %s", option, point->lsn, point->assumption);
 }
 
 static enum exit_status dump(struct dump *d) {

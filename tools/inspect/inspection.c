@@ -21,7 +21,7 @@ static void tell(struct inspection *in, bool is_problem, const char *format, va_
     struct buffer message = {0};
     buffer_vprintf(&message, format, arguments);
     inspection_flush(in);
-    cli_fail(in->usage, "%s", buffer_string(&message));
+    cli_note(in->usage, "%s", buffer_string(&message));
     if (is_problem && in->problem_count++ < PROBLEMS_KEPT)
         buffer_append_sized(&in->problems, buffer_slice(&message));
     buffer_free(&message);

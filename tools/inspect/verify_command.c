@@ -1,9 +1,10 @@
+#include "tools/cli/text.h"
 #include "tools/inspect/inspection.h"
 
 static void verify_checkpoint(struct inspection *in, size_t index) {
     if (!inspection_read_checkpoint(in, index, (struct key_visitor){0})) return;
     const struct source_checkpoint *c = source_checkpoint(&in->source, index);
-    format_word(&in->out, slice_of(c->file.text));
+    text_append_word(&in->out, slice_of(c->file.text));
     buffer_printf(&in->out, ": %s, %s\n", counted(c->key_count, "key").text,
                   format_size(c->size_bytes).text);
 }

@@ -4,6 +4,7 @@
 
 #include "recovery/checkpoint/format.h"
 #include "recovery/rescue/check.h"
+#include "tools/recover/findings.h"
 
 static void report_checkpoints(struct session *s, const struct buffer *checkpoints) {
     say(s, COLOUR_BOLD, "Checkpoints%s", checkpoints->size ? "" : ": none");

@@ -4,6 +4,7 @@
 
 #include "engine/rdb/rdb.h"
 #include "recovery/redis/export.h"
+#include "tools/recover/findings.h"
 
 enum { OPTION_RDB = FIRST_OWN_OPTION, OPTION_FORCE };
 

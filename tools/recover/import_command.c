@@ -53,7 +53,7 @@ static enum exit_status run(struct session *s, int argc, char **argv) {
     redis_reader_close(import.reader);
     if (st == STATUS_OK) return EXIT_FINE;
     status = session_fail(s, STATUS_INVALID, &err); /* Salvage is no help with Redis's files. */
-    if (import.met_unsupported) cli_fail(s->usage, "--skip-unsupported leaves such things out");
+    if (import.met_unsupported) cli_note(s->usage, "--skip-unsupported leaves such things out");
     return status;
 }
 

@@ -5,6 +5,7 @@
 #include "engine/base/integer.h"
 #include "recovery/rescue/rewind.h"
 #include "tools/cli/point.h"
+#include "tools/recover/findings.h"
 
 enum { OPTION_UNTIL = FIRST_OWN_OPTION, OPTION_SKIP, OPTION_KEY };
 
@@ -80,15 +81,18 @@ static enum status replay(struct session *s, struct request *r, struct error *er
     return session_write_target(s, err);
 }
 
+static enum exit_status carry_out(struct session *s, struct request *r) {
+    if (!s->target) return cli_usage_error(s->usage, "--to NEWDIR is required");
+    struct error err;
+    enum status st = replay(s, r, &err);
+    return st == STATUS_OK ? EXIT_FINE : session_fail(s, st, &err);
+}
+
 static enum exit_status run(struct session *s, int argc, char **argv) {
     struct request request = {0};
-    struct error err;
     enum exit_status status;
-    if (session_parse(s, argc, argv, handle_option, &request, &status)) {
-        enum status st = s->target ? replay(s, &request, &err) : STATUS_OK;
-        status = st == STATUS_OK ? EXIT_FINE : session_fail(s, st, &err);
-        if (!s->target) status = cli_usage_error(s->usage, "--to NEWDIR is required");
-    }
+    if (session_parse(s, argc, argv, handle_option, &request, &status))
+        status = carry_out(s, &request);
     rewind_free(&request.plan);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "recovery/checkpoint/format.h"
 #include "recovery/rescue/salvage.h"
+#include "tools/recover/findings.h"
 
 enum { OPTION_DRY_RUN = FIRST_OWN_OPTION };
 

@@ -2,23 +2,21 @@
 
 #include <inttypes.h>
 
-#include "recovery/rescue/history.h"
 #include "recovery/rescue/new_folder.h"
+#include "tools/cli/text.h"
 
 void say(struct session *s, enum colour colour, const char *format, ...) {
     if (s->wants_json) return;
-    struct buffer raw = {0}, safe = {0};
+    struct buffer line = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
+    text_append_message(&line, format, arguments);
     va_end(arguments);
-    format_printable(&safe, buffer_slice(&raw));
     progress_line_clear(&s->progress);
     bool is_plain = colour == COLOUR_PLAIN;
-    printf("%s%s%s\n", is_plain ? "" : terminal_colour(stdout, colour), buffer_string(&safe),
+    printf("%s%s%s\n", is_plain ? "" : terminal_colour(stdout, colour), buffer_string(&line),
            is_plain ? "" : terminal_colour(stdout, COLOUR_PLAIN));
-    buffer_free(&raw);
-    buffer_free(&safe);
+    buffer_free(&line);
 }
 
 static void hear_warning(void *context, enum severity severity, const char *line) {
@@ -83,7 +81,9 @@ bool session_parse(struct session *s, int argc, char **argv, cli_handler *handle
     if (!cli_parse(s->usage, argc, argv, handle_option, s, &arguments))
         *status = arguments.exit_status;
     else if (arguments.operand_count == 0)
-        *status = cli_usage_error(s->usage, "name the data folder");
+        *status = cli_usage_error(s->usage, "name the %s",
+                                  s->usage == &import_command.usage ? "file or folder to import"
+                                                                    : "data folder");
     else if (arguments.operand_count > 1)
         *status = cli_usage_error(s->usage, "unexpected argument '%s'", arguments.operands[1]);
     else
@@ -117,64 +117,7 @@ enum exit_status session_fail(struct session *s, enum status st, const struct er
     json_text(&s->json, "error", err->message);
     cli_fail(s->usage, "%s", err->message);
     if (st == STATUS_DAMAGED && s->usage != &salvage_command.usage)
-        cli_fail(s->usage, "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
+        cli_note(s->usage, "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
                  s->source);
     return EXIT_PROBLEM;
-}
-
-void report_recovery(struct session *s, const struct recovery_report *r) {
-    if (r->from_checkpoint) {
-        json_count(&s->json, "checkpoint_lsn", r->checkpoint_lsn);
-        say(s, COLOUR_PLAIN, "Loaded %s from the checkpoint at LSN %" PRIu64 ".",
-            counted(r->checkpoint_keys, "key").text, r->checkpoint_lsn);
-    } else {
-        json_text(&s->json, "checkpoint_lsn", NULL);
-    }
-    if (r->replayed_lsns)
-        say(s, COLOUR_PLAIN, "Replayed %s of the log, through LSN %" PRIu64 ".",
-            counted(r->replayed_lsns, "LSN").text, r->lsn);
-    json_count(&s->json, "replayed_lsns", r->replayed_lsns);
-    json_count(&s->json, "lsn", r->lsn);
-    json_count(&s->json, "keys", r->keys);
-}
-
-void report_records(struct session *s, const char *json_name, const char *heading,
-                    const struct record_list *list) {
-    if (list->count) say(s, COLOUR_BOLD, "%s (%s):", heading, counted(list->count, "command").text);
-    json_begin_object(&s->json, json_name);
-    json_count(&s->json, "count", list->count);
-    json_begin_array(&s->json, "commands");
-    for (size_t i = 0; i < ARRAY_COUNT(&list->items, struct listed_record); i++) {
-        const struct listed_record *item = &ARRAY_ITEMS(&list->items, struct listed_record)[i];
-        json_begin_object(&s->json, NULL);
-        json_count(&s->json, "lsn", item->lsn);
-        json_count(&s->json, "db", item->db);
-        json_text(&s->json, "command", item->command);
-        json_text(&s->json, "reason", item->reply);
-        json_end_object(&s->json);
-        if (i < LISTED_IN_TEXT)
-            say(s, COLOUR_PLAIN, "  LSN %" PRIu64 ", db %" PRIu32 ": %s%s%s", item->lsn, item->db,
-                item->command, item->reply ? " -> " : "", item->reply ? item->reply : "");
-    }
-    json_end_array(&s->json);
-    json_end_object(&s->json);
-    if (list->count > LISTED_IN_TEXT) say(s, COLOUR_PLAIN, "  ... --json lists more");
-}
-
-void report_gap(struct session *s, const struct log_gap *gap) {
-    uint64_t count = gap->last_lsn + 1 - gap->first_lsn;
-    struct short_text span = lsn_span(gap->first_lsn, gap->last_lsn);
-    json_begin_object(&s->json, NULL);
-    json_count(&s->json, "first_lsn", gap->first_lsn);
-    json_count(&s->json, "lsn_count", count);
-    json_boolean(&s->json, "unlogged", gap->unlogged);
-    json_text(&s->json, "file", gap->file.text);
-    json_count(&s->json, "offset", gap->offset);
-    json_text(&s->json, "cause", gap->cause);
-    json_end_object(&s->json);
-    if (gap->unlogged)
-        say(s, COLOUR_PLAIN, "  %s: never logged, as appendonly was off", span.text);
-    else
-        say(s, COLOUR_RED, "  %s: byte %" PRIu64 ": %s; %s lost", gap->file.text, gap->offset,
-            gap->cause, count ? span.text : "no LSN");
 }

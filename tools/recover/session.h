@@ -3,14 +3,12 @@
 #pragma once
 
 #include "recovery/recover.h"
-#include "recovery/rescue/record_list.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/format.h"
 #include "tools/cli/json.h"
 #include "tools/cli/terminal.h"
 
 enum { OPTION_JSON, OPTION_DATABASES, OPTION_TO, FIRST_OWN_OPTION };
-enum { LISTED_IN_TEXT = 20 }; /* items of a list; JSON has them all */
 
 /* Rows for a subcommand's table of options. */
 /* clang-format off */
@@ -61,10 +59,3 @@ enum exit_status session_fail(struct session *s, enum status st, const struct er
 
 /* One line of the text report. Control characters are escaped. */
 void say(struct session *s, enum colour colour, const char *format, ...) PRINTF_LIKE(3);
-
-/* These report in both forms. */
-void report_recovery(struct session *s, const struct recovery_report *r);
-void report_records(struct session *s, const char *json_name, const char *heading,
-                    const struct record_list *list);
-struct log_gap;
-void report_gap(struct session *s, const struct log_gap *gap); /* inside a JSON array */

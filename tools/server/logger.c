@@ -8,7 +8,7 @@
 
 #include "aof/fs.h"
 #include "engine/base/alloc.h"
-#include "tools/cli/format.h"
+#include "tools/cli/text.h"
 
 enum status logger_open(struct logger *l, const struct config *config, struct error *err) {
     static const int facilities[] = {LOG_USER,   LOG_LOCAL0, LOG_LOCAL1, LOG_LOCAL2, LOG_LOCAL3,
@@ -57,15 +57,13 @@ static void write_line(const struct logger *l, enum log_level level, const char 
 
 void logger_write(const struct logger *l, enum log_level level, const char *format, ...) {
     if (level < l->settings->loglevel) return;
-    struct buffer raw = {0}, safe = {0};
+    struct buffer line = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
+    text_append_message(&line, format, arguments);
     va_end(arguments);
-    for (size_t i = 0; i < raw.size; i++)
-        if (raw.data[i] == '\n') raw.data[i] = ' ';
-    format_printable(&safe, buffer_slice(&raw));
-    write_line(l, level, buffer_string(&safe));
-    buffer_free(&raw);
-    buffer_free(&safe);
+    for (size_t i = 0; i < line.size; i++)
+        if (line.data[i] == '\n') line.data[i] = ' ';
+    write_line(l, level, buffer_string(&line));
+    buffer_free(&line);
 }

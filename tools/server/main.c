@@ -57,13 +57,16 @@ static enum exit_status show_manual(const char *page) {
     return cli_finish(&usage, EXIT_FINE);
 }
 
-static bool is_option(const char *argument, const char *letter, const char *name) {
-    return strcmp(argument, letter) == 0 || strcmp(argument, name) == 0;
+/* Elsewhere it could be a setting's value. */
+static bool is_first_or_last(int argc, char **argv, const char *option) {
+    return argc > 1 && (strcmp(argv[1], option) == 0 || strcmp(argv[argc - 1], option) == 0);
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && is_option(argv[argc - 1], "-h", "--help")) return cli_help(&usage);
-    if (argc > 1 && is_option(argv[1], "-v", "--version")) return cli_version(&usage);
+    if (is_first_or_last(argc, argv, "-h") || is_first_or_last(argc, argv, "--help"))
+        return cli_help(&usage);
+    if (is_first_or_last(argc, argv, "-v") || is_first_or_last(argc, argv, "--version"))
+        return cli_version(&usage);
     if (argc > 1 && strcmp(argv[1], "--manual") == 0) return show_manual(argv[2]);
     struct config config;
     config_init(&config);

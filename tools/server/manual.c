@@ -1,6 +1,5 @@
 #include "tools/server/manual.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -22,7 +21,7 @@ static void write_command(const struct command *c, struct buffer *out) {
     if (c->run || c->difference) {
         buffer_append(out, SLICE("| `"));
         for (const char *letter = c->full_name; *letter; letter++)
-            buffer_append_u8(out, *letter == '|' ? ' ' : (uint8_t)toupper(*letter));
+            buffer_append_u8(out, *letter == '|' ? ' ' : ascii_upper((uint8_t)*letter));
         if (c->syntax && c->syntax[0]) buffer_append_u8(out, ' ');
         append_cell_text(out, c->syntax);
         buffer_append(out, SLICE("` | "));

@@ -5,6 +5,7 @@
 #include "tools/cli/format.h"
 #include "tools/cli/json.h"
 #include "tools/cli/point.h"
+#include "tools/cli/text.h"
 
 #define NOW_MS ((int64_t)1772370300000) /* 2026-03-01T13:05:00Z */
 #define MINUTE_MS ((int64_t)60000)
@@ -113,21 +114,22 @@ static void bytes_stay_text_on_a_terminal_and_in_json(void **state) {
     (void)state;
     struct slice bytes = SLICE("\"\\\033\0\303\251\302\233\377\355\240\200\342");
     struct json json = {0};
-    format_printable(&json.text, bytes);
+    text_append_printable(&json.text, bytes);
     assert_string_equal(buffer_string(&json.text),
                         "\"\\\\x1b\\x00\303\251\\xc2\\x9b\\xff\\xed\\xa0\\x80\\xe2");
     json.text.size = 0;
     json_begin_object(&json, NULL);
     json_begin_array(&json, "a");
-    json_bytes(&json, NULL, bytes);
+    json_bytes(&json, NULL, slice_prefix(bytes, 8));
+    json_bytes(&json, NULL, slice_after(bytes, 8));
     json_text(&json, NULL, NULL);
     json_end_array(&json);
     json_integer(&json, "b", -1);
     json_end_object(&json);
     assert_string_equal(
         buffer_string(&json.text),
-        "{\"a\":[\"\\\"\\\\\\u001b\\u0000\303\251\\u009b\\udcff\\udced\\udca0\\udc80"
-        "\\udce2\",null],\"b\":-1}");
+        "{\"a\":[\"\\\"\\\\\\u001b\\u0000\303\251\\u009b\",{\"base64\":\"/+2ggOI=\"},null],"
+        "\"b\":-1}");
     buffer_free(&json.text);
 }
 

@@ -4,7 +4,7 @@
 
 enum { MEDIAN_SAMPLES = 63 };
 
-struct label label_make(uint32_t db, struct slice name) {
+static struct label label_make(uint32_t db, struct slice name) {
     struct label label = {.db = db, .size = (uint32_t)MIN(name.size, UINT32_MAX)};
     slice_copy(label.start, slice_prefix(name, sizeof label.start));
     return label;

@@ -16,8 +16,6 @@ struct label {
     uint8_t start[SHORTENED_BYTES];
 };
 
-struct label label_make(uint32_t db, struct slice name);
-
 static inline struct slice label_start(const struct label *l) {
     return slice_make(l->start, MIN(l->size, sizeof l->start));
 }

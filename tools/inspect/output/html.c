@@ -1,10 +1,10 @@
 #include "tools/inspect/output/html.h"
 
-#include "tools/cli/format.h"
+#include "tools/cli/text.h"
 
 void html_text(struct buffer *out, struct slice text) {
     struct buffer printable = {0};
-    format_printable(&printable, text);
+    text_append_printable(&printable, text);
     for (size_t i = 0; i < printable.size; i++) {
         if (strchr("<>&\"'", printable.data[i]))
             buffer_printf(out, "&#%d;", printable.data[i]);

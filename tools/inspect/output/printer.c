@@ -45,29 +45,6 @@ static void add_line(struct printer *p, const struct change *c, struct slice rem
     buffer_append_u8(out, '\n');
 }
 
-static void append_base64(struct buffer *out, struct slice bytes) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t size = MIN(bytes.size - at, 3);
-        uint64_t bits = load_be(bytes.data + at, size) << 8 * (3 - size);
-        for (size_t i = 0; i < 4; i++)
-            buffer_append_u8(out, i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=');
-    }
-}
-
-void json_lossless(struct json *j, const char *name, struct slice bytes) {
-    if (format_is_utf8(bytes)) {
-        json_bytes(j, name, bytes);
-        return;
-    }
-    struct buffer encoded = {0};
-    append_base64(&encoded, bytes);
-    json_begin_object(j, name);
-    json_bytes(j, "base64", buffer_slice(&encoded));
-    json_end_object(j);
-    buffer_free(&encoded);
-}
-
 static void add_json(struct printer *p, const struct change *c) {
     struct json *j = &p->json;
     j->text.size = p->scratch.size = 0;
@@ -79,7 +56,7 @@ static void add_json(struct printer *p, const struct change *c) {
     json_count(j, "db", c->db);
     json_bytes(j, "command", buffer_slice(&p->scratch));
     json_begin_array(j, "args");
-    for (size_t i = 1; i < c->argc; i++) json_lossless(j, NULL, c->argv[i]);
+    for (size_t i = 1; i < c->argc; i++) json_bytes(j, NULL, c->argv[i]);
     json_end_array(j);
     json_end_object(j);
     buffer_append(p->out, buffer_slice(&j->text));

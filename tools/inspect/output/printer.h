@@ -32,7 +32,3 @@ void printer_add(struct printer *p, const struct change *c, struct slice remark)
 void printer_begin_line(struct printer *p, uint64_t lsn, int64_t time_ms);
 /* Call where the input pauses or ends, which is never inside a transaction. */
 void printer_end_unit(struct printer *p);
-
-/* Adds bytes that survive any JSON parser: a string if they are UTF-8, or else {"base64": "..."}.
- */
-void json_lossless(struct json *j, const char *name, struct slice bytes);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "tools/cli/terminal.h"
+#include "tools/cli/text.h"
 #include "tools/inspect/output/html.h"
 #include "tools/inspect/output/printer.h"
 
@@ -74,7 +75,7 @@ static struct slice render(const struct sheet *s, size_t row, size_t column, str
     out->size = 0;
     buffer_append(out, slice_of(hedges[cell->accuracy]));
     switch (heading_at(s, column)->unit) {
-    case UNIT_WORDS: format_printable(out, text_of(s, cell)); break;
+    case UNIT_WORDS: text_append_printable(out, text_of(s, cell)); break;
     case UNIT_NAME: append_shortened(out, text_of(s, cell), number); break;
     case UNIT_NUMBER: buffer_printf(out, "%" PRIu64, number); break;
     case UNIT_COUNT: buffer_printf(out, "%s", format_count(number).text); break;
@@ -89,7 +90,7 @@ static struct slice render(const struct sheet *s, size_t row, size_t column, str
 
 static void append_aligned(const struct sheet *s, size_t column, struct slice text, size_t width,
                            struct buffer *out) {
-    int padding = (int)(width - format_width(text));
+    int padding = (int)(width - text_width(text));
     bool to_right = is_figure(heading_at(s, column)->unit), is_last = column + 1 == column_count(s);
     buffer_printf(out, "  %*s%.*s%*s%s", to_right ? padding : 0, "", SLICE_ARGS(text),
                   to_right || is_last ? 0 : padding, "", is_last ? "\n" : "");
@@ -101,7 +102,7 @@ static void table_to_text(const struct sheet *s, struct buffer *scratch, struct 
         struct slice title = slice_of(heading_at(s, column)->title);
         widths[column] = title.size;
         for (size_t row = 0; row < row_count(s); row++) {
-            size_t width = format_width(render(s, row, column, scratch));
+            size_t width = text_width(render(s, row, column, scratch));
             widths[column] = MAX(widths[column], width);
         }
         append_aligned(s, column, title, widths[column], out);
@@ -146,7 +147,7 @@ static void cell_to_json(const struct sheet *s, size_t row, size_t column, struc
     else if (is_figure(h->unit))
         json_count(j, h->json_name, cell->number);
     else
-        json_lossless(j, h->json_name, text_of(s, cell));
+        json_bytes(j, h->json_name, text_of(s, cell));
     if (h->unit == UNIT_NAME && cell->number > cell->text_size)
         json_count(j, "shortened_from", cell->number);
 }

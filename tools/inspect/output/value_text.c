@@ -4,6 +4,7 @@
 #include "engine/commands/reply_reader.h"
 #include "engine/keyspace/db.h"
 #include "tools/cli/format.h"
+#include "tools/cli/text.h"
 #include "tools/inspect/source/change.h"
 
 /* A value is shown by asking for it as a client would, which spares knowing its encodings. */
@@ -33,7 +34,7 @@ static void append_strings(struct buffer *out, struct cursor *in, size_t count, 
         if (shortened)
             append_shortened(out, item.text, item.text.size);
         else
-            format_word(out, item.text);
+            text_append_word(out, item.text);
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tools/cli/format.h"
+#include "tools/cli/text.h"
 
 enum { RUN_MS = 1000 }; /* consecutive deletes within this time of the first count as one */
 
@@ -106,7 +106,7 @@ static void append_for_shell(struct buffer *out, const char *path) {
     static const char safe[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+@%:,";
     struct buffer printable = {0};
-    format_printable(&printable, slice_of(path));
+    text_append_printable(&printable, slice_of(path));
     if (path[strspn(path, safe)] == '\0') {
         buffer_printf(out, "%s", path);
     } else if (printable.size == strlen(path) && !strpbrk(path, "'\n")) {

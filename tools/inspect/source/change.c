@@ -4,16 +4,17 @@
 #include "engine/client/dispatch.h"
 #include "engine/commands/registry.h"
 #include "tools/cli/format.h"
+#include "tools/cli/text.h"
 
 void change_append_name(struct buffer *out, const struct change *c) {
     size_t start = out->size;
-    format_word(out, c->argv[0]);
+    text_append_word(out, c->argv[0]);
     if (out->data[start] == '"') return;
     for (size_t i = start; i < out->size; i++) out->data[i] = ascii_upper(out->data[i]);
 }
 
 void append_shortened(struct buffer *out, struct slice start, size_t size) {
-    format_word(out, slice_prefix(start, SHORTENED_BYTES));
+    text_append_word(out, slice_prefix(start, SHORTENED_BYTES));
     if (size > SHORTENED_BYTES) buffer_printf(out, "... (%s)", format_size(size).text);
 }
 
@@ -24,7 +25,7 @@ void change_append_arguments(struct buffer *out, const struct change *c, bool sh
         if (shortened)
             append_shortened(out, c->argv[i], c->argv[i].size);
         else
-            format_word(out, c->argv[i]);
+            text_append_word(out, c->argv[i]);
     }
     if (shown < c->argc) buffer_printf(out, " ... (%s more)", format_count(c->argc - shown).text);
 }

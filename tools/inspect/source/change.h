@@ -19,7 +19,7 @@ struct change {
 /* These append the command as one would type it: its name, in upper case, and then the rest. */
 void change_append_name(struct buffer *out, const struct change *c);
 void change_append_arguments(struct buffer *out, const struct change *c, bool shortened);
-/* format_word for at most a line's worth of `start`, which says so if `size` is more. */
+/* text_append_word for at most a line's worth of `start`, which says so if `size` is more. */
 void append_shortened(struct buffer *out, struct slice start, size_t size);
 
 enum { SHORTENED_BYTES = 80, SHORTENED_WORDS = 20 };
