@@ -32,7 +32,8 @@ static enum status cmd_getdel(struct call *call) {
     if (!key_read(call, call->argv[1], TYPE_STRING, &key)) return STATUS_INVALID;
     if (!key.entry) return reply_null(call->reply);
     reply_string(call->reply, &key.value);
-    delete_and_log(call, &key);
+    /* A value that did not fit in the reply stays, or it would be lost unseen. */
+    if (!call->reply->overflowed) delete_and_log(call, &key);
     return STATUS_OK;
 }
 
@@ -57,7 +58,7 @@ static enum status cmd_getex(struct call *call) {
     int64_t deadline_ms = NO_DEADLINE;
     if (form && !arg_deadline(call, form, time, &deadline_ms)) return STATUS_INVALID;
     reply_string(call->reply, &key.value);
-    if (form || persist) retime_and_log(call, &key, deadline_ms);
+    if ((form || persist) && !call->reply->overflowed) retime_and_log(call, &key, deadline_ms);
     return STATUS_OK;
 }
 

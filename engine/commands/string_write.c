@@ -117,6 +117,7 @@ static bool set_one(struct call *call, struct slice bytes, const struct set_opti
             reply_string(call->reply, &key.value);
         else
             reply_null(call->reply);
+        *stored &= !call->reply->overflowed; /* or the old value would be lost unseen */
     }
     if (*stored) store(call, &key, bytes, o);
     return true;

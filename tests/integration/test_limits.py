@@ -62,3 +62,14 @@ def test_running_out_of_memory_loses_no_acknowledged_write(capped):
     client = capped.start().client()
     assert client("EXISTS", *range(written)) == written > 10
     assert client("GET", written - 1) == value
+
+
+@pytest.mark.parametrize("command", [
+    ("GETDEL", "text"), ("GETEX", "text", "PXAT", 1), ("GETSET", "text", "y"),
+    ("SET", "text", "y", "GET"),
+], ids=lambda command: command[0])
+def test_a_string_too_long_for_the_reply_is_not_lost(make_server, command):
+    client = make_server(max_reply_size="1mb").client()
+    client("SET", "text", "x" * 2 * MB)
+    assert "max-reply-size" in client.error(*command)
+    assert client("STRLEN", "text") == 2 * MB
