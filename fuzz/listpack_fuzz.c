@@ -60,8 +60,9 @@ static void try_as_listpack(struct slice input) {
                            slice_after(input, LISTPACK_FIRST)));
     check_against(lp, &model);
 
-    listpack_insert(&copy, LISTPACK_FIRST, &(struct element){0}, 1);
-    listpack_replace(&copy, LISTPACK_FIRST, element_of(SLICE("longer")));
+    listpack_splice(&copy, LISTPACK_FIRST, 0, &(struct element){0}, 1);
+    struct element longer = element_of(SLICE("longer"));
+    listpack_splice(&copy, LISTPACK_FIRST, 1, &longer, 1);
     listpack_delete(&copy, LISTPACK_FIRST, 1);
     check_against(copy, &model);
     mem_free(copy);

@@ -63,6 +63,10 @@ void buffer_append_quoted(struct buffer *b, struct slice bytes) {
     buffer_append_u8(b, '"');
 }
 
+void buffer_append_upper(struct buffer *b, struct slice text) {
+    for (size_t i = 0; i < text.size; i++) buffer_append_u8(b, ascii_upper(text.data[i]));
+}
+
 const char *buffer_string(struct buffer *b) {
     *buffer_reserve(b, 1) = 0;
     return (const char *)b->data;

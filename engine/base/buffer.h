@@ -23,6 +23,7 @@ void buffer_printf(struct buffer *b, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(struct buffer *b, const char *format, va_list arguments);
 /* Appends `bytes` in double quotes, with all but printable ASCII escaped as redis-cli does. */
 void buffer_append_quoted(struct buffer *b, struct slice bytes);
+void buffer_append_upper(struct buffer *b, struct slice text);
 /* The contents with a NUL after them, good until the next change. */
 const char *buffer_string(struct buffer *b);
 
@@ -66,7 +67,7 @@ static inline void buffer_append_varint(struct buffer *b, uint64_t value) {
 /* A varint size and the bytes. */
 static inline void buffer_append_sized(struct buffer *b, struct slice bytes) {
     uint8_t *to = buffer_reserve(b, VARINT_MAX_SIZE + bytes.size);
-    buffer_commit(b, slice_copy(store_varint(to, bytes.size), bytes));
+    buffer_commit(b, store_sized(to, bytes));
 }
 
 /* A buffer as an array of `type`: *ARRAY_PUSH(&b, int) = 1; ARRAY_ITEMS(&b, int)[0]. */

@@ -1,10 +1,12 @@
-/* Integers at unaligned addresses. The caller has checked the room; untrusted bytes are read
- * through a cursor instead. */
+/* Numbers and sized strings at unaligned addresses. The caller has checked the room; untrusted
+ * bytes are read through a cursor instead. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "engine/base/slice.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(size_t) == 8,
                "cairn runs on little-endian 64-bit machines");
@@ -51,6 +53,22 @@ static inline const uint8_t *load_varint(const uint8_t *from, uint64_t *value) {
     return from;
 }
 
+/* A sized string is a varint size and that many bytes. Returns the end of what it wrote. */
+static inline uint8_t *store_sized(uint8_t *to, struct slice bytes) {
+    return slice_copy(store_varint(to, bytes.size), bytes);
+}
+
+static inline struct slice load_sized(const void *from) {
+    uint64_t size;
+    const uint8_t *bytes = load_varint(from, &size);
+    return slice_make(bytes, size);
+}
+
+/* The low `bits` of `value`, 1 to 64 of them, as a signed integer. */
+static inline int64_t sign_extend(uint64_t value, unsigned bits) {
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
+
 static inline uint64_t double_to_bits(double value) {
     return load_le(&value, sizeof value);
 }
@@ -59,4 +77,10 @@ static inline double double_from_bits(uint64_t bits) {
     double value;
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+/* An integer with the same order as `value`, which is not NaN. */
+static inline uint64_t double_to_ordered(double value) {
+    uint64_t bits = double_to_bits(value + 0.0); /* The sum turns -0 into 0. */
+    return bits ^ ((uint64_t)((int64_t)bits >> 63) | (uint64_t)1 << 63);
 }

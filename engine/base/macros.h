@@ -1,4 +1,4 @@
-/* Compiler attributes and the few macros that every file may use. */
+/* Compiler attributes, prefetching and the few macros that every file may use. */
 #pragma once
 
 #include <stddef.h>
@@ -14,6 +14,13 @@
         __builtin_prefetch(address);                                                               \
         __asm__ volatile("");                                                                      \
     })
+
+enum { CACHE_LINE = 64 };
+
+/* Starts fetching the lines of the bytes at `start` from offset `from` up to `to`. */
+static inline void prefetch_lines(const void *start, size_t from, size_t to) {
+    for (size_t at = from; at < to; at += CACHE_LINE) PREFETCH((const char *)start + at);
+}
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

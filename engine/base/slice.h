@@ -46,6 +46,11 @@ static inline int slice_compare(struct slice a, struct slice b) {
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+/* `s` is not empty. */
+static inline bool slice_is_all_zero(struct slice s) {
+    return s.data[0] == 0 && memcmp(s.data, s.data + 1, s.size - 1) == 0;
+}
+
 static inline uint8_t ascii_lower(uint8_t c) {
     return c >= 'A' && c <= 'Z' ? (uint8_t)(c | 0x20) : c;
 }

@@ -37,10 +37,6 @@ void blocking_free(struct blocking *b) {
     mem_free(b);
 }
 
-size_t blocking_client_count(const struct blocking *b) {
-    return b->client_count;
-}
-
 size_t blocking_key_count(const struct blocking *b) {
     size_t count = 0;
     for (size_t i = 0; i < b->db_count; i++) count += b->by_db[i].topics.count;
@@ -155,7 +151,7 @@ static void run_again(struct blocked *blocked) {
 }
 
 static enum type type_of(const struct db *db, struct slice name) {
-    const struct entry *e = table_find(&db->entries, name, table_hash(&db->entries, name), NULL);
+    const struct entry *e = table_get(&db->entries, name);
     return e ? e->type : TYPE_ANY;
 }
 

@@ -5,7 +5,6 @@
 
 struct blocking *blocking_new(const struct engine *engine);
 void blocking_free(struct blocking *b);
-size_t blocking_client_count(const struct blocking *b);
 size_t blocking_key_count(const struct blocking *b);
 
 /* Notes that a key, or any key of a database, has changed. */

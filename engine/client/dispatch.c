@@ -99,7 +99,7 @@ static void describe_unknown(const struct request *request, struct buffer *text)
     if (container) {
         buffer_printf(text, "ERR unknown subcommand '%.*s'. Try ",
                       SLICE_ARGS(slice_prefix(argv[1], ECHOED_MAX)));
-        for (const char *c = container->name; *c; c++) buffer_append_u8(text, ascii_upper(*c));
+        buffer_append_upper(text, slice_of(container->name));
         buffer_append(text, SLICE(" HELP."));
         return;
     }

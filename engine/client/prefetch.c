@@ -53,8 +53,7 @@ void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t c
         struct value value = entry_value(entries[i]);
         const struct request *r = &requests[i];
         if (string_is_inline(&value)) {
-            for (size_t at = 64; at < value.inline_size; at += 64)
-                PREFETCH((const uint8_t *)value.object + at);
+            prefetch_lines(value.object, CACHE_LINE, value.inline_size);
             PREFETCH((const uint8_t *)value.object + value.inline_size);
         } else {
             PREFETCH(value.object);

@@ -67,10 +67,7 @@ static void remove_member(struct member *member) {
     if (--topic->member_count) return;
 
     struct table *topics = &topic->roster->topics;
-    uint64_t hash = table_hash(topics, topic_name(topic));
-    struct table_slot slot;
-    table_find(topics, topic_name(topic), hash, &slot);
-    table_remove(topics, slot, hash);
+    table_take(topics, topic_name(topic), table_hash(topics, topic_name(topic)));
     link_remove(&topic->queued);
     mem_free(topic);
 }

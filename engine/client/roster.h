@@ -37,7 +37,7 @@ static inline struct slice topic_name(const struct topic *topic) {
 
 static inline struct topic *roster_find(const struct roster *r, struct slice name) {
     if (r->topics.count == 0) return NULL;
-    return table_find(&r->topics, name, table_hash(&r->topics, name), NULL);
+    return table_get(&r->topics, name);
 }
 
 /* `memberships` is a list of the client's. Returns false if it has joined already. */

@@ -59,6 +59,6 @@ void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *d
     struct table_iterator it = {0};
     for (const struct topic *topic; (topic = table_next(&w->by_db[index].topics, &it));) {
         struct slice name = topic_name(topic);
-        if (table_find(&db->entries, name, table_hash(&db->entries, name), NULL)) touch(topic);
+        if (table_get(&db->entries, name)) touch(topic);
     }
 }

@@ -10,20 +10,15 @@
 static const char not_an_integer[] = "ERR value is not an integer or out of range";
 static const char not_a_float[] = "ERR value is not a valid float";
 
-static bool refuse(struct call *call, const char *error) {
-    call_fail(call, "%s", error);
-    return false;
-}
-
 bool arg_int64(struct call *call, struct slice arg, int64_t *value) {
-    return parse_int64(arg, value) || refuse(call, not_an_integer);
+    return parse_int64(arg, value) || call_refuse(call, not_an_integer);
 }
 
 bool arg_in_range(struct call *call, struct slice arg, int64_t min, int64_t max, const char *error,
                   int64_t *value) {
-    if (!parse_int64(arg, value)) return refuse(call, error ? error : not_an_integer);
+    if (!parse_int64(arg, value)) return call_refuse(call, error ? error : not_an_integer);
     if (*value >= min && *value <= max) return true;
-    if (error) return refuse(call, error);
+    if (error) return call_refuse(call, error);
     call_fail(call, "ERR value is out of range, value must between %" PRId64 " and %" PRId64, min,
               max);
     return false;
@@ -35,11 +30,11 @@ bool arg_count(struct call *call, struct slice arg, int64_t *value) {
 }
 
 bool arg_double(struct call *call, struct slice arg, const char *error, double *value) {
-    return parse_double(arg, value) || refuse(call, error ? error : not_a_float);
+    return parse_double(arg, value) || call_refuse(call, error ? error : not_a_float);
 }
 
 bool arg_long_double(struct call *call, struct slice arg, long double *value) {
-    return parse_long_double(arg, value) || refuse(call, not_a_float);
+    return parse_long_double(arg, value) || call_refuse(call, not_a_float);
 }
 
 bool arg_pattern(struct call *call, struct slice arg) {
@@ -52,15 +47,15 @@ bool arg_db(struct call *call, struct slice arg, struct db **db) {
     int64_t index;
     if (!arg_in_range(call, arg, INT32_MIN, INT32_MAX, NULL, &index)) return false;
     if (index < 0 || index >= call->engine->settings.databases)
-        return refuse(call, NO_SUCH_DB_ERROR);
+        return call_refuse(call, NO_SUCH_DB_ERROR);
     *db = call->engine->dbs[index];
     return true;
 }
 
 static bool timeout_to_deadline(struct call *call, int64_t timeout_ms, int64_t *deadline_ms) {
-    if (timeout_ms < 0) return refuse(call, "ERR timeout is negative");
+    if (timeout_ms < 0) return call_refuse(call, "ERR timeout is negative");
     if (__builtin_add_overflow(timeout_ms, call->engine->now_ms, deadline_ms))
-        return refuse(call, "ERR timeout is out of range");
+        return call_refuse(call, "ERR timeout is out of range");
     if (timeout_ms == 0) *deadline_ms = NO_DEADLINE;
     return true;
 }
@@ -68,16 +63,16 @@ static bool timeout_to_deadline(struct call *call, int64_t timeout_ms, int64_t *
 bool arg_timeout_seconds(struct call *call, struct slice arg, int64_t *deadline_ms) {
     long double seconds;
     if (!parse_long_double(arg, &seconds))
-        return refuse(call, "ERR timeout is not a float or out of range");
+        return call_refuse(call, "ERR timeout is not a float or out of range");
     long double ms = ceill(seconds * 1000);
-    if (ms > INT64_MAX) return refuse(call, "ERR timeout is out of range");
+    if (ms > INT64_MAX) return call_refuse(call, "ERR timeout is out of range");
     return timeout_to_deadline(call, ms < 0 ? -1 : (int64_t)ms, deadline_ms);
 }
 
 bool arg_timeout_ms(struct call *call, struct slice arg, int64_t *deadline_ms) {
     int64_t ms;
     if (!parse_int64(arg, &ms))
-        return refuse(call, "ERR timeout is not an integer or out of range");
+        return call_refuse(call, "ERR timeout is not an integer or out of range");
     return timeout_to_deadline(call, ms, deadline_ms);
 }
 

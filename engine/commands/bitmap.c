@@ -40,7 +40,7 @@ static bool arg_bit_offset(struct call *call, struct slice arg, uint64_t *offset
 static struct bitmap bitmap_of_key(const struct key *key) {
     if (!key->entry) return (struct bitmap){0};
     if (key->value.encoding == STRING_PAGED) return bitmap_of_pages(key->value.object);
-    return bitmap_of_slice(slice_make(string_bytes(&key->value), string_size(&key->value)));
+    return bitmap_of_slice(string_unpaged(&key->value));
 }
 
 /* Makes the string at least `size` bytes long, and "raw" like any that is edited. Returns whether
@@ -113,7 +113,7 @@ struct index_range {
 
 static const struct index_range whole_string = {.start = 0, .end = -1};
 
-static bool arg_unit(struct call *call, struct slice arg, struct index_range *range) {
+static bool arg_index_unit(struct call *call, struct slice arg, struct index_range *range) {
     range->in_bits = slice_is(arg, "bit");
     if (range->in_bits || slice_is(arg, "byte")) return true;
     call_fail_syntax(call);
@@ -137,7 +137,7 @@ static enum status cmd_bitcount(struct call *call) {
     struct key key;
     if ((call->argc > 2 && (!arg_int64(call, call->argv[2], &range.start) ||
                             !arg_int64(call, call->argv[3], &range.end))) ||
-        (call->argc > 4 && !arg_unit(call, call->argv[4], &range)) ||
+        (call->argc > 4 && !arg_index_unit(call, call->argv[4], &range)) ||
         !key_read(call, call->argv[1], TYPE_STRING, &key))
         return STATUS_INVALID;
 
@@ -158,7 +158,7 @@ static enum status cmd_bitpos(struct call *call) {
     struct index_range range = whole_string;
     struct key key;
     if ((call->argc > 3 && !arg_int64(call, call->argv[3], &range.start)) ||
-        (call->argc > 5 && !arg_unit(call, call->argv[5], &range)) ||
+        (call->argc > 5 && !arg_index_unit(call, call->argv[5], &range)) ||
         (has_end && !arg_int64(call, call->argv[4], &range.end)) ||
         !key_read(call, call->argv[1], TYPE_STRING, &key))
         return STATUS_INVALID;

@@ -25,12 +25,26 @@ enum status call_fail(struct call *call, const char *format, ...) {
     return STATUS_INVALID;
 }
 
+bool call_refuse(struct call *call, const char *error) {
+    call_fail(call, "%s", error);
+    return false;
+}
+
 enum status call_fail_syntax(struct call *call) {
     return call_fail(call, "ERR syntax error");
 }
 
 enum status call_fail_arity(struct call *call) {
     return call_fail(call, ARITY_ERROR, call->command->full_name);
+}
+
+enum status call_fail_subcommand_syntax(struct call *call) {
+    struct buffer container = {0};
+    buffer_append_upper(&container, slice_of(call->command->parent->name));
+    call_fail(call, "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.",
+              SLICE_ARGS(call->argv[1]), buffer_string(&container));
+    buffer_free(&container);
+    return STATUS_INVALID;
 }
 
 enum status call_fail_type(struct call *call) {
@@ -42,8 +56,7 @@ bool call_check_string_size(struct call *call, uint64_t offset, uint64_t added) 
     uint64_t most =
         engine->replaying ? STRING_SIZE_MAX : (uint64_t)engine->settings.proto_max_bulk_len;
     if (offset <= most && added <= most - offset) return true;
-    call_fail(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
-    return false;
+    return call_refuse(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 }
 
 bool call_may_write(struct call *call) {

@@ -30,10 +30,13 @@ struct call {
 /* Replaces what the call has replied so far with an error, which starts with its code, as in
  * "ERR no such key". Returns STATUS_INVALID. */
 enum status call_fail(struct call *call, const char *format, ...) PRINTF_LIKE(2);
+/* The same for a parser: takes the error as it is, and returns false. */
+bool call_refuse(struct call *call, const char *error);
 #define ARITY_ERROR "ERR wrong number of arguments for '%s' command"
 #define NO_SUCH_DB_ERROR "ERR DB index is out of range"
 enum status call_fail_syntax(struct call *call);
 enum status call_fail_arity(struct call *call);
+enum status call_fail_subcommand_syntax(struct call *call);
 enum status call_fail_type(struct call *call);
 
 /* Whether a deadline that a client gave has come, so that the key is to be deleted instead. */

@@ -11,7 +11,7 @@
 static struct slice text_of(const struct key *key) {
     if (!key->entry) return SLICE("0");
     if (key->value.encoding == STRING_PAGED) return SLICE("");
-    return slice_make(string_bytes(&key->value), string_size(&key->value));
+    return string_unpaged(&key->value);
 }
 
 static enum status add_integer(struct call *call, int64_t increment) {

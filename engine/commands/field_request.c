@@ -2,11 +2,6 @@
 
 #include "engine/keyspace/hash_value.h"
 
-static bool refuse(struct call *call, const char *message) {
-    call_fail(call, "%s", message);
-    return false;
-}
-
 static bool refuse_unknown(struct call *call, struct slice argument) {
     call_fail(call, "ERR unknown argument: %.*s", SLICE_ARGS(argument));
     return false;
@@ -16,7 +11,7 @@ static bool parse_deadline(struct call *call, struct slice argument, enum time_f
                            int64_t *deadline_ms) {
     int64_t time;
     if (!arg_int64(call, argument, &time)) return false;
-    if (time < 0) return refuse(call, "ERR invalid expire time, must be >= 0");
+    if (time < 0) return call_refuse(call, "ERR invalid expire time, must be >= 0");
     if (time_to_deadline(form, time, call->engine->now_ms, deadline_ms) &&
         *deadline_ms <= FIELD_DEADLINE_MAX_MS)
         return true;
@@ -30,7 +25,7 @@ static bool parse_clause(struct call *call, size_t *at, size_t width, const char
     int64_t count;
     if (!arg_in_range(call, call->argv[*at + 1], 1, INT32_MAX, bad_count, &count)) return false;
     if ((size_t)count * width > call->argc - *at - 2)
-        return refuse(call, "ERR wrong number of arguments");
+        return call_refuse(call, "ERR wrong number of arguments");
     request->fields = call->argv + *at + 2;
     request->count = (size_t)count;
     *at += 1 + request->count * width;
@@ -38,23 +33,24 @@ static bool parse_clause(struct call *call, size_t *at, size_t width, const char
 }
 
 static bool is_first_clause(struct call *call, const struct field_request *request) {
-    return !request->fields || refuse(call, "ERR FIELDS keyword specified multiple times");
+    return !request->fields || call_refuse(call, "ERR FIELDS keyword specified multiple times");
 }
 
 static bool has_clause(struct call *call, const struct field_request *request) {
-    return request->fields || refuse(call, "ERR missing FIELDS argument");
+    return request->fields || call_refuse(call, "ERR missing FIELDS argument");
 }
 
 bool parse_bare_fields(struct call *call, struct field_request *request) {
     if (!slice_is(call->argv[2], "fields"))
-        return refuse(call,
-                      "ERR Mandatory argument FIELDS is missing or not at the right position");
+        return call_refuse(call,
+                           "ERR Mandatory argument FIELDS is missing or not at the right position");
     int64_t count;
     if (!arg_in_range(call, call->argv[3], 1, INT64_MAX,
                       "ERR Number of fields must be a positive integer", &count))
         return false;
     if ((size_t)count != call->argc - 4)
-        return refuse(call, "ERR The `numfields` parameter must match the number of arguments");
+        return call_refuse(call,
+                           "ERR The `numfields` parameter must match the number of arguments");
     request->fields = call->argv + 4;
     request->count = (size_t)count;
     return true;
@@ -76,14 +72,15 @@ bool parse_hexpire(struct call *call, enum time_form form, struct field_request 
         if (!slice_is(call->argv[at], "fields")) return refuse_unknown(call, call->argv[at]);
         if (!is_first_clause(call, request)) return false;
         if (at + 2 >= call->argc)
-            return refuse(call, "ERR FIELDS requires at least numfields and one field argument");
+            return call_refuse(call,
+                               "ERR FIELDS requires at least numfields and one field argument");
         if (!parse_clause(call, &at, 1, "ERR Parameter `numFields` should be greater than 0",
                           request))
             return false;
     }
     if (!has_clause(call, request)) return false;
     return __builtin_popcount(request->condition) <= 1 ||
-           refuse(call, "ERR Multiple condition flags specified");
+           call_refuse(call, "ERR Multiple condition flags specified");
 }
 
 /* How HGETEX and HSETEX differ. */
@@ -99,13 +96,14 @@ struct dialect {
 /* Reads the option at argv[*at], which names a deadline, and leaves `*at` at its last argument. */
 static bool parse_deadline_option(struct call *call, size_t *at, const struct dialect *dialect,
                                   struct field_request *request) {
-    if (request->deadline_ms != dialect->default_ms) return refuse(call, dialect->two_deadlines);
+    if (request->deadline_ms != dialect->default_ms)
+        return call_refuse(call, dialect->two_deadlines);
     enum time_form form = time_form_named(call->argv[*at]);
     if (form == TIME_NONE) {
         request->deadline_ms = dialect->word_ms;
         return true;
     }
-    if (++*at == call->argc) return refuse(call, "ERR missing expire time");
+    if (++*at == call->argc) return call_refuse(call, "ERR missing expire time");
     return parse_deadline(call, call->argv[*at], form, &request->deadline_ms);
 }
 
@@ -124,7 +122,7 @@ static bool parse_option(struct call *call, size_t *at, const struct dialect *di
     if (!dialect->has_conditions || (!slice_is(word, "fnx") && !slice_is(word, "fxx")))
         return refuse_unknown(call, word);
     if (request->condition)
-        return refuse(call, "ERR Only one of FXX or FNX arguments can be specified");
+        return call_refuse(call, "ERR Only one of FXX or FNX arguments can be specified");
     request->condition = slice_is(word, "fnx") ? FIELD_NONE_EXIST : FIELD_ALL_EXIST;
     return true;
 }

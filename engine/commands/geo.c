@@ -15,7 +15,7 @@ bool arg_point(struct call *call, const struct slice *args, struct geo_point *po
     return false;
 }
 
-bool arg_unit(struct call *call, struct slice arg, double *unit_m) {
+bool arg_distance_unit(struct call *call, struct slice arg, double *unit_m) {
     static const struct {
         const char *name;
         double metres;
@@ -24,13 +24,12 @@ bool arg_unit(struct call *call, struct slice arg, double *unit_m) {
         *unit_m = units[i].metres;
         if (slice_is(arg, units[i].name)) return true;
     }
-    call_fail(call, "ERR unsupported unit provided. please use M, KM, FT, MI");
-    return false;
+    return call_refuse(call, "ERR unsupported unit provided. please use M, KM, FT, MI");
 }
 
 bool geo_locate(const struct value *zset, struct slice member, struct geo_point *point) {
     struct zset_place place = zset_find(zset, member);
-    *point = point_of_score(place.score);
+    *point = geo_point_of_score(place.score);
     return place.found;
 }
 
@@ -112,7 +111,7 @@ static enum status cmd_geodist(struct call *call) {
     if (call->argc > 5) return call_fail_syntax(call);
     double unit_m = 1;
     struct key key;
-    if ((call->argc == 5 && !arg_unit(call, call->argv[4], &unit_m)) ||
+    if ((call->argc == 5 && !arg_distance_unit(call, call->argv[4], &unit_m)) ||
         !zset_read(call, call->argv[1], &key))
         return STATUS_INVALID;
     struct geo_point from, to;

@@ -9,11 +9,7 @@ extern const struct command geo_search_commands[];
 /* Reads a longitude and a latitude. */
 MUST_USE bool arg_point(struct call *call, const struct slice *args, struct geo_point *point);
 /* Reads M, KM, FT or MI. */
-MUST_USE bool arg_unit(struct call *call, struct slice arg, double *unit_m);
-
-static inline struct geo_point point_of_score(double score) {
-    return geo_decode(geo_hash_of_score(score));
-}
+MUST_USE bool arg_distance_unit(struct call *call, struct slice arg, double *unit_m);
 
 /* Returns whether the member is there. */
 MUST_USE bool geo_locate(const struct value *zset, struct slice member, struct geo_point *point);

@@ -9,7 +9,7 @@
 enum centre { NO_CENTRE, AT_MEMBER, AT_POINT };
 enum shape { NO_SHAPE, CIRCLE, BOX };
 
-struct request {
+struct geo_request {
     bool general;   /* GEOSEARCH or GEOSEARCHSTORE: options give the centre and the shape */
     bool may_store; /* through an option */
     struct key key;
@@ -32,37 +32,37 @@ static size_t refuse(struct call *call, const char *message) {
 }
 
 static size_t parse_centre(struct call *call, const struct slice *args, enum centre kind,
-                           struct request *r) {
+                           struct geo_request *r) {
     r->centre_kind = kind;
     if (kind == AT_POINT) return arg_point(call, args, &r->centre) ? 2 : 0;
     if (geo_locate(&r->key.value, args[0], &r->centre) || !r->key.entry) return 1;
     return refuse(call, "could not decode requested zset member");
 }
 
-static size_t parse_circle(struct call *call, const struct slice *args, struct request *r) {
+static size_t parse_circle(struct call *call, const struct slice *args, struct geo_request *r) {
     r->shape = CIRCLE;
     if (!arg_double(call, args[0], "ERR need numeric radius", &r->width)) return 0;
     if (r->width < 0) return refuse(call, "radius cannot be negative");
-    return arg_unit(call, args[1], &r->unit_m) ? 2 : 0;
+    return arg_distance_unit(call, args[1], &r->unit_m) ? 2 : 0;
 }
 
-static size_t parse_box(struct call *call, const struct slice *args, struct request *r) {
+static size_t parse_box(struct call *call, const struct slice *args, struct geo_request *r) {
     r->shape = BOX;
     if (!arg_double(call, args[0], "ERR need numeric width", &r->width) ||
         !arg_double(call, args[1], "ERR need numeric height", &r->height))
         return 0;
     if (r->width < 0 || r->height < 0) return refuse(call, "height or width cannot be negative");
-    return arg_unit(call, args[2], &r->unit_m) ? 3 : 0;
+    return arg_distance_unit(call, args[2], &r->unit_m) ? 3 : 0;
 }
 
-static size_t parse_count(struct call *call, const struct slice *args, struct request *r) {
+static size_t parse_count(struct call *call, const struct slice *args, struct geo_request *r) {
     if (!arg_int64(call, args[0], &r->count)) return 0;
     return r->count > 0 ? 1 : refuse(call, "COUNT must be > 0");
 }
 
 /* What follows `option`, which has `left` arguments after it. */
 static size_t parse_option_values(struct call *call, const struct slice *option, size_t left,
-                                  struct request *r) {
+                                  struct geo_request *r) {
     const struct slice *args = option + 1;
     if (left >= 1 && slice_is(*option, "count")) return parse_count(call, args, r);
     if (left >= 1 && r->may_store &&
@@ -86,7 +86,7 @@ static size_t parse_option_values(struct call *call, const struct slice *option,
 }
 
 /* Returns whether it was one. */
-static bool parse_flag(struct slice word, struct request *r) {
+static bool parse_flag(struct slice word, struct geo_request *r) {
     if (slice_is(word, "withdist"))
         r->with_distance = true;
     else if (slice_is(word, "withhash"))
@@ -106,11 +106,11 @@ static bool parse_flag(struct slice word, struct request *r) {
     return true;
 }
 
-static size_t detail_count(const struct request *r) {
+static size_t detail_count(const struct geo_request *r) {
     return (size_t)r->with_distance + r->with_hash + r->with_point;
 }
 
-static enum status parse_options(struct call *call, size_t at, struct request *r) {
+static enum status parse_options(struct call *call, size_t at, struct geo_request *r) {
     for (; at < call->argc; at++) {
         if (parse_flag(call->argv[at], r)) continue;
         size_t taken = parse_option_values(call, &call->argv[at], call->argc - at - 1, r);
@@ -134,7 +134,7 @@ static enum status parse_options(struct call *call, size_t at, struct request *r
 /* Results */
 
 /* The member is good while `it` is. */
-static struct zset_entry entry_of_match(const struct request *r, struct geo_match match,
+static struct zset_entry entry_of_match(const struct geo_request *r, struct geo_match match,
                                         struct zset_iterator *it) {
     struct zset_entry entry;
     zset_iterate(it, &r->key.value, match.rank, 1, false);
@@ -143,7 +143,7 @@ static struct zset_entry entry_of_match(const struct request *r, struct geo_matc
     return entry;
 }
 
-static void reply_matches(struct reply *reply, const struct request *r,
+static void reply_matches(struct reply *reply, const struct geo_request *r,
                           const struct geo_match *matches, size_t count) {
     reply_array(reply, count);
     for (size_t i = 0; i < count && !reply->overflowed; i++) {
@@ -153,7 +153,7 @@ static void reply_matches(struct reply *reply, const struct request *r,
         reply_bulk(reply, entry.member);
         if (r->with_distance) reply_distance(reply, matches[i].distance_m / r->unit_m);
         if (r->with_hash) reply_integer(reply, (int64_t)entry.score);
-        if (r->with_point) reply_point(reply, point_of_score(entry.score));
+        if (r->with_point) reply_point(reply, geo_point_of_score(entry.score));
     }
 }
 
@@ -173,7 +173,7 @@ static void log_result(struct call *call, struct slice name, const struct value 
     }
 }
 
-static void store_matches(struct call *call, const struct request *r,
+static void store_matches(struct call *call, const struct geo_request *r,
                           const struct geo_match *matches, size_t count) {
     const struct value_env *env = &call->engine->env;
     struct value result = zset_new(count, env);
@@ -189,7 +189,7 @@ static void store_matches(struct call *call, const struct request *r,
     reply_integer(call->reply, (int64_t)count);
 }
 
-static enum status search(struct call *call, size_t options_at, struct request *r) {
+static enum status search(struct call *call, size_t options_at, struct geo_request *r) {
     if (parse_options(call, options_at, r) != STATUS_OK) return STATUS_INVALID;
     struct geo_query *q = &r->query;
     q->limit = r->count ? (size_t)r->count : SIZE_MAX;
@@ -208,7 +208,7 @@ static enum status search(struct call *call, size_t options_at, struct request *
 }
 
 static enum status search_by_options(struct call *call, bool stores) {
-    struct request r = {.general = true, .destination = stores ? &call->argv[1] : NULL};
+    struct geo_request r = {.general = true, .destination = stores ? &call->argv[1] : NULL};
     if (!zset_read(call, call->argv[1 + stores], &r.key)) return STATUS_INVALID;
     return search(call, 2 + stores, &r);
 }
@@ -222,7 +222,7 @@ static enum status cmd_geosearchstore(struct call *call) {
 }
 
 static enum status search_radius(struct call *call, enum centre kind) {
-    struct request r = {.may_store = call->command->flags & CMD_WRITE};
+    struct geo_request r = {.may_store = call->command->flags & CMD_WRITE};
     if (!zset_read(call, call->argv[1], &r.key)) return STATUS_INVALID;
     size_t taken = parse_centre(call, &call->argv[2], kind, &r);
     /* Redis does not look at the radius around a member of a set that does not exist. */

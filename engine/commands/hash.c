@@ -253,7 +253,7 @@ static enum status cmd_hscan(struct call *call) {
 }
 
 /* clang-format off */
-const struct command hash_commands[] = {
+static const struct command hash_commands[] = {
     {"hset", cmd_hset, -4, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST, OP_HSET,
      .syntax = "key <field value>...", LOOKAHEAD(TYPE_HASH),
      .summary = "Stores fields, clearing their deadlines, and counts those that are new."},

@@ -1,11 +1,11 @@
-/* What the two tables of the hash family share. */
+/* What the files of hash commands share. */
 #pragma once
 
 #include "engine/commands/call.h"
 #include "engine/commands/field_request.h"
 #include "engine/keyspace/hash_value.h"
 
-extern const struct command hash_commands[], hash_deadline_commands[];
+extern const struct command hash_deadline_commands[];
 
 /* Opens argv[1] with key_read, key_find or key_edit, for a command that looks only at the fields
  * that it names. None of those is due afterwards. Others may be, if very many were, which spares

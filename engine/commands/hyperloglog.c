@@ -13,10 +13,6 @@ static enum status fail_damaged(struct call *call) {
     return call_fail(call, "INVALIDOBJ Corrupted HLL object detected");
 }
 
-static struct slice flat_bytes(const struct value *v) {
-    return slice_make(string_bytes(v), string_size(v));
-}
-
 /* A key that is missing or starts like a HyperLogLog. */
 struct hll_key {
     struct key key;
@@ -36,11 +32,10 @@ static bool check_header(struct call *call, struct hll_key *hll) {
         string_read(&hll->key.value, 0, sizeof hll->front, hll->front);
         hll->bytes = slice_make(hll->front, sizeof hll->front);
     } else {
-        hll->bytes = flat_bytes(&hll->key.value);
+        hll->bytes = string_unpaged(&hll->key.value);
     }
     if (hll_has_header(hll->bytes)) return true;
-    call_fail(call, "WRONGTYPE Key is not a valid HyperLogLog string value.");
-    return false;
+    return call_refuse(call, "WRONGTYPE Key is not a valid HyperLogLog string value.");
 }
 
 static bool read_hll(struct call *call, struct slice name, struct hll_key *hll) {
@@ -113,7 +108,7 @@ static enum status cmd_pfadd(struct call *call) {
 
 static bool prefetch_pfadd(struct prefetch *p) {
     if (p->value.encoding != STRING_FLAT || p->argc < 3) return false;
-    struct slice bytes = flat_bytes(&p->value);
+    struct slice bytes = string_unpaged(&p->value);
     if (hll_has_header(bytes)) hll_prefetch(bytes, p->argv[2]);
     return false;
 }

@@ -4,13 +4,13 @@
 #include "engine/struct/listpack.h"
 
 /* Further into a block than this, the processor's own prefetching has taken over. */
-enum { CACHE_LINE = 64, BLOCK_REACH = 8 * CACHE_LINE };
+enum { BLOCK_REACH = 8 * CACHE_LINE };
 
 static void fetch_block(const struct value *v) {
     bool is_intset = v->type == TYPE_SET && v->encoding == SET_INTSET;
     struct slice block = is_intset ? intset_bytes(v->object) : listpack_bytes(v->object);
     block = slice_prefix(block, BLOCK_REACH);
-    for (size_t at = CACHE_LINE; at < block.size; at += CACHE_LINE) PREFETCH(block.data + at);
+    prefetch_lines(block.data, CACHE_LINE, block.size);
     PREFETCH(block.data + block.size - 1);
 }
 

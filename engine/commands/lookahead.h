@@ -14,11 +14,8 @@ static inline bool lookahead_is_table(const struct value *v) {
     return v->encoding == (v->type == TYPE_SET ? (int)SET_TABLE : (int)HASH_TABLE);
 }
 
-/* For a loop over `count` names that are `step` apart, to call before name number `i`. Now and
- * then it fetches the next several. */
+/* item_table_look_ahead, for a set or hash in any encoding. */
 static inline void lookahead(const struct value *v, const struct slice *names, size_t i,
                              size_t count, size_t step) {
-    if (count > 1 && i % ITEM_TABLE_BATCH == 0 && lookahead_is_table(v))
-        item_table_prefetch(v->object, names + i * step, MIN(count - i, (size_t)ITEM_TABLE_BATCH),
-                            step);
+    if (lookahead_is_table(v)) item_table_look_ahead(v->object, names, i, count, step);
 }

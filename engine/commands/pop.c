@@ -2,7 +2,7 @@
 
 #include "engine/commands/argument.h"
 
-struct request {
+struct pop_request {
     struct wait wait;
     bool waits;
     unsigned end;
@@ -10,7 +10,7 @@ struct request {
 };
 
 static enum status pop_first_existing(struct call *call, const struct popper *popper,
-                                      struct request *r) {
+                                      struct pop_request *r) {
     for (size_t i = 0; i < r->wait.key_count; i++) {
         struct key key;
         if (!key_edit(call, r->wait.keys[i], popper->type, &key)) return STATUS_INVALID;
@@ -21,7 +21,7 @@ static enum status pop_first_existing(struct call *call, const struct popper *po
 }
 
 enum status pop_one_or_wait(struct call *call, const struct popper *popper, unsigned end) {
-    struct request r = {
+    struct pop_request r = {
         .wait = {.keys = &call->argv[1], .key_count = call->argc - 2}, .waits = true, .end = end};
     if (!arg_timeout_seconds(call, call->argv[call->argc - 1], &r.wait.deadline_ms))
         return STATUS_INVALID;
@@ -34,7 +34,7 @@ enum status pop_counted(struct call *call, const struct popper *popper, bool wai
     if (!arg_in_range(call, *arg++, 1, INT64_MAX, "ERR numkeys should be greater than 0", &numkeys))
         return STATUS_INVALID;
     if (numkeys >= end - arg) return call_fail_syntax(call);
-    struct request r = {
+    struct pop_request r = {
         .wait = {.keys = arg, .key_count = (size_t)numkeys}, .waits = waits, .count = 1};
     arg += numkeys;
     r.end = slice_is(*arg, popper->end_names[1]);

@@ -89,11 +89,7 @@ static enum status cmd_spublish(struct call *call) {
 }
 
 static enum status list_channels(struct call *call, enum subscription_kind kind) {
-    if (call->argc > 3)
-        return call_fail(call,
-                         "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try "
-                         "PUBSUB HELP.",
-                         SLICE_ARGS(call->argv[1]));
+    if (call->argc > 3) return call_fail_subcommand_syntax(call);
     struct slice pattern = call->argc == 3 ? call->argv[2] : SLICE("*");
     if (!arg_pattern(call, pattern)) return STATUS_INVALID;
     struct buffer names = {0};

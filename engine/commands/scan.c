@@ -15,8 +15,7 @@ static bool parse_cursor(struct call *call, struct slice arg, struct scan *scan)
         scan->cursor %= TABLE_END;
         return true;
     }
-    call_fail(call, "ERR invalid cursor");
-    return false;
+    return call_refuse(call, "ERR invalid cursor");
 }
 
 static enum status parse_options(struct scan *scan, size_t at, enum type type) {

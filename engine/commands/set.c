@@ -212,7 +212,7 @@ static enum status cmd_sscan(struct call *call) {
 }
 
 /* clang-format off */
-const struct command set_commands[] = {
+static const struct command set_commands[] = {
     {"sadd", cmd_sadd, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST, OP_SADD,
      .syntax = "key member...", LOOKAHEAD(TYPE_SET),
      .summary = "Puts members in a set and counts those that are new."},

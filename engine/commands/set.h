@@ -1,10 +1,10 @@
-/* The two tables of the set family. */
+/* What the files of set commands share. */
 #pragma once
 
 #include "engine/commands/call.h"
 #include "engine/keyspace/set_value.h"
 
-extern const struct command set_commands[], set_algebra_commands[];
+extern const struct command set_algebra_commands[];
 
 /* Replies with all the members. Accepts a value with no object. */
 enum status reply_members(struct reply *r, const struct value *set);

@@ -78,12 +78,6 @@ static enum status settle_trim_limit(struct call *call, struct write_options *o)
     return STATUS_OK;
 }
 
-void stream_state_changed(struct call *call, const struct key *key, const char *event) {
-    call->changed = true;
-    call->engine->changes++;
-    key_notify(call, key, EVENT_STREAM, event);
-}
-
 /* Starts a record with the key and, if entries were trimmed, the length that is left. */
 static void log_key_and_trim(struct call *call, enum opcode opcode, const struct stream *s,
                              bool trimmed, size_t more_arguments) {
@@ -298,7 +292,7 @@ static enum status cmd_xsetid(struct call *call) {
     s->last_id = c.last_id;
     if (c.entries_added != STREAM_UNKNOWN) s->entries_added = (uint64_t)c.entries_added;
     if (!stream_id_is_zero(c.max_deleted_id)) s->max_deleted_id = c.max_deleted_id;
-    stream_state_changed(call, &key, "xsetid");
+    key_changed_quietly(call, &key, EVENT_STREAM, "xsetid");
     return reply_ok(call->reply);
 }
 

@@ -25,7 +25,6 @@ MUST_USE bool arg_stream_bound(struct call *call, struct slice arg, enum stream_
                                struct stream_id *id);
 
 enum status call_fail_newer_option(struct call *call, struct slice option);
-enum status call_fail_subcommand_syntax(struct call *call);
 /* For the key argv[2] and the group argv[3]. */
 enum status call_fail_no_group(struct call *call);
 #define NO_KEY_OR_GROUP_ERROR "NOGROUP No such key '%.*s' or consumer group '%.*s'"
@@ -37,10 +36,6 @@ static inline struct stream *stream_of(const struct key *key) { /* NULL if the k
 static inline struct stream_group *stream_key_group(const struct key *key, struct slice name) {
     return key->entry ? stream_group_find(&stream_of(key)->groups, name) : NULL;
 }
-
-/* In place of key_changed, for a change to counters or groups. As in Redis, that neither breaks a
- * WATCH nor wakes a reader. `event` may be NULL. */
-void stream_state_changed(struct call *call, const struct key *key, const char *event);
 
 /* Finds or creates the consumer, and notes that it was seen. That alone is no change to the key, so
  * polling costs no writes. */

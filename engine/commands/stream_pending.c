@@ -30,7 +30,7 @@ static enum status cmd_xack(struct call *call) {
         stream_pending_remove(group, pending);
         count++;
     }
-    if (count > 0) stream_state_changed(call, &key, NULL);
+    if (count > 0) key_changed_quietly(call, &key, EVENT_STREAM, NULL);
     return reply_integer(call->reply, count);
 }
 
@@ -209,7 +209,7 @@ static enum status end_claim(struct call *call, struct claim *claim) {
     if (moves_group) claim->group->last_id = claim->last_id;
     if (moves_group || claim->taken.size > 0 || claim->dropped.size > 0) {
         log_claim(call, claim);
-        stream_state_changed(call, &claim->key, NULL);
+        key_changed_quietly(call, &claim->key, EVENT_STREAM, NULL);
     }
     buffer_free(&claim->taken);
     buffer_free(&claim->dropped);

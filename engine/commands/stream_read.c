@@ -163,7 +163,7 @@ static void note_delivery(struct call *call, const struct read_request *request,
     call_log_argument(call, SLICE("STREAMS"));
     call_log_argument(call, source->key.name);
     call_log_argument(call, wants_new(source) ? SLICE(">") : stream_id_text(&id, source->after));
-    stream_state_changed(call, &source->key, NULL);
+    key_changed_quietly(call, &source->key, EVENT_STREAM, NULL);
 }
 
 /* Takes back the reply from `mark` on, which did not fit. */

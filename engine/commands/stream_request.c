@@ -24,8 +24,7 @@ bool parse_stream_id(struct slice text, uint64_t default_sequence, struct stream
 static bool arg_id(struct call *call, struct slice arg, uint64_t default_sequence,
                    struct stream_id *id) {
     if (parse_stream_id(arg, default_sequence, id)) return true;
-    call_fail(call, "ERR Invalid stream ID specified as stream command argument");
-    return false;
+    return call_refuse(call, "ERR Invalid stream ID specified as stream command argument");
 }
 
 bool arg_stream_id(struct call *call, struct slice arg, struct stream_id *id) {
@@ -60,12 +59,6 @@ bool arg_stream_bound(struct call *call, struct slice arg, enum stream_bound bou
 
 enum status call_fail_newer_option(struct call *call, struct slice option) {
     return call_fail(call, "ERR the %.*s option is not supported", SLICE_ARGS(option));
-}
-
-enum status call_fail_subcommand_syntax(struct call *call) {
-    return call_fail(
-        call, "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.",
-        SLICE_ARGS(call->argv[1]), call->command->flags & CMD_WRITE ? "XGROUP" : "XINFO");
 }
 
 enum status call_fail_no_group(struct call *call) {

@@ -14,7 +14,7 @@ static struct stream_consumer *create_consumer(struct call *call, struct key *ke
     struct stream_consumer *consumer = stream_consumer_add(group, name, call->engine->now_ms);
     if (!consumer) return NULL;
     CALL_LOG(call, OP_XGROUP, SLICE("CREATECONSUMER"), key->name, stream_group_name(group), name);
-    stream_state_changed(call, key, "xgroup-createconsumer");
+    key_changed_quietly(call, key, EVENT_STREAM, "xgroup-createconsumer");
     return consumer;
 }
 
@@ -49,9 +49,9 @@ static int64_t possible_entries_read(const struct stream *s, int64_t given) {
 static bool open_stream(struct call *call, bool may_be_missing, struct key *key) {
     if (!key_edit(call, call->argv[2], TYPE_STREAM, key)) return false;
     if (key->entry || may_be_missing) return true;
-    call_fail(call, "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you "
-                    "may want to use the MKSTREAM option to create an empty stream automatically.");
-    return false;
+    return call_refuse(
+        call, "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you "
+              "may want to use the MKSTREAM option to create an empty stream automatically.");
 }
 
 /* Returns NULL if it failed the call. */
@@ -78,7 +78,7 @@ static enum status cmd_create(struct call *call) {
     struct stream *s = key.value.object;
     if (!stream_group_add(&s->groups, call->argv[3], id, possible_entries_read(s, o.entries_read)))
         return call_fail(call, "BUSYGROUP Consumer Group name already exists");
-    stream_state_changed(call, &key, "xgroup-create");
+    key_changed_quietly(call, &key, EVENT_STREAM, "xgroup-create");
     return reply_ok(call->reply);
 }
 
@@ -95,7 +95,7 @@ static enum status cmd_setid(struct call *call) {
         return STATUS_INVALID;
     group->last_id = id;
     group->entries_read = possible_entries_read(s, o.entries_read);
-    stream_state_changed(call, &key, "xgroup-setid");
+    key_changed_quietly(call, &key, EVENT_STREAM, "xgroup-setid");
     return reply_ok(call->reply);
 }
 
@@ -105,7 +105,7 @@ static enum status cmd_destroy(struct call *call) {
     struct stream_group *group = stream_key_group(&key, call->argv[3]);
     if (!group) return reply_integer(call->reply, 0);
     stream_group_remove(&stream_of(&key)->groups, group);
-    stream_state_changed(call, &key, "xgroup-destroy");
+    key_changed_quietly(call, &key, EVENT_STREAM, "xgroup-destroy");
     blocking_signal(call->engine->blocking, key.db->index, key.name); /* Its readers must fail. */
     return reply_integer(call->reply, 1);
 }
@@ -125,7 +125,7 @@ static enum status cmd_delconsumer(struct call *call) {
     if (!consumer) return reply_integer(call->reply, 0);
     size_t pending_count = consumer->pending.count;
     stream_consumer_remove(group, consumer);
-    stream_state_changed(call, &key, "xgroup-delconsumer");
+    key_changed_quietly(call, &key, EVENT_STREAM, "xgroup-delconsumer");
     return reply_integer(call->reply, (int64_t)pending_count);
 }
 

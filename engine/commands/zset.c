@@ -11,8 +11,6 @@
 #include "engine/commands/sample.h"
 #include "engine/commands/scan.h"
 
-enum { PREFETCHED_LISTPACK_SIZE = 512, CACHE_LINE = 64 };
-
 enum status reply_zset_entries(struct reply *r, struct zset_iterator *it, enum zset_form form) {
     if (form == ZSET_WITH_SCORES && r->protocol == 3) form = ZSET_PAIRS;
     if (form != ZSET_LOOSE) reply_array(r, form == ZSET_WITH_SCORES ? 2 * it->left : it->left);
@@ -31,46 +29,6 @@ bool zset_read(struct call *call, struct slice name, struct key *key) {
         key->value =
             (struct value){.object = (void *)empty, .type = TYPE_ZSET, .encoding = ZSET_LISTPACK};
     return true;
-}
-
-/* Prefetching */
-
-static void prefetch_listpack(const struct listpack *lp) {
-    for (size_t at = CACHE_LINE; at < MIN(listpack_size(lp), PREFETCHED_LISTPACK_SIZE);
-         at += CACHE_LINE)
-        PREFETCH((const char *)lp + at);
-}
-
-void zset_prefetch_place(const struct value *zset, struct slice text) {
-    const struct zset_tree *tree = zset->object;
-    double score;
-    if (zset->encoding == ZSET_LISTPACK)
-        prefetch_listpack(zset->object);
-    else if (parse_double(text, &score))
-        rank_tree_prefetch(&tree->order, score);
-}
-
-bool zset_prefetch_member(struct prefetch *p, struct slice member, bool ranked) {
-    if (p->value.encoding == ZSET_LISTPACK) {
-        prefetch_listpack(p->value.object);
-        return false;
-    }
-    const struct zset_tree *tree = p->value.object;
-    const struct table *table = &tree->members->table;
-    switch (p->step) {
-    case 0:
-        p->hash = table_hash(table, member);
-        table_prefetch_bucket(table, p->hash);
-        return true;
-    case 1: p->node = table_prefetch_item(table, p->hash); return ranked && p->node;
-    default:
-        rank_tree_prefetch(&tree->order, ((const struct rank_item *)p->node)->score);
-        return false;
-    }
-}
-
-bool zset_prefetch_score(struct prefetch *p) {
-    return p->argc > 2 && zset_prefetch_member(p, p->argv[2], false);
 }
 
 static bool prefetch_rank(struct prefetch *p) {
@@ -334,7 +292,7 @@ static const struct command member_commands[] = {
     {"zrandmember", cmd_zrandmember, -2, CMD_READ, KEYS_FIRST,
      .syntax = "key [count [WITHSCORES]]",
      .summary = "Picks members at random; a negative count allows repeats.",
-     .difference = "A negative count may ask for ten million members at most."},
+     .difference = SAMPLE_DIFFERENCE},
     {"zscan", cmd_zscan, -3, CMD_READ, KEYS_FIRST,
      .syntax = "key cursor [MATCH pattern] [COUNT count]",
      .summary = "Walks the members and their scores, a few at a time."},

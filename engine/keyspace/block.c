@@ -8,10 +8,10 @@ void block_append(struct buffer *block, const struct block_record *record) {
     uint8_t *to = buffer_reserve(block, most);
     *to++ = (uint8_t)(record->type | (has_deadline ? RECORD_HAS_DEADLINE : 0) |
                       (record->value_id ? RECORD_HAS_MORE : 0));
-    to = slice_copy(store_varint(to, record->key.size), record->key);
+    to = store_sized(to, record->key);
     if (has_deadline) to = store_varint(to, (uint64_t)record->deadline_ms);
     if (record->value_id) to = store_varint(to, record->value_id);
-    buffer_commit(block, slice_copy(store_varint(to, record->chunk.size), record->chunk));
+    buffer_commit(block, store_sized(to, record->chunk));
 }
 
 bool block_next(struct cursor *in, struct block_record *record) {

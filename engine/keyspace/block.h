@@ -34,7 +34,5 @@ MUST_USE enum status block_load_value(const struct block_record *record,
 
 /* The key of a record that block_append made in this process, without checks. */
 static inline struct slice block_trusted_key(const uint8_t *record) {
-    uint64_t size;
-    const uint8_t *key = load_varint(record + 1, &size);
-    return slice_make(key, size);
+    return load_sized(record + 1);
 }

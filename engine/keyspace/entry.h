@@ -68,7 +68,7 @@ static inline void entry_set_access(struct entry *e, uint32_t access) {
 /* The second step of looking up many keys. Most entries reach into a second cache line. */
 static inline const struct entry *entry_prefetch(const struct table *entries, uint64_t hash) {
     const uint8_t *entry = table_prefetch_item(entries, hash);
-    if (entry) PREFETCH(entry + 64);
+    if (entry) PREFETCH(entry + CACHE_LINE);
     return (const struct entry *)entry;
 }
 

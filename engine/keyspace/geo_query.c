@@ -64,8 +64,7 @@ static bool search_range(struct search *s, const struct value *zset, struct geo_
     zset_iterate(&it, zset, rank, end - rank, false);
     for (struct zset_entry entry; zset_next(&it, &entry); rank++) {
         double distance_m;
-        if (geo_area_contains(&s->query.area, geo_decode(geo_hash_of_score(entry.score)),
-                              &distance_m) &&
+        if (geo_area_contains(&s->query.area, geo_point_of_score(entry.score), &distance_m) &&
             !keep(s, (struct geo_match){distance_m, (uint32_t)rank, s->found++}))
             return false;
     }

@@ -213,7 +213,7 @@ size_t hash_count(const struct value *hash) {
 bool hash_find(const struct value *hash, struct slice name, struct field *field) {
     if (hash->encoding == HASH_TABLE) {
         const struct item_table *t = hash->object;
-        const void *item = table_find(&t->table, name, table_hash(&t->table, name), NULL);
+        const void *item = table_get(&t->table, name);
         if (item) hash_read_item(item, field);
         return item != NULL;
     }

@@ -226,14 +226,19 @@ void key_notify(struct call *call, const struct key *key, enum event_class class
         event_publish(call->engine, key->db->index, key->name, event);
 }
 
+void key_changed_quietly(struct call *call, const struct key *key, enum event_class class,
+                         const char *event) {
+    call->changed = true;
+    call->engine->changes++;
+    key_notify(call, key, class, event);
+}
+
 void key_changed(struct call *call, struct key *key, enum event_class class, const char *event) {
     struct engine *engine = call->engine;
-    call->changed = true;
-    engine->changes++;
     key_store(key);
     watches_touch(engine->watches, key->db->index, key->name);
     blocking_signal(engine->blocking, key->db->index, key->name);
-    key_notify(call, key, class, event);
+    key_changed_quietly(call, key, class, event);
     if (!key->entry) return;
     access_note_use(engine, key->entry, true);
     if (key->value.type == TYPE_STRING || value_type(&key->value)->may_be_empty) return;

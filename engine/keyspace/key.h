@@ -74,6 +74,10 @@ static inline void key_set_value(struct call *call, struct key *key, struct valu
 /* Stores `key->value` back, marks the call for the log and tells all who wait for news of the key.
  * A collection that is now empty is then deleted, with a "del" event. `event` may be NULL. */
 void key_changed(struct call *call, struct key *key, enum event_class class, const char *event);
+/* In its place for a change that neither breaks a WATCH nor wakes a reader, as in Redis one to a
+ * stream's counters or groups. The value must not have moved. */
+void key_changed_quietly(struct call *call, const struct key *key, enum event_class class,
+                         const char *event);
 /* Stores `key->value` back after an edit that moved it, perhaps leaving its content as it was. */
 void key_store(struct key *key);
 /* Tells the table when an existing key is next due. The calls above do this where it is needed. */

@@ -74,7 +74,7 @@ size_t set_count(const struct value *set) {
 bool set_contains(const struct value *set, struct slice member) {
     if (set->encoding == SET_TABLE) {
         const struct item_table *t = set->object;
-        return table_find(&t->table, member, table_hash(&t->table, member), NULL) != NULL;
+        return table_get(&t->table, member) != NULL;
     }
     if (set->encoding == SET_LISTPACK)
         return listpack_find(set->object, element_of(member), 1) != 0;
@@ -86,7 +86,7 @@ static bool add_to_table(struct item_table *t, struct slice member) {
     uint64_t hash = table_hash(&t->table, member);
     if (table_find(&t->table, member, hash, NULL)) return false;
     uint8_t *item = item_table_alloc(t, varint_size(member.size) + member.size);
-    slice_copy(store_varint(item, member.size), member);
+    store_sized(item, member);
     item_table_insert(t, item, hash);
     return true;
 }

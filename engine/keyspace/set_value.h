@@ -45,7 +45,5 @@ MUST_USE bool set_next(struct set_iterator *it, struct slice *member);
 
 /* The member in an item of a SET_TABLE. */
 static inline struct slice set_item_member(const void *item) {
-    uint64_t size;
-    const uint8_t *bytes = load_varint(item, &size);
-    return slice_make(bytes, size);
+    return load_sized(item);
 }

@@ -224,9 +224,7 @@ static void merge_saved(struct snapshot *s, struct db_walk *walk) {
         struct merged m = ARRAY_ITEMS(&s->merged, struct merged)[i];
         struct block_record record = saved_record(m.saved);
         if (!m.saved->absent) give_record(s, &record, m.saved->rest);
-        struct table_slot slot;
-        table_find(&walk->saved, record.key, m.hash, &slot);
-        table_remove(&walk->saved, slot, m.hash);
+        table_take(&walk->saved, record.key, m.hash);
         pool_free(&walk->pool, m.saved, sizeof *m.saved + m.saved->size);
     }
 }

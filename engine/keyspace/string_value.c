@@ -37,12 +37,8 @@ size_t string_size(const struct value *v) {
     return v->encoding == STRING_FLAT ? ((struct flat_string *)v->object)->size : v->inline_size;
 }
 
-static struct slice unpaged_slice(const struct value *v) {
-    return slice_make(string_bytes(v), string_size(v));
-}
-
 struct slice string_flatten(const struct value *v, struct buffer *scratch) {
-    if (v->encoding != STRING_PAGED) return unpaged_slice(v);
+    if (v->encoding != STRING_PAGED) return string_unpaged(v);
     scratch->size = 0;
     string_read(v, 0, string_size(v), buffer_extend(scratch, string_size(v)));
     return buffer_slice(scratch);
@@ -69,7 +65,7 @@ static void string_free(struct value *v) {
 
 struct value string_resize_apart(struct value v, size_t size) {
     if (v.encoding != STRING_PAGED && size > STRING_FLAT_MAX) {
-        struct value paged = paged_new(unpaged_slice(&v));
+        struct value paged = paged_new(string_unpaged(&v));
         string_free(&v);
         v = paged;
     }
@@ -95,7 +91,7 @@ struct value string_resize_apart(struct value v, size_t size) {
 static const char *string_encoding_name(const struct value *v) {
     int64_t number;
     if (v->encoding != STRING_INLINE || v->inline_size > EMBSTR_MAX) return "raw";
-    return parse_int64(unpaged_slice(v), &number) ? "int" : "embstr";
+    return parse_int64(string_unpaged(v), &number) ? "int" : "embstr";
 }
 
 /* A paged string counts its pages, which is what freeing it costs. */
@@ -113,7 +109,7 @@ static struct value string_copy(const struct value *v, const struct value_env *e
     (void)env;
     struct value copy = *v;
     if (v->encoding == STRING_PAGED) copy.object = paged_string_copy(v->object);
-    return v->encoding == STRING_FLAT ? string_make(unpaged_slice(v)) : copy;
+    return v->encoding == STRING_FLAT ? string_make(string_unpaged(v)) : copy;
 }
 
 static struct paged_run page_at(const struct value *v, size_t offset) {
@@ -124,7 +120,7 @@ static struct paged_run page_at(const struct value *v, size_t offset) {
 }
 
 static bool is_all_zero(struct paged_run run) {
-    return !run.data || (run.data[0] == 0 && memcmp(run.data, run.data + 1, run.size - 1) == 0);
+    return !run.data || slice_is_all_zero(slice_make(run.data, run.size));
 }
 
 static uint64_t string_digest(const struct value *v) {
@@ -142,7 +138,7 @@ static bool string_save(const struct value *v, struct save_cursor *at, size_t bu
                         struct buffer *out) {
     buffer_append_u8(out, v->encoding);
     if (v->encoding != STRING_PAGED) {
-        buffer_append(out, unpaged_slice(v));
+        buffer_append(out, string_unpaged(v));
         return true;
     }
     size_t size = string_size(v), start = out->size;

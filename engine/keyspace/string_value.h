@@ -37,6 +37,9 @@ static inline uint8_t *string_bytes(const struct value *v) {
     return v->encoding == STRING_FLAT ? ((struct flat_string *)v->object)->bytes : v->object;
 }
 
+static inline struct slice string_unpaged(const struct value *v) {
+    return slice_make(string_bytes(v), string_size(v));
+}
 /* All the bytes of any string; a paged one is copied to `scratch`. */
 struct slice string_flatten(const struct value *v, struct buffer *scratch);
 /* The range must lie within the string, for both. */

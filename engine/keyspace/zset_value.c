@@ -161,9 +161,7 @@ void zset_expect(struct value *zset, size_t incoming, const struct value_env *en
 
 void zset_look_ahead(const struct value *zset, const struct slice *members, size_t i, size_t count,
                      size_t step) {
-    if (count > 1 && i % ZSET_BATCH == 0 && !is_packed(zset))
-        item_table_prefetch(tree_of(zset)->members, members + i * step, MIN(count - i, ZSET_BATCH),
-                            step);
+    if (!is_packed(zset)) item_table_look_ahead(tree_of(zset)->members, members, i, count, step);
 }
 
 struct zset_place zset_find(const struct value *zset, struct slice member) {

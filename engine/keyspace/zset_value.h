@@ -38,8 +38,7 @@ struct zset_place {
     uint64_t hash;
 };
 
-/* For a loop over `count` members that are `step` apart, to call before seeking number `i`. Now and
- * then it fetches the next several. */
+/* item_table_look_ahead, for a sorted set in any encoding. */
 void zset_look_ahead(const struct value *zset, const struct slice *members, size_t i, size_t count,
                      size_t step);
 struct zset_place zset_find(const struct value *zset, struct slice member);

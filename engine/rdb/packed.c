@@ -45,7 +45,7 @@ bool packed_has_more(struct packed *p) {
 }
 
 static struct element take_integer(struct cursor *in, size_t width) {
-    return element_of_integer(element_sign_extend(cursor_le(in, width), 8 * (unsigned)width));
+    return element_of_integer(sign_extend(cursor_le(in, width), 8 * (unsigned)width));
 }
 
 static struct element take_string(struct cursor *in, size_t size) {
@@ -84,7 +84,7 @@ static struct element take_listpack_content(struct cursor *in) {
     if (tag < ELEMENT_TAG_STRING6) return element_of_integer((int64_t)tag);
     if (tag < ELEMENT_TAG_INT13) return take_string(in, tag - ELEMENT_TAG_STRING6);
     if (tag < ELEMENT_TAG_STRING12)
-        return element_of_integer(element_sign_extend(tag << 8 | cursor_u8(in), 13));
+        return element_of_integer(sign_extend(tag << 8 | cursor_u8(in), 13));
     if (tag < ELEMENT_TAG_STRING32)
         return take_string(in, (tag - ELEMENT_TAG_STRING12) << 8 | cursor_u8(in));
     if (tag == ELEMENT_TAG_STRING32) return take_string(in, cursor_u32(in));

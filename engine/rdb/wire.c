@@ -99,7 +99,7 @@ struct slice wire_string(struct wire *w, struct buffer *room) {
         expand(w, &s, room);
     } else {
         unsigned bits = 8U << (s.tag - TAG_INT8);
-        int64_t integer = element_sign_extend(load_le(s.bytes.data, s.bytes.size), bits);
+        int64_t integer = sign_extend(load_le(s.bytes.data, s.bytes.size), bits);
         buffer_commit(room, store_int64(buffer_reserve(room, INTEGER_TEXT_SIZE), integer));
     }
     return buffer_slice(room);

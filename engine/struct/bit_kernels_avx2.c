@@ -4,8 +4,6 @@
 #ifdef __x86_64__
 #include "engine/struct/avx2.h"
 
-enum { LINE_BYTES = 2 * AVX2_BYTES };
-
 AVX2 static inline __m256i ones_per_byte(const uint8_t *from) {
     static const uint8_t ones_in_nibble[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     __m256i bytes = avx2_load(from);
@@ -16,7 +14,7 @@ AVX2 static inline __m256i ones_per_byte(const uint8_t *from) {
 
 AVX2 static uint64_t count_ones(struct slice bytes) {
     __m256i sums = _mm256_setzero_si256();
-    for (; bytes.size >= LINE_BYTES; bytes = slice_after(bytes, LINE_BYTES))
+    for (; bytes.size >= CACHE_LINE; bytes = slice_after(bytes, CACHE_LINE))
         sums += avx2_sum_bytes(
             _mm256_add_epi8(ones_per_byte(bytes.data), ones_per_byte(bytes.data + AVX2_BYTES)));
     uint64_t ones = avx2_sum_lanes(sums);
@@ -26,7 +24,7 @@ AVX2 static uint64_t count_ones(struct slice bytes) {
 __attribute__((target("avx512f,avx512vpopcntdq"))) static uint64_t
 count_ones_avx512(struct slice bytes) {
     __m512i sums = _mm512_setzero_si512();
-    for (; bytes.size >= LINE_BYTES; bytes = slice_after(bytes, LINE_BYTES))
+    for (; bytes.size >= CACHE_LINE; bytes = slice_after(bytes, CACHE_LINE))
         sums += _mm512_popcnt_epi64(_mm512_loadu_si512(bytes.data));
     uint64_t ones = (uint64_t)_mm512_reduce_add_epi64(sums);
     return ones + bit_kernels_portable.count_ones(bytes);
@@ -34,7 +32,7 @@ count_ones_avx512(struct slice bytes) {
 
 AVX2 static size_t count_leading(struct slice bytes, uint8_t filler) {
     size_t at = 0;
-    for (; at + LINE_BYTES <= bytes.size; at += LINE_BYTES) {
+    for (; at + CACHE_LINE <= bytes.size; at += CACHE_LINE) {
         __m256i others = (avx2_load(bytes.data + at) ^ avx2_repeat(filler)) |
                          (avx2_load(bytes.data + at + AVX2_BYTES) ^ avx2_repeat(filler));
         if (!_mm256_testz_si256(others, others)) break;

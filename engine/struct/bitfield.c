@@ -87,8 +87,8 @@ enum bitfield_error bitfield_decode(const struct slice *words, size_t word_count
 
 /* The low bits of `bits` as a value of the field's type. */
 static int64_t wrap(const struct bitfield_op *op, uint64_t bits) {
-    unsigned spare = 64U - op->width;
-    return op->is_signed ? (int64_t)(bits << spare) >> spare : (int64_t)(bits << spare >> spare);
+    return op->is_signed ? sign_extend(bits, op->width)
+                         : (int64_t)(bits & UINT64_MAX >> (64 - op->width));
 }
 
 /* Redis takes some negative operands of SET for too large rather than too small: any, for an

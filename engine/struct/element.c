@@ -5,7 +5,7 @@
 enum { MAX_TAG_SIZE = 9, MAX_TRAILER_SIZE = 5 };
 
 static bool fits(int64_t value, unsigned bits) {
-    return element_sign_extend((uint64_t)value, bits) == value;
+    return sign_extend((uint64_t)value, bits) == value;
 }
 
 /* The size of all that precedes a string's bytes, or an integer's trailer. */

@@ -24,7 +24,6 @@ enum {
     ELEMENT_TAG_INT24,
     ELEMENT_TAG_INT32,
     ELEMENT_TAG_INT64,
-    ELEMENT_MAX_OVERHEAD = 10, /* the most that encoding adds to a string's size */
 };
 
 /* Make one with element_of or element_of_integer. A string borrows its bytes. */
@@ -84,16 +83,11 @@ static inline size_t element_integer_width(uint8_t tag) {
     return tag == ELEMENT_TAG_INT64 ? 8 : (size_t)tag - ELEMENT_TAG_INT16 + 2;
 }
 
-static inline int64_t element_sign_extend(uint64_t value, unsigned bits) {
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
-}
-
 static inline struct element element_read(const uint8_t *at) {
     uint8_t tag = at[0];
     if (tag < ELEMENT_TAG_STRING6) return element_of_integer(tag);
     if (tag < ELEMENT_TAG_INT13) return (struct element){.data = at + 1, .size = tag & 0x3f};
-    if (tag < ELEMENT_TAG_STRING12)
-        return element_of_integer(element_sign_extend(load_be(at, 2), 13));
+    if (tag < ELEMENT_TAG_STRING12) return element_of_integer(sign_extend(load_be(at, 2), 13));
     if (tag < ELEMENT_TAG_STRING32)
         return (struct element){.data = at + 2, .size = load_be(at, 2) & 0xfff};
     switch (tag) {

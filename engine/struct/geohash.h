@@ -24,6 +24,9 @@ uint64_t geo_encode(struct geo_point point); /* The point is valid. */
 struct geo_point geo_decode(uint64_t hash);
 /* The hash that any score stands for, also one that ZADD gave. */
 uint64_t geo_hash_of_score(double score);
+static inline struct geo_point geo_point_of_score(double score) {
+    return geo_decode(geo_hash_of_score(score));
+}
 /* The standard base-32 geohash, whose latitudes reach the poles. No NUL is written. */
 void geo_text(struct geo_point point, char text[GEO_TEXT_SIZE]);
 double geo_distance_m(struct geo_point a, struct geo_point b);

@@ -201,8 +201,7 @@ void hll_prefetch(struct slice hll, struct slice element) {
         PREFETCH(hll.data + dense_first_bit(hll_mark_of(element)) / 8);
         return;
     }
-    for (size_t offset = 64; offset < MIN(hll.size, SPARSE_PREFETCH_BYTES); offset += 64)
-        PREFETCH(hll.data + offset);
+    prefetch_lines(hll.data, CACHE_LINE, MIN(hll.size, SPARSE_PREFETCH_BYTES));
 }
 
 void hll_store(struct hll_editor *e, const struct hll_registers *sum, bool dense) {

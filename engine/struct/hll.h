@@ -2,8 +2,10 @@
  * It is Redis's string byte for byte, with the same hash and estimator, so one can move between the
  * two and be counted alike.
  *
- *   0  "HYLL"                     8  u64  the last count, little-endian; stale if its top bit is
- * set 4  u8  0 dense, 1 sparse     16  ...  16,384 registers 5  three unused bytes
+ *    0  "HYLL"
+ *    4  u8   0 dense, 1 sparse; then three unused bytes
+ *    8  u64  the last count, little-endian; stale if its top bit is set
+ *   16  ...  16,384 registers
  *
  * Dense registers take six bits each, lowest bit first. Sparse ones are runs: see hll_sparse.h.
  *

@@ -1,7 +1,7 @@
 #include "engine/struct/intset.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
+#include "engine/struct/avx2.h"
 #endif
 
 #include "engine/base/alloc.h"
@@ -169,7 +169,7 @@ struct intset *intset_intersect_portable(const struct intset *a, const struct in
 
 /* Skips through `many` a register at a time, and compares each member of `few` with all of the one
  * register that could hold it. Stops where less than a register is left. */
-__attribute__((target("avx2"), always_inline)) static inline void
+AVX2 __attribute__((always_inline)) static inline void
 intersect_registers(struct intersection *progress, size_t width) {
     struct intersection x = *progress;
     size_t lanes = sizeof(__m256i) / width, result_width = intset_width(x.result);
@@ -182,7 +182,7 @@ intersect_registers(struct intersection *progress, size_t width) {
             continue;
         }
         const uint8_t *at = (const uint8_t *)x.many + offset_of(x.in_many, width);
-        __m256i members = _mm256_loadu_si256((const __m256i_u *)at);
+        __m256i members = avx2_load(at);
         __m256i equal = width == 2   ? _mm256_cmpeq_epi16(members, _mm256_set1_epi16((short)wanted))
                         : width == 4 ? _mm256_cmpeq_epi32(members, _mm256_set1_epi32((int)wanted))
                                      : _mm256_cmpeq_epi64(members, _mm256_set1_epi64x(wanted));
@@ -193,7 +193,7 @@ intersect_registers(struct intersection *progress, size_t width) {
     *progress = x;
 }
 
-__attribute__((target("avx2"))) static void intersect_avx2(struct intersection *x) {
+AVX2 static void intersect_avx2(struct intersection *x) {
     switch (intset_width(x->many)) {
     case 2: intersect_registers(x, 2); break;
     case 4: intersect_registers(x, 4); break;

@@ -123,10 +123,8 @@ void item_table_replace(struct item_table *t, struct table_slot slot, void *old,
 }
 
 bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash) {
-    struct table_slot slot;
-    void *item = table_find(&t->table, key, hash, &slot);
+    void *item = table_take(&t->table, key, hash);
     if (!item) return false;
-    table_remove(&t->table, slot, hash);
     release(t, item);
     tidy(t);
     return true;

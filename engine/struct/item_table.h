@@ -1,5 +1,5 @@
-/* A table that owns its items: the storage of a big set or hash. An item is a run of bytes that
- * tells its own size and key.
+/* A table that owns its items: the storage of a big set, sorted set or hash. An item is a run of
+ * bytes that tells its own size and key.
  *
  * Few items are each a heap block. Many live in a pool of the table's own, which wastes less on
  * each, frees them all at once, and is compacted as they go, so that a table that has shrunk gives
@@ -51,6 +51,14 @@ void item_table_remove_items(struct item_table *t, void *const *items, size_t co
 enum { ITEM_TABLE_BATCH = 32 }; /* the most keys to take at once */
 void item_table_prefetch(const struct item_table *t, const struct slice *keys, size_t count,
                          size_t step);
+
+/* For a loop over `count` keys that are `step` apart, to call before seeking number `i`. Now and
+ * then it fetches the next several. */
+static inline void item_table_look_ahead(const struct item_table *t, const struct slice *keys,
+                                         size_t i, size_t count, size_t step) {
+    if (count > 1 && i % ITEM_TABLE_BATCH == 0)
+        item_table_prefetch(t, keys + i * step, MIN(count - i, (size_t)ITEM_TABLE_BATCH), step);
+}
 
 /* Appends items as they are, from `at` on, until `out` has grown by `budget` bytes or there are no
  * more. Returns how many. */

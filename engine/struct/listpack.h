@@ -79,18 +79,9 @@ size_t listpack_find(const struct listpack *lp, struct element wanted, size_t st
 void listpack_splice(struct listpack **lp, size_t at, size_t removed, const struct element *added,
                      size_t count);
 
-static inline void listpack_insert(struct listpack **lp, size_t at, const struct element *added,
-                                   size_t count) {
-    listpack_splice(lp, at, 0, added, count);
-}
-
 static inline void listpack_append(struct listpack **lp, const struct element *added,
                                    size_t count) {
     listpack_splice(lp, listpack_end(*lp), 0, added, count);
-}
-
-static inline void listpack_replace(struct listpack **lp, size_t at, struct element e) {
-    listpack_splice(lp, at, 1, &e, 1);
 }
 
 /* Afterwards `at` is the place of what followed them. */

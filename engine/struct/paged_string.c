@@ -28,10 +28,6 @@ struct paged_string {
     struct chapter **chapters;
 };
 
-static bool all_zero(const uint8_t *bytes, size_t size) {
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
 static size_t page_number(size_t offset) {
     return offset / PAGE_BYTES % CHAPTER_PAGES;
 }
@@ -107,7 +103,7 @@ static void drop_page(struct paged_string *s, size_t offset) {
 }
 
 static void write_within_page(struct paged_string *s, size_t offset, struct slice bytes) {
-    bool clearing = all_zero(bytes.data, bytes.size);
+    bool clearing = slice_is_all_zero(bytes);
     if (clearing && !page_at(s, offset)) return;
 
     struct chapter *chapter = chapter_for_writing(s, offset);
@@ -117,7 +113,7 @@ static void write_within_page(struct paged_string *s, size_t offset, struct slic
         add_page(s, chapter, offset, page);
     }
     slice_copy(page + offset % PAGE_BYTES, bytes);
-    if (clearing && all_zero(page, PAGE_BYTES)) drop_page(s, offset);
+    if (clearing && slice_is_all_zero(slice_make(page, PAGE_BYTES))) drop_page(s, offset);
 }
 
 struct paged_string *paged_string_new(void) {
@@ -167,7 +163,7 @@ void paged_string_write(struct paged_string *s, size_t offset, struct slice byte
 
 bool paged_string_adopt(struct paged_string *s, size_t offset, uint8_t *page) {
     assert(offset % PAGE_BYTES == 0 && offset < s->size && !page_at(s, offset));
-    if (all_zero(page, PAGE_BYTES)) return false;
+    if (slice_is_all_zero(slice_make(page, PAGE_BYTES))) return false;
     add_page(s, chapter_for_writing(s, offset), offset, page);
     return true;
 }

@@ -12,7 +12,6 @@ enum {
     POINTER_BITS = 48,
     HINT_BITS = 16,
     HINT_MAX = (1 << HINT_BITS) - 1,
-    CACHE_LINE = 64,
 };
 
 /* A *key* is a score as an unsigned integer with the same order. */
@@ -41,16 +40,6 @@ struct path {
     size_t index;
 };
 
-static uint64_t key_of(double score) {
-    uint64_t bits = double_to_bits(score + 0.0); /* The sum turns -0 into 0. */
-    return bits ^ ((uint64_t)((int64_t)bits >> 63) | (uint64_t)1 << 63);
-}
-
-static void prefetch_bytes(const void *start, size_t size) {
-#pragma GCC unroll 8
-    for (size_t at = 0; at < size; at += CACHE_LINE) PREFETCH((const char *)start + at);
-}
-
 /* Leaves */
 
 static struct rank_item *item_in(uint64_t word) {
@@ -74,12 +63,13 @@ static uint64_t leaf_hint(const struct leaf *leaf, uint64_t key) {
 /* Gives hints to the items just put from `from` up to `to`. If the scale does not hold them, all
  * get hints on a new one, whose middle quarter they take up, so that the leaf has room to drift. */
 static void leaf_set_hints(struct leaf *leaf, size_t from, size_t to) {
-    if (to - from == leaf->count || !leaf_scale_holds(leaf, key_of(leaf_item(leaf, from)->score)) ||
-        !leaf_scale_holds(leaf, key_of(leaf_item(leaf, to - 1)->score))) {
+    if (to - from == leaf->count ||
+        !leaf_scale_holds(leaf, double_to_ordered(leaf_item(leaf, from)->score)) ||
+        !leaf_scale_holds(leaf, double_to_ordered(leaf_item(leaf, to - 1)->score))) {
         from = 0;
         to = leaf->count;
-        uint64_t low = key_of(leaf_item(leaf, 0)->score);
-        uint64_t span = key_of(leaf_item(leaf, to - 1)->score) - low;
+        uint64_t low = double_to_ordered(leaf_item(leaf, 0)->score);
+        uint64_t span = double_to_ordered(leaf_item(leaf, to - 1)->score) - low;
         int span_bits = 64 - __builtin_clzll(span | 1);
         leaf->shift = (uint32_t)MAX(span_bits - (HINT_BITS - 2), 0);
         leaf->base =
@@ -87,7 +77,7 @@ static void leaf_set_hints(struct leaf *leaf, size_t from, size_t to) {
     }
     for (size_t i = from; i < to; i++) {
         const struct rank_item *item = leaf_item(leaf, i);
-        leaf->words[i] = leaf_hint(leaf, key_of(item->score)) | (uintptr_t)item;
+        leaf->words[i] = leaf_hint(leaf, double_to_ordered(item->score)) | (uintptr_t)item;
     }
 }
 
@@ -170,7 +160,7 @@ static void describe_child(struct branch *parent, size_t index, unsigned level) 
     const struct branch *branch = parent->children[index];
     parent->sizes[index] = level ? (uint32_t)branch_total(branch, branch->count) : leaf->count;
     parent->firsts[index] = level ? branch->firsts[0] : leaf->words[0];
-    parent->keys[index] = level ? branch->keys[0] : key_of(leaf_item(leaf, 0)->score);
+    parent->keys[index] = level ? branch->keys[0] : double_to_ordered(leaf_item(leaf, 0)->score);
 }
 
 /* Divides the contents of child `index` and the next so that the first has `wanted` of them. The
@@ -209,7 +199,7 @@ struct probe {
 };
 
 static struct probe probe_after(const struct rank_item *item) {
-    return (struct probe){.key = key_of(item->score),
+    return (struct probe){.key = double_to_ordered(item->score),
                           .member = rank_item_member(item),
                           .by_score = true,
                           .by_member = true,
@@ -217,7 +207,7 @@ static struct probe probe_after(const struct rank_item *item) {
 }
 
 static bool precedes(const struct rank_item *item, const struct probe *probe) {
-    uint64_t key = key_of(item->score);
+    uint64_t key = double_to_ordered(item->score);
     if (probe->by_score && key != probe->key) return key < probe->key;
     int order = probe->by_member ? slice_compare(rank_item_member(item), probe->member) : 0;
     return order < 0 || (order == 0 && probe->after);
@@ -275,7 +265,8 @@ static void descend(const struct rank_tree *t, const struct probe *probe, struct
         size_t index = branch_search(branch, probe);
         path->steps[level] = (struct step){branch, index};
         node = branch->children[index];
-        prefetch_bytes(level ? (void *)((struct branch *)node)->keys : node, sizeof(struct leaf));
+        prefetch_lines(level ? (void *)((struct branch *)node)->keys : node, 0,
+                       sizeof(struct leaf));
     }
     path->leaf = node;
 }
@@ -341,8 +332,8 @@ static size_t count_below(const struct rank_tree *t, struct probe probe) {
 }
 
 size_t rank_tree_count_below_score(const struct rank_tree *t, double score, bool or_equal) {
-    return count_below(t,
-                       (struct probe){.key = key_of(score), .by_score = true, .after = or_equal});
+    return count_below(
+        t, (struct probe){.key = double_to_ordered(score), .by_score = true, .after = or_equal});
 }
 
 size_t rank_tree_count_below_member(const struct rank_tree *t, struct slice member, bool or_equal) {
@@ -366,7 +357,7 @@ void rank_tree_read(const struct rank_tree *t, size_t rank, size_t count,
 
 void rank_tree_prefetch(const struct rank_tree *t, double score) {
     if (t->height == 0) return;
-    uint64_t key = key_of(score);
+    uint64_t key = double_to_ordered(score);
     const void *node = t->root;
     for (unsigned level = t->height; level > 0; level--) {
         const struct branch *branch = node;
@@ -375,7 +366,7 @@ void rank_tree_prefetch(const struct rank_tree *t, double score) {
         PREFETCH(&branch->sizes[index]);
         node = branch->children[index];
     }
-    prefetch_bytes(node, sizeof(struct leaf));
+    prefetch_lines(node, 0, sizeof(struct leaf));
 }
 
 /* Changing */
@@ -389,7 +380,7 @@ static void note_change(struct rank_tree *t, const struct path *path, ptrdiff_t 
         step.branch->sizes[step.index] += (uint32_t)added;
         if (LIKELY(!new_first)) continue;
         step.branch->firsts[step.index] = path->leaf->words[0];
-        step.branch->keys[step.index] = key_of(leaf_item(path->leaf, 0)->score);
+        step.branch->keys[step.index] = double_to_ordered(leaf_item(path->leaf, 0)->score);
         new_first = step.index == 0;
     }
 }

@@ -29,14 +29,12 @@ static inline size_t rank_item_size(struct slice member) {
 static inline struct rank_item *rank_item_init(void *block, double score, struct slice member) {
     struct rank_item *item = block;
     item->score = score;
-    slice_copy(store_varint(item->member, member.size), member);
+    store_sized(item->member, member);
     return item;
 }
 
 static inline struct slice rank_item_member(const struct rank_item *item) {
-    uint64_t size;
-    const uint8_t *data = load_varint(item->member, &size);
-    return slice_make(data, size);
+    return load_sized(item->member);
 }
 
 /* All zeros is an empty tree. */

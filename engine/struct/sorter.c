@@ -14,16 +14,12 @@ static size_t keep(struct sorter *s, struct slice text) {
 }
 
 static struct slice kept(const struct sorter *s, size_t at) {
-    uint64_t size;
-    const uint8_t *bytes = load_varint(s->texts.data + at, &size);
-    return slice_make(bytes, size);
+    return load_sized(s->texts.data + at);
 }
 
 void sorter_add_by_number(struct sorter *s, struct slice text, double weight) {
-    const uint64_t sign = (uint64_t)1 << 63;
-    uint64_t bits = weight == 0 ? 0 : double_to_bits(weight);
     size_t at = keep(s, text);
-    *ARRAY_PUSH(&s->items, struct item) = (struct item){bits & sign ? ~bits : bits | sign, at, at};
+    *ARRAY_PUSH(&s->items, struct item) = (struct item){double_to_ordered(weight), at, at};
 }
 
 void sorter_add_by_text(struct sorter *s, struct slice text, const struct slice *weight) {

@@ -1,12 +1,11 @@
 #include "engine/struct/stream_node.h"
 
 #include "engine/base/alloc.h"
-#include "engine/struct/element.h"
+#include "engine/struct/listpack.h"
 
 enum {
     OFFSET_SIZE = sizeof(uint32_t),
     FIRST_ENTRY_OVERHEAD = 16, /* enough for the count of names, and mostly for all else */
-    LISTPACK_FRAME_SIZE = 7,
 };
 
 #define NODE_MAX_SIZE GIB /* With one entry more, offsets still fit 32 bits. */
@@ -61,10 +60,6 @@ static uint8_t *reserve(struct stream_node *n, size_t extra) {
     return n->bytes + n->used;
 }
 
-static uint8_t *store_string(uint8_t *to, struct slice text) {
-    return slice_copy(store_varint(to, text.size), text);
-}
-
 /* Of every `step`th text. */
 static size_t strings_size(const struct slice *texts, size_t count, size_t step) {
     size_t size = 0;
@@ -102,7 +97,7 @@ static void add_entry(struct stream_node *n, struct stream_id id, struct stream_
                     (shared ? 0 : listpack_integer_size(own_names)) +
                     listpack_integer_size(3 + !shared + count);
     for (size_t i = 0; i < count; i++) {
-        to = store_string(to, texts[i * step]);
+        to = store_sized(to, texts[i * step]);
         packed += listpack_text_size(texts[i * step]);
     }
     n->used = (uint32_t)(to - n->bytes);
@@ -117,9 +112,9 @@ struct stream_node *stream_node_new(struct stream_id id, struct stream_fields fi
     size_t least = FIRST_ENTRY_OVERHEAD + strings_size(fields.texts, 2 * fields.count, 1);
     uint8_t *to = store_varint(reserve(n, MAX(least, expected_size)), fields.count);
     size_t packed =
-        LISTPACK_FRAME_SIZE + listpack_integer_size(fields.count) + listpack_integer_size(0);
+        LISTPACK_EMPTY_SIZE + listpack_integer_size(fields.count) + listpack_integer_size(0);
     for (size_t i = 0; i < fields.count; i++) {
-        to = store_string(to, fields.texts[2 * i]);
+        to = store_sized(to, fields.texts[2 * i]);
         packed += listpack_text_size(fields.texts[2 * i]);
     }
     n->used = (uint32_t)(to - n->bytes);

@@ -39,10 +39,9 @@ struct stream_entry {
 };
 
 static inline struct slice stream_take_string(const uint8_t **at) {
-    uint64_t size;
-    const uint8_t *data = load_varint(*at, &size);
-    *at = data + size;
-    return slice_make(data, size);
+    struct slice text = load_sized(*at);
+    *at = text.data + text.size;
+    return text;
 }
 
 /* Call it `field_count` times. */

@@ -155,7 +155,7 @@ static size_t buckets_for(size_t count) {
 }
 
 static struct table_segment new_segment(unsigned depth, size_t bucket_count) {
-    struct table_bucket *buckets = mem_alloc_aligned(bucket_count * sizeof *buckets, 64);
+    struct table_bucket *buckets = mem_alloc_aligned(bucket_count * sizeof *buckets, CACHE_LINE);
     for (size_t i = 0; i < bucket_count; i++)
         buckets[i] = (struct table_bucket){.earliest_ms = NEVER};
     return (struct table_segment){.depth = depth,

@@ -58,11 +58,22 @@ static inline uint64_t table_position(uint64_t hash) {
 
 /* Returns the item or NULL. Fills `slot`, unless that is NULL, for an item that is there. */
 void *table_find(const struct table *t, struct slice key, uint64_t hash, struct table_slot *slot);
+/* The same for a caller with no use for the hash or the slot. */
+static inline void *table_get(const struct table *t, struct slice key) {
+    return table_find(t, key, table_hash(t, key), NULL);
+}
 /* The item's key must not be there yet. */
 struct table_slot table_insert(struct table *t, void *item, uint64_t hash);
 /* Puts an item with the same key in the slot. */
 void table_replace(struct table_slot slot, void *item);
 void table_remove(struct table *t, struct table_slot slot, uint64_t hash);
+/* Returns the item that had the key, or NULL. */
+static inline void *table_take(struct table *t, struct slice key, uint64_t hash) {
+    struct table_slot slot;
+    void *item = table_find(t, key, hash, &slot);
+    if (item) table_remove(t, slot, hash);
+    return item;
+}
 /* Call when the deadline of the item in `slot` may have become earlier. Inserting does it too. */
 void table_note_deadline(struct table *t, struct table_slot slot, uint64_t hash,
                          int64_t deadline_ms);

@@ -98,7 +98,7 @@ static bool is_shared(const struct table_join *join, struct pair pair) {
     const struct table *right = join->right;
     struct slice key = join->left->type->key(pair.left);
     if (LIKELY(pair.right)) return slice_equal(key, right->type->key(pair.right));
-    return table_find(right, key, table_hash(right, key), NULL) != NULL;
+    return table_get(right, key) != NULL;
 }
 
 size_t table_join_next(struct table_join *join, const void *items[TABLE_JOIN_BATCH]) {

@@ -38,7 +38,7 @@ static void prefetch_whole_items(const struct table_bucket *b) {
     for (uint64_t slots = bucket_occupied(b); slots; slots &= slots - 1) {
         const uint8_t *item = bucket_item(b, first_slot(slots));
         PREFETCH(item);
-        PREFETCH(item + 64);
+        PREFETCH(item + CACHE_LINE);
     }
 }
 
