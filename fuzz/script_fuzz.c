@@ -1,5 +1,5 @@
 /* What scripts parse. The input is compiled as a script, with any "#!" line, but never run; and it
- * is unpacked as MessagePack. */
+ * is unpacked as MessagePack, and as a `struct` format with its data. */
 #include "engine/script/scripts.h"
 #include "fuzz/harness.h"
 #include "tests/unit/support/engine_rig.h"
@@ -14,6 +14,16 @@ static const char check_unpacking[] =
     "local again = cmsgpack.unpack(cmsgpack.pack(value))\n"
     "assert(type(again) == type(value))\n"
     "assert(type(value) == 'table' or again == value or value ~= value)\n"
+    "return 1\n";
+
+/* The format is the input up to its first NUL. Unpacking reads as many bytes as `size` says. */
+static const char check_struct[] =
+    "local values = {pcall(struct.unpack, ARGV[1], ARGV[1])}\n"
+    "local fixed, size = pcall(struct.size, ARGV[1])\n"
+    "assert(not fixed or values[1] == (size <= #ARGV[1]))\n"
+    "if not values[1] then return 1 end\n"
+    "local packs, packed = pcall(struct.pack, ARGV[1], unpack(values, 2))\n"
+    "assert(not fixed or (packs and #packed == size and values[#values] == size + 1))\n"
     "return 1\n";
 
 static struct slice reply_to(struct client *client, const struct slice *argv, size_t argc) {
@@ -33,9 +43,12 @@ void fuzz_one(struct slice input) {
     FUZZ_CHECK(loaded || slice_equal(slice_prefix(reply, 5), SLICE("-ERR ")));
     FUZZ_CHECK(scripts_count(engine->scripts) == loaded);
 
-    const struct slice eval[] = {SLICE("eval"), slice_of(check_unpacking), SLICE("0"), input};
-    reply = reply_to(&client, eval, COUNT_OF(eval));
-    if (!slice_equal(reply, SLICE(":1\r\n"))) fuzz_fail("%.*s", SLICE_ARGS(reply));
+    const char *const checks[] = {check_unpacking, check_struct};
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        const struct slice eval[] = {SLICE("eval"), slice_of(checks[i]), SLICE("0"), input};
+        reply = reply_to(&client, eval, COUNT_OF(eval));
+        if (!slice_equal(reply, SLICE(":1\r\n"))) fuzz_fail("%.*s", SLICE_ARGS(reply));
+    }
 
     client_destroy(&client);
     engine_free(engine);
@@ -44,12 +57,15 @@ void fuzz_one(struct slice input) {
 void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "engine/script/scripts.c");
     fuzz_target(plan, "engine/script/cmsgpack_library.c");
+    fuzz_target(plan, "engine/script/struct_library.c");
     fuzz_target(plan, "engine/script/escapes.c");
     fuzz_max_size(plan, 300);
     fuzz_seed(plan, SLICE("#!lua flags=no-writes,allow-oom,no-cluster\r\nreturn 'a\\.b' -- c"));
     fuzz_seed(plan, SLICE("\x94\x81\xa1k\xc3\xd1\xff\x01\xca\x3f\xc0\x01\x01\xd9\x01x"));
     fuzz_seed(plan, SLICE("\xcb\xff\xff\xff\xff\xff\xff\xff\xff"));
     fuzz_seed(plan, SLICE("\xdd\xff\xff\xff\xff\xc0"));
+    fuzz_seed(plan, SLICE("!4bi3>hx<fc2\0 and its data, to unpack"));
+    fuzz_seed(plan, SLICE("sBc0d\0\2ab\xff\xff\xff\xff\xff\xff\xff\xff"));
     fuzz_word(plan, SLICE("#!lua "));
     fuzz_word(plan, SLICE("flags="));
 }

@@ -14,11 +14,7 @@ enum {
 };
 
 static int append(void *context, const char *bytes, size_t size) {
-    lua_State *lua = context;
-    struct scripts *s = scripts_of(lua);
-    if (s->text.size + size > (size_t)s->engine->settings.script_max_memory / 2)
-        luaL_error(lua, "the MessagePack would be bigger than script-max-memory allows");
-    buffer_append(&s->text, slice_make(bytes, size));
+    slice_copy(scripts_extend_text(context, size, "MessagePack"), slice_make(bytes, size));
     return 0;
 }
 
@@ -115,23 +111,7 @@ static uint64_t read_field(struct cursor *in, size_t first_width, int place_in_r
 }
 
 static lua_Number read_signed(struct cursor *in, int place_in_run) {
-    int unused_bits = 64 - (8 << place_in_run);
-    return (lua_Number)((int64_t)(read_field(in, 1, place_in_run) << unused_bits) >> unused_bits);
-}
-
-static lua_Number read_real(struct cursor *in, bool is_double) {
-    union {
-        uint32_t narrow_bits;
-        float narrow;
-        uint64_t wide_bits;
-        double wide;
-    } real;
-    if (is_double)
-        real.wide_bits = cursor_be(in, 8);
-    else
-        real.narrow_bits = (uint32_t)cursor_be(in, 4);
-    double number = is_double ? real.wide : real.narrow;
-    return isnan(number) ? NAN : number; /* LuaJIT keeps its other types in the bits of a NaN. */
+    return (lua_Number)sign_extend(read_field(in, 1, place_in_run), 8U << place_in_run);
 }
 
 /* For a marker that does not hold the value or its size itself. */
@@ -143,7 +123,7 @@ static void push_marked(lua_State *lua, struct cursor *in, int marker, int depth
     else if (marker >= 0xc4 && marker <= 0xc6)
         lua_push_slice(lua, cursor_take(in, read_field(in, 1, marker - 0xc4)));
     else if (marker == 0xca || marker == 0xcb)
-        lua_pushnumber(lua, read_real(in, marker == 0xcb));
+        lua_push_real_bits(lua, read_field(in, 4, marker - 0xca), marker == 0xca ? 4 : 8);
     else if (marker >= 0xcc && marker <= 0xcf)
         lua_pushnumber(lua, (lua_Number)read_field(in, 1, marker - 0xcc));
     else if (marker >= 0xd0 && marker <= 0xd3)

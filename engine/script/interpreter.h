@@ -4,6 +4,7 @@
 
 #include <lauxlib.h>
 #include <lua.h>
+#include <math.h>
 
 #include "engine/client/client.h"
 #include "engine/script/scripts.h"
@@ -69,6 +70,18 @@ static inline void lua_push_slice(lua_State *lua, struct slice bytes) {
     lua_pushlstring(lua, bytes.size ? (const char *)bytes.data : "", bytes.size);
 }
 
+/* Pushes the float or double, of 4 or 8 bytes, that has these bits. */
+static inline void lua_push_real_bits(lua_State *lua, uint64_t bits, size_t size) {
+    float narrow;
+    memcpy(&narrow, &bits, sizeof narrow);
+    double number = size == sizeof narrow ? narrow : double_from_bits(bits);
+    /* LuaJIT keeps its other types in the bits of a NaN. */
+    lua_pushnumber(lua, isnan(number) ? NAN : number);
+}
+
+/* Adds `size` unset bytes to `text`, or raises an error that names `what` is too big. */
+void *scripts_extend_text(lua_State *lua, size_t size, const char *what);
+
 void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]);
 /* The same program, in a form that LuaJIT reads as Lua 5.1 would. It may lie in `scratch`. */
 struct slice drop_unknown_escapes(struct slice source, struct buffer *scratch);
@@ -79,6 +92,7 @@ void scripts_tidy(struct scripts *s);
 int sandbox_open(lua_State *lua); /* Sets `globals`. */
 int runner_open(lua_State *lua);  /* Sets `runner` and `error_handler`. */
 int redis_library_open(lua_State *lua);
+int struct_library_open(lua_State *lua);
 int cmsgpack_library_open(lua_State *lua);
 
 /* Pushes the next reply of `in` as a Lua value. */

@@ -134,7 +134,8 @@ int sandbox_open(lua_State *lua) {
                                              luaopen_math, luaopen_bit};
     static const luaL_Reg added[] = {{"redis", redis_library_open},
                                      {"cjson", luaopen_cjson},
-                                     {"cmsgpack", cmsgpack_library_open}};
+                                     {"cmsgpack", cmsgpack_library_open},
+                                     {"struct", struct_library_open}};
     struct scripts *s = scripts_of(lua);
     for (size_t i = 0; i < COUNT_OF(standard); i++) open_library(lua, standard[i], 0);
     if (luaL_loadbuffer(lua, builder, sizeof builder - 1, "=sandbox")) return lua_error(lua);

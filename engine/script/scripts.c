@@ -50,6 +50,13 @@ static struct scripts *scripts_new(struct engine *engine) {
     return s;
 }
 
+void *scripts_extend_text(lua_State *lua, size_t size, const char *what) {
+    struct scripts *s = scripts_of(lua);
+    if (s->text.size + size > (size_t)s->engine->settings.script_max_memory / 2)
+        luaL_error(lua, "the %s would be bigger than script-max-memory allows", what);
+    return buffer_extend(&s->text, size);
+}
+
 void scripts_tidy(struct scripts *s) {
     s->memory_is_limited = false;
     lua_settop(s->lua, 0);
@@ -87,7 +94,7 @@ struct script *script_find(struct engine *engine, struct slice sha) {
     uint8_t lower[SHA_TEXT_SIZE];
     for (size_t i = 0; i < SHA_TEXT_SIZE; i++) lower[i] = ascii_lower(sha.data[i]);
     sha = slice_make(lower, SHA_TEXT_SIZE);
-    struct script *script = table_find(&s->by_sha, sha, table_hash(&s->by_sha, sha), NULL);
+    struct script *script = table_get(&s->by_sha, sha);
     if (script && !link_alone(&script->by_use)) {
         link_remove(&script->by_use);
         link_before(&s->by_use, &script->by_use);
@@ -97,10 +104,7 @@ struct script *script_find(struct engine *engine, struct slice sha) {
 
 static void forget_oldest(struct scripts *s) {
     struct script *script = CONTAINER_OF(s->by_use.next, struct script, by_use);
-    uint64_t hash = table_hash(&s->by_sha, script_sha(script));
-    struct table_slot slot;
-    table_find(&s->by_sha, script_sha(script), hash, &slot);
-    table_remove(&s->by_sha, slot, hash);
+    table_take(&s->by_sha, script_sha(script), table_hash(&s->by_sha, script_sha(script)));
     link_remove(&script->by_use);
     s->unpinned_count--;
     luaL_unref(s->lua, LUA_REGISTRYINDEX, script->function);

@@ -45,6 +45,18 @@ SAME_AS_REDIS = [
     "return {bit.band(12, 10), bit.tohex(255), string.format('%5.2f', math.pi), unpack({1, 2})}",
     "local t = {3, 1} table.insert(t, 2) table.sort(t) return {table.concat(t), table.getn(t)}",
     "return loadstring('return 1 + 1')()",
+    "return struct.pack('bBhH>iIlL<Tfd', -1, 300.7, -2, 3, -4, 5, -2^40, 2^63, 1/0, 1.5, 0.1)",
+    "return struct.pack('>i3 I10 !bxi!4bd sc0c2c', -2, -2, 1, 2, 3, 4, 'ab', 'cd', 'efg', 'hi')",
+    "return {struct.size('!bd'), struct.size('!2blc5'), struct.size('xi3I32'), struct.size('')}",
+    "local f = '>i3<I3!hi10lfds' "
+    "return {struct.unpack(f, struct.pack(f, -2, -1, -3, -4, 2^40, 8, 9, 'x'))}",
+    r"return {struct.unpack('bxc0s', '.\2.abcd\0e', 2)}", "return {struct.unpack('!h', 'abcd', 2)}",
+    r"local nan = struct.unpack('d', ('\255'):rep(8)) return {type(nan), nan ~= nan}",
+    *(f"local v = struct.{call}" for call in [
+        "size('s')", "size('c0')", "size('i33')", "size('!3')", "size('c99999999999')",
+        "pack('=b', 1)", "pack('b', 'x')", "unpack('c0', 'a')", "unpack('s', 'abc')",
+        "unpack('i', 'abc')", r"unpack('bc0', '\255a')", "unpack('b', 'abc', 0)",
+        "unpack('b', 'abc', -1)", "unpack('!bi', 'ab')"]),
     "#!lua\nreturn 1", "#!lua flags=no-writes\nredis.call('set', 'a', 1)",
     "#!lua flags=odd\nreturn 1", "#!js\nreturn 1", "#!lua x=1\nreturn 1", "#!lua",
 ]
@@ -104,6 +116,7 @@ def test_a_script_cannot_take_unbounded_memory(make_server):
     for script in ["local t = {} for i = 1, 1e9 do t[i] = i .. 'x' end", "return ('x'):rep(1e9)",
                    doubled % 40 + "cjson.encode(t)", doubled % 14 + "cmsgpack.pack(t)",
                    "return cjson.encode(('\\1'):rep(5e5))",
+                   "local s = ('x'):rep(8e5) return struct.pack('sss', s, s, s)",
                    "cjson.encode_sparse_array(false, 0) return cjson.encode({[1e9] = 1})"]:
         assert "script-max-memory" in client.error("EVAL", script, 0), script
     assert "max-reply-size" in client.error("EVAL", doubled % 40 + "t", 0)
