@@ -26,6 +26,10 @@ void *mem_realloc(void *block, size_t size) {
     return block ? or_abort(heap_realloc(block, MAX(size, 1))) : mem_alloc(size);
 }
 
+void *mem_huddle(void *block) {
+    return heap_huddle(block);
+}
+
 void mem_free(void *block) {
     if (block) heap_free(block);
 }

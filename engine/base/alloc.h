@@ -16,6 +16,9 @@ void *mem_alloc_aligned(size_t size, size_t alignment) __attribute__((malloc, re
 void *mem_realloc(void *block, size_t size) __attribute__((returns_nonnull)); /* Accepts NULL. */
 void mem_free(void *block);                                                   /* Accepts NULL. */
 
+/* Moves a block whose pages are partly empty to fuller ones, and returns where it is now. */
+MUST_USE void *mem_huddle(void *block);
+
 /* A copy of `bytes` with a NUL after it. */
 char *mem_copy_string(struct slice bytes);
 

@@ -83,14 +83,18 @@ size_t eviction_used_memory(struct engine *engine) {
     return (size_t)MAX(used, 0);
 }
 
-/* How far memory is over the limit. A cache also pays for heap pages that are mostly empty. */
-static int64_t excess(const struct engine *engine) {
+/* The gaps in the heap's pages, beyond their allowance. */
+static int64_t scattered_bytes(const struct engine *engine) {
     const struct mem_stats *measured = &engine->eviction->measured;
+    size_t gaps = measured->active - measured->allocated;
+    return (int64_t)(gaps - MIN(gaps, allowance((size_t)engine->settings.maxmemory)));
+}
+
+/* How far memory is over the limit. A cache also pays for heap pages that are partly empty. */
+static int64_t excess(const struct engine *engine) {
     int64_t limit = engine->settings.maxmemory;
-    size_t scattered = measured->active - measured->allocated;
-    size_t tolerated = allowance((size_t)limit);
-    if (engine->settings.maxmemory_policy != EVICT_NOTHING && scattered > tolerated)
-        limit -= MIN((int64_t)(scattered - tolerated), limit / 2);
+    if (engine->settings.maxmemory_policy != EVICT_NOTHING)
+        limit -= MIN(scattered_bytes(engine), limit / 2);
     return estimate_used(engine) - limit;
 }
 
@@ -190,6 +194,16 @@ static struct candidate *find_worst(struct candidate *candidates, size_t count) 
     return candidates;
 }
 
+/* Survivors of eviction are what keeps partly empty pages alive. */
+static void huddle(const struct candidate *survivors, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        struct value value = entry_value(survivors[i].entry);
+        if (value.type != TYPE_STRING || value.encoding != STRING_FLAT) continue;
+        value.object = mem_huddle(value.object);
+        entry_store_value(survivors[i].entry, value);
+    }
+}
+
 /* Evicts the worst of one sample, for at most `goal` bytes. Returns about how many that was. */
 static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
     size_t per_victim = 2 * (size_t)engine->settings.maxmemory_samples;
@@ -202,6 +216,7 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
         evict(engine, db, *worst);
         *worst = candidates[--count];
     }
+    if (scattered_bytes(engine) > 0) huddle(candidates, count);
     return freed;
 }
 

@@ -92,6 +92,21 @@ def test_a_lowered_limit_is_reached_with_no_writes(client):
     assert 5000 < client("DBSIZE") < 15000
 
 
+def test_survivors_keep_their_bytes_as_sizes_shift_under_checkpoints(make_server):
+    server = make_server(appendfsync="no", auto_aof_rewrite_min_size="1mb")
+    client = server.client()
+    limit(client, "allkeys-random", 16 * MIB)
+    for size in (4000, 30000):
+        client.pipeline(("SET", f"{size}:{i}", f"{i:010}" * (size // 10))
+                        for i in range(20 * MIB // size))
+    client("CONFIG", "SET", "maxmemory", 0)
+    keys = client("KEYS", "4000:*")
+    assert len(keys) > 100
+    assert client("MGET", *keys) == [b"%010d" % int(key[5:]) * 400 for key in keys]
+    server.kill()
+    assert server.start().client()("EXISTS", *keys) == len(keys)
+
+
 def test_evicted_keys_stay_gone_and_a_restart_drops_nothing(make_server):
     server = make_server(appendfsync="no")
     client = server.client()

@@ -10,6 +10,7 @@ void *heap_alloc(size_t size);
 void *heap_zalloc(size_t size);
 void *heap_alloc_aligned(size_t size, size_t alignment);
 void *heap_realloc(void *block, size_t size);
+void *heap_huddle(void *block);
 void heap_free(void *block);
 
 size_t heap_size(const void *block);

@@ -29,6 +29,24 @@ void heap_free(void *block) {
     dallocx(block, 0);
 }
 
+void *heap_huddle(void *block) {
+    struct {
+        size_t free_count, count, bytes;
+    } neighbours;
+    size_t answer_size = sizeof neighbours;
+    if (mallctl("experimental.utilization.batch_query", &neighbours, &answer_size, &block,
+                sizeof block) != 0)
+        abort();
+    if (neighbours.free_count * 4 < neighbours.count) return block;
+    /* Past the thread's cache, which would only hand out other scattered blocks. */
+    size_t size = heap_size(block);
+    void *moved = mallocx(size, MALLOCX_TCACHE_NONE);
+    if (!moved) return block;
+    memcpy(moved, block, size);
+    dallocx(block, MALLOCX_TCACHE_NONE);
+    return moved;
+}
+
 size_t heap_size(const void *block) {
     return sallocx(block, 0);
 }

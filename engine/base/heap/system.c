@@ -42,6 +42,10 @@ void heap_free(void *block) {
     free(block);
 }
 
+void *heap_huddle(void *block) {
+    return block; /* This heap does not tell how full its pages are. */
+}
+
 size_t heap_size(const void *block) {
     return malloc_usable_size((void *)block);
 }
