@@ -32,9 +32,10 @@ def root(pristine, tmp_path):
 
 
 def inside(root):
-    """A wrapper that becomes the command after it. Its mount vanishes with that process."""
+    """A wrapper that becomes the command after it. Its mounts vanish with that process."""
     return ["unshare", "--mount", "--mount-proc", f"--root={root}",
-            "env", "--ignore-environment", "HOME=/root", "PATH=/usr/sbin:/usr/bin"]
+            "env", "--ignore-environment", "HOME=/root", "PATH=/usr/sbin:/usr/bin",
+            "sh", "-c", 'mount -t devpts devpts /dev/pts && exec "$@"', "sh"]
 
 
 def test_deb_installs_serves_and_leaves_the_data_when_purged(root, deb, make_server):
