@@ -35,7 +35,8 @@ struct aof_stop {
     uint64_t settled_lsn;    /* all up to here is vouched for, or was not asked for */
     uint64_t settled_offset; /* all of that segment before here is too */
     uint64_t previous_salt;  /* for a segment that starts at next_lsn */
-    bool in_segment;         /* next_lsn belongs at `offset` of that segment */
+    uint64_t previous_lsn, previous_end; /* of the segment before, if that was read to its end */
+    bool in_segment;                     /* next_lsn belongs at `offset` of that segment */
 };
 
 /* Borrows `fs` until close. A folder without a log is an empty log. */

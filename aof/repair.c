@@ -75,6 +75,9 @@ enum status aof_repair(struct aof_reader *r, struct aof_repair *done, struct err
     bool header_is_torn = stop->in_segment && stop->offset == 0;
     if (st == STATUS_OK && stop->in_segment && !header_is_torn && stop->tail_end > stop->offset)
         st = keep_tail(fs, stop, done, err);
+    /* The segment before is about to be the last, and what trails its frames would then count. */
+    if (st == STATUS_OK && header_is_torn && stop->previous_end)
+        st = settle(fs, stop->previous_lsn, stop->previous_end, stop->previous_end, err);
     for (size_t i = 0; i < ARRAY_COUNT(&segments, uint64_t) && st == STATUS_OK; i++) {
         uint64_t first_lsn = ARRAY_ITEMS(&segments, uint64_t)[i];
         if (first_lsn > stop->segment_lsn || (first_lsn == stop->segment_lsn && header_is_torn))

@@ -98,10 +98,29 @@ static void try_envelopes(struct slice bytes) {
     buffer_free(&again);
 }
 
+/* A file's name and a label come back as they were written, and no other bytes pass for them. */
+static void try_name_and_label(struct slice bytes) {
+    struct buffer copy = {0};
+    buffer_append(&copy, bytes);
+    uint64_t lsn;
+    if (checkpoint_parse_name(buffer_string(&copy), &lsn))
+        FUZZ_CHECK(strcmp(checkpoint_name(lsn).text, buffer_string(&copy)) == 0);
+    struct cursor in = cursor_over(bytes);
+    struct checkpoint_label label;
+    struct error err;
+    copy.size = 0;
+    if (checkpoint_label_decode(&in, &label, &err) == STATUS_OK) {
+        checkpoint_label_encode(&label, &copy);
+        FUZZ_CHECK(slice_equal(buffer_slice(&copy), slice_prefix(bytes, copy.size)));
+    }
+    buffer_free(&copy);
+}
+
 void fuzz_one(struct slice input) {
     struct cursor in = cursor_over(input);
     uint8_t flags = cursor_u8(&in);
     if (flags & ENVELOPES) {
+        try_name_and_label(slice_make(in.next, in.left));
         try_envelopes(cursor_take(&in, in.left));
         return;
     }
@@ -150,10 +169,8 @@ static void add_seeds(struct fuzz_plan *plan, const char *script, uint8_t flags)
         argc = 0;
     }
     client_destroy(&client);
-    if (engine->dbs[0]->entries.count) { /* A type may be left out of the build. */
-        add_seed(plan, engine, 4);
-        add_seed(plan, engine, 64 * KIB);
-    }
+    add_seed(plan, engine, 4);
+    add_seed(plan, engine, 64 * KIB);
     engine_free(engine);
 }
 
@@ -181,5 +198,21 @@ void fuzz_describe(struct fuzz_plan *plan) {
     }
     const uint8_t manifest[1 + 208 + 20] = {ENVELOPES};
     fuzz_seed(plan, slice_make(manifest, sizeof manifest));
+    fuzz_seed(plan, SLICE("\2checkpoint-00000000000000000042.mdb"));
+    struct buffer label = {0};
+    buffer_append_u8(&label, ENVELOPES);
+    checkpoint_label_encode(&(struct checkpoint_label){0}, &label);
+    fuzz_seed(plan, buffer_slice(&label));
+    buffer_free(&label);
+    /* More keys than a table sized for none has room for in one segment. */
+    struct buffer crowd = {0}, records = {0};
+    for (uint16_t i = 0; i < 2000; i++)
+        block_append(&records, &(struct block_record){slice_make(&i, sizeof i), NO_DEADLINE,
+                                                      TYPE_STRING, SLICE("\0"), 0});
+    buffer_append_u8(&crowd, 0);
+    buffer_append_sized(&crowd, buffer_slice(&records));
+    fuzz_seed(plan, buffer_slice(&crowd));
+    buffer_free(&crowd);
+    buffer_free(&records);
     fuzz_max_size(plan, 16 * KIB);
 }

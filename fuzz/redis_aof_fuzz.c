@@ -3,6 +3,7 @@
  * when it arrives in two pieces, and end cleanly when it is cut where the reader stopped. */
 #include "engine/base/hash.h"
 #include "fuzz/harness.h"
+#include "recovery/redis/locate.h"
 #include "recovery/redis/rdb_file.h"
 #include "tools/crashtest/sim_disk.h"
 
@@ -92,7 +93,15 @@ static void check_manifest(struct slice input) {
     struct error err;
     enum status st = redis_reader_open_file(&disk.fs, "appendonly.aof.manifest", &reader, &err);
     FUZZ_CHECK(st == STATUS_OK || st == STATUS_DAMAGED);
-    if (st == STATUS_OK) read_on(reader, bytes, &r);
+    if (st == STATUS_OK) {
+        read_on(reader, bytes, &r);
+        FUZZ_CHECK(redis_reader_done_bytes(reader) <= redis_reader_total_bytes(reader));
+    }
+    /* Named or found in its folder, a manifest gets the same verdict. */
+    struct buffer files = {0};
+    FUZZ_CHECK(redis_locate_parts(&disk.fs, &files, &err) == st);
+    buffer_free(&files);
+    if (rdb_has_magic(bytes)) FUZZ_CHECK(redis_file_is_likely(&disk.fs, "a"));
     redis_reader_close(reader);
     sim_disk_destroy(&disk);
 }
@@ -116,6 +125,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_seed(plan, SLICE("REDIS0009\x00\x01k\x01v\xff\0\0\0\0\0\0\0\0" COMMANDS));
     fuzz_seed(plan, SLICE("file a seq 1 type b\n#\nfile \"b\" seq 1 type i startoffset 0\n"
                           "file c seq 2 type h\n\0" COMMANDS));
+    fuzz_seed(plan, SLICE("file a seq 1 type b\n\0REDIS0009\xff\0\0\0\0\0\0\0\0"));
     fuzz_word(plan, SLICE("*1\r\n$5\r\nMULTI\r\n"));
     fuzz_word(plan, SLICE("*1\r\n$4\r\nEXEC\r\n"));
     fuzz_word(plan, SLICE("file a seq 3 type i\n"));

@@ -12,7 +12,8 @@ from tests.support import BUILD, ROOT, peer_program
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [pytest.param(block.splitlines(), id=f"{page.name} {block.split()[0]}")
-            for page in PAGES for block in re.findall(r"```redis\n(.*?)```", page.read_text(), re.S)]
+            for page in PAGES
+            for block in re.findall(r"```redis\n(.*?)```", page.read_text(), re.S)]
 
 
 @pytest.mark.parametrize("lines", EXAMPLES)
