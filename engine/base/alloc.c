@@ -53,7 +53,7 @@ struct mem_stats mem_stats(void) {
     size_t slab_bytes = slab_live_bytes();
     stats.allocated += slab_bytes;
     stats.active += slab_bytes;
-    stats.resident += slab_bytes;
+    stats.resident += slab_bytes + slab_warm_bytes();
     return stats;
 }
 
@@ -62,5 +62,6 @@ int64_t mem_thread_balance(void) {
 }
 
 void mem_purge(void) {
+    slab_trim(SIZE_MAX);
     heap_purge();
 }

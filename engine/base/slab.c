@@ -12,7 +12,16 @@ void slab_free(void *slab) {
     mem_free(slab);
 }
 
+bool slab_trim(size_t most) {
+    (void)most;
+    return false;
+}
+
 /* The heap has counted them already. */
+size_t slab_warm_bytes(void) {
+    return 0;
+}
+
 size_t slab_live_bytes(void) {
     return 0;
 }
@@ -32,15 +41,14 @@ int64_t slab_thread_balance(void) {
 
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define REGION_SIZE (64 * MIB)
-enum { WARM_MAX = 32 };
+enum { WARM_KEPT = 32 };
 
 /* The allocator's state, which like malloc's belongs to the process. */
 static struct {
     pthread_mutex_t lock;
-    uint8_t *next, *end;  /* what is left of the newest region */
-    void *warm[WARM_MAX]; /* freed, with their pages kept */
-    size_t warm_count;
-    struct buffer cold; /* of void *: freed, with their pages given back */
+    uint8_t *next, *end; /* what is left of the newest region */
+    struct buffer warm;  /* of void *: freed, with their pages kept */
+    struct buffer cold;  /* of void *: freed, with their pages given back */
     atomic_size_t live_bytes;
 } source = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -55,12 +63,14 @@ static void map_region(void) {
     madvise(start, size, MADV_HUGEPAGE);
 }
 
+static void *pop(struct buffer *slabs) {
+    slabs->size -= sizeof(void *);
+    return ARRAY_ITEMS(slabs, void *)[ARRAY_COUNT(slabs, void *)];
+}
+
 static void *take(void) {
-    if (source.warm_count) return source.warm[--source.warm_count];
-    if (source.cold.size) {
-        source.cold.size -= sizeof(void *);
-        return ARRAY_ITEMS(&source.cold, void *)[ARRAY_COUNT(&source.cold, void *)];
-    }
+    if (source.warm.size) return pop(&source.warm);
+    if (source.cold.size) return pop(&source.cold);
     if (source.next == source.end) map_region();
     source.next += SLAB_SIZE;
     return source.next - SLAB_SIZE;
@@ -79,15 +89,29 @@ void slab_free(void *slab) {
     source.live_bytes -= SLAB_SIZE;
     thread_balance -= SLAB_SIZE;
     pthread_mutex_lock(&source.lock);
-    if (source.warm_count < WARM_MAX) {
-        source.warm[source.warm_count++] = slab;
-    } else {
+    *ARRAY_PUSH(&source.warm, void *) = slab;
+    pthread_mutex_unlock(&source.lock);
+}
+
+bool slab_trim(size_t most) {
+    pthread_mutex_lock(&source.lock);
+    for (; most > 0 && ARRAY_COUNT(&source.warm, void *) > WARM_KEPT; most--) {
+        void *slab = pop(&source.warm);
         pthread_mutex_unlock(&source.lock);
         madvise(slab, SLAB_SIZE, MADV_DONTNEED);
         pthread_mutex_lock(&source.lock);
         *ARRAY_PUSH(&source.cold, void *) = slab;
     }
+    bool more = ARRAY_COUNT(&source.warm, void *) > WARM_KEPT;
     pthread_mutex_unlock(&source.lock);
+    return more;
+}
+
+size_t slab_warm_bytes(void) {
+    pthread_mutex_lock(&source.lock);
+    size_t count = ARRAY_COUNT(&source.warm, void *);
+    pthread_mutex_unlock(&source.lock);
+    return count * SLAB_SIZE;
 }
 
 size_t slab_live_bytes(void) {

@@ -306,7 +306,7 @@ int64_t eviction_tick(struct engine *engine) {
             work_off_excess(engine, SLICE_BYTES);
     }
     for (int i = 0; i < SLICE_SLABS && (more = compact(engine)); i++) continue;
-    e->behind |= more;
+    e->behind |= slab_trim(SLICE_SLABS) || more;
     if (!e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
     return engine->now_ms + disposal_is_pending(engine->disposal);
 }

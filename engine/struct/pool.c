@@ -54,6 +54,7 @@ void pool_clear(struct pool *p) {
     for (size_t i = 0; i < POOL_CLASSES; i++) free_all(&p->classes[i].with_room, slab_free);
     free_all(&p->full, slab_free);
     free_all(&p->singles, mem_free);
+    slab_trim(p->held_bytes / SLAB_SIZE);
     pool_init(p);
 }
 
