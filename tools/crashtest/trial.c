@@ -66,7 +66,10 @@ static enum status judge_recovery(struct world *w, bool was_damaged, struct erro
 static enum status start_with_damage(struct trial *t, struct error *err) {
     struct world *w = &t->world;
     bool hit_checkpoint = t->damage.target == DAMAGE_TO_CHECKPOINT;
-    bool must_start = hit_checkpoint ? t->has_spare_checkpoint : t->damage.target == DAMAGE_TO_HEAD;
+    /* With both of HEAD's slots gone, a gap from when logging was off looks like a lost file. */
+    bool head_heals = t->damage.kind == DAMAGE_FLIP || !w->may_stop_logging;
+    bool must_start =
+        hit_checkpoint ? t->has_spare_checkpoint : t->damage.target == DAMAGE_TO_HEAD && head_heals;
     t->has_spare_checkpoint &= !hit_checkpoint;
     enum status st = open_store(t, err);
     damage_undo(&t->damage, &w->disk, st != STATUS_OK);
