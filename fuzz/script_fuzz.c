@@ -11,7 +11,10 @@ static const char check_unpacking[] =
     "local whole = ARGV[1]:sub(1, stop)\n"
     "assert(cmsgpack.unpack_one(whole) == -1)\n"
     "assert(#whole == 1 or not pcall(cmsgpack.unpack, whole:sub(1, -2)))\n"
-    "local again = cmsgpack.unpack(cmsgpack.pack(value))\n"
+    "local back, again = pcall(cmsgpack.unpack, cmsgpack.pack(value))\n"
+    /* A table that is too deep is packed as nil, which cannot be a key. */
+    "if not back and #whole > 16 and again:find('index is nil') then return 1 end\n"
+    "assert(back, again)\n"
     "assert(type(again) == type(value))\n"
     "assert(type(value) == 'table' or again == value or value ~= value)\n"
     "return 1\n";

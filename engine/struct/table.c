@@ -10,7 +10,7 @@ enum {
     SPILL_STUCK = 15,
     MERGED_ITEMS_MAX = SEGMENT_ITEMS_MAX / 3,
     RESERVED_ITEMS_MAX = SEGMENT_ITEMS_MAX * 15 / 16, /* on average; chance adds to some */
-    PREFETCH_DISTANCE = 16,
+    PREFETCH_DISTANCE = 32,
 };
 
 /* An item on its way to a new segment. */
@@ -164,6 +164,12 @@ static struct table_segment new_segment(unsigned depth, size_t bucket_count) {
                                   .earliest_ms = NEVER};
 }
 
+/* A short key lies near its item's start, but often just across the end of a cache line. */
+static void prefetch_key(const void *item) {
+    PREFETCH(item);
+    PREFETCH((const uint8_t *)item + CACHE_LINE / 2 - 1);
+}
+
 /* Moves a segment's items to `movers`, frees it, and returns how many there were. */
 static size_t evacuate(const struct table *t, const struct table_segment *s, struct mover *movers) {
     struct table_bucket *buckets = segment_buckets(s);
@@ -171,9 +177,9 @@ static size_t evacuate(const struct table *t, const struct table_segment *s, str
     for (const struct table_bucket *b = buckets; b < buckets + s->bucket_count; b++)
         for (uint64_t slots = bucket_occupied(b); slots; slots &= slots - 1)
             movers[count++].item = bucket_item(b, first_slot(slots));
-    for (size_t i = 0; i < MIN(count, (size_t)PREFETCH_DISTANCE); i++) PREFETCH(movers[i].item);
+    for (size_t i = 0; i < MIN(count, (size_t)PREFETCH_DISTANCE); i++) prefetch_key(movers[i].item);
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count) PREFETCH(movers[i + PREFETCH_DISTANCE].item);
+        if (i + PREFETCH_DISTANCE < count) prefetch_key(movers[i + PREFETCH_DISTANCE].item);
         movers[i].hash = table_hash(t, t->type->key(movers[i].item));
         movers[i].deadline_ms = s->earliest_ms == NEVER ? NEVER : item_deadline(t, movers[i].item);
     }
