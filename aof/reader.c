@@ -22,10 +22,9 @@ struct aof_reader {
     uint64_t segment_lsn;   /* of the open segment; 0 before the first */
     uint64_t successor_lsn; /* of the next one in the list; 0 if there is none */
     struct aof_scanner scanner;
-    uint64_t chain_salt;       /* of its predecessor, if that was read to the end; otherwise 0 */
-    struct position chain_end; /* then its first LSN, and where its last frame ends */
-    const char *header_fault;  /* why its frames cannot be used */
-    bool is_stranger;          /* it does not fit the chain, in a way that no crash explains */
+    uint64_t chain_salt;      /* of its predecessor, if that was read to the end; otherwise 0 */
+    const char *header_fault; /* why its frames cannot be used */
+    bool is_stranger;         /* it does not fit the chain, in a way that no crash explains */
     struct position next;
     /* All before `settled` is vouched for. `candidate` is the next position to become so. */
     struct position settled, candidate;
@@ -193,7 +192,6 @@ static enum status open_segment(struct aof_reader *r, struct error *err) {
 static enum status enter_successor(struct aof_reader *r, struct error *err) {
     bool is_chained = !r->header_fault && r->next.lsn == r->successor_lsn;
     r->chain_salt = is_chained ? r->scanner.header.salt : 0;
-    r->chain_end = (struct position){r->segment_lsn, is_chained ? r->next.offset : 0};
     r->earlier_bytes += r->next.offset;
     r->segment_lsn = r->successor_lsn;
     r->successor_lsn = segment_after(r, r->segment_lsn);
@@ -287,8 +285,6 @@ static void describe_stop(struct aof_reader *r) {
     stop->settled_lsn = MAX(r->vouched_lsn, r->options.from_lsn - 1);
     stop->settled_offset = r->settled.offset;
     stop->previous_salt = salt_to_continue(r);
-    stop->previous_lsn = r->chain_end.lsn;
-    stop->previous_end = r->chain_end.offset;
     stop->in_segment = r->next.lsn == stop->next_lsn;
 }
 

@@ -35,8 +35,7 @@ struct aof_stop {
     uint64_t settled_lsn;    /* all up to here is vouched for, or was not asked for */
     uint64_t settled_offset; /* all of that segment before here is too */
     uint64_t previous_salt;  /* for a segment that starts at next_lsn */
-    uint64_t previous_lsn, previous_end; /* of the segment before, if that was read to its end */
-    bool in_segment;                     /* next_lsn belongs at `offset` of that segment */
+    bool in_segment;         /* next_lsn belongs at `offset` of that segment */
 };
 
 /* Borrows `fs` until close. A folder without a log is an empty log. */
@@ -61,7 +60,6 @@ uint64_t aof_reader_next_lsn(const struct aof_reader *r);
 struct fs *aof_reader_fs(const struct aof_reader *r);
 struct folder_id aof_reader_folder(const struct aof_reader *r); /* Unknown for an empty log. */
 const char *aof_reader_file(const struct aof_reader *r);        /* Of the last frame. */
-/* The size, at open, of the segments from from_lsn on, and how much of it has been read.
- */
+/* The size, at open, of the segments from from_lsn on, and how much of it has been read. */
 uint64_t aof_reader_total_bytes(const struct aof_reader *r);
 uint64_t aof_reader_done_bytes(const struct aof_reader *r);

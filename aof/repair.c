@@ -59,7 +59,9 @@ static enum status settle_kept_frames(struct fs *fs, const struct aof_stop *stop
     for (size_t i = 1; i < ARRAY_COUNT(segments, uint64_t) && st == STATUS_OK; i++)
         if (first[i] <= stop->segment_lsn && first[i] - 1 > stop->settled_lsn)
             st = settle(fs, first[i - 1], 0, UINT64_MAX, err);
-    if (st != STATUS_OK || !stop->in_segment || stop->offset == 0) return st;
+    if (st != STATUS_OK || !stop->in_segment) return st;
+    /* A segment whose header is torn stays, empty. Were it removed, the one before it would be the
+     * last, and bytes of it that this start had no reason to read would count at the next. */
     bool all_settled = stop->next_lsn - 1 <= stop->settled_lsn;
     uint64_t from = all_settled ? stop->offset : stop->settled_offset;
     return settle(fs, stop->segment_lsn, from, stop->offset, err);
@@ -72,16 +74,11 @@ enum status aof_repair(struct aof_reader *r, struct aof_repair *done, struct err
 
     struct buffer segments = {0};
     enum status st = aof_segment_list(fs, &segments, err);
-    bool header_is_torn = stop->in_segment && stop->offset == 0;
-    if (st == STATUS_OK && stop->in_segment && !header_is_torn && stop->tail_end > stop->offset)
+    if (st == STATUS_OK && stop->in_segment && stop->tail_end > stop->offset)
         st = keep_tail(fs, stop, done, err);
-    /* The segment before is about to be the last, and what trails its frames would then count. */
-    if (st == STATUS_OK && header_is_torn && stop->previous_end)
-        st = settle(fs, stop->previous_lsn, stop->previous_end, stop->previous_end, err);
     for (size_t i = 0; i < ARRAY_COUNT(&segments, uint64_t) && st == STATUS_OK; i++) {
         uint64_t first_lsn = ARRAY_ITEMS(&segments, uint64_t)[i];
-        if (first_lsn > stop->segment_lsn || (first_lsn == stop->segment_lsn && header_is_torn))
-            st = set_segment_aside(fs, first_lsn, done, err);
+        if (first_lsn > stop->segment_lsn) st = set_segment_aside(fs, first_lsn, done, err);
     }
     /* A segment of the abandoned future must not come back once new writes reuse its LSNs. */
     if (st == STATUS_OK) st = fs_sync(fs, err);

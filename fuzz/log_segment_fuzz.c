@@ -91,9 +91,7 @@ static void check_repair(struct aof_reader *reader, const struct aof_reader_opti
     FUZZ_CHECK(aof_reader_open(aof_reader_fs(reader), options, &again, &err) == STATUS_OK);
     struct run after = read_run(again, 0);
     FUZZ_CHECK(after.status == STATUS_NOT_FOUND);
-    /* Bytes after a segment's last frame are not looked at while it has a successor. */
-    const struct aof_stop *stop = aof_reader_stop(again);
-    FUZZ_CHECK(stop->torn_bytes == 0 || stop->segment_lsn < aof_reader_stop(reader)->segment_lsn);
+    FUZZ_CHECK(aof_reader_stop(again)->torn_bytes == 0);
     FUZZ_CHECK(after.next_lsn == before.next_lsn && after.digest == before.digest);
     aof_reader_close(again);
 }
