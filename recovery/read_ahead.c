@@ -1,6 +1,7 @@
 #include "recovery/read_ahead.h"
 
 #include "engine/base/alloc.h"
+#include "engine/base/slab.h"
 
 enum { QUEUE_BATCHES = 4 };
 #define BATCH_BYTES MIB
@@ -49,6 +50,7 @@ static void fill_job(void *context) {
             (struct held_frame){frame, batch->bytes.size, file_at};
         buffer_append(&batch->bytes, frame.payload);
     }
+    slab_restock(); /* for the keys that these frames will add */
     batch->status = r->status;
     batch->done_bytes = aof_reader_done_bytes(r->reader);
     batch->total_bytes = aof_reader_total_bytes(r->reader);

@@ -2,6 +2,8 @@
 
 #include <sys/eventfd.h>
 
+#include "engine/base/slab.h"
+
 /* Room in the log is asked for this far ahead, so that most writes need not ask. */
 #define ADMISSION_STEP (64 * KIB)
 /* Kept behind the last write that is admitted, for what it logs beyond its arguments: a script's
@@ -48,11 +50,24 @@ static void look_for_room(struct store *s) {
     if (has_room(s, s->engine->effects.bytes.size + ADMISSION_STEP)) set_disk_full(s, false);
 }
 
+static struct worker *memory_worker(struct store *s) {
+    if (!s->memory_worker)
+        s->memory_worker = worker_start(s->platform.scheduler, "cairn-memory", (struct job){0});
+    return s->memory_worker;
+}
+
 static void dispose(void *context, void (*release)(void *), void *garbage) {
-    struct store *s = context;
-    if (!s->disposer)
-        s->disposer = worker_start(s->platform.scheduler, "cairn-free", (struct job){0});
-    worker_submit(s->disposer, release, garbage);
+    worker_submit(memory_worker(context), release, garbage);
+}
+
+static void restock_job(void *unused) {
+    (void)unused;
+    slab_restock();
+}
+
+static void keep_slabs_in_stock(struct store *s) {
+    if (slab_stock_is_low() && worker_finished(memory_worker(s)) >= s->restock_ticket)
+        s->restock_ticket = worker_submit(memory_worker(s), restock_job, NULL);
 }
 
 static void set_time(void *context) {
@@ -146,6 +161,7 @@ enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
     int64_t due_ms = engine_tick(s->engine), now_ms = s->engine->now_ms;
     if (due_ms < now_ms + AOF_POLL_MS) *wait_ms = due_ms > now_ms ? (int)(due_ms - now_ms) : 0;
     if (s->disk_full) look_for_room(s);
+    keep_slabs_in_stock(s);
     enum status st = store_commit(s, false, err);
     if (st != STATUS_OK || !s->log) return st;
     if (store_checkpoints_tick(s)) *wait_ms = 0;

@@ -182,7 +182,7 @@ void store_close(struct store *s) {
     worker_stop(s->checkpointer);
     aof_writer_close(s->log);
     if (s->owns_fs) fs_close(s->fs);
-    worker_stop(s->disposer);
+    worker_stop(s->memory_worker);
     if (s->engine) s->engine->host = (struct engine_host){0};
     engine_free(s->engine);
     if (s->wake_fd >= 0) close(s->wake_fd);

@@ -37,7 +37,8 @@ struct store {
     struct engine *engine;
     struct recovery_report recovered;
     int wake_fd;
-    struct worker *disposer, *checkpointer; /* started when first needed */
+    struct worker *memory_worker, *checkpointer; /* started when first needed */
+    uint64_t restock_ticket;
 
     struct fs *fs; /* NULL, like the log, in memory only */
     bool owns_fs;

@@ -62,6 +62,10 @@ int64_t mem_thread_balance(void) {
 }
 
 void mem_purge(void) {
-    slab_trim(SIZE_MAX);
+    slab_purge();
     heap_purge();
+}
+
+void mem_touch(void *block, size_t size) {
+    for (size_t at = 0; at < size; at += 4 * KIB) ((volatile uint8_t *)block)[at] = 0;
 }

@@ -39,3 +39,5 @@ struct mem_stats mem_stats(void);
 int64_t mem_thread_balance(void);
 /* Gives unused pages back to the system now. */
 void mem_purge(void);
+/* Has the system supply a block's pages now, on this thread. What the block held is lost. */
+void mem_touch(void *block, size_t size);

@@ -17,6 +17,14 @@ bool slab_trim(size_t most) {
     return false;
 }
 
+void slab_purge(void) {}
+
+bool slab_stock_is_low(void) {
+    return false;
+}
+
+void slab_restock(void) {}
+
 /* The heap has counted them already. */
 size_t slab_warm_bytes(void) {
     return 0;
@@ -41,7 +49,13 @@ int64_t slab_thread_balance(void) {
 
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define REGION_SIZE (64 * MIB)
-enum { WARM_KEPT = 32 };
+enum {
+    WARM_KEPT = 32,
+    STOCK_STEP = HUGE_PAGE_SIZE / SLAB_SIZE,
+    STOCK_LOW = 2 * STOCK_STEP,
+    GROWING_TAKEN = 8, /* between two trims */
+};
+#define STOCKED_FROM_BYTES (16 * MIB) /* Below this, a stock would be much of the whole. */
 
 /* The allocator's state, which like malloc's belongs to the process. */
 static struct {
@@ -49,6 +63,8 @@ static struct {
     uint8_t *next, *end; /* what is left of the newest region */
     struct buffer warm;  /* of void *: freed, with their pages kept */
     struct buffer cold;  /* of void *: freed, with their pages given back */
+    size_t taken;        /* since the last trim */
+    atomic_bool is_low;
     atomic_size_t live_bytes;
 } source = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -68,19 +84,26 @@ static void *pop(struct buffer *slabs) {
     return ARRAY_ITEMS(slabs, void *)[ARRAY_COUNT(slabs, void *)];
 }
 
-static void *take(void) {
-    if (source.warm.size) return pop(&source.warm);
-    if (source.cold.size) return pop(&source.cold);
+static void *take_fresh(void) {
     if (source.next == source.end) map_region();
     source.next += SLAB_SIZE;
     return source.next - SLAB_SIZE;
+}
+
+static void check_stock(void) {
+    size_t count = ARRAY_COUNT(&source.warm, void *) + ARRAY_COUNT(&source.cold, void *);
+    source.is_low = count < STOCK_LOW && source.taken >= GROWING_TAKEN &&
+                    source.live_bytes >= STOCKED_FROM_BYTES;
 }
 
 void *slab_alloc(void) {
     source.live_bytes += SLAB_SIZE;
     thread_balance += SLAB_SIZE;
     pthread_mutex_lock(&source.lock);
-    void *slab = take();
+    struct buffer *freed = source.warm.size ? &source.warm : &source.cold;
+    void *slab = freed->size ? pop(freed) : take_fresh();
+    source.taken++;
+    check_stock();
     pthread_mutex_unlock(&source.lock);
     return slab;
 }
@@ -93,18 +116,49 @@ void slab_free(void *slab) {
     pthread_mutex_unlock(&source.lock);
 }
 
-bool slab_trim(size_t most) {
-    pthread_mutex_lock(&source.lock);
-    for (; most > 0 && ARRAY_COUNT(&source.warm, void *) > WARM_KEPT; most--) {
+static bool trim_to(size_t kept, size_t most) {
+    for (; most > 0 && ARRAY_COUNT(&source.warm, void *) > kept; most--) {
         void *slab = pop(&source.warm);
         pthread_mutex_unlock(&source.lock);
         madvise(slab, SLAB_SIZE, MADV_DONTNEED);
         pthread_mutex_lock(&source.lock);
         *ARRAY_PUSH(&source.cold, void *) = slab;
     }
-    bool more = ARRAY_COUNT(&source.warm, void *) > WARM_KEPT;
+    return ARRAY_COUNT(&source.warm, void *) > kept;
+}
+
+bool slab_trim(size_t most) {
+    pthread_mutex_lock(&source.lock);
+    bool more = trim_to(source.taken >= GROWING_TAKEN ? STOCK_LOW + STOCK_STEP : WARM_KEPT, most);
+    if (!more) source.taken = 0;
     pthread_mutex_unlock(&source.lock);
     return more;
+}
+
+void slab_purge(void) {
+    pthread_mutex_lock(&source.lock);
+    trim_to(0, SIZE_MAX);
+    pthread_mutex_unlock(&source.lock);
+}
+
+bool slab_stock_is_low(void) {
+    return source.is_low;
+}
+
+void slab_restock(void) {
+    while (source.is_low) {
+        uint8_t *slabs[STOCK_STEP];
+        pthread_mutex_lock(&source.lock);
+        for (size_t i = 0; i < STOCK_STEP; i++) slabs[i] = take_fresh();
+        pthread_mutex_unlock(&source.lock);
+
+        for (size_t i = 0; i < STOCK_STEP; i++) mem_touch(slabs[i], SLAB_SIZE);
+
+        pthread_mutex_lock(&source.lock);
+        for (size_t i = STOCK_STEP; i-- > 0;) *ARRAY_PUSH(&source.warm, void *) = slabs[i];
+        check_stock();
+        pthread_mutex_unlock(&source.lock);
+    }
 }
 
 size_t slab_warm_bytes(void) {

@@ -15,6 +15,12 @@ void *slab_alloc(void);
 void slab_free(void *slab);
 /* Gives the pages of up to `most` freed slabs back, and returns whether there are more. */
 bool slab_trim(size_t most);
+void slab_purge(void); /* Gives all of them back. */
+
+/* The first touch of a huge page can take milliseconds, in a virtual machine above all. So while
+ * slabs are being taken quickly, a thread that nobody waits for should keep a few MB touched. */
+bool slab_stock_is_low(void);
+void slab_restock(void);
 
 static inline void *slab_of(const void *address) {
     return (char *)address - ((uintptr_t)address & (SLAB_SIZE - 1));

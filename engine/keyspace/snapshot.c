@@ -10,6 +10,7 @@
 
 enum {
     BLOCK_SIZE = 60 * 1024,
+    STEP_SIZE = 22 * 1024, /* The last step takes a block past its size by up to this. */
     FIRST_CHUNK_SIZE = 16 * 1024,
     CHUNK_SIZE = 64 * 1024,
     SLICE_CHUNKS = 8,
@@ -229,7 +230,7 @@ static void merge_saved(struct snapshot *s, struct db_walk *walk) {
     }
 }
 
-/* Passes over about as many keys as fill a block, going by the last step. */
+/* Passes over about as many keys as give STEP_SIZE bytes, going by the last step. */
 static void step(struct snapshot *s, struct db_walk *walk) {
     uint64_t from = walk->position;
     size_t size_before = s->block.bytes.size;
@@ -243,8 +244,7 @@ static void step(struct snapshot *s, struct db_walk *walk) {
     walk->position = to;
     merge_saved(s, walk);
 
-    size_t fitting =
-        s->step_keys * (BLOCK_SIZE + BLOCK_SIZE / 8) / (s->block.bytes.size - size_before + 1);
+    size_t fitting = s->step_keys * STEP_SIZE / (s->block.bytes.size - size_before + 1);
     size_t most = MIN(2 * s->step_keys, (size_t)STEP_KEYS_MAX);
     s->step_keys = MAX(MIN(fitting, most), (size_t)STEP_KEYS_MIN);
 }

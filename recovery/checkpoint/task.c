@@ -6,8 +6,10 @@
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
 
-enum { SLICE_US = 1000, HURRY_US = 4000, BATCH_BLOCKS = 16, QUEUE_BATCHES = 12 };
+enum { SLICE_US = 500, HURRY_US = 4000, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
+#define BLOCK_ROOM (96 * KIB)
 #define BATCH_BYTES MIB
+#define BATCH_KEYS 8000 /* roughly, if they are small */
 
 enum stage { WALKING, SEALING, AWAITING_LOG, PUBLISHING, RETIRING, DISCARDING, OVER };
 
@@ -39,6 +41,13 @@ struct checkpoint_task {
 static void note_status(struct checkpoint_task *t, enum status st) {
     t->status = st;
     if (st != STATUS_OK) t->stopped = true;
+}
+
+/* Spares the engine's thread the first touch of the queue's memory. */
+static void prepare_job(void *context) {
+    struct batch *batch = context;
+    for (size_t i = 0; i < BATCH_BLOCKS; i++)
+        mem_touch(buffer_reserve(&batch->blocks[i].bytes, BLOCK_ROOM), BLOCK_ROOM);
 }
 
 static void write_job(void *context) {
@@ -97,6 +106,8 @@ enum status checkpoint_task_begin(const struct checkpoint_task_options *options,
         t->result.key_count += snapshot_key_count(t->snapshot, db);
     t->writer = checkpoint_writer_new(options->fs, options->folder, t->result.lsn, &engine->secret,
                                       t->result.time_ms);
+    for (size_t i = 0; i < MIN(t->result.key_count / BATCH_KEYS, QUEUE_BATCHES); i++)
+        t->queue[i].ticket = worker_submit(options->worker, prepare_job, &t->queue[i]);
     *out = t;
     return STATUS_OK;
 }
