@@ -6,7 +6,12 @@
 #include "engine/commands/call.h"
 #include "engine/commands/families.h"
 
-enum { SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS, ERROR_CODES_MAX = 128 };
+enum {
+    SLOT_BITS = 10,
+    SLOT_COUNT = 1 << SLOT_BITS,
+    COMMANDS_MAX = SLOT_COUNT / 2,
+    ERROR_CODES_MAX = 128
+};
 
 /* A name's first eight bytes in lower case, and its size: for most names, all of it. */
 struct slot {
@@ -18,7 +23,10 @@ struct slot {
 struct registry {
     struct slot slots[SLOT_COUNT];
     const struct command *by_opcode[OPCODE_LIMIT];
-    struct buffer commands; /* of struct command * */
+    struct command *commands; /* room for COMMANDS_MAX, so that they stay where they are */
+    size_t command_count;
+    struct command_stats stats[COMMANDS_MAX]; /* of subcommands too */
+    size_t stats_count;
     struct error_count errors[ERROR_CODES_MAX];
     size_t error_count;
 };
@@ -67,34 +75,38 @@ static const struct command help_row = {.name = "help",
                                         .syntax = "",
                                         .summary = "Lists the subcommands."};
 
-static void copy_row(struct command *copy, const struct command *row, const char *group,
-                     const struct command *parent) {
-    struct buffer full_name = {0};
-    if (parent) buffer_printf(&full_name, "%s|", parent->name);
-    buffer_append(&full_name, slice_of(row->name));
+static void copy_row(struct registry *r, struct command *copy, const struct command *row,
+                     const char *group, const struct command *parent) {
+    assert(r->stats_count < COMMANDS_MAX);
     *copy = *row;
     copy->group = group;
-    copy->full_name = buffer_string(&full_name);
+    copy->full_name = row->name;
     copy->parent = parent;
-    copy->stats = mem_zalloc(sizeof *copy->stats);
+    copy->stats = &r->stats[r->stats_count++];
+    if (parent) {
+        struct buffer full_name = {0};
+        buffer_append(&full_name, slice_of(parent->name));
+        buffer_append_u8(&full_name, '|');
+        buffer_append(&full_name, slice_of(row->name));
+        copy->full_name = buffer_string(&full_name);
+    }
     if (!row->subcommands) return;
 
     size_t count = 0;
     while (row->subcommands[count].name) count++;
     struct command *copies = mem_zalloc((count + 2) * sizeof *copies);
     for (size_t i = 0; i <= count; i++)
-        copy_row(&copies[i], i < count ? &row->subcommands[i] : &help_row, group, copy);
+        copy_row(r, &copies[i], i < count ? &row->subcommands[i] : &help_row, group, copy);
     copy->subcommands = copies;
 }
 
 static void add_row(struct registry *r, const struct command *row, const char *group) {
-    struct command *copy = mem_alloc(sizeof *copy);
-    copy_row(copy, row, group, NULL);
+    struct command *copy = &r->commands[r->command_count++];
+    copy_row(r, copy, row, group, NULL);
     struct slice name = slice_of(row->name);
     struct slot *slot = &r->slots[slot_for(r, name)];
-    assert(!slot->command && registry_count(r) < SLOT_COUNT / 2);
+    assert(!slot->command);
     *slot = (struct slot){prefix_of(name), name.size, copy};
-    *ARRAY_PUSH(&r->commands, struct command *) = copy;
     /* Other rows may share an opcode, to be logged as the first. */
     if (row->opcode && !r->by_opcode[row->opcode]) r->by_opcode[row->opcode] = copy;
 }
@@ -106,24 +118,21 @@ void registry_add(struct registry *r, const struct command_family *family) {
 
 struct registry *registry_new(void) {
     struct registry *r = mem_zalloc(sizeof *r);
+    r->commands = mem_alloc(COMMANDS_MAX * sizeof *r->commands);
     for (const struct command_family *const *family = engine_families; *family; family++)
         registry_add(r, *family);
     return r;
 }
 
-static void free_parts(const struct command *c) {
-    for (const struct command *sub = c->subcommands; sub && sub->name; sub++) free_parts(sub);
-    mem_free((void *)c->subcommands);
-    mem_free((void *)c->full_name);
-    mem_free(c->stats);
-}
-
 void registry_free(struct registry *r) {
-    for (size_t i = 0; i < registry_count(r); i++) {
-        free_parts(registry_at(r, i));
-        mem_free((void *)registry_at(r, i));
+    for (size_t i = 0; i < r->command_count; i++) {
+        const struct command *subcommands = r->commands[i].subcommands;
+        if (!subcommands) continue;
+        for (const struct command *sub = subcommands; sub->name; sub++)
+            mem_free((void *)sub->full_name);
+        mem_free((void *)subcommands);
     }
-    buffer_free(&r->commands);
+    mem_free(r->commands);
     mem_free(r);
 }
 
@@ -142,11 +151,11 @@ const struct command *registry_by_opcode(const struct registry *r, enum opcode o
 }
 
 size_t registry_count(const struct registry *r) {
-    return ARRAY_COUNT(&r->commands, struct command *);
+    return r->command_count;
 }
 
 const struct command *registry_at(const struct registry *r, size_t index) {
-    return ARRAY_ITEMS(&r->commands, struct command *)[index];
+    return &r->commands[index];
 }
 
 void registry_count_error(struct registry *r, struct slice message) {
@@ -169,12 +178,7 @@ const struct error_count *registry_errors(const struct registry *r, size_t *coun
     return r->errors;
 }
 
-static void reset_stats(const struct command *c) {
-    *c->stats = (struct command_stats){0};
-    for (const struct command *sub = c->subcommands; sub && sub->name; sub++) reset_stats(sub);
-}
-
 void registry_reset_stats(struct registry *r) {
-    for (size_t i = 0; i < registry_count(r); i++) reset_stats(registry_at(r, i));
+    memset(r->stats, 0, sizeof r->stats);
     r->error_count = 0;
 }
