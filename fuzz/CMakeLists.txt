@@ -7,6 +7,12 @@ add_library(fuzz_libfuzzer OBJECT driver/libfuzzer.c)
 target_link_libraries(fuzz_replay PUBLIC fuzz_support)
 target_link_libraries(fuzz_libfuzzer PUBLIC fuzz_support)
 
+# What drives the product is no guide to a fuzzer, and tracing it takes time.
+if(CAIRN_SANITIZE MATCHES "fuzzer-no-link")
+  set_property(TARGET cairn_workload unit_support APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=fuzzer-no-link)
+endif()
+
 # Each NAME_fuzz.c is a harness: see harness.h.
 file(GLOB harnesses CONFIGURE_DEPENDS *_fuzz.c)
 foreach(source ${harnesses})

@@ -5,16 +5,29 @@
 #include "fuzz/harness.h"
 #include "tests/unit/support/shadow.h"
 
-enum { CHECK_INTERVAL = 16, SEED_SIZE = 1500 };
+enum { CHECK_INTERVAL = 32, INPUT_SIZE = 1000, SEEDS_PER_GROUP = 8 };
 
-static const char *const groups[] = {NULL,          "string", "generic",    "list",
-                                     "hash",        "set",    "sorted-set", "geo",
-                                     "hyperloglog", "bitmap", "stream"};
+static const char *const groups[] = {
+    NULL,
+    "string",
+    "generic",
+    "list",
+    "hash",
+    "set",
+    "sorted-set",
+    "geo",
+    "hyperloglog",
+    "bitmap",
+    "stream",
+    "scripting,pubsub",
+    "server,connection,transactions",
+};
 
 /* Making a workload takes longer than most inputs do. */
 static struct workload *workload_for(size_t group) {
     static struct workload *workloads[COUNT_OF(groups)];
-    struct workload_options options = {.only = groups[group], .may_block = true};
+    struct workload_options options = {
+        .only = groups[group], .may_block = true, .exhaustive = true};
     struct error err;
     if (!workloads[group] && workload_new(&options, &workloads[group], &err) != STATUS_OK)
         fuzz_fail("%s", err.message);
@@ -40,9 +53,11 @@ void fuzz_one(struct slice input) {
 void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "engine/commands");
     fuzz_target(plan, "engine/keyspace");
+    fuzz_max_size(plan, INPUT_SIZE);
+    fuzz_reaches_widely(plan);
     struct random random = {0};
-    for (size_t i = 0; i < 2 * COUNT_OF(groups); i++) {
-        uint8_t seed[SEED_SIZE];
+    for (size_t i = 0; i < SEEDS_PER_GROUP * COUNT_OF(groups); i++) {
+        uint8_t seed[INPUT_SIZE];
         random_fill(&random, seed, sizeof seed);
         seed[1] = (uint8_t)i;
         fuzz_seed(plan, slice_make(seed, sizeof seed));

@@ -36,6 +36,9 @@ void fuzz_seed(struct fuzz_plan *plan, struct slice input);
 void fuzz_word(struct fuzz_plan *plan, struct slice word);
 /* The longest input worth trying; 4096 bytes if not given. */
 void fuzz_max_size(struct fuzz_plan *plan, size_t bytes);
+/* Says that one input passes through thousands of branches. Weighing inputs by how rare each branch
+ * is would then take longer than running them, so the fuzzer does not. */
+void fuzz_reaches_widely(struct fuzz_plan *plan);
 
 /* A wrong answer is a finding, like a crash. */
 #define FUZZ_CHECK(condition)                                                                      \

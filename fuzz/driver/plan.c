@@ -34,6 +34,10 @@ void fuzz_max_size(struct fuzz_plan *plan, size_t bytes) {
     plan->max_size = bytes;
 }
 
+void fuzz_reaches_widely(struct fuzz_plan *plan) {
+    plan->reaches_widely = true;
+}
+
 struct fuzz_plan fuzz_plan_make(void) {
     struct fuzz_plan plan = {.max_size = DEFAULT_MAX_SIZE};
     fuzz_describe(&plan);

@@ -6,6 +6,7 @@
 struct fuzz_plan {
     struct buffer targets, seeds, words; /* each item as buffer_append_sized writes it */
     size_t max_size;
+    bool reaches_widely;
 };
 
 struct fuzz_plan fuzz_plan_make(void);

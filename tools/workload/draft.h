@@ -39,7 +39,7 @@ struct draft {
     enum key_kind subject;
     bool bulk;         /* It has hundreds of members, which should be distinct. */
     bool cannot_block; /* so any timeout will do */
-    bool clock_free;
+    bool clock_free, exhaustive;
     int64_t now_ms;
 
     struct dice *dice;

@@ -2,13 +2,14 @@
 
 #include "engine/base/alloc.h"
 #include "engine/commands/registry.h"
-#include "tools/workload/workload.h"
 
 /* Sent even when they were not asked for. */
 #define SUPPORTING_COMMANDS "SET|del|copy|object|rpush|sadd|zadd|hset"
 
-bool workload_covers(const struct command *command) {
-    if (!command->run || command_among(command, "migrate|memory")) return false;
+bool workload_covers(const struct command *command, bool exhaustive) {
+    if (!command->run || command_among(command, "migrate|multi|exec|discard")) return false;
+    if (exhaustive) return true;
+    if (command_among(command, "memory")) return false;
     if (command_among(command, "scripting")) return command_among(command, "eval");
     return command->flags & (CMD_READ | CMD_WRITE) || command_among(command, "select|watch");
 }
@@ -16,7 +17,7 @@ bool workload_covers(const struct command *command) {
 /* Adding outweighs removing, so that values grow. */
 static unsigned usual_weight(const struct command *command) {
     if (command_among(command, "flushall|flushdb")) return 1;
-    if (command_among(command, "swapdb|select|watch")) return 6;
+    if (command_among(command, "swapdb|select|watch") || !workload_covers(command, false)) return 6;
     if (command_among(command, "zadd")) return 1000; /* for two kinds of key and many readers */
     if (command_among(command, "SET|hset|rpush|lpush|sadd|geoadd|pfadd|xadd|xreadgroup"))
         return 400;
@@ -55,8 +56,9 @@ enum status workload_check_syntax(const struct command *command, struct error *e
 }
 
 /* A command that cannot be drafted is left out; a unit test sees to it that there is none. */
-static void add_command(struct menu *menu, const struct command *command, const char *wanted) {
-    if (!workload_covers(command)) return;
+static void add_command(struct menu *menu, const struct command *command, const char *wanted,
+                        bool exhaustive) {
+    if (!workload_covers(command, exhaustive)) return;
     unsigned weight = usual_weight(command);
     if (wanted && !command_among(command, wanted))
         weight = command_among(command, SUPPORTING_COMMANDS) ? weight / 30 : 0;
@@ -88,16 +90,17 @@ static enum status check_all_offered(const struct menu *menu, char *wanted, stru
     return STATUS_OK;
 }
 
-enum status menu_build(struct menu *menu, const char *only, struct error *err) {
-    char *wanted = only ? mem_copy_string(slice_of(only)) : NULL;
+enum status menu_build(struct menu *menu, const struct workload_options *options,
+                       struct error *err) {
+    char *wanted = options->only ? mem_copy_string(slice_of(options->only)) : NULL;
     for (char *comma = wanted; comma && (comma = strchr(comma, ','));) *comma = '|';
 
     menu->registry = registry_new();
     for (size_t i = 0; i < registry_count(menu->registry); i++) {
         const struct command *command = registry_at(menu->registry, i);
-        add_command(menu, command, wanted);
+        add_command(menu, command, wanted, options->exhaustive);
         for (const struct command *sub = command->subcommands; sub && sub->name; sub++)
-            add_command(menu, sub, wanted);
+            add_command(menu, sub, wanted, options->exhaustive);
     }
     enum status st = check_all_offered(menu, wanted, err);
     mem_free(wanted);

@@ -3,6 +3,7 @@
 
 #include "tools/workload/sentence.h"
 #include "tools/workload/vocabulary.h"
+#include "tools/workload/workload.h"
 
 struct menu_item {
     const struct command *command;
@@ -17,7 +18,8 @@ struct menu {
     struct buffer tickets; /* of uint16_t: each item's index, as many times as its weight */
 };
 
-/* `only` is as in workload_options. The caller frees `menu`, which starts empty, in any case. */
-MUST_USE enum status menu_build(struct menu *menu, const char *only, struct error *err);
+/* The caller frees `menu`, which starts empty, in any case. */
+MUST_USE enum status menu_build(struct menu *menu, const struct workload_options *options,
+                                struct error *err);
 void menu_free(struct menu *menu);
 const struct menu_item *menu_choose(const struct menu *menu, struct dice *dice);

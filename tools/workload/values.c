@@ -8,16 +8,18 @@
     "2147483648|-2147483648|-2147483649|9223372036854775807|-9223372036854775808"
 #define NEARLY_INTEGERS "007|+1|-0|1.0| 1|1 |9223372036854775808|1e3|0x10"
 
-enum { BULK_NAMES = 600 };
+enum { BULK_NAMES = 600, CHUNKED_SIZE = 17000 };
 
 /* Text of a size next to one at which some encoding changes. Sizes repeat, and so does the text. */
 static void put_sized_text(struct draft *d, bool may_be_long) {
     static const int64_t thresholds[] = {8, 20, 44, 64, 64, 64, 127, 255, 511, 4096, 8192};
     size_t choices = COUNT_OF(thresholds) - (may_be_long ? 0 : 2);
     int64_t threshold = thresholds[dice_below(d->dice, choices)];
+    if (d->exhaustive && dice_percent(d->dice, 10)) threshold = CHUNKED_SIZE;
     size_t size = (size_t)dice_between(d->dice, threshold - 1, threshold + 1);
     uint8_t *text = buffer_extend(d->out, size);
-    for (size_t i = 0; i < size; i++) text[i] = (uint8_t)('a' + (size + i / 8) % 26);
+    for (size_t i = 0; i < size; i += 8)
+        memset(text + i, (int)('a' + (size + i / 8) % 26), MIN(size - i, (size_t)8));
 }
 
 static void put_odd_text(struct draft *d, bool may_be_long) {
@@ -153,7 +155,10 @@ void fill_serialized_value(struct draft *d) {
 }
 
 void fill_script(struct draft *d) {
-    put_one_of(d, "return {redis.call('INCR', 'script:n'), redis.call('GET', 'script:n')}|"
+    put_one_of(d, "return 1|"
+                  "return {true, false, {double = 1.5}, {big_number = '12'}, {map = {a = 1}}, "
+                  "{verbatim_string = {format = 'txt', string = 'x'}}}|"
+                  "return {redis.call('INCR', 'script:n'), redis.call('GET', 'script:n')}|"
                   "redis.call('RPUSH', 'script:list', #KEYS, #ARGV) "
                   "return redis.call('LPOP', 'script:list')|"
                   "redis.call('APPEND', 'script:text', 'x') "

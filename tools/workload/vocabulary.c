@@ -165,10 +165,16 @@ static const struct meaning {
     {"stream", "idmp-duration|idmp-maxsize", .words = "0|3600|7200"},
     {"scripting", "script", .fill = fill_script},
     {"scripting", "arg", .fill = fill_value},
+    /* The first is that of "return 1". */
+    {"scripting", "sha1",
+     .words =
+         "e0e1f9fabfc9d4800c877a703b823ac0578ff8db|0000000000000000000000000000000000000000|abc"},
+    {"pubsub", "channel|shardchannel", .words = "a|b|ab||__keyevent@0__:del"},
+    {"wait|waitaof", "numlocal|numreplicas|timeout", .words = "0|0|1|-1"},
 
     {NULL, "key|key1|key2|newkey|source|destination|src|dst|destkey|sourcekey", .fill = fill_key},
     {NULL, "numkeys|numfields|numids", .fill = fill_repeat_count},
-    {NULL, "value|ifeq-value|ifne-value", .fill = fill_value},
+    {NULL, "value|message|ifeq-value|ifne-value", .fill = fill_value},
     /* The first two are those of "x" and "value". */
     {NULL, "ifdeq-digest|ifdne-digest",
      .words = "eaf06c6480b2cd11|87D57E269B9DF0F0|0000000000000000|abc"},

@@ -35,7 +35,7 @@ enum status workload_new(const struct workload_options *options, struct workload
     struct workload *w = mem_zalloc(sizeof *w);
     w->options = *options;
     workload_restart(w, SLICE(""));
-    enum status st = menu_build(&w->menu, options->only, err);
+    enum status st = menu_build(&w->menu, options, err);
     if (st != STATUS_OK) workload_free(w);
     *out = st == STATUS_OK ? w : NULL;
     return st;
@@ -114,6 +114,7 @@ static enum key_kind add_arguments(struct workload *w, const struct menu_item *i
                       .bulk = repeats > 100,
                       .cannot_block = w->in_transaction,
                       .clock_free = w->options.clock_free,
+                      .exhaustive = w->options.exhaustive,
                       .now_ms = now_ms,
                       .dice = &w->dice,
                       .history = &w->history,

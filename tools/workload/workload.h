@@ -1,12 +1,14 @@
 /* Random commands for tests, from the `syntax` of each row of the command table, so that a new
  * command is exercised without anyone asking.
  *
- * Most commands succeed and build up a few keys of every type in databases 0 to 2. The rest have
+ * Most commands succeed and build up a few keys of every type in a few databases. The rest have
  * edge values, keys of the wrong type or mistakes. Some come inside MULTI and EXEC. The stream does
  * not depend on any reply, and is meant for one client. It never asks for more than about 1 MB. */
 #pragma once
 
 #include "engine/commands/command.h"
+
+enum { WORKLOAD_DATABASES = 3 };
 
 struct workload_options {
     uint64_t seed;
@@ -20,6 +22,9 @@ struct workload_options {
     /* A command may block for a few milliseconds. Otherwise those that could are sent inside a
      * transaction, where they do not. */
     bool may_block;
+    /* Adds the commands that touch no data, such as SUBSCRIBE and SCRIPT LOAD, and values so long
+     * that a checkpoint gives them in chunks. */
+    bool exhaustive;
 };
 
 struct workload_request {
@@ -43,7 +48,8 @@ struct workload_request workload_next(struct workload *w, int64_t now_ms);
 /* Whether all of `choices` has been used. */
 bool workload_out_of_choices(const struct workload *w);
 
-/* Whether workloads are meant to send this command or subcommand: all that read or write data. */
-bool workload_covers(const struct command *command);
+/* Whether workloads are meant to send this command or subcommand: all that read or write data, or
+ * if `exhaustive` all that can be sent at any time. */
+bool workload_covers(const struct command *command, bool exhaustive);
 /* Fails, saying why, if they cannot: its syntax is malformed or has an unknown placeholder. */
 MUST_USE enum status workload_check_syntax(const struct command *command, struct error *err);

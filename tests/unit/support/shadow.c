@@ -3,13 +3,16 @@
 #include <inttypes.h>
 
 #include "engine/base/alloc.h"
+#include "engine/client/blocking.h"
 #include "engine/client/dispatch.h"
+#include "engine/client/pubsub.h"
 #include "engine/commands/reply_reader.h"
+#include "engine/keyspace/eviction.h"
 #include "engine/keyspace/loader.h"
 #include "engine/keyspace/snapshot.h"
 #include "engine/replay.h"
 
-enum { COMMANDS_PER_CHECKPOINT = 400, SHOWN_WORDS = 10, SHOWN_WORD_SIZE = 24 };
+enum { SHOWN_WORDS = 10, SHOWN_WORD_SIZE = 24, SQUEEZE_BYTES = 500 };
 static const int64_t START_US = 1800000000000000;
 
 struct checkpoint {
@@ -20,13 +23,30 @@ struct checkpoint {
     struct buffer later_log; /* for each payload since the cut: a varint unit count, sized bytes */
 };
 
+/* Commands that would keep the main client from going on are sent by another. */
+enum role { MAIN, SUBSCRIBER, FIRST_WAITER, SECOND_WAITER, ROLE_COUNT };
+
+/* After how many commands each of these happens, on average. */
+struct pace {
+    unsigned checkpoint, tick, time_leap, squeeze;
+};
+
+struct garbage {
+    void (*release)(void *);
+    void *object;
+};
+
 struct shadow {
     struct random random;
+    struct pace pace;
     struct engine *engine, *copy;
-    struct client client;
+    struct client clients[ROLE_COUNT];
+    bool awaits_reply[ROLE_COUNT];
+    struct buffer garbage; /* of struct garbage */
     struct checkpoint checkpoint;
     unsigned check_interval, unchecked_count;
-    struct buffer unchecked; /* those commands, as text */
+    /* Those commands: for each, a count of words in one byte, and the words as sized bytes. */
+    struct buffer unchecked;
 };
 
 static void choose_limits(struct engine_settings *settings, struct random *r) {
@@ -47,6 +67,7 @@ static void choose_limits(struct engine_settings *settings, struct random *r) {
 static struct engine *new_engine(struct random *r, const struct hash_secret *secret) {
     struct engine_settings settings = {0};
     settings_init(engine_setting_table, &settings);
+    settings.databases = WORKLOAD_DATABASES;
     choose_limits(&settings, r);
     struct hash_secret fresh;
     random_fill(r, fresh.bytes, sizeof fresh.bytes);
@@ -56,6 +77,28 @@ static struct engine *new_engine(struct random *r, const struct hash_secret *sec
     return engine;
 }
 
+static void dispose_later(void *context, void (*release)(void *), void *object) {
+    struct shadow *s = context;
+    *ARRAY_PUSH(&s->garbage, struct garbage) = (struct garbage){release, object};
+}
+
+static void collect_garbage(struct shadow *s) {
+    const struct garbage *garbage = ARRAY_ITEMS(&s->garbage, struct garbage);
+    for (size_t i = 0; i < ARRAY_COUNT(&s->garbage, struct garbage); i++)
+        garbage[i].release(garbage[i].object);
+    s->garbage.size = 0;
+}
+
+/* Each is mostly rare, so that values grow and commands too meet keys that are due. */
+static struct pace choose_pace(struct random *r) {
+    struct pace pace = {.checkpoint = 400, .tick = 300, .time_leap = 200, .squeeze = 3000};
+    if (random_one_in(r, 3)) pace.checkpoint = 30;
+    if (random_one_in(r, 4)) pace.tick = 5;
+    if (random_one_in(r, 4)) pace.time_leap = 20;
+    if (random_one_in(r, 4)) pace.squeeze = 30;
+    return pace;
+}
+
 struct shadow *shadow_new(uint64_t seed, unsigned check_interval) {
     struct shadow *s = mem_zalloc(sizeof *s);
     s->random.state = seed;
@@ -63,9 +106,20 @@ struct shadow *shadow_new(uint64_t seed, unsigned check_interval) {
     s->engine = new_engine(&s->random, NULL);
     s->copy = new_engine(&s->random, NULL);
     engine_set_time(s->engine, START_US);
-    client_init(&s->client, s->engine);
-    s->client.may_block = false;
-    s->client.reply.protocol = random_one_in(&s->random, 2) ? 2 : 3;
+    s->pace = choose_pace(&s->random);
+    s->engine->settings.maxmemory_policy =
+        (enum eviction_policy)random_below(&s->random, EVICT_NOTHING + 1);
+    if (random_one_in(&s->random, 2))
+        s->engine->host = (struct engine_host){.context = s, .dispose = dispose_later};
+    for (size_t role = 0; role < ROLE_COUNT; role++) {
+        client_init(&s->clients[role], s->engine);
+        s->clients[role].may_block = role >= FIRST_WAITER;
+        s->clients[role].reply.protocol = random_one_in(&s->random, 2) ? 2 : 3;
+    }
+    if (random_one_in(&s->random, 4)) {
+        s->engine->settings.notify_keyspace_events = UINT32_MAX;
+        pubsub_subscribe(&s->clients[SUBSCRIBER], SUBSCRIBE_PATTERN, SLICE("*"));
+    }
     return s;
 }
 
@@ -88,7 +142,9 @@ static void checkpoint_clear(struct checkpoint *c) {
 
 void shadow_free(struct shadow *s) {
     checkpoint_clear(&s->checkpoint);
-    client_destroy(&s->client);
+    for (size_t role = 0; role < ROLE_COUNT; role++) client_destroy(&s->clients[role]);
+    collect_garbage(s);
+    buffer_free(&s->garbage);
     engine_free(s->engine);
     engine_free(s->copy);
     buffer_free(&s->unchecked);
@@ -104,6 +160,28 @@ static enum status replay_on(struct engine *copy, struct slice payload, uint32_t
     return st;
 }
 
+static void note_command(struct shadow *s, struct workload_request request) {
+    size_t count = MIN(request.argc, SHOWN_WORDS);
+    buffer_append_u8(&s->unchecked, (uint8_t)count);
+    for (size_t i = 0; i < count; i++)
+        buffer_append_sized(&s->unchecked, slice_prefix(request.argv[i], SHOWN_WORD_SIZE));
+    s->unchecked_count++;
+}
+
+static enum status blame_commands(const struct shadow *s, enum status st, struct error *err) {
+    struct buffer text = {0};
+    for (struct cursor in = cursor_over(buffer_slice(&s->unchecked)); in.left;) {
+        buffer_printf(&text, "\n ");
+        for (size_t left = cursor_u8(&in); left > 0; left--) {
+            buffer_append_u8(&text, ' ');
+            buffer_append_quoted(&text, cursor_sized(&in));
+        }
+    }
+    error_wrap(err, st, "after%s", buffer_string(&text));
+    buffer_free(&text);
+    return st;
+}
+
 static enum status check_log(struct shadow *s, struct error *err) {
     struct effects *effects = &s->engine->effects;
     if (s->checkpoint.snapshot) {
@@ -114,7 +192,8 @@ static enum status check_log(struct shadow *s, struct error *err) {
     effects_restart(effects);
     if (st == STATUS_OK && engine_digest(s->copy) != engine_digest(s->engine))
         st = error_set(err, STATUS_DAMAGED, "replay differs from memory");
-    if (st != STATUS_OK) return error_wrap(err, st, "after%s", buffer_string(&s->unchecked));
+    if (st != STATUS_OK) return blame_commands(s, st, err);
+    collect_garbage(s);
     s->unchecked.size = s->unchecked_count = 0;
     return STATUS_OK;
 }
@@ -184,59 +263,101 @@ static enum status adopt_checkpoint(struct shadow *s, struct error *err) {
     return st;
 }
 
-static bool is_one_reply(struct slice bytes) {
+/* How many replies the bytes hold, or SIZE_MAX if they are malformed. */
+static size_t count_replies(struct slice bytes) {
     struct cursor in = cursor_over(bytes);
-    struct reply_item item = {0};
-    for (size_t left = 1; left > 0 && reply_read(&in, &item); left--) left += item.count;
-    return cursor_finished(&in);
+    struct reply_item item;
+    size_t count = 0;
+    for (; in.left && !in.failed; count++)
+        for (size_t left = 1; left > 0 && reply_read(&in, &item); left--) left += item.count;
+    return in.failed ? SIZE_MAX : count;
 }
 
-static void note_command(struct shadow *s, struct workload_request request) {
-    buffer_printf(&s->unchecked, "\n ");
-    for (size_t i = 0; i < MIN(request.argc, SHOWN_WORDS); i++) {
-        buffer_append_u8(&s->unchecked, ' ');
-        buffer_append_quoted(&s->unchecked, slice_prefix(request.argv[i], SHOWN_WORD_SIZE));
+/* A command gets one reply, as soon as it does not wait. A subscriber gets any number. */
+static enum status take_replies(struct shadow *s, struct error *err) {
+    for (size_t role = 0; role < ROLE_COUNT; role++) {
+        struct client *client = &s->clients[role];
+        size_t count = count_replies(buffer_slice(&client->reply.bytes));
+        size_t due = s->awaits_reply[role] && !client->blocked;
+        if (count == SIZE_MAX || count < due || (count > due && role != SUBSCRIBER))
+            return error_set(err, STATUS_DAMAGED, "client %zu has the wrong replies", role);
+        s->awaits_reply[role] = client->blocked;
+        client->reply.bytes.size = 0;
     }
-    s->unchecked_count++;
+    return STATUS_OK;
+}
+
+static enum role choose_role(struct shadow *s, const struct command *command) {
+    unsigned flags = command ? command->flags : 0;
+    if (flags & CMD_PUBSUB && flags & CMD_WHILE_SUBSCRIBED) return SUBSCRIBER;
+    if (!(flags & CMD_BLOCKING) || s->clients[MAIN].transaction.open) return MAIN;
+    return random_one_in(&s->random, 2) ? FIRST_WAITER : SECOND_WAITER;
+}
+
+static bool keys_are_among_arguments(const struct request *r) {
+    if (!r->command || !dispatch_arity_fits(r->command, r->argc)) return true;
+    struct buffer indexes = {0};
+    bool among = true;
+    if (command_find_keys(r->command, r->argv, r->argc, &indexes))
+        for (size_t i = 0; i < ARRAY_COUNT(&indexes, size_t); i++)
+            among &= ARRAY_ITEMS(&indexes, size_t)[i] < r->argc;
+    buffer_free(&indexes);
+    return among;
 }
 
 static enum status run_command(struct shadow *s, struct workload_request next,
                                struct shadow_outcome *outcome, struct error *err) {
-    struct request request = {.client = &s->client, .argv = next.argv, .argc = next.argc};
-    uint64_t visible_lsn = s->engine->effects.visible_lsn;
+    struct request request = {.argv = next.argv, .argc = next.argc};
     note_command(s, next);
-    s->client.reply.bytes.size = 0;
-    dispatch_prepare(s->engine, &request, 1);
-    dispatch_run(&request);
+    dispatch_resolve(s->engine, &request);
+    if (!keys_are_among_arguments(&request))
+        return error_set(err, STATUS_DAMAGED, "a key lies past the last argument");
+    enum role role = choose_role(s, request.command);
+    request.client = &s->clients[role];
+    if (request.client->blocked) blocking_interrupt(request.client, NULL);
+    enum status st = take_replies(s, err);
+    if (st != STATUS_OK) return st;
 
-    struct slice reply = buffer_slice(&s->client.reply.bytes);
-    if (!is_one_reply(reply))
-        return error_set(err, STATUS_DAMAGED, "not exactly one reply to the last of%s",
-                         buffer_string(&s->unchecked));
+    uint64_t visible_lsn = s->engine->effects.visible_lsn;
+    dispatch_prepare(s->engine, &request, 1);
+    if (random_one_in(&s->random, 2)) dispatch_clear_way(&request);
+    dispatch_run(&request);
+    s->awaits_reply[role] = true;
+
+    const struct buffer *reply = &request.client->reply.bytes;
     *outcome =
         (struct shadow_outcome){.command = next.leaves_transaction_open ? NULL : request.command,
-                                .failed = reply.data[0] == '-',
+                                .failed = reply->size > 0 && reply->data[0] == '-',
                                 .logged = s->engine->effects.visible_lsn != visible_lsn};
-    return STATUS_OK;
+    return take_replies(s, err);
 }
 
-/* Ticks are rare, so that commands too meet keys that are due. */
+/* Now and then, memory is a little over its limit for one command. */
+static void choose_maxmemory(struct shadow *s) {
+    s->engine->settings.maxmemory = 0;
+    if (random_one_in(&s->random, s->pace.squeeze))
+        s->engine->settings.maxmemory =
+            (int64_t)(eviction_used_memory(s->engine) - random_below(&s->random, SQUEEZE_BYTES));
+}
+
 static void pass_time(struct shadow *s) {
-    uint64_t most_us = random_one_in(&s->random, 200) ? 3000000 : 5000;
+    uint64_t most_us = random_one_in(&s->random, s->pace.time_leap) ? 3000000 : 5000;
     engine_set_time(s->engine, s->engine->clock_us + (int64_t)random_below(&s->random, most_us));
-    if (random_one_in(&s->random, 300)) engine_tick(s->engine);
+    if (random_one_in(&s->random, s->pace.tick)) engine_tick(s->engine);
 }
 
 enum status shadow_step(struct shadow *s, struct workload *workload, struct shadow_outcome *outcome,
                         struct error *err) {
+    choose_maxmemory(s);
     pass_time(s);
     enum status st = run_command(s, workload_next(workload, s->engine->now_ms), outcome, err);
-    if (st != STATUS_OK || s->unchecked_count < s->check_interval) return st;
+    if (st != STATUS_OK) return blame_commands(s, st, err);
+    if (s->unchecked_count < s->check_interval) return STATUS_OK;
     if ((st = check_log(s, err)) != STATUS_OK) return st;
 
     struct checkpoint *c = &s->checkpoint;
     if (!c->snapshot) {
-        if (random_below(&s->random, COMMANDS_PER_CHECKPOINT) < s->check_interval)
+        if (random_below(&s->random, s->pace.checkpoint) < s->check_interval)
             checkpoint_begin(c, s->engine);
     } else if (random_one_in(&s->random, 2) && !checkpoint_advance(c)) {
         return adopt_checkpoint(s, err);

@@ -2,7 +2,10 @@
  *
  * A second engine, the shadow, replays the log with another secret, other encoding limits and a
  * clock that is far off. Checkpoints are taken a block at a time between commands; each is loaded,
- * compared with the state at its cut, and then takes over as the shadow. */
+ * compared with the state at its cut, and then takes over as the shadow.
+ *
+ * Meanwhile keys expire and are evicted, big values are freed late, and other clients subscribe or
+ * wait for keys. */
 #pragma once
 
 #include "engine/client/client.h"

@@ -18,7 +18,8 @@ static struct buffer list_commands(const struct registry *registry) {
 }
 
 static struct workload *new_workload(uint64_t seed, const char *only) {
-    struct workload_options options = {.seed = seed, .only = only, .may_block = true};
+    struct workload_options options = {
+        .seed = seed, .only = only, .may_block = true, .exhaustive = true};
     struct workload *workload;
     struct error err;
     if (workload_new(&options, &workload, &err) != STATUS_OK) fail_msg("%s", err.message);
@@ -47,7 +48,8 @@ static void the_workload_knows_every_placeholder(void **state) {
     size_t unknown = 0;
     for (size_t i = 0; i < ARRAY_COUNT(&list, const struct command *); i++) {
         struct error err;
-        if (!workload_covers(commands[i]) || workload_check_syntax(commands[i], &err) == STATUS_OK)
+        if (!workload_covers(commands[i], true) ||
+            workload_check_syntax(commands[i], &err) == STATUS_OK)
             continue;
         print_error("%s\n", err.message);
         unknown++;
