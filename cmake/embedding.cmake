@@ -3,7 +3,7 @@
 set(lib ${PROJECT_BINARY_DIR}/lib)
 configure_file(recovery/cairn.h include/cairn.h COPYONLY)
 
-add_library(cairn_api OBJECT recovery/cairn.c)
+add_library(cairn_api OBJECT recovery/embed/cairn.c)
 target_link_libraries(cairn_api PRIVATE cairn_recovery)
 
 # It is never unloaded, since the memory that it keeps for reuse would be lost.

@@ -1,4 +1,4 @@
-#include "recovery/reply_tree.h"
+#include "recovery/embed/reply_tree.h"
 
 #include <assert.h>
 

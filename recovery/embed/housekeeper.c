@@ -1,4 +1,4 @@
-#include "recovery/housekeeper.h"
+#include "recovery/embed/housekeeper.h"
 
 #include <poll.h>
 

@@ -2,8 +2,8 @@
 
 #include "engine/base/alloc.h"
 #include "engine/client/dispatch.h"
-#include "recovery/housekeeper.h"
-#include "recovery/reply_tree.h"
+#include "recovery/embed/housekeeper.h"
+#include "recovery/embed/reply_tree.h"
 
 struct cairn {
     struct store *store;
