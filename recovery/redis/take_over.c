@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "recovery/folder.h"
+#include "recovery/new_folder.h"
 #include "recovery/redis/import.h"
-#include "recovery/rescue/new_folder.h"
 
 /* The first name of the files that were read, for messages. */
 static const char *source_name(const struct redis_import *import) {

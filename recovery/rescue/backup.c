@@ -5,8 +5,8 @@
 #include "aof/writer.h"
 #include "recovery/checkpoint/reader.h"
 #include "recovery/folder.h"
+#include "recovery/new_folder.h"
 #include "recovery/rescue/history.h"
-#include "recovery/rescue/new_folder.h"
 
 enum { ATTEMPTS = 5 };
 #define COPY_STEP_BYTES (8 * MIB)

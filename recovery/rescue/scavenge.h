@@ -3,7 +3,7 @@
 #pragma once
 
 #include "recovery/checkpoint/format.h"
-#include "recovery/rescue/key_set.h"
+#include "recovery/key_set.h"
 
 /* `bytes` may be anything. STATUS_DAMAGED if neither copy of the label of that LSN is intact. */
 MUST_USE enum status scavenge_label(struct slice bytes, uint64_t lsn,

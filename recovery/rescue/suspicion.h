@@ -2,8 +2,8 @@
  * overwritten whole since. The damaged bytes often still show which keys those really are. */
 #pragma once
 
+#include "recovery/key_set.h"
 #include "recovery/rescue/history.h"
-#include "recovery/rescue/key_set.h"
 
 struct suspicion {
     const struct engine *engine;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "recovery/rescue/new_folder.h"
+#include "recovery/new_folder.h"
 #include "tools/cli/text.h"
 
 void say(struct session *s, enum colour colour, const char *format, ...) {

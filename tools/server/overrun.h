@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/client/dispatch.h"
-#include "recovery/rescue/key_set.h"
+#include "recovery/key_set.h"
 
 /* Start from all zeros. */
 struct overrun {

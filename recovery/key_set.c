@@ -1,4 +1,4 @@
-#include "recovery/rescue/key_set.h"
+#include "recovery/key_set.h"
 
 #include "engine/base/alloc.h"
 

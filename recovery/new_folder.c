@@ -1,4 +1,4 @@
-#include "recovery/rescue/new_folder.h"
+#include "recovery/new_folder.h"
 
 #include "recovery/checkpoint/task.h"
 #include "recovery/folder.h"
