@@ -29,8 +29,6 @@ def test_links_and_source_paths_exist(page):
     text = page.read_text()
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / link).exists(), link
-    if page.name == "performance.md":
-        return  # It names rows such as tools/check-log.
     for path in re.findall(r"`((?:engine|aof|recovery|tools)/[\w/.-]+)`", text):
         assert (ROOT / path).exists(), path
 

@@ -60,5 +60,5 @@ TOOLS = Suite(
     "Two million strings: `cairn-aof verify` beside `redis-check-aof`, and `cairn-recover check`, "
     "which reads the log and rehearses start-up too, beside `redis-check-rdb`.",
     [on_servers([fill(2_000_000, "SET key:@s @v")],
-                Step(Row("tools/check-log", "s", 1), check_log_s),
-                Step(Row("tools/check-checkpoint", "s", 1), check_checkpoint_s))])
+                Step(Row("offline/check-log", "s", 1), check_log_s),
+                Step(Row("offline/check-checkpoint", "s", 1), check_checkpoint_s))])
