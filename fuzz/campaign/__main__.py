@@ -4,6 +4,7 @@ The exit status is 1 if anything was found.
 """
 import argparse
 import os
+import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,6 +28,8 @@ def parse_options() -> argparse.Namespace:
                         help="how long to fuzz each harness (default: 60)")
     parser.add_argument("--jobs", type=positive, default=len(os.sched_getaffinity(0)), metavar="N",
                         help="how many harnesses run at once (default: one a core)")
+    parser.add_argument("--seed", type=positive, default=random.randrange(1, 1 << 31), metavar="N",
+                        help="with the same corpus, tries much the same inputs (default: random)")
     parser.add_argument("--dir", type=Path, default=ROOT / "build-campaign",
                         help="keeps corpora, findings and the report (default: build-campaign)")
     parser.add_argument("--quick", action="store_true",
@@ -46,7 +49,7 @@ def run_harness(name: str, options: argparse.Namespace) -> report.Result:
     harness = Harness(name, options.dir / name)
     plan = harness.plan()
     print(f"fuzzing {name} for {options.seconds} s", file=sys.stderr)
-    outcome = libfuzzer.fuzz(harness, plan, options.seconds)
+    outcome = libfuzzer.fuzz(harness, plan, options.seconds, options.seed)
     measured = None
     if not options.quick:
         libfuzzer.minimise_corpus(harness)
@@ -57,7 +60,7 @@ def run_harness(name: str, options: argparse.Namespace) -> report.Result:
 
 
 def run_campaign(options: argparse.Namespace) -> int:
-    print("building", file=sys.stderr)
+    print(f"building; the seed is {options.seed}", file=sys.stderr)
     replayers = [f"{name}_fuzz" for name in options.names]
     build("fuzz", replayers + [f"{name}_fuzzer" for name in options.names])
     if not options.quick:

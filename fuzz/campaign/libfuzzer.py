@@ -57,11 +57,12 @@ def _take_finding(harness: Harness, artifacts: Path, log: str) -> Finding:
     return Finding(save_input(harness.work / "findings", data), _cause(log))
 
 
-def fuzz(harness: Harness, plan: Plan, seconds: int) -> Outcome:
+def fuzz(harness: Harness, plan: Plan, seconds: int, seed: int) -> Outcome:
     """Runs until the time is up or something is found."""
     for data in plan.seeds + [path.read_bytes() for path in harness.checked_in_inputs()]:
         save_input(harness.corpus, data)
-    options = [f"-max_total_time={seconds}", f"-max_len={plan.max_size}", "-print_final_stats=1"]
+    options = [f"-max_total_time={seconds}", f"-seed={seed}", f"-max_len={plan.max_size}",
+               "-print_final_stats=1"]
     if plan.words:
         _write_dictionary(harness.work / "dictionary", plan.words)
         options.append(f"-dict={harness.work / 'dictionary'}")

@@ -10,6 +10,7 @@ from fuzz.campaign.harness import Harness
 from fuzz.campaign.libfuzzer import Outcome
 
 HEADINGS = ["harness", "executions", "per second", "corpus", "lines", "branches", "findings"]
+PRINTED_BYTES = 450  # For a machine of which only the output is kept.
 STYLE = "body{font-family:sans-serif} td,th{padding:.2em 1em;text-align:right}"
 
 
@@ -42,6 +43,8 @@ def format_findings(results: list[Result]) -> str:
             text += (f"\n{result.harness.name}: {ascii(finding.cause)[1:-1]}\n"
                      f"  reproduce ({finding.path.stat().st_size} bytes): {command}\n"
                      f"  once fixed, copy the input to fuzz/findings/{result.harness.name}/\n")
+            if len(data := finding.path.read_bytes()) <= PRINTED_BYTES:
+                text += f"  the input in hex: {data.hex()}\n"
     return text
 
 
