@@ -7,6 +7,7 @@
 #include "engine/client/pubsub.h"
 #include "engine/client/watch.h"
 #include "engine/commands/registry.h"
+#include "engine/keyspace/compaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/eviction.h"
@@ -54,9 +55,10 @@ int64_t engine_tick(struct engine *engine) {
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
     if (engine_is_paused(engine)) return blocking_tick(engine);
     int64_t expiry_ms = expiry_tick(engine), eviction_ms = eviction_tick(engine);
+    int64_t compaction_ms = compaction_tick(engine);
     blocking_serve(engine);
     int64_t timeout_ms = blocking_tick(engine);
-    return MIN(timeout_ms, MIN(expiry_ms, eviction_ms));
+    return MIN(MIN(timeout_ms, expiry_ms), MIN(eviction_ms, compaction_ms));
 }
 
 uint64_t engine_digest(const struct engine *engine) {

@@ -77,6 +77,7 @@ struct engine {
     struct snapshot *snapshot;
     struct disposal *disposal;
     struct eviction *eviction;
+    int64_t compacted_ms; /* when compaction last had nothing more to do */
     struct registry *registry;
     struct blocking *blocking;
     struct pubsub *pubsub;

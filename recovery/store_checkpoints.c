@@ -6,6 +6,8 @@
 
 enum {
     QUIET_US = 100, /* without a command for this long, the walk may have the whole thread */
+    HURRY_US = 3000,
+    MOST_HURRY_US = 15000,
     FIRST_RETRY_US = 1000000,
     RETRY_DOUBLINGS = 5,
 };
@@ -235,7 +237,8 @@ bool store_checkpoints_tick(struct store *s) {
         complete(s, &err);
         return true;
     }
-    if (eviction_is_pressed_by_snapshot(s->engine)) checkpoint_task_hurry(c->task);
+    size_t pressure = eviction_snapshot_pressure(s->engine);
+    checkpoint_task_hurry(c->task, MIN((int64_t)pressure * HURRY_US, (int64_t)MOST_HURRY_US));
     int64_t began_us = steady_us(s);
     if (is_resting(s, began_us)) return true;
     enum checkpoint_need need = checkpoint_task_step(c->task);

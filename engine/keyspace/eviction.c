@@ -5,6 +5,7 @@
 #include "engine/base/alloc.h"
 #include "engine/client/dispatch.h"
 #include "engine/keyspace/access.h"
+#include "engine/keyspace/compaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/snapshot.h"
@@ -16,14 +17,13 @@ enum {
     SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
     RARE_SHARE = 16,         /* Deadlines are rare when fewer keys than one in this have one. */
     SLICE_BYTES = 256 * 1024,
-    SLICE_SLABS = 16,
     BATCH_LOG_SIZE = 16 * 1024,
 };
 
 /* Memory beyond the limit comes in four kinds: gaps in slabs, gaps in the heap's pages, freed pages
  * and a snapshot's copies. Each is put up with as far as this, and is then acted on. */
-static size_t allowance(size_t total) {
-    return MAX(total / 40, 4 * MIB);
+static size_t allowance(const struct engine *engine) {
+    return compaction_allowance((size_t)engine->settings.maxmemory);
 }
 
 struct eviction {
@@ -66,14 +66,10 @@ static void measure(struct engine *engine) {
     e->measured_ms = engine->now_ms;
 }
 
-static size_t pool_slack(const struct db *db) {
-    return db->pool.held_bytes - db->pool.used_bytes;
-}
-
 static int64_t estimate_used(const struct engine *engine) {
     const struct eviction *e = engine->eviction;
-    size_t exempt = engine->effects.bytes.capacity + snapshot_memory(engine->snapshot);
-    for (int64_t i = 0; i < engine->settings.databases; i++) exempt += pool_slack(engine->dbs[i]);
+    size_t exempt = engine->effects.bytes.capacity + snapshot_memory(engine->snapshot) +
+                    compaction_gap_bytes(engine);
     return (int64_t)(e->measured.allocated - exempt) + mem_thread_balance() - e->measured_balance;
 }
 
@@ -87,7 +83,7 @@ size_t eviction_used_memory(struct engine *engine) {
 static int64_t scattered_bytes(const struct engine *engine) {
     const struct mem_stats *measured = &engine->eviction->measured;
     size_t gaps = measured->active - measured->allocated;
-    return (int64_t)(gaps - MIN(gaps, allowance((size_t)engine->settings.maxmemory)));
+    return (int64_t)(gaps - MIN(gaps, allowance(engine)));
 }
 
 /* How far memory is over the limit. A cache also pays for heap pages that are partly empty. */
@@ -220,29 +216,21 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
     return freed;
 }
 
-static bool compact(struct engine *engine) {
-    for (int64_t i = 0; i < engine->settings.databases; i++) {
-        struct db *db = engine->dbs[i];
-        if (pool_slack(db) > allowance(db->pool.held_bytes) && db_compact(db)) return true;
-    }
-    return false;
-}
-
 /* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
 static void give_back_pages(struct engine *engine, int64_t evicted_bytes) {
     struct eviction *e = engine->eviction;
-    size_t allowed = allowance((size_t)engine->settings.maxmemory);
+    size_t allowed = allowance(engine);
     e->evicted_bytes += (size_t)evicted_bytes;
-    if (e->evicted_bytes < allowed) return;
+    if (e->evicted_bytes < allowed / 2) return;
     e->evicted_bytes = 0;
     measure(engine);
-    if (e->measured.resident - e->measured.active > 2 * allowed) mem_purge();
+    if (e->measured.resident - e->measured.active > allowed + allowed / 2) mem_purge();
 }
 
-bool eviction_is_pressed_by_snapshot(const struct engine *engine) {
+size_t eviction_snapshot_pressure(const struct engine *engine) {
     size_t limit = (size_t)engine->settings.maxmemory, held = snapshot_memory(engine->snapshot);
-    return limit && held > allowance(limit) &&
-           estimate_used(engine) + (int64_t)held > (int64_t)limit;
+    if (!limit || estimate_used(engine) + (int64_t)held <= (int64_t)limit) return 0;
+    return 2 * held / allowance(engine);
 }
 
 /* Evicts for up to `budget` bytes. Returns false if memory is over the limit for good. */
@@ -266,7 +254,7 @@ static bool work_off_excess(struct engine *engine, int64_t budget) {
             give_back_pages(engine, freed);
         }
         effects_end_unit(&engine->effects);
-        for (int i = 0; i < SLICE_SLABS && compact(engine); i++) continue;
+        compaction_step(engine);
         possible = goal <= 0 || over <= 0;
     }
     e->behind = possible && over > 0;
@@ -294,7 +282,7 @@ void eviction_take_over(struct engine *engine, int64_t balance) {
 
 int64_t eviction_tick(struct engine *engine) {
     struct eviction *e = engine->eviction;
-    bool due = llabs(engine->now_ms - e->ticked_ms) >= MEASURE_PERIOD_MS, more = false;
+    bool due = llabs(engine->now_ms - e->ticked_ms) >= MEASURE_PERIOD_MS;
     if (!due && !e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
     e->behind = false;
     if (due) e->ticked_ms = engine->now_ms;
@@ -305,8 +293,6 @@ int64_t eviction_tick(struct engine *engine) {
         if (!dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
             work_off_excess(engine, SLICE_BYTES);
     }
-    for (int i = 0; i < SLICE_SLABS && (more = compact(engine)); i++) continue;
-    e->behind |= slab_trim(SLICE_SLABS) || more;
     if (!e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
     return engine->now_ms + disposal_is_pending(engine->disposal);
 }

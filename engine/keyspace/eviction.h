@@ -1,4 +1,4 @@
-/* Keeps memory within `maxmemory`, and gives back what deletions have left unused.
+/* Keeps memory within `maxmemory`.
  *
  * The memory that counts is the process's live heap, less what a checkpoint and the pending log
  * hold. Victims are the worst of a window that moves through the table, so sampling reads memory
@@ -18,8 +18,9 @@ bool eviction_make_room(struct engine *engine);
 /* For a host that runs the engine on several threads in turn, as one takes over: `balance` is what
  * mem_thread_balance gave on the last as it let go. */
 void eviction_take_over(struct engine *engine, int64_t balance);
-/* Whether what a snapshot holds is taking memory well past the limit. Evicting would only add to
- * that, so the host should give the snapshot more time than the commands. */
-bool eviction_is_pressed_by_snapshot(const struct engine *engine);
-/* Does a slice of eviction and compaction, and returns the time for the next. */
+/* How hard what a snapshot holds is pressing memory past the limit: 0 if that can be put up with,
+ * otherwise 1 or more. Evicting would only add to it, so the host should give the snapshot more
+ * time than the commands. */
+size_t eviction_snapshot_pressure(const struct engine *engine);
+/* Does a slice of eviction, and returns the time for the next. */
 int64_t eviction_tick(struct engine *engine);

@@ -6,7 +6,7 @@
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
 
-enum { SLICE_US = 500, HURRY_US = 4000, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
+enum { SLICE_US = 500, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
 #define BLOCK_ROOM (96 * KIB)
 #define BATCH_BYTES MIB
 #define BATCH_KEYS 8000 /* roughly, if they are small */
@@ -185,9 +185,9 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
     return CHECKPOINT_NEEDS_STEP;
 }
 
-void checkpoint_task_hurry(struct checkpoint_task *t) {
-    int64_t deadline_us = clock_steady_us(t->options.clock) + HURRY_US;
-    for (int i = 0; i < QUEUE_BATCHES && t->stage == WALKING; i++) {
+void checkpoint_task_hurry(struct checkpoint_task *t, int64_t time_us) {
+    int64_t deadline_us = clock_steady_us(t->options.clock) + time_us;
+    for (int64_t i = 0; i < 4 * time_us / SLICE_US && t->stage == WALKING; i++) {
         worker_wait(t->options.worker, awaited_ticket(t));
         walk(t);
         if (clock_steady_us(t->options.clock) >= deadline_us) return;

@@ -41,8 +41,8 @@ enum checkpoint_need {
 
 /* Does at most about a millisecond of work, and never blocks. */
 enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t);
-/* Walks on for a few milliseconds, waiting for the worker if need be. */
-void checkpoint_task_hurry(struct checkpoint_task *t);
+/* Walks on for about that long, waiting for the worker if need be. */
+void checkpoint_task_hurry(struct checkpoint_task *t, int64_t time_us);
 /* Steps and waits until the task needs its end. */
 void checkpoint_task_complete(struct checkpoint_task *t);
 /* Gives the task up unless it needed its end, waits for the worker, and frees the task. */

@@ -51,7 +51,7 @@ def test_a_cache_stays_within_its_limit(client, policy):
     assert set(fill(client, "k", 25000)) == {"OK"}
     info = client.info()
     assert maxmemory - MIB < info["used_memory"] < maxmemory + MIB // 2
-    assert info["evicted_keys"] == 25000 - client("DBSIZE")
+    assert info["db0"].startswith(f"keys={25000 - info['evicted_keys']},")
 
 
 @pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-lfu"])
