@@ -17,13 +17,15 @@ bool slab_trim(size_t most) {
     return false;
 }
 
-void slab_purge(void) {}
+void slab_purge(void) {
+}
 
 bool slab_stock_is_low(void) {
     return false;
 }
 
-void slab_restock(void) {}
+void slab_restock(void) {
+}
 
 /* The heap has counted them already. */
 size_t slab_warm_bytes(void) {

@@ -55,6 +55,10 @@ void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t c
         if (string_is_inline(&value)) {
             prefetch_lines(value.object, CACHE_LINE, value.inline_size);
             PREFETCH((const uint8_t *)value.object + value.inline_size);
+        } else if (value.type == TYPE_STRING && value.encoding == STRING_FLAT &&
+                   !(r->command->flags & CMD_WRITE)) {
+            /* It is longer than this, and the processor follows on by itself. */
+            prefetch_lines(value.object, 0, STRING_INLINE_MAX);
         } else {
             PREFETCH(value.object);
         }

@@ -195,6 +195,18 @@ def test_a_slow_subscriber_is_closed_and_a_quick_one_is_not(capped, limit):
     assert publisher.info("stats")["client_output_buffer_limit_disconnections"] == 1
 
 
+def test_each_of_many_subscribers_gets_every_message_in_order(server, client):
+    subscribers = [server.client() for _ in range(70)]
+    for subscriber in subscribers:
+        subscriber("SUBSCRIBE", "news")
+    for number in range(50):
+        client("SET", "latest", number)
+        assert client("PUBLISH", "news", number) == len(subscribers)
+    client.send_raw(encode_command(["PUBLISH", "news", 50]) + encode_command(["SHUTDOWN"]))
+    for subscriber in subscribers:
+        assert [int(subscriber.read()[2]) for _ in range(51)] == list(range(51))
+
+
 def test_a_stranger_may_send_only_what_logging_in_needs(make_server):
     server = make_server(requirepass="secret")
     for request, fault in (b"*11\r\n", "multibulk"), (b"*1\r\n$16385\r\n", "bulk"):

@@ -91,7 +91,7 @@ static inline bool connection_may_run(const struct connection *c, size_t unread_
            (unsent <= BACK_PRESSURE_BYTES || unsent <= unread_bytes);
 }
 
-/* Has the next output_flush look at it. */
+/* Has output_flush look at it. */
 static inline void connection_note(struct server *s, struct connection *c) {
     if (link_alone(&c->noted) && c->phase != PHASE_CLOSED) link_before(&s->noted, &c->noted);
 }

@@ -90,8 +90,13 @@ static void serve_ready(struct server *s, struct round *round) {
 /* Returns how long the next turn may wait. */
 static int take_turn(struct server *s, struct round *round, int wait_ms) {
     struct epoll_event events[EVENTS_PER_TURN];
-    int count =
-        epoll_wait(s->epoll_fd, events, EVENTS_PER_TURN, link_alone(&s->ready) ? wait_ms : 0);
+    bool has_work = !link_alone(&s->ready) || !link_alone(&s->noted);
+    struct poll_request request = {.epoll_fd = s->epoll_fd,
+                                   .events = events,
+                                   .event_room = EVENTS_PER_TURN,
+                                   .wait_ms = has_work ? 0 : wait_ms,
+                                   .window_us = s->settings->busy_poll_us};
+    int count = poller_wait(&s->poller, request);
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
     s->now_ms = clock_steady_ms(&system_clock);
     s->stats.turns++;

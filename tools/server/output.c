@@ -5,7 +5,12 @@
 
 #include "tools/server/monitor.h"
 
-enum { KEPT_OUTPUT_BYTES = 4 * BACK_PRESSURE_BYTES }; /* until the client is idle */
+enum {
+    KEPT_OUTPUT_BYTES = 4 * BACK_PRESSURE_BYTES, /* until the client is idle */
+    GATHERED_BYTES = 32 * 1024,
+    MIN_SUBSCRIBER_SHARE = 4,
+    FLUSHES_FOR_ALL = 16,
+};
 
 static void hold_until(struct connection *c, uint64_t lsn) {
     size_t size = c->client.reply.bytes.size;
@@ -103,6 +108,13 @@ static void attend(struct server *s, struct connection *c) {
     if (c->phase != PHASE_CLOSED) decide_next(s, c);
 }
 
+/* A send costs as much as hundreds of messages. So many subscribers are served a share at a time,
+ * in turn, and the others gather what is published meanwhile. */
+static bool may_gather_more(const struct server *s, const struct connection *c) {
+    return client_is_subscribed(&c->client) && connection_unsent_bytes(c) < GATHERED_BYTES &&
+           !s->stopped && !s->busy;
+}
+
 void output_flush(struct server *s) {
     monitor_deliver(s);
     uint64_t released_lsn = store_released_lsn(s->store);
@@ -112,8 +124,12 @@ void output_flush(struct server *s) {
             if (c->first.lsn <= released_lsn) connection_note(s, c);
         }
     }
-    while (!link_alone(&s->noted)) {
-        struct connection *c = CONTAINER_OF(s->noted.next, struct connection, noted);
+    size_t share = MAX(s->connection_count / FLUSHES_FOR_ALL, (size_t)MIN_SUBSCRIBER_SHARE);
+    FOR_EACH_CONNECTION(c, &s->noted, noted) {
+        if (UNLIKELY(may_gather_more(s, c))) {
+            if (share == 0) continue;
+            share--;
+        }
         link_remove(&c->noted);
         if (c != s->busy) attend(s, c); /* That one is noted again when its round ends. */
     }

@@ -5,7 +5,8 @@
 #include "tools/server/connection.h"
 
 /* Call it after a commit, with no round under way. Sends what may leave, and for each connection
- * that was noted decides what comes next: to wait, resume or close. */
+ * that was noted decides what comes next: to wait, resume or close. Of many subscribers it may
+ * leave some noted, for the next call. */
 void output_flush(struct server *s);
 /* Nothing is logged while a script runs, so the gate may be stuck. When one is interrupted this
  * puts all output so far behind the gate; what follows, such as BUSY, reveals no data and is not.

@@ -13,6 +13,7 @@ enum {
     ROUND_CONNECTIONS = 16,
     ROUND_REQUESTS = 512,
     MAX_ROUND_CONNECTIONS = 256,
+    ROUND_REPLY_BYTES = 256 * 1024, /* so that they are still in the cache when they are sent */
 
     SHARED_SIZE = 256 * 1024,
     MIN_READ_SIZE = 64 * 1024,
@@ -29,8 +30,10 @@ struct round {
     struct server *server;
     struct connection *members[MAX_ROUND_CONNECTIONS];
     size_t member_count;
-    size_t request_count;
-    bool wrote; /* the last time, which is the best guess for this */
+    size_t request_count, reply_bytes;
+    /* How it was the last time, which is the best guess for this. */
+    bool wrote;
+    size_t usual_reply_size;
     struct overrun overrun;
 
     struct request batch[DISPATCH_BATCH];
@@ -65,6 +68,7 @@ static bool will_wait_for_sync(const struct round *r) {
 bool round_is_full(const struct round *r) {
     size_t room = will_wait_for_sync(r) ? MAX_ROUND_CONNECTIONS : ROUND_CONNECTIONS;
     return r->member_count >= room || r->request_count >= ROUND_REQUESTS ||
+           r->request_count * r->usual_reply_size >= ROUND_REPLY_BYTES ||
            SHARED_SIZE - r->shared_size < MAX_CARRIED_SIZE + MIN_READ_SIZE;
 }
 
@@ -112,6 +116,7 @@ static inline void run_request(struct round *r, struct connection *c, const stru
     uint64_t executed = s->engine->stats.commands;
     s->current = c;
     dispatch_run(request);
+    r->reply_bytes += c->client.reply.bytes.size - mark;
     if (UNLIKELY(c->reply_mode != REPLIES_ON)) apply_reply_mode(c, command, mark);
 
     bool ran = command && s->engine->stats.commands != executed; /* not queued or refused */
@@ -283,7 +288,8 @@ void round_finish(struct round *r) {
     run_batch(r);
     r->wrote = r->server->engine->effects.unit_count > 0;
     for (size_t i = 0; i < r->member_count; i++) release(r->server, r->members[i]);
-    r->member_count = r->request_count = r->shared_size = 0;
+    r->usual_reply_size = r->reply_bytes / MAX(r->request_count, 1);
+    r->member_count = r->request_count = r->reply_bytes = r->shared_size = 0;
 }
 
 void round_yield(struct round *r) {

@@ -1,6 +1,7 @@
 /* cairn-server: one thread that moves bytes between sockets and a store.
  *
  *   loop.c        waits for sockets, and takes the steps below in turn
+ *   poller.c      does the waiting, without sleeping while requests come quickly
  *   round.c       reads from several connections, and runs their requests in batches
  *   output.c      sends the replies that the store's gate has released
  *   connection.c  accepts, limits and closes connections
@@ -11,6 +12,7 @@
 
 #include "recovery/store.h"
 #include "tools/server/logger.h"
+#include "tools/server/poller.h"
 #include "tools/server/process.h"
 #include "tools/server/slowlog.h"
 #include "tools/server/stopwatch.h"
@@ -54,6 +56,7 @@ struct server {
     struct engine *engine;
 
     int epoll_fd;
+    struct poller poller;
     struct source listeners[MAX_LISTENERS], store_source, signal_source;
     size_t listener_count;
     char *unix_path; /* once the socket exists */

@@ -80,6 +80,11 @@ const struct setting server_setting_table[] = {
     {.name = "tcp-keepalive", FIELD(tcp_keepalive), .kind = SETTING_INTEGER, RANGE(0, INT32_MAX),
      .initial = "300",
      .summary = "Seconds of silence before the kernel probes a new connection's peer; 0 is never."},
+    {.name = "busy-poll-us", FIELD(busy_poll_us), .kind = SETTING_INTEGER, RANGE(0, 1000),
+     .initial = "100",
+     .summary = "While most requests come within this many microseconds of the last reply, the "
+                "server looks for the next without going to sleep, which answers sooner and keeps "
+                "a core busy; 0 is never."},
     {.name = "unixsocket", FIELD(unixsocket), .kind = SETTING_TEXT, .flags = SETTING_FIXED,
      .initial = "", .summary = "The path of a Unix socket to listen on."},
     {.name = "unixsocketperm", FIELD(unixsocketperm), .kind = SETTING_CUSTOM,

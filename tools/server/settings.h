@@ -16,7 +16,7 @@ struct output_limit {
 
 struct server_settings {
     char *bind;
-    int64_t port, tcp_backlog, tcp_keepalive;
+    int64_t port, tcp_backlog, tcp_keepalive, busy_poll_us;
     char *unixsocket;
     int64_t unixsocketperm;
 
