@@ -79,7 +79,7 @@ static enum status run_batch(struct replay *r, struct error *err) {
         const struct command *command = registry_by_opcode(r->engine->registry, record->opcode);
         if (command && command->subcommands && record->argc > 1)
             command = registry_find_subcommand(command, argv[1]);
-        if (!command || !command->run || !dispatch_arity_fits(command, record->argc))
+        if (!command || !command->run || !command_arity_fits(command, record->argc))
             return error_set(err, STATUS_DAMAGED, "LSN %" PRIu64 ": no command fits opcode %u",
                              record->lsn, record->opcode);
         if (record->db >= r->engine->settings.databases) return lacks_database(r, record, err);

@@ -127,7 +127,7 @@ static const char *find_refusal(const struct request *request, struct buffer *sc
         return buffer_string(scratch);
     }
     unsigned flags = command->flags;
-    if (UNLIKELY(!dispatch_arity_fits(command, request->argc) || !command->run)) {
+    if (UNLIKELY(!command_arity_fits(command, request->argc) || !command->run)) {
         buffer_printf(scratch, ARITY_ERROR, command->full_name);
         return buffer_string(scratch);
     }

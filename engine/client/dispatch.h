@@ -38,9 +38,6 @@ void dispatch_one(struct client *client, const struct slice *argv, size_t argc);
 void dispatch_resolve(const struct engine *engine, struct request *request);
 /* Hashes and prefetches for requests that have their command. `dbs[i]` is where request i runs. */
 void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t count);
-static inline bool dispatch_arity_fits(const struct command *c, size_t argc) {
-    return c->arity >= 0 ? argc == (size_t)c->arity : argc >= (size_t)-c->arity;
-}
 /* The error reply that refuses, for lack of disk or memory, commands with these flags that will log
  * about `size` bytes; or NULL. Outside an atomic unit it evicts keys first. */
 const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size);

@@ -7,7 +7,7 @@
 
 static bool has_key(const struct request *r) {
     const struct command *c = r->command;
-    return c && c->keys.first && r->argc > (size_t)c->keys.first && dispatch_arity_fits(c, r->argc);
+    return c && c->keys.first && r->argc > (size_t)c->keys.first && command_arity_fits(c, r->argc);
 }
 
 static void prefetch_buckets(struct request *r, const struct db *db) {

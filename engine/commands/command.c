@@ -22,3 +22,16 @@ bool command_find_keys(const struct command *c, const struct slice *argv, size_t
     for (size_t i = 0; i < (size_t)count; i++) *ARRAY_PUSH(indexes, size_t) = first + i * step;
     return true;
 }
+
+size_t key_list_find(struct key_list *keys, const struct command *c, const struct slice *argv,
+                     size_t argc) {
+    keys->argv = argv;
+    keys->indexes.size = 0;
+    bool fits =
+        c && command_arity_fits(c, argc) && command_find_keys(c, argv, argc, &keys->indexes);
+    return fits ? ARRAY_COUNT(&keys->indexes, size_t) : 0;
+}
+
+void key_list_free(struct key_list *keys) {
+    buffer_free(&keys->indexes);
+}

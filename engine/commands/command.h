@@ -1,6 +1,7 @@
 /* A command is a row in its family's table and a function beside it. */
 #pragma once
 
+#include "engine/base/buffer.h"
 #include "engine/base/error.h"
 #include "engine/keyspace/value.h"
 #include "engine/opcode.h"
@@ -110,7 +111,30 @@ struct command_family {
 
 #define COMMAND_TABLES(...) ((const struct command *const[]){__VA_ARGS__, NULL})
 
+static inline bool command_arity_fits(const struct command *c, size_t argc) {
+    return c->arity >= 0 ? argc == (size_t)c->arity : argc >= (size_t)-c->arity;
+}
+
 /* Appends to `indexes`, as size_t, where the keys are in a request of the right arity. Returns
  * false if a count of keys in it is wrong. */
 bool command_find_keys(const struct command *c, const struct slice *argv, size_t argc,
                        struct buffer *indexes);
+
+/* The keys of one request or logged record. Start from all zeros; one list can serve many. */
+struct key_list {
+    const struct slice *argv;
+    struct buffer indexes;
+};
+
+/* Returns how many there are: none if `c` is NULL or the arguments do not fit it. */
+size_t key_list_find(struct key_list *keys, const struct command *c, const struct slice *argv,
+                     size_t argc);
+void key_list_free(struct key_list *keys);
+
+static inline size_t key_list_index(const struct key_list *keys, size_t i) {
+    return ARRAY_ITEMS(&keys->indexes, size_t)[i];
+}
+
+static inline struct slice key_list_at(const struct key_list *keys, size_t i) {
+    return keys->argv[key_list_index(keys, i)];
+}

@@ -42,7 +42,7 @@ static const char *gather_request(lua_State *lua, struct scripts *s, struct requ
 static const char *find_refusal(struct scripts *s, const struct request *request) {
     const struct command *command = request->command;
     if (!command) return "ERR Unknown Redis command called from script";
-    if (!command->run || !dispatch_arity_fits(command, request->argc))
+    if (!command->run || !command_arity_fits(command, request->argc))
         return "ERR Wrong number of args calling Redis command from script";
     if (command->flags & CMD_NO_SCRIPT) return "ERR This Redis command is not allowed from script";
     if (s->run.read_only && command->flags & (CMD_WRITE | CMD_HAS_EFFECTS))

@@ -80,7 +80,7 @@ static struct slice try_command(struct importer *m, const struct slice *argv, si
     const struct command *command = request.command;
     if (!command || !command->run || !belongs_in_aof(command))
         return SLICE("no such write command");
-    if (!dispatch_arity_fits(command, argc)) return SLICE("wrong number of arguments");
+    if (!command_arity_fits(command, argc)) return SLICE("wrong number of arguments");
     struct buffer *reply = &m->client.reply.bytes;
     reply->size = 0;
     dispatch_unit(&request);

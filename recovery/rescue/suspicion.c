@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "engine/client/dispatch.h"
 #include "engine/commands/registry.h"
 #include "engine/keyspace/db.h"
 
@@ -18,21 +17,17 @@ void suspicion_free(struct suspicion *s) {
     if (!s->engine) return;
     key_set_clear(&s->sure);
     key_set_clear(&s->named);
-    buffer_free(&s->indexes);
+    key_list_free(&s->keys);
 }
 
 /* Returns how many keys the record has, which key_at then gives. */
 static size_t find_keys(struct suspicion *s, const struct record *record) {
     const struct command *command = registry_by_opcode(s->engine->registry, record->opcode);
-    s->indexes.size = 0;
-    if (!command || !dispatch_arity_fits(command, record->argc) ||
-        !command_find_keys(command, record->argv, record->argc, &s->indexes))
-        return 0;
-    return ARRAY_COUNT(&s->indexes, size_t);
+    return key_list_find(&s->keys, command, record->argv, record->argc);
 }
 
 static struct db_key key_at(const struct suspicion *s, const struct record *record, size_t i) {
-    return (struct db_key){record->db, record->argv[ARRAY_ITEMS(&s->indexes, size_t)[i]]};
+    return (struct db_key){record->db, key_list_at(&s->keys, i)};
 }
 
 static void glean_payload(struct suspicion *s, struct slice payload, uint64_t first_lsn,
@@ -46,8 +41,7 @@ static void glean_payload(struct suspicion *s, struct slice payload, uint64_t fi
 }
 
 /* Goes from header to header while they are sound. Behind a bad one, it tries the bytes as they
- * are.
- */
+ * are. */
 static void glean_frames(struct suspicion *s, struct slice rest, uint64_t salt,
                          const struct log_gap *gap) {
     struct buffer expanded = {0};

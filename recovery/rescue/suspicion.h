@@ -2,6 +2,7 @@
  * overwritten whole since. The damaged bytes often still show which keys those really are. */
 #pragma once
 
+#include "engine/commands/command.h"
 #include "recovery/key_set.h"
 #include "recovery/rescue/history.h"
 
@@ -10,7 +11,7 @@ struct suspicion {
     bool active;          /* something has been lost, and no FLUSHALL has followed */
     struct key_set sure;  /* overwritten or deleted since the last loss */
     struct key_set named; /* by damaged bytes, which nothing verifies, and not sure */
-    struct buffer indexes;
+    struct key_list keys; /* of the record at hand */
 };
 
 /* Borrows the engine, whose secret and commands it uses. */

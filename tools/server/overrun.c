@@ -2,15 +2,8 @@
 
 #include "engine/commands/registry.h"
 
-static size_t find_keys(struct overrun *o, const struct command *command, const struct slice *argv,
-                        size_t argc) {
-    o->indexes.size = 0;
-    bool found = command_find_keys(command, argv, argc, &o->indexes);
-    return found ? ARRAY_COUNT(&o->indexes, size_t) : 0;
-}
-
-static struct db_key key_at(const struct overrun *o, const struct slice *argv, size_t i) {
-    return (struct db_key){.name = argv[ARRAY_ITEMS(&o->indexes, size_t)[i]]};
+static struct db_key key_at(const struct overrun *o, size_t i) {
+    return (struct db_key){.name = key_list_at(&o->found, i)};
 }
 
 static void gather_keys(struct overrun *o, const struct engine *engine) {
@@ -18,10 +11,10 @@ static void gather_keys(struct overrun *o, const struct engine *engine) {
     record_reader_start(&reader, buffer_slice(&engine->effects.bytes), o->logged_lsn + 1);
     key_set_init(&o->keys, &engine->secret);
     for (const struct record *r; (r = record_reader_next(&reader));) {
-        size_t count =
-            find_keys(o, registry_by_opcode(engine->registry, r->opcode), r->argv, r->argc);
+        const struct command *command = registry_by_opcode(engine->registry, r->opcode);
+        size_t count = key_list_find(&o->found, command, r->argv, r->argc);
         o->touches_everything |= count == 0; /* a flush or a swap */
-        for (size_t i = 0; i < count; i++) key_set_add(&o->keys, key_at(o, r->argv, i));
+        for (size_t i = 0; i < count; i++) key_set_add(&o->keys, key_at(o, i));
     }
     record_reader_free(&reader);
 }
@@ -57,14 +50,14 @@ bool overrun_may_show_in(struct overrun *o, const struct request *request) {
     if (request->client->engine->effects.visible_lsn != o->lsn) return true;
     if (shows_no_data(request)) return false;
     if (o->touches_everything || !reads_only_its_keys(request->command)) return true;
-    size_t count = find_keys(o, request->command, request->argv, request->argc);
+    size_t count = key_list_find(&o->found, request->command, request->argv, request->argc);
     for (size_t i = 0; i < count; i++)
-        if (key_set_has(&o->keys, key_at(o, request->argv, i))) return true;
+        if (key_set_has(&o->keys, key_at(o, i))) return true;
     return count == 0;
 }
 
 void overrun_clear(struct overrun *o) {
     if (o->lsn) key_set_clear(&o->keys);
-    buffer_free(&o->indexes);
+    key_list_free(&o->found);
     o->lsn = 0;
 }

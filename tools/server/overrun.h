@@ -12,8 +12,8 @@ struct overrun {
     uint64_t lsn;        /* of the last write that waits; 0 if none does */
     uint64_t logged_lsn; /* what the replies that pass it have to wait for instead */
     bool touches_everything;
-    struct key_set keys; /* by name alone, since some commands reach into another database */
-    struct buffer indexes;
+    struct key_set keys;   /* by name alone, since some commands reach into another database */
+    struct key_list found; /* of the record or request at hand */
 };
 
 /* Call it after a commit and before the next request. Returns whether an overrun has just begun. */

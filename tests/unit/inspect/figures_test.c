@@ -98,8 +98,8 @@ static double survival_error(size_t key_count, size_t steps, uint64_t seed, bool
         struct change c = {.db = random_one_in(&r, 2), .size_bytes = 10 + skewed(&r, 100000)};
         enum reach reach = draw_reach(&r, i < MIN(steps - 100, 5000));
         enum fate fate = reach == REACH_MOVE ? FATE_DELETED : FATE_EDITED + random_below(&r, 3);
-        struct touch touches[] = {{c.db, fate, name_of(&keys[0])},
-                                  {c.db, FATE_REPLACED, name_of(&keys[1])}};
+        struct touch touches[] = {{c.db, fate, name_of(&keys[0]), 1},
+                                  {c.db, FATE_REPLACED, name_of(&keys[1]), 2}};
         struct footprint f = {.reach = reach, .dbs = {0, 1}, .touches = touches, .count = 1};
         survival_add(&s, &c, &f);
         model_apply(&m, &c, &f, keys);

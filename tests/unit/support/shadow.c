@@ -295,7 +295,7 @@ static enum role choose_role(struct shadow *s, const struct command *command) {
 }
 
 static bool keys_are_among_arguments(const struct request *r) {
-    if (!r->command || !dispatch_arity_fits(r->command, r->argc)) return true;
+    if (!r->command || !command_arity_fits(r->command, r->argc)) return true;
     struct buffer indexes = {0};
     bool among = true;
     if (command_find_keys(r->command, r->argv, r->argc, &indexes))

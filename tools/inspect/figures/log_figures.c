@@ -11,11 +11,10 @@ struct log_figures log_figures_make(struct figure_options options) {
 
 /* A key's values are the arguments from it to the next key. */
 static uint64_t value_bytes(const struct change *c, const struct footprint *f, size_t index) {
-    const size_t *at = ARRAY_ITEMS(&f->indexes, size_t);
-    size_t end = index + 1 < f->count ? at[index + 1] : c->argc;
+    size_t end = index + 1 < f->count ? f->touches[index + 1].at : c->argc;
     if (c->command && c->command->opcode == OP_SET) end = MIN(end, 3); /* not its deadline */
     uint64_t bytes = 0;
-    for (size_t i = at[index] + 1; i < end; i++) bytes += c->argv[i].size;
+    for (size_t i = f->touches[index].at + 1; i < end; i++) bytes += c->argv[i].size;
     return bytes;
 }
 

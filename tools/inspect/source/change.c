@@ -1,7 +1,6 @@
 #include "tools/inspect/source/change.h"
 
 #include "engine/base/integer.h"
-#include "engine/client/dispatch.h"
 #include "engine/commands/registry.h"
 #include "tools/cli/format.h"
 #include "tools/cli/text.h"
@@ -83,7 +82,7 @@ static const struct command *fitting_command(const struct change *c) {
     const struct command *command = c->command;
     if (command && command->subcommands && c->argc > 1)
         command = registry_find_subcommand(command, c->argv[1]);
-    return command && dispatch_arity_fits(command, c->argc) ? command : NULL;
+    return command && command_arity_fits(command, c->argc) ? command : NULL;
 }
 
 static void find_databases(struct footprint *f, const struct change *c, enum opcode opcode) {
@@ -100,18 +99,21 @@ void footprint_find(struct footprint *f, const struct change *c) {
     f->reach = habit.reach;
     find_databases(f, c, opcode);
 
-    f->indexes.size = f->memory.size = 0;
-    if (command) command_find_keys(command, c->argv, c->argc, &f->indexes);
-    if ((!command && c->argc > 1) || opcode == OP_MOVE) *ARRAY_PUSH(&f->indexes, size_t) = 1;
-    f->count = ARRAY_COUNT(&f->indexes, size_t);
+    size_t listed = key_list_find(&f->keys, command, c->argv, c->argc);
+    /* Not listed: the key that MOVE makes, and the one that an unknown command is taken to edit. */
+    f->count = listed + (opcode == OP_MOVE || (!command && c->argc > 1));
+    f->memory.size = 0;
     f->touches = buffer_extend(&f->memory, f->count * sizeof *f->touches);
-    for (size_t i = 0; i < f->count; i++)
+    for (size_t i = 0; i < f->count; i++) {
+        size_t at = i < listed ? key_list_index(&f->keys, i) : 1;
         f->touches[i] = (struct touch){.db = f->dbs[i > 0],
                                        .fate = i ? habit.others : habit.first,
-                                       .key = c->argv[ARRAY_ITEMS(&f->indexes, size_t)[i]]};
+                                       .key = c->argv[at],
+                                       .at = at};
+    }
 }
 
 void footprint_free(struct footprint *f) {
     buffer_free(&f->memory);
-    buffer_free(&f->indexes);
+    key_list_free(&f->keys);
 }

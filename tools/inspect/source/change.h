@@ -38,6 +38,7 @@ struct touch {
     uint32_t db;
     enum fate fate;
     struct slice key;
+    size_t at; /* the key's index in argv */
 };
 
 /* What a change does. Start from all zeros; one can serve many changes. */
@@ -46,7 +47,8 @@ struct footprint {
     uint32_t dbs[2]; /* that are swapped; otherwise the change's own, and where a key goes */
     struct touch *touches;
     size_t count;
-    struct buffer memory, indexes;
+    struct buffer memory;
+    struct key_list keys;
 };
 
 /* The keys borrow from the change. An unknown command is taken to edit its first argument. */

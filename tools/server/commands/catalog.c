@@ -82,16 +82,14 @@ static enum status cmd_getkeys(struct call *call) {
     if (!c) return call_fail(call, "ERR Invalid command specified");
     if (!c->keys.first && !describe_keys_move(c))
         return call_fail(call, "ERR The command has no key arguments");
-    if (!dispatch_arity_fits(c, asked.argc))
+    if (!command_arity_fits(c, asked.argc))
         return call_fail(call, "ERR Invalid number of arguments specified for command");
 
-    struct buffer indexes = {0};
-    size_t count =
-        command_find_keys(c, asked.argv, asked.argc, &indexes) ? ARRAY_COUNT(&indexes, size_t) : 0;
+    struct key_list keys = {0};
+    size_t count = key_list_find(&keys, c, asked.argv, asked.argc);
     reply_array(call->reply, count);
-    for (size_t i = 0; i < count; i++)
-        reply_bulk(call->reply, asked.argv[ARRAY_ITEMS(&indexes, size_t)[i]]);
-    buffer_free(&indexes);
+    for (size_t i = 0; i < count; i++) reply_bulk(call->reply, key_list_at(&keys, i));
+    key_list_free(&keys);
     if (count || strcmp(c->group, "scripting") == 0) return STATUS_OK;
     return call_fail(call, "ERR Invalid arguments specified for command");
 }
