@@ -2,6 +2,7 @@
  * the same fault as a plain parser that sees it all at once. */
 #include "engine/base/alloc.h"
 #include "engine/base/integer.h"
+#include "engine/base/text.h"
 #include "engine/base/words.h"
 #include "fuzz/harness.h"
 #include "tools/server/resp.h"
@@ -118,7 +119,7 @@ static void check_split(struct slice input, size_t step, const struct resp_limit
 /* Any bytes, written as a word, must read back as that one word. */
 static void check_quoting(struct slice word) {
     struct buffer line = {0}, room = {0}, words = {0};
-    words_append(&line, word);
+    text_append_word(&line, word);
     FUZZ_CHECK(words_split(buffer_slice(&line), buffer_reserve(&room, line.size), &words));
     FUZZ_CHECK(ARRAY_COUNT(&words, struct slice) == 1);
     FUZZ_CHECK(slice_equal(ARRAY_ITEMS(&words, struct slice)[0], word));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "engine/base/alloc.h"
+#include "engine/base/text.h"
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
 #include "recovery/redis/take_over.h"
@@ -112,6 +113,18 @@ static enum status recover(struct store *s, const struct store_options *options,
     return STATUS_OK;
 }
 
+static void add_advice(const char *dir, struct error *err) {
+    struct error cause = *err;
+    struct buffer room = {0};
+    text_append_shell_path(&room, dir);
+    const char *argument = buffer_string(&room);
+    error_set(err, STATUS_DAMAGED,
+              "%s. No data was changed. `cairn-recover check %s` says what is at risk, and "
+              "`cairn-recover salvage %s --to NEWDIR` keeps what can be trusted",
+              cause.message, argument, argument);
+    buffer_free(&room);
+}
+
 static enum status open_folder(struct store *s, const struct store_options *options,
                                struct error *err) {
     s->fs = options->fs;
@@ -123,13 +136,7 @@ static enum status open_folder(struct store *s, const struct store_options *opti
 
     st = recover(s, options, err);
     const char *dir = fs_path(s->fs);
-    if (st == STATUS_DAMAGED) {
-        struct error cause = *err;
-        error_set(err, st,
-                  "%s. No data was changed. 'cairn-recover check %s' says what is at risk, and "
-                  "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
-                  cause.message, dir, dir);
-    }
+    if (st == STATUS_DAMAGED) add_advice(dir, err);
     return error_wrap(err, st, "cannot recover %s", dir);
 }
 

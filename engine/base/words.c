@@ -55,16 +55,6 @@ bool words_split(struct slice line, uint8_t *room, struct buffer *words) {
     }
 }
 
-void words_append(struct buffer *out, struct slice word) {
-    bool plain = word.size > 0;
-    for (size_t i = 0; i < word.size; i++)
-        plain = plain && isgraph(word.data[i]) && !strchr("\"'\\", word.data[i]);
-    if (plain)
-        buffer_append(out, word);
-    else
-        buffer_append_quoted(out, word);
-}
-
 struct slice words_take_plain(struct slice *text) {
     while (text->size && text->data[0] == ' ') *text = slice_after(*text, 1);
     size_t size = 0;

@@ -2,11 +2,12 @@
 
 #include <inttypes.h>
 
+#include "engine/base/text.h"
 #include "engine/client/dispatch.h"
 #include "engine/replay.h"
 #include "recovery/recover.h"
 
-enum { NAMED_MAX = 50, TEXT_SHOWN = 100, PROGRESS_EVERY = 4096 };
+enum { NAMED_MAX = 50, PROGRESS_EVERY = 4096 };
 
 struct importer {
     struct redis_import *import;
@@ -31,7 +32,7 @@ static const char *describe_key(struct importer *m, const struct redis_item *ite
                                 const char *cause) {
     m->text.size = 0;
     buffer_printf(&m->text, "%sthe key ", part);
-    buffer_append_quoted(&m->text, slice_prefix(item->key, TEXT_SHOWN));
+    text_append_brief(&m->text, item->key);
     buffer_printf(&m->text, " in database %" PRIu32 ": %s", item->db, cause);
     return buffer_string(&m->text);
 }
@@ -132,11 +133,11 @@ static const char *describe_command(struct importer *m, const struct redis_item 
     buffer_printf(&m->text, "%sthe command", part);
     for (size_t i = 0; i < MIN(item->argc, 2); i++) {
         buffer_append_u8(&m->text, ' ');
-        buffer_append_quoted(&m->text, slice_prefix(item->argv[i], TEXT_SHOWN));
+        text_append_brief(&m->text, item->argv[i]);
     }
     if (error.size) {
         buffer_printf(&m->text, ", which fails with ");
-        buffer_append_quoted(&m->text, slice_prefix(error, TEXT_SHOWN));
+        text_append_brief(&m->text, error);
     }
     return buffer_string(&m->text);
 }

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 
 #include "engine/base/integer.h"
+#include "engine/base/text.h"
 #include "engine/rdb/form.h"
 
-enum { VERSION_OLDEST = 5, NAME_SHOWN = 100 };
+enum { VERSION_OLDEST = 5 };
 
 static size_t letters_in_magic(struct slice start) {
     if (slice_equal(slice_prefix(start, 5), SLICE("REDIS"))) return 5;
@@ -56,8 +57,8 @@ static void take_functions(struct rdb_parser *p, struct wire *w, struct redis_it
     const uint8_t *found = code.size ? memmem(code.data, code.size, "name=", 5) : NULL;
     if (found) name = slice_after(code, (size_t)(found + 5 - code.data));
     size_t size = 0;
-    while (size < MIN(name.size, NAME_SHOWN) && name.data[size] > ' ') size++;
-    buffer_append_quoted(begin_foreign(p, item, "the function library"), slice_prefix(name, size));
+    while (size < name.size && name.data[size] > ' ') size++;
+    text_append_brief(begin_foreign(p, item, "the function library"), slice_prefix(name, size));
 }
 
 static void take_module_data(struct rdb_parser *p, struct wire *w, struct redis_item *item) {
@@ -69,7 +70,7 @@ static void take_module_data(struct rdb_parser *p, struct wire *w, struct redis_
 static void describe_foreign_key(struct rdb_parser *p, struct redis_item *item) {
     struct buffer *text = begin_foreign(p, item, "the key");
     struct wire body = {.in = cursor_over(item->value.body)};
-    buffer_append_quoted(text, slice_prefix(item->key, NAME_SHOWN));
+    text_append_brief(text, item->key);
     buffer_printf(text, " in database %" PRIu32 ", ", item->db);
     if (item->value.form == FORM_MODULE)
         buffer_printf(text, "of the module type %s", module_name_of(wire_number(&body)).text);

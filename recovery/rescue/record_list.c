@@ -1,21 +1,20 @@
 #include "recovery/rescue/record_list.h"
 
 #include "engine/base/alloc.h"
+#include "engine/base/text.h"
 #include "engine/commands/registry.h"
 
-enum { SHOWN_ARGUMENTS = 6, SHOWN_BYTES = 60 };
+enum { SHOWN_ARGUMENTS = 6 };
 
 void record_list_add(struct record_list *list, const struct engine *engine,
                      const struct record *record, struct slice reply) {
     if (++list->count > RECORD_LIST_LIMIT) return;
     const struct command *command = registry_by_opcode(engine->registry, record->opcode);
     struct buffer text = {0};
-    for (const char *c = command ? command->name : "unknown"; *c; c++)
-        buffer_append_u8(&text, ascii_upper((uint8_t)*c));
+    buffer_append_upper(&text, slice_of(command ? command->name : "unknown"));
     for (size_t i = 1; i < MIN(record->argc, 1 + SHOWN_ARGUMENTS); i++) {
         buffer_append_u8(&text, ' ');
-        buffer_append_quoted(&text, slice_prefix(record->argv[i], SHOWN_BYTES));
-        if (record->argv[i].size > SHOWN_BYTES) buffer_append(&text, SLICE("..."));
+        text_append_brief(&text, record->argv[i]);
     }
     if (record->argc > 1 + SHOWN_ARGUMENTS)
         buffer_printf(&text, " and %zu more", record->argc - 1 - SHOWN_ARGUMENTS);

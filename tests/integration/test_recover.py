@@ -179,6 +179,51 @@ def test_salvage_keeps_both_sides_of_a_damaged_record(make_server, new):
     assert client("DBSIZE") == 9999 and not client("EXISTS", "key:10")
 
 
+def run_in_shell(command, cwd):
+    return subprocess.run(["bash", "-c", command], cwd=cwd, capture_output=True, text=True,
+                          env=os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"})
+
+
+@pytest.mark.parametrize("name", ["my data", "it's $HOME; `x` *", "-é", "line\nbreak\x1b\\"],
+                         ids=["space", "specials", "dash", "controls"])
+def test_suggested_commands_can_be_pasted_into_a_shell(make_server, tmp_path, name):
+    server = make_server(dir=tmp_path / name, databases=32)
+    write(server, "SELECT 20", "SET a 1", "SET b MARK", "SET c 3")
+    server.stop()
+    flip_bit(segments(server.dir)[0], b"MARK")
+
+    [check] = re.findall(r"`(cairn-recover check .*?)` says", server.start_refused().log)
+    assert "would refuse to start" in run_in_shell(f"{check} --databases 32", tmp_path).stdout
+
+    checked = recover("check", "--databases=32", "--", name, status=1, cwd=tmp_path).stdout
+    failed = recover("replay", "--databases=32", "--to=x", "--", name, status=1,
+                     cwd=tmp_path).stderr
+    commands = re.findall(r"cairn-recover salvage .*", checked + failed)
+    assert len(commands) == 3
+    for number, command in enumerate(commands):
+        done = run_in_shell(command.replace("NEWDIR", f"new-{number}"), tmp_path)
+        assert "2 keys" in done.stdout, done.stderr
+
+    wrote = recover("salvage", server.dir, "--databases=32", f"--to={name}2", cwd=tmp_path).stdout
+    [arguments] = re.findall(r"cairn-server --dir (.*)", wrote)
+    assert "2 keys" in run_in_shell(f"cairn-recover check {arguments}", tmp_path).stdout
+
+
+def test_keys_and_commands_are_quoted_as_cairn_aof_quotes_them(server, new):
+    client = server.client()
+    for key in "plain", "é", "a b\x1b":
+        client("SET", key, "1")
+    write(server, "SET b MARK", "SET c 3")
+    server.stop()
+    dumped = run_tool("cairn-aof", "dump", server.dir).stdout
+    skipped = recover("replay", server.dir, "--to", new, "--skip", "1-3").stdout
+    flip_bit(segments(server.dir)[0], b"MARK")
+    stale = recover("salvage", server.dir, "--dry-run").stdout
+    for word in "plain", "é", r'"a b\x1b"':
+        assert f"SET {word} 1\n" in dumped and f"SET {word} 1\n" in skipped
+        assert f"db 0: {word}\n" in stale
+
+
 def test_json_gives_a_binary_key_in_base64(server):
     client = server.client()
     for key, value in [(b"\xff\xfe", "1"), ("b", "MARK"), ("c", "3")]:

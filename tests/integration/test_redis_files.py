@@ -160,8 +160,8 @@ def test_too_few_databases_stop_the_take_over(beside):
 
 
 @pytest.mark.parametrize("kind, names", [
-    ("rdb", ['function library "helpers"', "module type vectorset", "an array", "XADD IDMP"]),
-    ("aof", ['"FUNCTION" "LOAD"', '"VADD" "vectors"', '"ARSET" "array"', "idempotent producer"])])
+    ("rdb", ["function library helpers", "module type vectorset", "an array", "XADD IDMP"]),
+    ("aof", ["FUNCTION LOAD", "VADD vectors", "ARSET array", "idempotent producer"])])
 def test_what_cairn_cannot_hold_is_named_and_left_out_only_on_request(beside, kind, names):
     server = beside(f"unsupported/{kind}")
     log = server.start_refused().log

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "engine/base/integer.h"
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 
 enum { FIRST_LONG_CODE = 256 }; /* getopt_long's code for row i is this plus i */
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 
 static struct buffer *begin_value(struct json *j, const char *name) {
     if (j->needs_comma) buffer_append_u8(&j->text, ',');

@@ -1,4 +1,4 @@
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 #include "tools/inspect/inspection.h"
 
 static void verify_checkpoint(struct inspection *in, size_t index) {

@@ -64,10 +64,10 @@ static void report_refusal(struct session *s, const struct check *c) {
     json_text(&s->json, "refusal", c->refusal.message);
     say(s, COLOUR_RED, "  The server would refuse to start: %s.", c->refusal.message);
     if (c->startup != STATUS_DAMAGED) return;
-    say(s, COLOUR_PLAIN, "  To see what can be kept:  cairn-recover salvage %s --dry-run",
-        s->source);
+    const char *folder = session_arguments_for(s, s->source);
+    say(s, COLOUR_PLAIN, "  To see what can be kept:  cairn-recover salvage %s --dry-run", folder);
     say(s, COLOUR_PLAIN, "  To keep it:               cairn-recover salvage %s --to NEWDIR",
-        s->source);
+        folder);
 }
 
 static void report_start(struct session *s, const struct recovery_report *r) {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "engine/base/text.h"
 #include "recovery/checkpoint/format.h"
 #include "recovery/rescue/salvage.h"
 #include "tools/recover/findings.h"
@@ -16,7 +17,7 @@ static void report_keys(struct session *s, const char *json_name, const char *he
     struct buffer quoted = {0};
     for (size_t i = 0; i < MIN(count, LISTED_IN_TEXT); i++) {
         quoted.size = 0;
-        buffer_append_quoted(&quoted, keys[i].name);
+        text_append_word(&quoted, keys[i].name);
         say(s, COLOUR_PLAIN, "  db %" PRIu32 ": %s", keys[i].db, buffer_string(&quoted));
     }
     buffer_free(&quoted);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "engine/base/text.h"
 #include "recovery/new_folder.h"
-#include "tools/cli/text.h"
 
 void say(struct session *s, enum colour colour, const char *format, ...) {
     if (s->wants_json) return;
@@ -17,6 +17,14 @@ void say(struct session *s, enum colour colour, const char *format, ...) {
     printf("%s%s%s\n", is_plain ? "" : terminal_colour(stdout, colour), buffer_string(&line),
            is_plain ? "" : terminal_colour(stdout, COLOUR_PLAIN));
     buffer_free(&line);
+}
+
+const char *session_arguments_for(struct session *s, const char *folder) {
+    s->suggestion.size = 0;
+    text_append_shell_path(&s->suggestion, folder);
+    if (s->has_databases)
+        buffer_printf(&s->suggestion, " --databases %" PRId64, s->settings.databases);
+    return buffer_string(&s->suggestion);
 }
 
 static void hear_warning(void *context, enum severity severity, const char *line) {
@@ -56,6 +64,7 @@ enum exit_status session_run(const struct subcommand *command, int argc, char **
     settings_free(engine_setting_table, &s.settings);
     buffer_free(&s.json.text);
     buffer_free(&s.warnings);
+    buffer_free(&s.suggestion);
     return cli_finish(s.usage, status);
 }
 
@@ -67,6 +76,7 @@ static enum status handle_option(void *context, int id, const char *argument, st
         s->target = argument;
         return *argument ? STATUS_OK : error_set(err, STATUS_INVALID, "the name is empty");
     case OPTION_DATABASES:
+        s->has_databases = true;
         return setting_parse(settings_find(engine_setting_table, SLICE("databases")), &s->settings,
                              slice_of(argument), err);
     default: return s->handle_own_option(s->own_options, id, argument, err);
@@ -108,7 +118,7 @@ enum status session_write_target(struct session *s, struct error *err) {
     say(s, COLOUR_GREEN,
         "Wrote %s: %s at LSN %" PRIu64 ", %s. Serve it with: cairn-server --dir %s", s->target,
         counted(r->report.keys, "key").text, r->report.lsn, format_size(size_bytes).text,
-        s->target);
+        session_arguments_for(s, s->target));
     return STATUS_OK;
 }
 
@@ -117,7 +127,7 @@ enum exit_status session_fail(struct session *s, enum status st, const struct er
     json_text(&s->json, "error", err->message);
     cli_fail(s->usage, "%s", err->message);
     if (st == STATUS_DAMAGED && s->usage != &salvage_command.usage)
-        cli_note(s->usage, "'cairn-recover salvage %s --to NEWDIR' keeps what can be trusted",
-                 s->source);
+        cli_note(s->usage, "to keep what can be trusted: cairn-recover salvage %s --to NEWDIR",
+                 session_arguments_for(s, s->source));
     return EXIT_PROBLEM;
 }

@@ -22,7 +22,7 @@ enum { OPTION_JSON, OPTION_DATABASES, OPTION_TO, FIRST_OWN_OPTION };
 struct session {
     const struct cli_usage *usage;
     const char *source, *target; /* `target` is NULL without --to */
-    bool wants_json;
+    bool wants_json, has_databases;
     struct json json; /* an open object; it is printed only if it is wanted */
 
     struct platform platform;
@@ -30,6 +30,7 @@ struct session {
     struct recovery recovery; /* of the source */
     struct progress_line progress;
     struct buffer warnings; /* sized */
+    struct buffer suggestion;
     cli_handler *handle_own_option;
     void *own_options;
 };
@@ -57,5 +58,8 @@ MUST_USE enum status session_write_target(struct session *s, struct error *err);
 /* Reports a failure, with advice if the source is damaged. */
 enum exit_status session_fail(struct session *s, enum status st, const struct error *err);
 
+/* `folder` for a shell, with the option that a suggested command needs to read it. Good until the
+ * next call. */
+const char *session_arguments_for(struct session *s, const char *folder);
 /* One line of the text report. Control characters are escaped. */
 void say(struct session *s, enum colour colour, const char *format, ...) PRINTF_LIKE(3);

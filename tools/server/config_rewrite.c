@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/text.h"
 #include "engine/base/words.h"
 #include "tools/server/config_text.h"
 
@@ -50,7 +51,7 @@ static void write_line(struct rewrite *r, const struct setting *row, struct slic
     for (size_t start = 0, end = 0; end <= value.size; end++) {
         if (end < value.size && !(row->flags & SETTING_WORDS && value.data[end] == ' ')) continue;
         buffer_append_u8(r->out, ' ');
-        words_append(r->out, slice_after(slice_prefix(value, end), start));
+        text_append_word(r->out, slice_after(slice_prefix(value, end), start));
         start = end + 1;
     }
     buffer_append(r->out, r->ending);

@@ -8,7 +8,7 @@
 
 #include "aof/fs.h"
 #include "engine/base/alloc.h"
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 
 enum status logger_open(struct logger *l, const struct config *config, struct error *err) {
     static const int facilities[] = {LOG_USER,   LOG_LOCAL0, LOG_LOCAL1, LOG_LOCAL2, LOG_LOCAL3,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/base/random.h"
+#include "engine/base/text.h"
 #include "tools/inspect/figures/sketch.h"
 #include "tools/inspect/source/change.h"
 
@@ -13,7 +14,7 @@ enum { TALLY_CAPACITY = 1 << 14 };
 /* As much of a key or other name as a table shows. */
 struct label {
     uint32_t db, size;
-    uint8_t start[SHORTENED_BYTES];
+    uint8_t start[TEXT_BRIEF_BYTES];
 };
 
 static inline struct slice label_start(const struct label *l) {

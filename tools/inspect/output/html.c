@@ -1,6 +1,6 @@
 #include "tools/inspect/output/html.h"
 
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 
 void html_text(struct buffer *out, struct slice text) {
     struct buffer printable = {0};

@@ -1,10 +1,10 @@
 #include "tools/inspect/output/value_text.h"
 
+#include "engine/base/text.h"
 #include "engine/client/dispatch.h"
 #include "engine/commands/reply_reader.h"
 #include "engine/keyspace/db.h"
 #include "tools/cli/format.h"
-#include "tools/cli/text.h"
 #include "tools/inspect/source/change.h"
 
 /* A value is shown by asking for it as a client would, which spares knowing its encodings. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 
 enum { RUN_MS = 1000 }; /* consecutive deletes within this time of the first count as one */
 
@@ -101,25 +101,6 @@ void hazards_free(struct hazards *h) {
     buffer_free(&h->run.text);
 }
 
-/* As one word of a shell command, and printable. */
-static void append_for_shell(struct buffer *out, const char *path) {
-    static const char safe[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+@%:,";
-    struct buffer printable = {0};
-    text_append_printable(&printable, slice_of(path));
-    if (path[strspn(path, safe)] == '\0') {
-        buffer_printf(out, "%s", path);
-    } else if (printable.size == strlen(path) && !strpbrk(path, "'\n")) {
-        buffer_printf(out, "'%s'", path);
-    } else {
-        buffer_printf(out, "$'");
-        for (const char *at = path; *at; at++)
-            buffer_printf(out, strchr(safe, *at) ? "%c" : "\\%03o", (uint8_t)*at);
-        buffer_printf(out, "'");
-    }
-    buffer_free(&printable);
-}
-
 /* Whether replay has somewhere to start from, with no gap between there and the hazard. */
 static bool is_within_reach(const struct hazard *hazard, const struct source *source) {
     for (size_t i = 0; i < source_checkpoint_count(source); i++) {
@@ -146,7 +127,7 @@ bool hazard_append_undo(const struct hazards *h, const struct hazard *hazard,
         return false;
     }
     buffer_printf(out, source->kind == SOURCE_REDIS ? "cairn-aof dump " : "cairn-recover replay ");
-    append_for_shell(out, path);
+    text_append_shell_path(out, path);
     if (source->kind == SOURCE_REDIS) {
         buffer_printf(out, " --until lsn:%" PRIu64 " --resp > before-%" PRIu64 ".resp",
                       hazard->first_lsn - 1, hazard->first_lsn);

@@ -1,9 +1,9 @@
 #include "tools/inspect/source/change.h"
 
 #include "engine/base/integer.h"
+#include "engine/base/text.h"
 #include "engine/commands/registry.h"
 #include "tools/cli/format.h"
-#include "tools/cli/text.h"
 
 void change_append_name(struct buffer *out, const struct change *c) {
     size_t start = out->size;
@@ -13,8 +13,8 @@ void change_append_name(struct buffer *out, const struct change *c) {
 }
 
 void append_shortened(struct buffer *out, struct slice start, size_t size) {
-    text_append_word(out, slice_prefix(start, SHORTENED_BYTES));
-    if (size > SHORTENED_BYTES) buffer_printf(out, "... (%s)", format_size(size).text);
+    text_append_word(out, slice_prefix(start, TEXT_BRIEF_BYTES));
+    if (size > TEXT_BRIEF_BYTES) buffer_printf(out, "... (%s)", format_size(size).text);
 }
 
 void change_append_arguments(struct buffer *out, const struct change *c, bool shortened) {

@@ -22,7 +22,7 @@ void change_append_arguments(struct buffer *out, const struct change *c, bool sh
 /* text_append_word for at most a line's worth of `start`, which says so if `size` is more. */
 void append_shortened(struct buffer *out, struct slice start, size_t size);
 
-enum { SHORTENED_BYTES = 80, SHORTENED_WORDS = 20 };
+enum { SHORTENED_WORDS = 20 };
 
 enum reach {
     REACH_KEYS,

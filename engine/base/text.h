@@ -4,6 +4,8 @@
 
 #include "engine/base/buffer.h"
 
+enum { TEXT_BRIEF_BYTES = 80 };
+
 bool text_is_utf8(struct slice bytes);
 /* In a terminal's columns. Wide characters count double only under a UTF-8 locale. */
 size_t text_width(struct slice text);
@@ -11,6 +13,10 @@ size_t text_width(struct slice text);
 /* One argument as redis-cli reads it: bare if it can be, or else quoted, with control characters
  * and invalid UTF-8 escaped. */
 void text_append_word(struct buffer *out, struct slice bytes);
+/* The same for its first TEXT_BRIEF_BYTES, with "..." after them if there are more. */
+void text_append_brief(struct buffer *out, struct slice bytes);
+/* A path as one argument of a shell command. */
+void text_append_shell_path(struct buffer *out, const char *path);
 /* `text` with control characters, other than line feeds, and invalid UTF-8 as \xNN. */
 void text_append_printable(struct buffer *out, struct slice text);
 /* The same for what vprintf would write. */

@@ -1,4 +1,4 @@
-#include "tools/cli/text.h"
+#include "engine/base/text.h"
 
 #include <assert.h>
 #include <wchar.h>
@@ -80,6 +80,28 @@ void text_append_word(struct buffer *out, struct slice bytes) {
         bytes = slice_after(bytes, plain + 1);
     }
     buffer_append_u8(out, '"');
+}
+
+void text_append_brief(struct buffer *out, struct slice bytes) {
+    text_append_word(out, slice_prefix(bytes, TEXT_BRIEF_BYTES));
+    if (bytes.size > TEXT_BRIEF_BYTES) buffer_append(out, SLICE("..."));
+}
+
+void text_append_shell_path(struct buffer *out, const char *path) {
+    static const char safe[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+@%:,";
+    size_t size = strlen(path);
+    if (path[0] == '-') buffer_append(out, SLICE("./")); /* or it would be taken for an option */
+    if (size && strspn(path, safe) == size) {
+        buffer_append(out, slice_of(path));
+    } else if (plain_size(slice_of(path), true) == size && !strchr(path, '\'')) {
+        buffer_printf(out, "'%s'", path);
+    } else {
+        buffer_printf(out, "$'");
+        for (const char *at = path; *at; at++)
+            buffer_printf(out, strchr(safe, *at) ? "%c" : "\\%03o", (uint8_t)*at);
+        buffer_printf(out, "'");
+    }
 }
 
 void text_append_printable(struct buffer *out, struct slice text) {
