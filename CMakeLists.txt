@@ -27,7 +27,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-cairn_layer(cli SOURCES tools/cli USES cairn_recovery)
+cairn_layer(cli SOURCES tools/cli USES cairn_recovery resolv)
 cairn_layer(workload SOURCES tools/workload USES cairn_engine)
 
 cairn_program(cairn-server SOURCES tools/server USES cairn_cli PkgConfig::systemd)

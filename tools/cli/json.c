@@ -1,6 +1,7 @@
 #include "tools/cli/json.h"
 
 #include <inttypes.h>
+#include <resolv.h>
 
 #include "engine/base/text.h"
 
@@ -38,13 +39,9 @@ void json_end_array(struct json *j) {
 }
 
 static void append_base64(struct buffer *out, struct slice bytes) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t size = MIN(bytes.size - at, 3);
-        uint64_t bits = load_be(bytes.data + at, size) << 8 * (3 - size);
-        for (size_t i = 0; i < 4; i++)
-            buffer_append_u8(out, i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=');
-    }
+    size_t size = (bytes.size + 2) / 3 * 4;
+    b64_ntop(bytes.data, bytes.size, (char *)buffer_reserve(out, size + 1), size + 1);
+    out->size += size;
 }
 
 void json_bytes(struct json *j, const char *name, struct slice value) {

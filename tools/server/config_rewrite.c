@@ -1,15 +1,13 @@
 #include "tools/server/config_rewrite.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
+#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "aof/fs.h"
 #include "engine/base/text.h"
-#include "engine/base/words.h"
+#include "recovery/platform.h"
 #include "tools/server/config_text.h"
 
 struct change {
@@ -100,36 +98,27 @@ void config_rewrite_text(struct slice text, struct config_view saved, struct con
     buffer_free(&r.changes);
 }
 
-static bool write_synced(int fd, struct slice text) {
-    while (text.size) {
-        ssize_t written = write(fd, text.data, text.size);
-        if (written < 0) return false;
-        text = slice_after(text, (size_t)written);
-    }
-    return fsync(fd) == 0;
-}
-
+/* The draft's name is random, since others may be able to plant links in the folder. */
 static enum status replace_file(const char *path, struct slice text, struct error *err) {
     struct stat old;
     if (stat(path, &old) != 0) return error_from_errno(err, errno, "%s", path);
-    struct buffer name = {0};
-    buffer_printf(&name, "%s.XXXXXX", path);
-    char *temporary = (char *)buffer_string(&name);
-    enum status st = STATUS_OK;
-    int folder = -1, fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0 || fchmod(fd, old.st_mode & 0777) != 0 || !write_synced(fd, text) ||
-        rename(temporary, path) != 0) {
-        st = error_from_errno(err, errno, "%s", path);
-        if (fd >= 0) unlink(temporary);
-        goto done;
-    }
-    folder = open(dirname(temporary), O_RDONLY | O_CLOEXEC);
-    if (folder < 0 || fsync(folder) != 0) st = error_from_errno(err, errno, "sync %s", path);
-done:
-    if (folder >= 0) close(folder);
-    if (fd >= 0) close(fd);
-    buffer_free(&name);
-    return st;
+    struct platform platform = platform_system();
+    char draft[32];
+    snprintf(draft, sizeof draft, "config-%016" PRIx64 ".tmp", platform_seed(&platform));
+
+    struct fs *folder;
+    struct file *file = NULL;
+    const char *name;
+    enum status st = fs_open_parent(path, &folder, &name, err);
+    if (st == STATUS_OK) st = fs_open(folder, draft, FILE_CREATE, &file, err);
+    if (st == STATUS_OK && chmod(file_real_path(file), old.st_mode & 0777) != 0)
+        st = error_from_errno(err, errno, "set the mode of %s", draft);
+    if (st == STATUS_OK) st = file_write(file, 0, text, err);
+    if (st == STATUS_OK) st = fs_publish(folder, file, name, err);
+    if (st != STATUS_OK && file) fs_discard(folder, draft);
+    file_close(file);
+    fs_close(folder);
+    return error_wrap(err, st, "%s", path);
 }
 
 enum status config_rewrite_file(const char *path, struct config_view wanted, struct error *err) {
