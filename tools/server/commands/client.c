@@ -63,11 +63,7 @@ static enum status cmd_no_touch(struct call *call) {
 
 /* A second pause never shortens or loosens the first. */
 static enum status cmd_pause(struct call *call) {
-    if (call->argc > 4)
-        return call_fail(call,
-                         "ERR unknown subcommand or wrong number of arguments for '%.*s'. "
-                         "Try CLIENT HELP.",
-                         QUOTED_ARGS(call->argv[1]));
+    if (call->argc > 4) return call_fail_subcommand_syntax(call);
     bool reads_too = call->argc == 3 || slice_is(call->argv[3], "all");
     if (!reads_too && !slice_is(call->argv[3], "write"))
         return call_fail(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");

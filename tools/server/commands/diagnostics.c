@@ -16,11 +16,7 @@ static enum status cmd_monitor(struct call *call) {
 
 static enum status cmd_slowlog_get(struct call *call) {
     int64_t count = DEFAULT_SLOWLOG_COUNT;
-    if (call->argc > 3)
-        return call_fail(call,
-                         "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try "
-                         "SLOWLOG HELP.",
-                         QUOTED_ARGS(call->argv[1]));
+    if (call->argc > 3) return call_fail_subcommand_syntax(call);
     if (call->argc == 3 && !arg_in_range(call, call->argv[2], -1, INT64_MAX,
                                          "ERR count should be greater than or equal to -1", &count))
         return STATUS_INVALID;
