@@ -46,14 +46,25 @@ def test_no_command_of_a_complete_group_is_missing(server, redis_server):
     assert expected - set(rows(server)) == LEFT_OUT
 
 
-def test_the_keys_of_a_request_are_those_that_redis_finds(server, redis_server):
+def test_key_specifications_have_the_flags_of_redis(server, redis_server):
+    def flags(of):
+        listed = of.client(3)("COMMAND")
+        listed += [sub for row in listed for sub in row[9]]
+        return {row[0]: {frozenset(spec[b"flags"] - {"incomplete"}) for spec in row[8]}
+                for row in listed}
+
+    assert not (found := differences(flags(server), flags(redis_server))), found
+
+
+@pytest.mark.parametrize("subcommand", [b"GETKEYS", b"GETKEYSANDFLAGS"])
+def test_the_keys_of_a_request_are_those_that_redis_finds(server, redis_server, subcommand):
     commands = generate(1, 5000)
     redis = redis_server.client()
     accepted = [command for command, reply in zip(commands, Batch(commands).run(redis))
                 if reply[0] != "-" and reply != QUEUED]
 
     def keys(client):
-        replies = client.pipeline((b"COMMAND", b"GETKEYS", *command) for command in accepted)
+        replies = client.pipeline((b"COMMAND", subcommand, *command) for command in accepted)
         return {format_command(command)[:200]: sorted(reply) if isinstance(reply, list) else reply
                 for command, reply in zip(accepted, replies)}
 

@@ -2,6 +2,7 @@
 #include "engine/base/glob.h"
 #include "tools/server/commands/describe.h"
 #include "tools/server/commands/families.h"
+#include "tools/server/commands/key_flags.h"
 
 /* By a name such as "get" or "config|get". */
 static const struct command *find(const struct call *call, struct slice name) {
@@ -75,12 +76,12 @@ static enum status cmd_list(struct call *call) {
     return reply_header_at(call->reply, mark, REPLY_ARRAY, count);
 }
 
-static enum status cmd_getkeys(struct call *call) {
+static enum status give_keys(struct call *call, bool with_flags) {
     struct request asked = {.argv = call->argv + 2, .argc = call->argc - 2};
     dispatch_resolve(call->engine, &asked);
     const struct command *c = asked.command;
     if (!c) return call_fail(call, "ERR Invalid command specified");
-    if (!c->keys.first && !describe_keys_move(c))
+    if (c->flags & CMD_PUBSUB || (!c->keys.first && !describe_keys_move(c)))
         return call_fail(call, "ERR The command has no key arguments");
     if (!command_arity_fits(c, asked.argc))
         return call_fail(call, "ERR Invalid number of arguments specified for command");
@@ -88,10 +89,23 @@ static enum status cmd_getkeys(struct call *call) {
     struct key_list keys = {0};
     size_t count = key_list_find(&keys, c, asked.argv, asked.argc);
     reply_array(call->reply, count);
-    for (size_t i = 0; i < count; i++) reply_bulk(call->reply, key_list_at(&keys, i));
+    struct key_flags flags = with_flags ? key_flags_of_request(&asked) : (struct key_flags){0};
+    for (size_t i = 0; i < count; i++) {
+        if (with_flags) reply_array(call->reply, 2);
+        reply_bulk(call->reply, key_list_at(&keys, i));
+        if (with_flags) reply_key_flags(call->reply, i == 0 ? flags.first : flags.rest);
+    }
     key_list_free(&keys);
     if (count || strcmp(c->group, "scripting") == 0) return STATUS_OK;
     return call_fail(call, "ERR Invalid arguments specified for command");
+}
+
+static enum status cmd_getkeys(struct call *call) {
+    return give_keys(call, false);
+}
+
+static enum status cmd_getkeysandflags(struct call *call) {
+    return give_keys(call, true);
 }
 
 /* clang-format off */
@@ -103,9 +117,11 @@ static const struct command subcommands[] = {
      .difference = "No `since`, `complexity` or `history`, and a number's type is `string`."},
     {.name = "getkeys", .run = cmd_getkeys, .arity = -3, .flags = CMD_ANY_TIME,
      .syntax = "command [arg]...", .summary = "Picks the keys out of a request."},
+    {.name = "getkeysandflags", .run = cmd_getkeysandflags, .arity = -3, .flags = CMD_ANY_TIME,
+     .syntax = "command [arg]...", .summary = "Picks out the keys, and says what is done to each."},
     {.name = "info", .run = cmd_info, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[command-name]...", .summary = "Gives commands' arity, flags and key positions.",
-     .difference = "No tips, and a key specification says only RO or RW of its keys."},
+     .difference = "No tips or notes, and keys that follow a keyword are specified as `unknown`."},
     {.name = "list", .run = cmd_list, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern>]",
      .summary = "Gives the commands' names."},

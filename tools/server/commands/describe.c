@@ -1,5 +1,7 @@
 #include "tools/server/commands/describe.h"
 
+#include "tools/server/commands/key_flags.h"
+
 static const struct {
     unsigned flag;
     const char *name;
@@ -105,27 +107,32 @@ static void reply_key_rule(struct reply *r, const char *name, const struct key_r
 }
 
 /* With `index` 0 the keys start at no fixed place. */
-static void reply_key_spec(const struct command *c, struct reply *r, int index,
-                           struct key_rule find) {
+static void reply_key_spec(struct reply *r, const char *flags, int index, struct key_rule find) {
     struct key_rule begin = {index ? "index" : "unknown", index != 0, {{"index", index}}};
     reply_map(r, 3);
     reply_text(r, "flags");
-    reply_set(r, 1);
-    reply_status(r, c->flags & CMD_READ ? "RO" : "RW");
+    reply_key_flags(r, flags);
     reply_key_rule(r, "begin_search", &begin);
     reply_key_rule(r, "find_keys", &find);
 }
 
+static void reply_key_range(struct reply *r, const char *flags, int first, int last, int step) {
+    struct key_rule range = {
+        "range", 3, {{"lastkey", last < 0 ? last : last - first}, {"keystep", step}, {"limit", 0}}};
+    reply_key_spec(r, flags, first, range);
+}
+
 static void reply_key_specs(const struct command *c, struct reply *r) {
     struct key_spec k = c->keys;
-    int last = k.last < 0 ? k.last : k.last - k.first;
-    struct key_rule range = {"range", 3, {{"lastkey", last}, {"keystep", k.step}, {"limit", 0}}};
+    struct key_flags flags = key_flags_of(c);
+    bool split = k.last != k.first && strcmp(flags.first, flags.rest) != 0;
     struct key_rule counted = {
         "keynum", 3, {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", k.count_step}}};
-    reply_set(r, (size_t)(k.first != 0) + (k.count_at != 0) + (c->find_keys != NULL));
-    if (k.first) reply_key_spec(c, r, k.first, range);
-    if (k.count_at) reply_key_spec(c, r, k.count_at, counted);
-    if (c->find_keys) reply_key_spec(c, r, 0, (struct key_rule){.type = "unknown"});
+    reply_set(r, (size_t)(k.first != 0) + split + (k.count_at != 0) + (c->find_keys != NULL));
+    if (k.first) reply_key_range(r, flags.first, k.first, split ? k.first : k.last, k.step);
+    if (split) reply_key_range(r, flags.rest, k.first + k.step, k.last, k.step);
+    if (k.count_at) reply_key_spec(r, flags.rest, k.count_at, counted);
+    if (c->find_keys) reply_key_spec(r, flags.rest, 0, (struct key_rule){.type = "unknown"});
 }
 
 void describe_info(const struct command *c, struct reply *r) {
