@@ -61,6 +61,12 @@ const struct setting store_setting_table[] = {
      .format = format_save_rules,
      .summary =
          "Pairs of seconds and changes: a checkpoint starts when both of a pair have passed."},
+    {.name = "stop-writes-on-bgsave-error",
+     .kind = SETTING_BOOL,
+     .offset = FIELD(stop_writes_on_bgsave_error),
+     .initial = "yes",
+     .summary = "Whether writes are refused while checkpoints fail, if there is a `save` rule and "
+                "no log."},
     {.name = "auto-aof-rewrite-percentage",
      .kind = SETTING_INTEGER,
      .offset = FIELD(auto_aof_rewrite_percentage),

@@ -21,6 +21,7 @@ struct store_settings {
     bool appendonly;
     enum aof_policy appendfsync;
     struct save_rules save;
+    bool stop_writes_on_bgsave_error;
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     int64_t checkpoint_keep;
 

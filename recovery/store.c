@@ -13,6 +13,10 @@
 
 static const char failed_reply[] = "MISCONF Errors writing to the AOF file: the store has failed";
 
+static const char unsaved_reply[] =
+    "MISCONF Checkpoints are failing and writes are not logged, so writes are refused until one "
+    "succeeds (stop-writes-on-bgsave-error). The server log has the cause.";
+
 static void set_disk_full(struct store *s, bool full) {
     if (full && !s->disk_full)
         observer_log(&s->observer, SEVERITY_WARNING,
@@ -30,6 +34,10 @@ static const char *admit(void *context, size_t size) {
     struct store *s = context;
     struct effects *effects = &s->engine->effects;
     if (s->failure != STATUS_OK) return failed_reply;
+    if (store_checkpoints_refuse_writes(s)) {
+        s->refused_writes++;
+        return unsaved_reply;
+    }
     size_t needed = effects->bytes.size + size;
     if (s->log) store_checkpoints_restrain_log(s, needed); /* One turn can fill a small disk. */
     if (!s->log || (!s->disk_full && has_room(s, needed + ADMISSION_STEP))) {
@@ -195,6 +203,7 @@ struct store_settings *store_settings(struct store *s) {
 
 enum status store_apply_settings(struct store *s, struct error *err) {
     const struct store_settings *wanted = &s->settings;
+    s->engine->effects.room = 0; /* so that the next write is admitted under the new settings */
     if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))
         return STATUS_OK;
     enum status st = store_flush(s, err);
@@ -206,7 +215,6 @@ enum status store_apply_settings(struct store *s, struct error *err) {
     if (st == STATUS_OK && wanted->appendonly != s->logging) {
         st = aof_writer_set_logging(s->log, wanted->appendonly, err);
         if (st == STATUS_OK) s->logging = wanted->appendonly;
-        s->engine->effects.room = 0;
     }
     return settle(s, st, err);
 }

@@ -53,6 +53,7 @@ static void record_failure(struct store *s, const struct error *err) {
         steady_us(s) + ((int64_t)FIRST_RETRY_US << MIN(c->info.failures_in_a_row, RETRY_DOUBLINGS));
     c->info.failed++;
     c->info.failures_in_a_row++;
+    s->engine->effects.room = 0; /* The next write may have to be refused. */
     if (c->info.exists)
         observer_log(&s->observer, SEVERITY_WARNING,
                      "Checkpoint failed: %s. The last good one is %" PRId64 " s old", err->message,
@@ -151,6 +152,11 @@ bool store_checkpoint_is_owed(struct store *s) {
            s->unlogged_lsn > s->checkpoints.info.lsn || aof_writer_logging(s->log) == AOF_STARTING;
 }
 
+bool store_checkpoints_refuse_writes(const struct store *s) {
+    return s->checkpoints.info.failures_in_a_row > 0 && s->settings.stop_writes_on_bgsave_error &&
+           s->settings.save.count > 0 && aof_writer_logging(s->log) != AOF_ON;
+}
+
 static uint64_t free_bytes(struct store *s, uint64_t log_bytes) {
     struct checkpoints *c = &s->checkpoints;
     if (log_bytes - c->free_bytes_as_of >= FREE_SPACE_CHECK_BYTES) {
@@ -212,6 +218,7 @@ static const char *reason_to_begin(struct store *s) {
     if (now.steady_us < s->checkpoints.retry_at_us) return NULL;
     if (s->checkpoints.segment_lost) return "a log segment was lost";
     if (aof_writer_logging(s->log) == AOF_STARTING) return "appendonly was turned on";
+    if (store_checkpoints_refuse_writes(s)) return "writes are refused until one succeeds";
     if (log_has_outgrown(s, now.log_bytes)) return "the log has grown";
     return save_rule_fires(s, now) ? "a save rule fired" : NULL;
 }

@@ -74,6 +74,8 @@ bool store_checkpoints_tick(struct store *s);
 /* Pauses writes if the log, with the effects that are about to be pending, needs a checkpoint more
  * than the disk can spare it room. */
 void store_checkpoints_restrain_log(struct store *s, size_t pending_bytes);
+/* Whether checkpoints are failing while they alone keep writes. */
+bool store_checkpoints_refuse_writes(const struct store *s);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);

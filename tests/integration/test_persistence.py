@@ -323,6 +323,25 @@ def test_switching_appendonly_either_way_keeps_the_data(server):
     assert server.restart()("DBSIZE") == 4
 
 
+def test_failing_checkpoints_refuse_writes_that_nothing_else_would_keep(server, client):
+    obstacle = server.dir / "checkpoint.tmp"
+    (obstacle / "in-the-way").mkdir(parents=True)
+    client("SET", "k", 1)
+    client.error("SAVE")
+    assert client("SET", "k", 2) == "OK"
+    client("CONFIG", "SET", "appendonly", "no")
+    for write in ("SET", "k", 3), ("EVAL", "redis.call('DEL', 'k')", 0):
+        assert client.error(*write).startswith("MISCONF")
+    assert client("GET", "k") == b"2"
+    for name, lenient, strict in ("stop-writes-on-bgsave-error", "no", "yes"), ("save", "", "99 9"):
+        client("CONFIG", "SET", name, lenient)
+        assert client("SET", "k", 4) == "OK"
+        client("CONFIG", "SET", name, strict)
+        assert client.error("SET", "k", 5).startswith("MISCONF")
+    shutil.rmtree(obstacle)
+    wait_until(lambda: client.pipeline([("SET", "k", 6)]) == ["OK"], "writes to resume")
+
+
 def test_restart_after_an_old_deadline_gives_what_clients_last_saw(server):
     client = server.client()
     client.pipeline([("MULTI",), ("SET", "kept", 1, "PX", 50), ("INCR", "kept"),

@@ -60,7 +60,7 @@ const char *const ignored_directives[] = {
     "server-cpulist", "server_cpulist", "set-proc-title", "shutdown-on-sigint",
     "shutdown-on-sigterm", "shutdown-timeout", "slave-announce-ip", "slave-announce-port",
     "slave-ignore-maxmemory", "slave-lazy-flush", "slave-priority", "slave-read-only",
-    "slave-serve-stale-data", "socket-mark-id", "stop-writes-on-bgsave-error",
+    "slave-serve-stale-data", "socket-mark-id",
     "stream-idmp-duration", "stream-idmp-maxsize", "tls-auth-clients", "tls-auth-clients-user",
     "tls-ca-cert-dir", "tls-ca-cert-file", "tls-cert-file", "tls-ciphers", "tls-ciphersuites",
     "tls-client-cert-file", "tls-client-key-file", "tls-client-key-file-pass", "tls-cluster",
