@@ -48,6 +48,7 @@ void engine_free(struct engine *engine) {
     eviction_free(engine->eviction);
     registry_free(engine->registry);
     buffer_free(&engine->effects.bytes);
+    buffer_free(&engine->event_subkeys);
     mem_free(engine);
 }
 
@@ -59,6 +60,11 @@ int64_t engine_tick(struct engine *engine) {
     blocking_serve(engine);
     int64_t timeout_ms = blocking_tick(engine);
     return MIN(MIN(timeout_ms, expiry_ms), MIN(eviction_ms, compaction_ms));
+}
+
+void engine_count_error(struct engine *engine, struct slice message) {
+    engine->stats.error_replies++;
+    registry_count_error(engine->registry, message);
 }
 
 uint64_t engine_digest(const struct engine *engine) {

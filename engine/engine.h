@@ -33,6 +33,9 @@ struct engine_listener {
     /* A client got output, or stopped being blocked, outside a request of its own. Only note it:
      * the engine is in the middle of a command. */
     void (*wake)(void *context, struct client *client);
+    /* Asked before a message is added to output that is already long. After a no, the client has
+     * `lost_output`. */
+    bool (*has_room)(void *context, struct client *client);
     /* A command is about to run, perhaps inside a transaction or a script. */
     void (*observe)(void *context, const struct call *call);
     /* Called now and then once a script has passed `busy-reply-threshold`. It may run other
@@ -83,6 +86,7 @@ struct engine {
     struct pubsub *pubsub;
     struct watches *watches;
     struct scripts *scripts;
+    struct buffer event_subkeys; /* for the next event, as sized bytes */
 
     struct client *running; /* the client whose atomic unit is under way, or NULL */
     uint64_t last_client_id;
@@ -111,6 +115,9 @@ static inline bool engine_is_paused(const struct engine *engine) {
  * NO_DEADLINE. Commands can bring that forward, so call it on each turn of the event loop; it costs
  * little when idle. */
 int64_t engine_tick(struct engine *engine);
+
+/* Counts an error reply for INFO. */
+void engine_count_error(struct engine *engine, struct slice message);
 
 /* A fingerprint of every database's keys, deadlines and values, whatever their encodings, the
  * secret and the time. Keys that are due but not yet removed count, so two engines at the same LSN

@@ -105,7 +105,7 @@ void blocking_cancel(struct client *client) {
 
 void blocking_interrupt(struct client *client, const char *error) {
     if (error)
-        reply_error(&client->reply, slice_of(error));
+        client_reply_error(client, slice_of(error));
     else
         reply_timeout(&client->reply, &client->blocked->wait);
     blocking_cancel(client);

@@ -30,6 +30,11 @@ void client_destroy(struct client *c) {
     buffer_free(&c->reply.bytes);
 }
 
+void client_reply_error(struct client *c, struct slice message) {
+    reply_error(&c->reply, message);
+    engine_count_error(c->engine, message);
+}
+
 void client_wake(struct client *c) {
     const struct engine_listener *listener = &c->engine->listener;
     if (listener->wake) listener->wake(listener->context, c);

@@ -28,9 +28,10 @@ struct client {
      * after they were added is safe. */
     struct reply reply;
     uint32_t db_index;
-    bool needs_auth; /* Only CMD_NO_AUTH commands run while it is set. */
-    bool may_block;  /* Otherwise blocking commands time out at once. */
-    bool no_touch;   /* Its commands, but for TOUCH, do not count as uses of a key. */
+    bool needs_auth;  /* Only CMD_NO_AUTH commands run while it is set. */
+    bool may_block;   /* Otherwise blocking commands time out at once. */
+    bool no_touch;    /* Its commands, but for TOUCH, do not count as uses of a key. */
+    bool lost_output; /* It gets no more messages, and its owner is to close it. */
     const struct command *last_command;
 
     struct transaction transaction;
@@ -51,5 +52,7 @@ static inline bool client_is_subscribed(const struct client *c) {
     return (counts[SUBSCRIBE_CHANNEL] | counts[SUBSCRIBE_PATTERN] | counts[SUBSCRIBE_SHARD]) != 0;
 }
 
+/* Adds an error to its output outside any call, and counts it. */
+void client_reply_error(struct client *c, struct slice message);
 /* Tells the listener that the client has news. */
 void client_wake(struct client *c);

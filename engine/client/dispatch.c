@@ -58,13 +58,12 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
         .key_hash = request->key_hash,
         .may_block = may_block,
     };
-    if (LIKELY(!client->blocked)) { /* or this is its second run */
-        engine->stats.commands++;
-        command->stats->calls++;
-        if (UNLIKELY(engine->listener.observe))
-            engine->listener.observe(engine->listener.context, &call);
-    }
+    bool first_run = !client->blocked;
+    if (UNLIKELY(engine->listener.observe) && first_run)
+        engine->listener.observe(engine->listener.context, &call);
     enum status st = command->run(&call);
+    engine->stats.commands += first_run; /* afterwards, so that INFO does not count itself */
+    command->stats->calls += first_run;
     assert((st != STATUS_OK) == call.failed);
     if (call.changed && !call.logged) {
         assert(!call.failed && command->opcode);

@@ -4,6 +4,8 @@
 #include "engine/base/glob.h"
 #include "engine/client/roster.h"
 
+enum { UNASKED_OUTPUT_BYTES = 64 * 1024 };
+
 struct pubsub {
     struct roster *by_kind;
     struct reply message; /* in RESP3; RESP2 differs in the first byte */
@@ -45,6 +47,13 @@ void pubsub_unsubscribe_all(struct client *client) {
     }
 }
 
+static bool has_room(struct client *client, const struct buffer *output) {
+    const struct engine_listener *listener = &client->engine->listener;
+    if (UNLIKELY(output->size > UNASKED_OUTPUT_BYTES) && listener->has_room && !client->lost_output)
+        client->lost_output = !listener->has_room(listener->context, client);
+    return !client->lost_output;
+}
+
 static size_t deliver(struct engine *engine, const struct topic *topic, const struct slice *parts,
                       size_t part_count) {
     struct reply *message = &engine->pubsub->message;
@@ -54,8 +63,8 @@ static size_t deliver(struct engine *engine, const struct topic *topic, const st
         struct client *client = MEMBER_OF_TOPIC(link)->client;
         bool mid_reply = client == engine->running;
         message->bytes.data[0] = client->reply.protocol == 3 ? REPLY_PUSH : REPLY_ARRAY;
-        buffer_append(mid_reply ? &client->held_pushes : &client->reply.bytes,
-                      buffer_slice(&message->bytes));
+        struct buffer *output = mid_reply ? &client->held_pushes : &client->reply.bytes;
+        if (has_room(client, output)) buffer_append(output, buffer_slice(&message->bytes));
         if (!mid_reply) client_wake(client);
     }
     buffer_reset(&message->bytes, 64 * KIB);

@@ -2,7 +2,6 @@
 
 #include "engine/base/integer.h"
 #include "engine/client/dispatch.h"
-#include "engine/commands/registry.h"
 #include "engine/keyspace/db.h"
 
 enum { SMALL_RECORD_SIZE = 1024 };
@@ -18,9 +17,8 @@ enum status call_fail(struct call *call, const char *format, ...) {
     call->reply->overflowed = false;
     reply_error(call->reply, buffer_slice(&message));
     call->failed = true;
-    call->engine->stats.error_replies++;
     if (call->command) call->command->stats->failed++;
-    registry_count_error(call->engine->registry, buffer_slice(&message));
+    if (!call->relays_error) engine_count_error(call->engine, buffer_slice(&message));
     buffer_free(&message);
     return STATUS_INVALID;
 }

@@ -44,6 +44,7 @@ size_t put_fields(struct call *call, struct key *key, const struct slice *pairs,
         lookahead(&key->value, pairs, i, count, 2);
         added += hash_put(&key->value, pairs[2 * i], pairs[2 * i + 1], deadline_ms, env);
     }
+    event_note_subkeys(call->engine, pairs, count, 2);
     return added;
 }
 
@@ -129,7 +130,9 @@ static enum status cmd_hdel(struct call *call) {
     int64_t removed = 0;
     for (size_t i = 0, count = call->argc - 2; key.entry && i < count; i++) {
         lookahead(&key.value, names, i, count, 1);
-        removed += hash_remove(&key.value, names[i]);
+        if (!hash_remove(&key.value, names[i])) continue;
+        event_note_subkeys(call->engine, &names[i], 1, 1);
+        removed++;
     }
     if (removed > 0) key_changed(call, &key, EVENT_HASH, "hdel");
     return reply_integer(call->reply, removed);

@@ -32,6 +32,6 @@ bool reply_field(struct reply *r, const struct key *key, struct slice name, stru
 enum status reply_fields(struct reply *r, const struct key *key, const struct slice *names,
                          size_t count);
 /* Puts `count` names, each followed by its value, creating the key if need be. Returns how many of
- * the fields are new. */
+ * the fields are new. They are the subkeys of the next event. */
 size_t put_fields(struct call *call, struct key *key, const struct slice *pairs, size_t count,
                   int64_t deadline_ms);

@@ -78,6 +78,7 @@ static enum status finish_retiming(struct retiming *r) {
     const struct slice *names = ARRAY_ITEMS(&r->changed, struct slice);
     size_t count = ARRAY_COUNT(&r->changed, struct slice);
     int64_t deadline_ms = r->request.deadline_ms;
+    event_note_subkeys(call->engine, names, count, 1);
     if (count == 0) {
         if (r->key.entry) key_store(&r->key);
     } else if (has_passed(call, deadline_ms)) {
@@ -203,6 +204,7 @@ static void set_and_remove(struct call *call, struct key *key,
     for (size_t i = 0; i < request->count; i++) hash_remove(&key->value, request->fields[2 * i]);
     log_removal(call, request->fields, request->count, 2);
     key_notify(call, key, EVENT_HASH, "hset");
+    event_note_subkeys(call->engine, request->fields, request->count, 2);
     key_changed(call, key, EVENT_HASH, "hdel");
 }
 
@@ -218,6 +220,7 @@ static void set_with_deadline(struct call *call, struct key *key,
         options[option_count++] = SLICE("PXAT");
         options[option_count++] = integer_text(&digits, deadline_ms);
         key_notify(call, key, EVENT_HASH, "hset");
+        event_note_subkeys(call->engine, request->fields, request->count, 2);
     }
     log_clause(call, OP_HSETEX, options, option_count, request->fields, request->count, 2);
     key_changed(call, key, EVENT_HASH, is_time(deadline_ms) ? "hexpire" : "hset");

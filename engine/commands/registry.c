@@ -158,13 +158,21 @@ const struct command *registry_at(const struct registry *r, size_t index) {
     return &r->commands[index];
 }
 
-void registry_count_error(struct registry *r, struct slice message) {
+/* The code is the first word, if others follow it. A script may choose it, and INFO prints it. */
+static struct error_count first_error_of_its_code(struct slice message) {
     struct error_count seen = {.count = 1};
-    for (size_t i = 0; i < MIN(message.size, sizeof seen.code - 1); i++) {
-        uint8_t c = message.data[i]; /* A script chooses this text, and INFO prints it. */
-        if (ascii_lower(c) == ascii_upper(c) && c != '_') break;
-        seen.code[i] = (char)c;
+    struct slice start = slice_prefix(message, sizeof seen.code - 1);
+    const uint8_t *space = start.size ? memchr(start.data, ' ', start.size) : NULL;
+    struct slice code = space ? slice_prefix(start, (size_t)(space - start.data)) : SLICE("ERR");
+    for (size_t i = 0; i < code.size; i++) {
+        uint8_t c = code.data[i];
+        seen.code[i] = (char)(c < ' ' || c > '~' || c == ':' || c == '#' ? '_' : c);
     }
+    return seen;
+}
+
+void registry_count_error(struct registry *r, struct slice message) {
+    struct error_count seen = first_error_of_its_code(message);
     for (size_t i = 0; i < r->error_count; i++) {
         if (strcmp(r->errors[i].code, seen.code) != 0) continue;
         r->errors[i].count++;

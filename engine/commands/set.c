@@ -182,7 +182,10 @@ static enum status cmd_spop(struct call *call) {
         return STATUS_INVALID;
     if (!key.entry || count == 0) return reply_set(call->reply, 0);
     struct population all = population_of(&key.value);
-    if ((size_t)count >= all.count) return pop_all(call, &key);
+    if ((size_t)count >= all.count) {
+        key_count_read(call, &key); /* as Redis does */
+        return pop_all(call, &key);
+    }
 
     struct buffer picks = {0};
     sample_distinct(&all, &call->engine->random, (size_t)count, &picks);

@@ -17,7 +17,8 @@ static struct stream_group *open_group(struct call *call, struct key *key) {
 
 static enum status cmd_xack(struct call *call) {
     struct key key;
-    if (!key_edit(call, call->argv[1], TYPE_STREAM, &key)) return STATUS_INVALID;
+    if (!key_read(call, call->argv[1], TYPE_STREAM, &key)) return STATUS_INVALID;
+    key_begin_edit(call, &key);
     struct stream_group *group = stream_key_group(&key, call->argv[2]);
     if (!group) return reply_integer(call->reply, 0);
     if (!arg_stream_ids(call, 3)) return STATUS_INVALID;

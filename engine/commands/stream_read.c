@@ -269,6 +269,7 @@ static enum status read_sources(struct call *call, const struct read_request *re
     size_t mark = reply_mark(r), served = 0;
     for (size_t i = 0; i < request->key_count && !r->overflowed; i++) {
         size_t source_mark = reply_mark(r);
+        key_count_read(call, &sources[i].key); /* a second time, as Redis does */
         bool gave = request->group ? serve_group(call, request, &sources[i])
                                    : serve_plainly(call, request, &sources[i]);
         /* What a group has been given from the other streams must reach it. */

@@ -103,16 +103,17 @@ static void store(struct call *call, struct key *key, struct slice bytes,
 static bool set_one(struct call *call, struct slice bytes, const struct set_options *o,
                     bool *stored) {
     struct key key;
-    if (!key_find(call, call->argv[1], o->get ? TYPE_STRING : TYPE_ANY, &key)) return false;
+    if (o->get ? !key_read(call, call->argv[1], TYPE_STRING, &key)
+               : !key_find(call, call->argv[1], TYPE_ANY, &key))
+        return false;
     *stored = key.entry ? !o->if_absent : !o->if_present;
     if (*stored && o->comparison) {
         *stored = o->comparison == IF_NOT_EQUAL || o->comparison == IF_DIGEST_NOT_EQUAL;
-        if (!key_find(call, key.name, TYPE_STRING, &key)) return false;
-        if (key.entry && !compare(call, &key.value, o->comparison, o->compared, stored))
+        if (key.entry && (!key_read(call, key.name, TYPE_STRING, &key) ||
+                          !compare(call, &key.value, o->comparison, o->compared, stored)))
             return false;
     }
     if (o->get) {
-        key_count_read(call, &key);
         if (key.entry)
             reply_string(call->reply, &key.value);
         else

@@ -22,10 +22,20 @@ enum event_class {
     EVENT_TO_KEYSPACE = 1 << 14,
     EVENT_TO_KEYEVENT = 1 << 15,
     EVENT_MISS = 1 << 16,
+    /* These four also tell which fields of a hash an event is about. */
+    EVENT_TO_SUBKEYSPACE = 1 << 17,
+    EVENT_TO_SUBKEYEVENT = 1 << 18,
+    EVENT_TO_SUBKEYSPACE_ITEM = 1 << 19,
+    EVENT_TO_SUBKEYSPACE_EVENT = 1 << 20,
+    EVENT_TO_ANY_SUBKEY = 15 << 17,
 };
 
 struct engine;
 
+/* Says that the next event, which is a hash's, is also about `count` fields that are `step` apart.
+ */
+void event_note_subkeys(struct engine *engine, const struct slice *names, size_t count,
+                        size_t step);
 /* Publishes the event. The caller has seen that its class is chosen. */
 void event_publish(struct engine *engine, uint32_t db, struct slice key, const char *event);
 

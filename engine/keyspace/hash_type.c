@@ -73,8 +73,11 @@ static void report_expired(struct call *call, struct key *key, struct buffer *na
     if (count > 0) {
         call_log_begin(call, OP_HDEL, 1 + count);
         call_log_argument(call, key->name);
-        for (struct cursor in = cursor_over(buffer_slice(names)); in.left > 0;)
-            call_log_argument(call, cursor_sized(&in));
+        for (struct cursor in = cursor_over(buffer_slice(names)); in.left > 0;) {
+            struct slice name = cursor_sized(&in);
+            call_log_argument(call, name);
+            event_note_subkeys(call->engine, &name, 1, 1);
+        }
         call->engine->stats.expired_fields += count;
         key_changed(call, key, EVENT_HASH, "hexpired");
     }

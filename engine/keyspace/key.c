@@ -230,6 +230,7 @@ void key_changed_quietly(struct call *call, const struct key *key, enum event_cl
                          const char *event) {
     call->changed = true;
     call->engine->changes++;
+    if (key->entry) access_note_use(call->engine, key->entry, true);
     key_notify(call, key, class, event);
 }
 
@@ -240,7 +241,6 @@ void key_changed(struct call *call, struct key *key, enum event_class class, con
     blocking_signal(engine->blocking, key->db->index, key->name);
     key_changed_quietly(call, key, class, event);
     if (!key->entry) return;
-    access_note_use(engine, key->entry, true);
     if (key->value.type == TYPE_STRING || value_type(&key->value)->may_be_empty) return;
     if (value_count(&key->value) > 0) return;
     key_delete(call, key);

@@ -22,6 +22,20 @@ void push_error_table(lua_State *lua, struct slice message) {
     push_wrapped_text(lua, "err", message);
 }
 
+#define COUNTED_FIELD "ignore_error_stats_update" /* Scripts can see it, as in Redis. */
+
+void mark_error_counted(lua_State *lua) {
+    lua_pushboolean(lua, true);
+    lua_setfield(lua, -2, COUNTED_FIELD);
+}
+
+bool error_is_counted(lua_State *lua) {
+    if (!push_field_of_type(lua, COUNTED_FIELD, LUA_TBOOLEAN)) return false;
+    bool counted = lua_toboolean(lua, -1);
+    lua_pop(lua, 1);
+    return counted;
+}
+
 static void push_aggregate(lua_State *lua, struct cursor *in, const struct reply_item *item) {
     bool keyed = item->kind == REPLY_KIND_MAP || item->kind == REPLY_KIND_SET;
     luaL_checkstack(lua, STACK_PER_LEVEL, NULL);
@@ -119,10 +133,20 @@ static bool reply_if_verbatim(lua_State *lua, struct reply *r) {
     return false;
 }
 
+/* The message is on top of its table. */
+static void reply_error_table(lua_State *lua, struct reply *r) {
+    struct scripts *s = scripts_of(lua);
+    struct slice message = lua_slice(lua, -1);
+    reply_error(r, message);
+    s->run.returned_error = true;
+    lua_pushvalue(lua, -2);
+    if (!error_is_counted(lua)) engine_count_error(s->engine, message);
+}
+
 /* It may leave more on the stack. */
 static void reply_table(lua_State *lua, struct reply *r, int depth) {
     if (push_field_of_type(lua, "err", LUA_TSTRING))
-        reply_error(r, lua_slice(lua, -1));
+        reply_error_table(lua, r);
     else if (push_field_of_type(lua, "ok", LUA_TSTRING))
         reply_status(r, lua_tostring(lua, -1));
     else if (push_field_of_type(lua, "double", LUA_TNUMBER))

@@ -32,6 +32,7 @@ struct run {
     uintptr_t stack_start; /* of the C stack, as the script began */
     unsigned check_count;
     bool read_only, wrote;
+    bool returned_error;
     const char *stop_error; /* once set, every instruction raises it */
     int failed_line;        /* 0 if unknown */
 };
@@ -101,5 +102,8 @@ void convert_reply_to_lua(lua_State *lua, struct cursor *in);
 void convert_lua_to_reply(lua_State *lua, struct reply *reply);
 /* Pushes {err = message}. */
 void push_error_table(lua_State *lua, struct slice message);
+/* For the error table at the top: INFO counts an error once, though a script may pass it on. */
+void mark_error_counted(lua_State *lua);
+bool error_is_counted(lua_State *lua);
 /* Whether the table at the top has a field `name` of this Lua type. If so, pushes it. */
 bool push_field_of_type(lua_State *lua, const char *name, int type);

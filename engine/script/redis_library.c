@@ -59,9 +59,15 @@ static bool run_command(lua_State *lua) {
     struct scripts *s = scripts_of(lua);
     struct request request;
     const char *refusal = gather_request(lua, s, &request);
-    if (!refusal) refusal = find_refusal(s, &request);
     if (refusal) {
         push_error_table(lua, slice_of(refusal));
+        return true;
+    }
+    if ((refusal = find_refusal(s, &request))) {
+        if (request.command) request.command->stats->rejected++;
+        engine_count_error(s->engine, slice_of(refusal));
+        push_error_table(lua, slice_of(refusal));
+        mark_error_counted(lua);
         return true;
     }
     s->run.wrote |= (request.command->flags & CMD_WRITE) != 0;
@@ -69,6 +75,7 @@ static bool run_command(lua_State *lua) {
     bool succeeded = dispatch_invoke(&request, false);
     struct cursor reply = cursor_over(buffer_slice(&s->client.reply.bytes));
     convert_reply_to_lua(lua, &reply);
+    if (!succeeded) mark_error_counted(lua);
     return !succeeded;
 }
 

@@ -73,6 +73,7 @@ static int describe_error(lua_State *lua) {
     for (int level = 1; !run->failed_line && lua_getstack(lua, level, &frame); level++)
         if (lua_getinfo(lua, "Sl", &frame) && strcmp(frame.source, "@user_script") == 0)
             run->failed_line = frame.currentline;
+    run->call->relays_error = lua_istable(lua, 1) && error_is_counted(lua);
     if (!lua_istable(lua, 1))
         lua_pushfstring(lua, "ERR %s",
                         lua_isstring(lua, 1) ? lua_tostring(lua, 1) : luaL_typename(lua, 1));
@@ -137,6 +138,7 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
     s->memory_is_limited = true;
     int lua_status = lua_pcall(s->lua, 0, 0, 1);
     enum status st = lua_status == LUA_OK ? STATUS_OK : fail_with_error(s, lua_status);
+    if (st == STATUS_OK && s->run.returned_error) call->command->stats->failed++;
     scripts_tidy(s);
     if (s->run.stop_error) lua_sethook(s->lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
     s->run.call = NULL;

@@ -11,12 +11,12 @@ COMMANDS = 3000
 MARK = b"__keyevent@0__:mark"
 
 
-def events_by_command(server, commands):
+def events_by_command(server, commands, classes):
     """A mark that is published after each command tells which events are whose."""
     client, listener = server.client(), server.client()
     client("FLUSHALL")
-    client("CONFIG", "SET", "notify-keyspace-events", "EAnoc")
-    listener("PSUBSCRIBE", "__keyevent@*")
+    client("CONFIG", "SET", "notify-keyspace-events", classes)
+    listener("PSUBSCRIBE", "__*")
     Batch([sent for number, command in enumerate(commands)
            for sent in (command, [b"PUBLISH", MARK, b"%d" % number])]).run(client)
     server.client()("PUBLISH", MARK, "end")
@@ -30,11 +30,23 @@ def events_by_command(server, commands):
     return events
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_commands_publish_the_events_of_redis(make_server, redis_server, seed):
-    commands = generate(seed, COMMANDS)
-    ours = events_by_command(make_server(appendfsync="no"), commands)
-    theirs = events_by_command(redis_server, commands)
+@pytest.mark.parametrize("seed, groups, classes",
+                         [(1, None, "EAnoc"), (2, None, "EAnoc"), (3, "hash", "KEAnSTIV")])
+def test_random_commands_publish_the_events_of_redis(make_server, redis_server, seed, groups,
+                                                     classes):
+    commands = generate(seed, COMMANDS, groups)
+    ours = events_by_command(make_server(appendfsync="no"), commands, classes)
+    theirs = events_by_command(redis_server, commands, classes)
     assert sum(map(len, theirs.values())) > COMMANDS / 4
     for number, command in enumerate(commands):
         assert ours.get(number) == theirs.get(number), format_command(command)
+
+
+def test_fields_that_expire_are_named(make_server, redis_server):
+    for server in make_server(), redis_server:
+        client, listener = server.client(), server.client()
+        client("CONFIG", "SET", "notify-keyspace-events", "hT")
+        listener("SUBSCRIBE", "__subkeyevent@0__:hexpired")
+        client.pipeline([("HSET", "k", "gone", 1, "stays", 2),
+                         ("HPEXPIRE", "k", 1, "FIELDS", 1, "gone")])
+        assert listener.read()[2] == b"1:k|4:gone"

@@ -150,3 +150,18 @@ def test_a_few_keys_with_deadlines_are_found_among_many_without(client, seconds)
     client("CONFIG", "SET", "maxmemory", 1, "maxmemory-policy", "volatile-lru")
     wait_until(lambda: client("DBSIZE") == 10000)
     assert survivors(client, "kept", 10000) == 10000
+
+
+@pytest.mark.parametrize("change", [
+    "XACK s g 1-1", "XREADGROUP GROUP g c STREAMS s >", "XCLAIM s g c 0 1-1", "XSETID s 9-9",
+    "XAUTOCLAIM s g c 0 0", "XGROUP CREATE s h 0", "XGROUP DELCONSUMER s g c"])
+def test_a_change_to_a_streams_groups_counts_as_a_change(client, change):
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lrm")
+    for line in ("XADD s 1-1 a b", "XADD s 2-1 a b", "XGROUP CREATE s g 0",
+                 "XREADGROUP GROUP g c COUNT 1 STREAMS s >"):
+        client(*line.split())
+    client("RESTORE", "s", 0, client("DUMP", "s"), "REPLACE", "IDLETIME", 1000)
+    client("XINFO", "STREAM", "s")
+    assert client("OBJECT", "IDLETIME", "s") >= 1000
+    client(*change.split())
+    assert client("OBJECT", "IDLETIME", "s") < 1000

@@ -12,6 +12,7 @@ from tests.support.resp import encode_command
 
 MB = 1 << 20
 
+FLOOD = "local m = ('m'):rep(50000) for i = 1, ARGV[1] do redis.call('PUBLISH', 'news', m) end"
 MALFORMED = {
     b"*x\r\n": "invalid multibulk length",
     b"*2147483648\r\n": "invalid multibulk length",
@@ -46,6 +47,11 @@ def capped(make_server):
     """A server that aborts if its heap grows by a few hundred MB. Sanitizers need more."""
     return make_server(wrapper=[] if is_sanitized() else ["prlimit", f"--data={400 * MB}"],
                        appendfsync="no")
+
+
+def peak_resident_bytes(server):
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
 
 
 def send_until_closed(client, chunk, times):
@@ -205,6 +211,26 @@ def test_each_of_many_subscribers_gets_every_message_in_order(server, client):
     client.send_raw(encode_command(["PUBLISH", "news", 50]) + encode_command(["SHUTDOWN"]))
     for subscriber in subscribers:
         assert [int(subscriber.read()[2]) for _ in range(51)] == list(range(51))
+
+
+@pytest.mark.parametrize("listen", ["SUBSCRIBE news", "MONITOR"])
+def test_a_script_cannot_flood_a_listener_past_its_limit(capped, listen):
+    publisher, listener = capped.client(), capped.client()
+    publisher("CONFIG", "SET", "client-output-buffer-limit", "pubsub 1mb 0 0 replica 1mb 0 0")
+    listener(*listen.split())
+    publisher("EVAL", FLOOD, 0, 1500)
+    assert len(listener.read_until_closed()) < 2 * MB
+    assert publisher.info("stats")["client_output_buffer_limit_disconnections"] == 1
+    assert is_sanitized() or peak_resident_bytes(capped) < 50 * MB
+
+
+def test_a_subscriber_cannot_flood_itself_and_leave_before_it_is_noticed(capped):
+    client = capped.client(3)
+    client.pipeline([("SUBSCRIBE", "news"), ("MULTI",), ("EVAL", FLOOD, 0, 20_000),
+                     ("UNSUBSCRIBE",)])
+    client.send("EXEC")
+    assert client.read_until_closed() == b""
+    assert capped.client()("PING") == "PONG"
 
 
 def test_a_stranger_may_send_only_what_logging_in_needs(make_server):

@@ -163,7 +163,7 @@ void connection_check_input_limit(struct server *s, struct connection *c) {
         connection_close(s, c, "too much input");
         return;
     }
-    reply_error(&c->client.reply, SLICE("ERR Protocol error: client-query-buffer-limit reached"));
+    client_reply_error(&c->client, SLICE("ERR Protocol error: client-query-buffer-limit reached"));
     connection_finish(s, c);
 }
 
@@ -174,6 +174,11 @@ static struct output_limit output_limit_of(const struct server *s, const struct 
     return limits[client_is_subscribed(&c->client) ? CLASS_PUBSUB : CLASS_NORMAL];
 }
 
+bool connection_has_room(const struct server *s, const struct connection *c) {
+    size_t limit = (size_t)output_limit_of(s, c).hard_bytes;
+    return !limit || connection_unsent_bytes(c) + c->client.held_pushes.size < limit;
+}
+
 bool connection_check_output_limit(struct server *s, struct connection *c) {
     struct output_limit limit = output_limit_of(s, c);
     int64_t bytes = (int64_t)connection_unsent_bytes(c);
@@ -182,7 +187,7 @@ bool connection_check_output_limit(struct server *s, struct connection *c) {
     else if (!c->over_soft_limit_ms)
         c->over_soft_limit_ms = s->now_ms;
 
-    bool over_hard = limit.hard_bytes && bytes >= limit.hard_bytes;
+    bool over_hard = c->client.lost_output || (limit.hard_bytes && bytes >= limit.hard_bytes);
     double over_s = c->over_soft_limit_ms ? (double)(s->now_ms - c->over_soft_limit_ms) / 1e3 : 0;
     bool over_soft = over_s > (double)limit.soft_seconds;
     if (!over_hard && !over_soft) return true;

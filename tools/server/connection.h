@@ -105,6 +105,8 @@ void connection_free_closed(struct server *s);
 /* Frees every connection, leaving their sockets open and appending them to `sockets`, as int. */
 void connection_free_all(struct server *s, struct buffer *sockets);
 
+/* Whether its output is under the hard limit. */
+bool connection_has_room(const struct server *s, const struct connection *c);
 /* Each ends a client that is past its limit. The second returns whether it is still open. */
 void connection_check_input_limit(struct server *s, struct connection *c);
 bool connection_check_output_limit(struct server *s, struct connection *c);

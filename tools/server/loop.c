@@ -155,6 +155,10 @@ static void on_wake(void *context, struct client *client) {
     connection_note(context, connection_of(client));
 }
 
+static bool has_room(void *context, struct client *client) {
+    return connection_has_room(context, connection_of(client));
+}
+
 /* A script has run for too long: one turn for the other clients, on a round of their own. */
 static void on_interrupt(void *context) {
     struct server *s = context;
@@ -179,8 +183,11 @@ static void on_script_log(void *context, unsigned level, struct slice text) {
 }
 
 enum status server_run(struct server *s, struct error *err) {
-    s->engine->listener = (struct engine_listener){
-        .context = s, .wake = on_wake, .interrupt = on_interrupt, .log = on_script_log};
+    s->engine->listener = (struct engine_listener){.context = s,
+                                                   .wake = on_wake,
+                                                   .has_room = has_room,
+                                                   .interrupt = on_interrupt,
+                                                   .log = on_script_log};
     s->now_ms = clock_steady_ms(&system_clock);
     for (int wait_ms = 0; !s->stopped;) {
         if (s->now_ms >= s->next_chores_ms) do_chores(s);

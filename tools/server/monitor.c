@@ -35,6 +35,17 @@ static void add_exec_line(struct server *s) {
     s->monitor_exec_line.size = 0;
 }
 
+/* One script or transaction can make any number of lines before they are delivered. */
+static void drop_monitors_if_flooded(struct server *s) {
+    size_t limit = (size_t)s->settings->output_limits[CLASS_REPLICA].hard_bytes;
+    if (!limit || s->monitor_lines.size < limit) return;
+    FOR_EACH_CONNECTION(c, &s->monitors, monitor) {
+        c->client.lost_output = true;
+        connection_note(s, c);
+    }
+    s->monitor_lines.size = 0;
+}
+
 /* EXEC runs before its commands, but is shown after them. */
 static void observe(void *context, const struct call *call) {
     struct server *s = context;
@@ -43,6 +54,7 @@ static void observe(void *context, const struct call *call) {
     bool is_exec = command->flags & CMD_EXEC;
     if (is_exec || !(s->current->client.last_command->flags & CMD_EXEC)) add_exec_line(s);
     append_line(s, call, is_exec ? &s->monitor_exec_line : &s->monitor_lines);
+    drop_monitors_if_flooded(s);
 }
 
 void monitor_add(struct server *s, struct connection *c) {

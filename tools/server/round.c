@@ -164,7 +164,7 @@ static void run_batch(struct round *r) {
 static void refuse_malformed(struct server *s, struct connection *c, struct resp_result fault) {
     struct buffer message = {0};
     resp_describe_fault(fault, c->unread, &message);
-    reply_error(&c->client.reply, buffer_slice(&message));
+    client_reply_error(&c->client, buffer_slice(&message));
     logger_write(&s->log, LEVEL_VERBOSE, "%s: %s", connection_peer_text(s, c).text,
                  buffer_string(&message));
     buffer_free(&message);

@@ -38,7 +38,7 @@ void waiting_for_sync(struct server *s, struct connection *c, struct server_wait
 
 void waiting_interrupt(struct server *s, struct connection *c, const char *error) {
     if (error)
-        reply_error(&c->client.reply, slice_of(error));
+        client_reply_error(&c->client, slice_of(error));
     else
         waiting_reply_synced(s, &c->client.reply, c->wait.lsn);
     end(s, c);

@@ -342,7 +342,7 @@ const struct command info_commands[] = {
      .summary = "Gives the server's state and counters.",
      .difference = "Fields about Redis's internals are left out, and cairn's own start with "
                    "`cairn_`. A command's time inside a transaction or script counts toward EXEC "
-                   "or EVAL."},
+                   "or EVAL. A SORT or XAUTOCLAIM that fails counts fewer hits and misses."},
     {0},
 };
 /* clang-format on */
