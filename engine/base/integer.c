@@ -1,6 +1,8 @@
 #include "engine/base/integer.h"
 
-enum { DIGITS_THAT_ALWAYS_FIT = 19 };
+#include "engine/base/bytes.h"
+
+enum { DIGITS_THAT_ALWAYS_FIT = 19, EIGHT_DIGITS = 100000000 };
 
 bool parse_uint64(struct slice text, uint64_t *value) {
     uint64_t sum = 0;
@@ -26,23 +28,35 @@ bool parse_int64(struct slice text, int64_t *value) {
     return true;
 }
 
-static size_t count_digits(uint64_t value) {
-    for (size_t digits = 1;; digits += 4, value /= 10000)
-        if (value < 10000) return digits + (value >= 10) + (value >= 100) + (value >= 1000);
+/* The digits of a value below 10^8, as text in a little-endian word. It halves the number three
+ * times, dividing all the parts at once by multiplying. */
+static uint64_t eight_digits(uint32_t value) {
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8 | 0x3030303030303030;
+}
+
+/* `value` is below 10^8. Known apart from the digits, the size lets the caller go on sooner. */
+static inline uint8_t *store_few_digits(uint8_t *to, uint32_t value) {
+    static const uint32_t least[] = {0,      10,      100,      1000,        10000,
+                                     100000, 1000000, 10000000, EIGHT_DIGITS};
+    unsigned size = (32U - (unsigned)__builtin_clz(value | 1)) * 1233 >> 12; /* times log10(2) */
+    size += value >= least[size];
+    store_le(to, eight_digits(value) >> (64 - 8 * size), 8);
+    return to + size;
 }
 
 uint8_t *store_uint64(uint8_t *to, uint64_t value) {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    uint8_t *end = to + count_digits(value), *next = end;
-    for (; value >= 10; value /= 100) {
-        next -= 2;
-        memcpy(next, &pairs[value % 100 * 2], 2);
+    if (value < 10) {
+        *to = (uint8_t)('0' + value);
+        return to + 1;
     }
-    if (next > to) *to = (uint8_t)('0' + value);
-    return end;
+    if (value < EIGHT_DIGITS) return store_few_digits(to, (uint32_t)value);
+    to = store_uint64(to, value / EIGHT_DIGITS);
+    store_le(to, eight_digits((uint32_t)(value % EIGHT_DIGITS)), 8);
+    return to + 8;
 }
 
 uint8_t *store_int64(uint8_t *to, int64_t value) {

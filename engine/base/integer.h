@@ -16,7 +16,7 @@ MUST_USE bool parse_int64(struct slice text, int64_t *value);
 /* Digits only; leading zeros are allowed. */
 MUST_USE bool parse_uint64(struct slice text, uint64_t *value);
 
-/* Both return the end of what they wrote. */
+/* Both return the end of the digits. They may write eight bytes for fewer digits than that. */
 uint8_t *store_uint64(uint8_t *to, uint64_t value);
 uint8_t *store_int64(uint8_t *to, int64_t value);
 

@@ -114,6 +114,25 @@ static struct decimal to_decimal(double value) {
     return result;
 }
 
+/* Writes a value from 1 up to 10^9 that has at most six decimals, as most prices and scores do, or
+ * returns NULL. Grisu2 finds the same digits unless they lie at the very edge of what reads back.
+ */
+static uint8_t *store_short_decimal(uint8_t *to, double value) {
+    enum { MILLION = 1000000, WELL_WITHIN = MILLION / 2 * 49 / 50 };
+    if (value < 1 || value >= 1e9) return NULL;
+    uint64_t bits = double_to_bits(value), unit = (uint64_t)1 << (1075 - (bits >> 52));
+    /* The fraction is in units of the last bit, so half a step is MILLION / 2 once scaled. */
+    unsigned __int128 scaled = (unsigned __int128)(bits & (unit - 1)) * MILLION + WELL_WITHIN;
+    if (((uint64_t)scaled & (unit - 1)) > 2 * (uint64_t)WELL_WITHIN) return NULL;
+    uint64_t millionths = (uint64_t)(scaled >> __builtin_ctzll(unit));
+
+    uint8_t *point = store_uint64(to, (uint64_t)value);
+    to = store_uint64(point, MILLION + millionths);
+    *point = '.';
+    while (to[-1] == '0') to--;
+    return to;
+}
+
 static uint8_t *store_zeros(uint8_t *to, int count) {
     memset(to, '0', (size_t)count);
     return to + count;
@@ -149,7 +168,8 @@ uint8_t *store_double(uint8_t *to, double value) {
     value = fabs(value);
     if (value <= 0x1p62 && value == (double)(int64_t)value) return store_int64(to, (int64_t)value);
     if (isinf(value)) return slice_copy(to, SLICE("inf"));
-    return store_decimal(to, to_decimal(value));
+    uint8_t *end = store_short_decimal(to, value);
+    return end ? end : store_decimal(to, to_decimal(value));
 }
 
 void buffer_append_long_double(struct buffer *b, long double value) {

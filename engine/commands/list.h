@@ -7,8 +7,8 @@
 extern const struct command list_end_commands[]; /* pushes, pops and moves */
 
 static inline enum status reply_list_element(struct reply *r, struct element e) {
-    struct integer_text digits;
-    return reply_bulk(r, element_text(e, &digits));
+    return element_is_integer(e) ? reply_bulk_integer(r, e.integer)
+                                 : reply_bulk(r, slice_make(e.data, e.size));
 }
 
 /* Replies with the next `count` elements as an array, and closes the reader. */

@@ -98,8 +98,16 @@ enum status reply_text(struct reply *r, const char *text) {
 }
 
 enum status reply_bulk_integer(struct reply *r, int64_t value) {
-    struct integer_text text;
-    return reply_bulk(r, integer_text(&text, value));
+    if (value < 0 || value >= 1000000000 || r->bytes.size + 9 > r->limit) {
+        struct integer_text text;
+        return reply_bulk(r, integer_text(&text, value));
+    }
+    /* The header's size is known, so the digits go straight to their place. */
+    uint8_t *to = buffer_reserve(&r->bytes, LINE_MAX_SIZE), *digits = to + sizeof "$9\r\n" - 1;
+    uint8_t *end = store_uint64(digits, (uint64_t)value);
+    store_le(to, load_le("$0\r\n", 4) + ((uint64_t)(end - digits) << 8), 4);
+    buffer_commit(&r->bytes, store_line_end(end));
+    return STATUS_OK;
 }
 
 enum status reply_formatted(struct reply *r, struct slice format, struct slice text) {
