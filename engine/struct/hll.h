@@ -25,7 +25,7 @@ enum {
 
 /* Registers at a byte each, in which unions are made. All zeros is the empty set. */
 struct hll_registers {
-    uint8_t values[HLL_REGISTERS];
+    _Alignas(CACHE_LINE) uint8_t values[HLL_REGISTERS];
 };
 
 /* What an element does: it raises one register to at least `value`. */

@@ -42,6 +42,7 @@ const struct hll_kernels hll_kernels_portable = {merge, pack, weigh, approach};
 
 const struct hll_kernels *hll_kernels_best(void) {
 #ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vbmi")) return &hll_kernels_avx512;
     if (__builtin_cpu_supports("avx2")) return &hll_kernels_avx2;
 #endif
     return &hll_kernels_portable;

@@ -1,5 +1,5 @@
-/* The inner loops of HyperLogLog, in portable C and in AVX2. `packed` is all the registers in their
- * dense form. */
+/* The inner loops of HyperLogLog, in portable C, AVX2 and AVX-512. `packed` is all the registers in
+ * their dense form. */
 #pragma once
 
 #include "engine/struct/hll_sparse.h"
@@ -23,7 +23,7 @@ struct hll_kernels {
 };
 
 extern const struct hll_kernels hll_kernels_portable;
-extern const struct hll_kernels hll_kernels_avx2; /* Defined on x86-64 only. */
+extern const struct hll_kernels hll_kernels_avx2, hll_kernels_avx512; /* Defined on x86-64 only. */
 
 /* The fastest set that this processor runs. */
 const struct hll_kernels *hll_kernels_best(void);

@@ -90,6 +90,15 @@ static size_t previous_run_offset(struct slice runs, size_t offset) {
     return last - openers % 2;
 }
 
+/* False if no two neighbouring bytes look like runs of one value, which is the rule. */
+static bool may_join(const struct hll_splice *splice) {
+    unsigned found = 0;
+#pragma GCC unroll 12
+    for (size_t i = 0; i < 2 * JOIN_STEPS + 2; i++)
+        found |= splice->bytes[i] & ((splice->bytes[i] ^ splice->bytes[i + 1]) / 4 - 1U);
+    return found & 0x80;
+}
+
 /* Joins neighbouring runs of one value where the result fits a run. Returns the new size. */
 static size_t join_runs(uint8_t *bytes, size_t size) {
     size_t offset = 0;
@@ -120,9 +129,10 @@ enum hll_plan hll_sparse_plan(struct slice runs, struct hll_mark mark, size_t ma
     }
     if (run.value >= mark.value) return HLL_PLAN_NOTHING;
 
+    *splice = (struct hll_splice){0};
     /* The splice is the run before, this one split in up to three, and what else fits. */
     size_t start = previous_run_offset(runs, at.offset);
-    uint8_t *split = mempcpy(splice->bytes, runs.data + start, at.offset - start);
+    uint8_t *split = slice_copy(splice->bytes, slice_make(runs.data + start, at.offset - start));
     uint32_t before = mark.index - at.index;
     uint8_t *end = store_run(split, run.value, before);
     end = store_run(end, mark.value, 1);
@@ -134,9 +144,10 @@ enum hll_plan hll_sparse_plan(struct slice runs, struct hll_mark mark, size_t ma
     size_t filled = (size_t)(end - splice->bytes);
     step_over(&at, run);
     struct slice after = slice_prefix(slice_after(runs, at.offset), sizeof splice->bytes - filled);
-    memcpy(end, after.data, after.size);
+    slice_copy(end, after);
     splice->offset = start;
     splice->old_size = at.offset + after.size - start;
-    splice->new_size = join_runs(splice->bytes, filled + after.size);
+    splice->new_size = filled + after.size;
+    if (may_join(splice)) splice->new_size = join_runs(splice->bytes, splice->new_size);
     return HLL_PLAN_SPLICE;
 }

@@ -94,9 +94,15 @@ static void runs_that_do_not_add_up_are_damage(void **state) {
     }
 }
 
-static void the_best_kernels_agree_with_the_portable_ones(void **state) {
-    (void)state;
-    const struct hll_kernels *best = hll_kernels_best(), *portable = &hll_kernels_portable;
+static void with_each_set_of_kernels(void (*check)(const struct hll_kernels *)) {
+    check(hll_kernels_best());
+#ifdef __x86_64__
+    if (hll_kernels_best() == &hll_kernels_avx512) check(&hll_kernels_avx2);
+#endif
+}
+
+static void check_agreement(const struct hll_kernels *best) {
+    const struct hll_kernels *portable = &hll_kernels_portable;
     struct random r = unit_random();
     for (uint64_t bound = 1; bound <= HLL_VALUES; bound++) {
         struct hll_registers given, actual, expected;
@@ -122,8 +128,12 @@ static void the_best_kernels_agree_with_the_portable_ones(void **state) {
     }
 }
 
-static void a_head_start_ends_between_runs_and_close_to_the_register(void **state) {
+static void vector_kernels_agree_with_the_portable_ones(void **state) {
     (void)state;
+    with_each_set_of_kernels(check_agreement);
+}
+
+static void check_head_starts(const struct hll_kernels *kernels) {
     struct random r = unit_random();
     struct buffer b = {0};
     struct hll_editor e = editor_new(&b, SIZE_MAX);
@@ -131,7 +141,7 @@ static void a_head_start_ends_between_runs_and_close_to_the_register(void **stat
         add_numbers(&e, i, i + 1);
         struct slice runs = slice_after(e.bytes, HLL_HEADER_SIZE);
         uint32_t index = (uint32_t)random_below(&r, HLL_REGISTERS);
-        struct hll_position start = hll_kernels_best()->approach(runs, index), walked = {0};
+        struct hll_position start = kernels->approach(runs, index), walked = {0};
         while (walked.index <= index) {
             if (walked.offset == start.offset) assert_int_equal(walked.index, start.index);
             uint8_t byte = runs.data[walked.offset++];
@@ -142,10 +152,15 @@ static void a_head_start_ends_between_runs_and_close_to_the_register(void **stat
                 walked.index += (byte >> 7 ? byte & 3U : byte) + 1;
             }
         }
-        size_t reach = hll_kernels_best() == &hll_kernels_portable ? runs.size : 34;
+        size_t reach = kernels == &hll_kernels_portable ? runs.size : 34;
         assert_in_range(walked.offset - start.offset, 1, reach);
     }
     buffer_free(&b);
+}
+
+static void a_head_start_ends_between_runs_and_close_to_the_register(void **state) {
+    (void)state;
+    with_each_set_of_kernels(check_head_starts);
 }
 
 int main(void) {
@@ -154,7 +169,7 @@ int main(void) {
         cmocka_unit_test(sparse_and_dense_count_alike_and_within_three_standard_errors),
         cmocka_unit_test(a_union_is_what_adding_everything_gives),
         cmocka_unit_test(runs_that_do_not_add_up_are_damage),
-        cmocka_unit_test(the_best_kernels_agree_with_the_portable_ones),
+        cmocka_unit_test(vector_kernels_agree_with_the_portable_ones),
         cmocka_unit_test(a_head_start_ends_between_runs_and_close_to_the_register),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
