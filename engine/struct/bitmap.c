@@ -33,14 +33,10 @@ static uint8_t mask_before(uint64_t bit) {
 }
 
 uint64_t bitmap_count(const struct bitmap *b, struct bit_range range) {
-    const struct bit_kernels *kernels = bit_kernels_best();
     size_t first = range.first / 8, last = range.last / 8;
-    uint64_t ones = 0;
-    for (size_t offset = first; offset <= last;) {
-        struct paged_run run = run_at(b, offset, last + 1);
-        if (run.data) ones += kernels->count_ones(slice_make(run.data, run.size));
-        offset += run.size;
-    }
+    uint64_t ones =
+        b->pages ? paged_string_count_ones(b->pages, first, last + 1)
+                 : bit_kernels_best()->count_ones(slice_make(b->flat + first, last + 1 - first));
     ones -= __builtin_popcount(byte_at(b, first) & mask_before(range.first));
     return ones - __builtin_popcount(byte_at(b, last) & 0x7f >> range.last % 8);
 }

@@ -1,9 +1,11 @@
 #include "engine/struct/paged_string.h"
 
 #include <assert.h>
+#include <limits.h>
 #include <stdatomic.h>
 
 #include "engine/base/alloc.h"
+#include "engine/struct/bit_kernels.h"
 
 enum {
     PAGE_BYTES = PAGED_STRING_PAGE_SIZE,
@@ -11,11 +13,14 @@ enum {
     CHAPTER_BYTES = CHAPTER_PAGES * PAGE_BYTES,
 };
 
+#define UNCOUNTED UINT_MAX
+
 /* The unit of sharing: a count in each page would push it into the allocator's next size class.
  * A chapter has at least one page, and does not change while it has several owners. */
 struct chapter {
     atomic_uint owners;
     uint32_t page_count;
+    atomic_uint ones; /* the bits that are set, or UNCOUNTED; any owner may fill it in */
     uint8_t *pages[CHAPTER_PAGES];
 };
 
@@ -79,6 +84,7 @@ static struct chapter *chapter_for_writing(struct paged_string *s, size_t offset
     } else if (atomic_load(&s->chapters[slot]->owners) > 1) {
         s->chapters[slot] = chapter_unshare(s->chapters[slot]);
     }
+    atomic_store_explicit(&s->chapters[slot]->ones, UNCOUNTED, memory_order_relaxed);
     return s->chapters[slot];
 }
 
@@ -192,4 +198,32 @@ struct paged_run paged_string_run(const struct paged_string *s, size_t offset, s
         next += step - next % step;
     } while (next < end && !page_at(s, next));
     return (struct paged_run){NULL, MIN(next, end) - offset};
+}
+
+static uint64_t count_ones_afresh(const struct paged_string *s, size_t offset, size_t end) {
+    const struct bit_kernels *kernels = bit_kernels_best();
+    uint64_t ones = 0;
+    while (offset < end) {
+        struct paged_run run = paged_string_run(s, offset, end);
+        if (run.data) ones += kernels->count_ones(slice_make(run.data, run.size));
+        offset += run.size;
+    }
+    return ones;
+}
+
+uint64_t paged_string_count_ones(const struct paged_string *s, size_t offset, size_t end) {
+    uint64_t ones = 0;
+    for (size_t next; offset < end; offset = next) {
+        next = MIN(offset - offset % CHAPTER_BYTES + CHAPTER_BYTES, end);
+        struct chapter *chapter = chapter_at(s, offset);
+        if (!chapter) continue;
+        bool whole = offset % CHAPTER_BYTES == 0 && (next % CHAPTER_BYTES == 0 || next == s->size);
+        uint64_t here = whole ? atomic_load(&chapter->ones) : UNCOUNTED;
+        if (here == UNCOUNTED) {
+            here = count_ones_afresh(s, offset, next);
+            if (whole) atomic_store(&chapter->ones, (unsigned)here);
+        }
+        ones += here;
+    }
+    return ones;
 }

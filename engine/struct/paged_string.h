@@ -31,6 +31,10 @@ MUST_USE bool paged_string_adopt(struct paged_string *s, size_t offset, uint8_t 
 /* The range must lie within the string. */
 void paged_string_read(const struct paged_string *s, size_t offset, uint8_t *to, size_t size);
 
+/* The bits that are set in the bytes from `offset` up to `end`, which lie within the string. Each
+ * 512 KiB remembers its count until it is next written. */
+uint64_t paged_string_count_ones(const struct paged_string *s, size_t offset, size_t end);
+
 /* Bytes that lie together in memory, or a hole. Good until the string's next change. */
 struct paged_run {
     const uint8_t *data; /* NULL for a hole, which stands for `size` zeros */

@@ -13,6 +13,12 @@ static void assert_holds(const struct paged_string *s, struct slice expected) {
     paged_string_read(s, 0, bytes, expected.size);
     assert_true(slice_equal(slice_make(bytes, expected.size), expected));
     mem_free(bytes);
+    uint64_t ones = 0;
+    for (size_t i = 0; i < expected.size; i++) ones += __builtin_popcount(expected.data[i]);
+    assert_int_equal(paged_string_count_ones(s, 0, expected.size), ones);
+    size_t cut = expected.size / 3;
+    assert_int_equal(
+        paged_string_count_ones(s, 0, cut) + paged_string_count_ones(s, cut, expected.size), ones);
 }
 
 /* Writes noise or zeros to both, and returns where they end. */
