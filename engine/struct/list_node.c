@@ -11,6 +11,7 @@ enum {
     /* Above this, the node is one huge element, beside which nothing will be added. */
     HUGE_SIZE = 128 * KIB,
     MIN_COMPRESSED_SIZE = 48,
+    SEEK_REACH = 4 * KIB, /* the most that a seek prefetches */
 };
 
 static size_t good_capacity(size_t capacity) {
@@ -56,11 +57,16 @@ struct slice list_node_read(const struct list_node *node, struct buffer *scratch
 }
 
 size_t list_node_seek(struct slice elements, size_t count, size_t index) {
-    size_t offset = 0;
+    if (index == 0 || index == count) return index ? elements.size : 0;
+    size_t offset = 0, likely = elements.size / count * index;
     if (index <= count / 2) {
+        prefetch_lines(elements.data, CACHE_LINE, MIN(likely + CACHE_LINE, (size_t)SEEK_REACH));
         for (; index > 0; index--) offset += element_size_at(elements.data + offset);
         return offset;
     }
+    prefetch_lines(elements.data,
+                   MAX(likely, elements.size - MIN(elements.size, (size_t)SEEK_REACH)),
+                   elements.size);
     for (offset = elements.size; index < count; index++)
         offset -= element_size_before(elements.data + offset);
     return offset;

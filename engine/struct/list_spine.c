@@ -27,6 +27,30 @@ static void move_slot(struct list_spine *spine, size_t to, size_t from) {
     *list_spine_slot(spine, to) = *list_spine_slot(spine, from);
 }
 
+/* Gives starts to the slots from `from` up to `to`, and to the fewer of those on either side. */
+static void renumber(struct list_spine *spine, size_t from, size_t to) {
+    if (from < spine->length - to) {
+        for (size_t i = to, start = list_spine_slot(spine, to)->start; i-- > 0;)
+            list_spine_slot(spine, i)->start = start -= list_spine_slot(spine, i)->count;
+        return;
+    }
+    for (size_t i = MAX(from, 1); i < spine->length; i++) {
+        const struct list_slot *before = list_spine_slot(spine, i - 1);
+        list_spine_slot(spine, i)->start = before->start + before->count;
+    }
+}
+
+void list_spine_recount(struct list_spine *spine, size_t from, size_t to) {
+    bool changed = false;
+    for (size_t i = from; i < to; i++) {
+        struct list_slot *slot = list_spine_slot(spine, i);
+        changed |= slot->count != slot->node->count;
+        spine->element_count += slot->node->count - slot->count;
+        slot->count = slot->node->count;
+    }
+    if (changed) renumber(spine, from, to);
+}
+
 void list_spine_insert(struct list_spine **place, size_t number, struct list_node *node) {
     if ((*place)->length == (*place)->capacity) resize(place);
     struct list_spine *spine = *place;
@@ -39,6 +63,7 @@ void list_spine_insert(struct list_spine **place, size_t number, struct list_nod
     *list_spine_slot(spine, number) = (struct list_slot){.node = node, .count = node->count};
     spine->length++;
     spine->element_count += node->count;
+    renumber(spine, number, number + 1);
 }
 
 void list_spine_remove(struct list_spine **place, size_t number, size_t count) {
@@ -53,18 +78,14 @@ void list_spine_remove(struct list_spine **place, size_t number, size_t count) {
     } else {
         for (size_t i = number; i < spine->length; i++) move_slot(spine, i, i + count);
     }
+    renumber(spine, number, number);
     if (spine->length < spine->capacity / 4) resize(place);
 }
 
 size_t list_spine_locate(const struct list_spine *spine, size_t *index) {
-    size_t number, start;
-    if (*index < spine->element_count / 2) {
-        for (number = 0, start = 0; start + list_spine_slot(spine, number)->count <= *index;)
-            start += list_spine_slot(spine, number++)->count;
-    } else {
-        for (number = spine->length, start = spine->element_count; start > *index;)
-            start -= list_spine_slot(spine, --number)->count;
-    }
-    *index -= start;
+    size_t offset = list_spine_slot(spine, 0)->start, number = 0;
+    for (size_t left = spine->length, half; (half = left / 2) > 0; left -= half)
+        number += list_spine_slot(spine, number + half)->start - offset <= *index ? half : 0;
+    *index -= list_spine_slot(spine, number)->start - offset;
     return number;
 }

@@ -7,6 +7,7 @@
 struct list_slot {
     struct list_node *node;
     size_t count; /* of the node's elements */
+    size_t start; /* the index of the first of them, plus an offset that all slots share */
 };
 
 struct list_spine {
@@ -24,10 +25,16 @@ static inline struct list_slot *list_spine_slot(const struct list_spine *spine, 
     return (struct list_slot *)&spine->slots[at < spine->capacity ? at : at - spine->capacity];
 }
 
-/* Call when the count of that slot's node has changed. */
-static inline void list_spine_recount(struct list_spine *spine, struct list_slot *slot) {
-    spine->element_count += slot->node->count - slot->count;
-    slot->count = slot->node->count;
+/* Call when the counts of the nodes from `from` up to `to` may have changed. */
+void list_spine_recount(struct list_spine *spine, size_t from, size_t to);
+
+/* The same for the node in `slot`, which is at that end. */
+static inline void list_spine_recount_end(struct list_spine *spine, struct list_slot *slot,
+                                          enum list_end end) {
+    size_t added = slot->node->count - slot->count;
+    spine->element_count += added;
+    slot->count += added;
+    if (end == LIST_HEAD) slot->start -= added;
 }
 
 /* Both move the shorter side of the ring. Removing frees no node. */

@@ -74,7 +74,7 @@ static struct list_node **node_at(struct edit *e, size_t number) {
 }
 
 static void recount(struct edit *e, size_t number) {
-    if (e->spine) list_spine_recount(e->spine, list_spine_slot(e->spine, number));
+    if (e->spine) list_spine_recount(e->spine, number, number + 1);
 }
 
 static size_t locate(const struct quicklist *list, size_t *index) {
@@ -197,7 +197,7 @@ static inline void push(struct edit *e, enum list_end end, struct element elemen
         struct list_slot *slot = list_spine_slot(e->spine, end_node(e->spine->length, end));
         if (LIKELY(has_room(e, slot->node, 1, size))) {
             list_node_push(&slot->node, end, element, size);
-            list_spine_recount(e->spine, slot);
+            list_spine_recount_end(e->spine, slot, end);
             return;
         }
     }
@@ -294,7 +294,7 @@ static size_t compact(struct edit *e, size_t from, size_t to) {
         else if (kept == from || !merge(e, node_at(e, kept - 1), &node))
             *node_at(e, kept++) = node;
     }
-    for (size_t i = from; i < kept; i++) recount(e, i);
+    list_spine_recount(e->spine, from, kept);
     list_spine_remove(&e->spine, kept, to - kept);
     for (size_t i = from; i < kept; i++) settle(e, i);
     return to - kept;

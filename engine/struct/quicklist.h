@@ -1,7 +1,7 @@
 /* A list of strings, with pushes and pops at both ends in constant time.
  *
  * A short list is one node (see list_node.h), and costs one allocation. A longer one is a *spine*:
- * a ring of pointers to nodes, each beside its node's count, so that finding an index reads no node
+ * a ring of pointers to nodes, each beside its first index, so that finding an index reads no node
  * but the right one. The two forms are what Redis calls listpack and quicklist, and a list changes
  * form by the same rule: when it outgrows a node, and when it is back to half of one.
  *
