@@ -140,6 +140,8 @@ bool slab_trim(size_t most) {
 void slab_purge(void) {
     pthread_mutex_lock(&source.lock);
     trim_to(0, SIZE_MAX);
+    size_t unused = -(uintptr_t)source.next & (HUGE_PAGE_SIZE - 1); /* of the newest huge page */
+    if (unused > 0) madvise(source.next, unused, MADV_DONTNEED);
     pthread_mutex_unlock(&source.lock);
 }
 
