@@ -23,10 +23,14 @@ static void check_find(const struct listpack *lp, const struct buffer *model,
     size_t count = model_count(model);
     for (size_t stride = 1; stride <= 3; stride++) {
         if (count % stride != 0) continue;
-        size_t index = 0;
-        while (index < count && !same_text(elements[index], wanted)) index += stride;
-        size_t expected = index < count ? listpack_seek(lp, index) : 0;
-        FUZZ_CHECK(listpack_find(lp, wanted, stride) == expected);
+        size_t found = listpack_find(lp, wanted, stride), at = LISTPACK_FIRST;
+        bool exists = false, is_a_match = false;
+        for (size_t i = 0; i < count; i += stride, at = listpack_skip(lp, at, stride)) {
+            if (!same_text(elements[i], wanted)) continue;
+            exists = true;
+            is_a_match |= at == found;
+        }
+        FUZZ_CHECK(exists ? is_a_match : found == 0);
     }
 }
 

@@ -52,7 +52,7 @@ void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t c
         if (!entries[i]) continue;
         struct value value = entry_value(entries[i]);
         const struct request *r = &requests[i];
-        if (string_is_inline(&value)) {
+        if (value.inline_size > 0) {
             prefetch_lines(value.object, CACHE_LINE, value.inline_size);
             PREFETCH((const uint8_t *)value.object + value.inline_size);
         } else if (value.type == TYPE_STRING && value.encoding == STRING_FLAT &&

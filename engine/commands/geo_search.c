@@ -160,7 +160,9 @@ static void reply_matches(struct reply *reply, const struct geo_request *r,
 /* What matches depends on the C library's trigonometry, so the log gets the result itself. */
 static void log_result(struct call *call, struct slice name, const struct value *result,
                        size_t count) {
-    CALL_LOG(call, OP_DEL, name);
+    struct key old;
+    key_peek(call, call->db, name, &old);
+    if (old.entry) CALL_LOG(call, OP_DEL, name);
     if (count == 0) return;
     call_log_begin(call, OP_ZADD, 1 + 2 * count);
     call_log_argument(call, name);
@@ -183,9 +185,9 @@ static void store_matches(struct call *call, const struct geo_request *r,
         if (r->store_distance) entry.score = matches[i].distance_m / r->unit_m;
         zset_add(&result, entry, env);
     }
+    log_result(call, *r->destination, &result, count);
     key_store_result(call, *r->destination, result, EVENT_ZSET,
                      r->general ? "geosearchstore" : "georadiusstore");
-    if (call->changed) log_result(call, *r->destination, &result, count);
     reply_integer(call->reply, (int64_t)count);
 }
 

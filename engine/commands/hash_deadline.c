@@ -69,7 +69,7 @@ static enum outcome retime_field(struct retiming *r, struct slice name) {
         hash_remove(&r->key.value, name);
         return FIELD_REMOVED;
     }
-    hash_set_deadline(&r->key.value, name, new_ms);
+    hash_set_deadline(&r->key.value, &field, new_ms);
     return DEADLINE_CHANGED;
 }
 
@@ -273,6 +273,13 @@ static enum status cmd_hpexpiretime(struct call *call) {
     return give_deadlines(call, 0, 1);
 }
 
+/* Reaches the field of a clause that has just one and comes last, as most do. */
+static bool prefetch_clause(struct prefetch *p) {
+    bool has_value = slice_is(p->argv[p->argc - 4], "fields");
+    return lookahead_step(p, p->argv[p->argc - 1 - has_value]);
+}
+
+#define LOOKAHEAD_FIELDS .prefetch = prefetch_clause, .prefetch_type = TYPE_HASH
 #define FIELDS " FIELDS numfields field..."
 #define CONDITION " [NX|XX|GT|LT]"
 #define TIMES "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
@@ -280,40 +287,41 @@ static enum status cmd_hpexpiretime(struct call *call) {
 /* clang-format off */
 const struct command hash_deadline_commands[] = {
     {"hexpire", cmd_hexpire, -6, CMD_WRITE | CMD_FAST, KEYS_FIRST,
-     .syntax = "key seconds" CONDITION FIELDS,
+     .syntax = "key seconds" CONDITION FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Makes fields expire in so many seconds."},
     {"hpexpire", cmd_hpexpire, -6, CMD_WRITE | CMD_FAST, KEYS_FIRST,
-     .syntax = "key milliseconds" CONDITION FIELDS,
+     .syntax = "key milliseconds" CONDITION FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Makes fields expire in so many milliseconds."},
     {"hexpireat", cmd_hexpireat, -6, CMD_WRITE | CMD_FAST, KEYS_FIRST,
-     .syntax = "key unix-time-seconds" CONDITION FIELDS,
+     .syntax = "key unix-time-seconds" CONDITION FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Makes fields expire at a Unix time in seconds."},
     {"hpexpireat", cmd_hpexpireat, -6, CMD_WRITE | CMD_FAST, KEYS_FIRST, OP_HPEXPIREAT,
-     .syntax = "key unix-time-milliseconds" CONDITION FIELDS,
+     .syntax = "key unix-time-milliseconds" CONDITION FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Makes fields expire at a Unix time in milliseconds."},
     {"hpersist", cmd_hpersist, -5, CMD_WRITE | CMD_FAST, KEYS_FIRST, OP_HPERSIST,
-     .syntax = "key" FIELDS,
+     .syntax = "key" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Clears the deadlines of fields."},
     {"hgetex", cmd_hgetex, -5, CMD_WRITE | CMD_FAST, KEYS_FIRST,
-     .syntax = "key [" TIMES "|PERSIST]" FIELDS,
+     .syntax = "key [" TIMES "|PERSIST]" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Gives fields' values, and sets or clears their deadlines."},
     {"hgetdel", cmd_hgetdel, -5, CMD_WRITE | CMD_FAST, KEYS_FIRST,
-     .syntax = "key" FIELDS,
+     .syntax = "key" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Removes fields and gives the values that they had."},
     {"hsetex", cmd_hsetex, -6, CMD_WRITE | CMD_GROWS | CMD_FAST, KEYS_FIRST, OP_HSETEX,
      .syntax = "key [FNX|FXX] [" TIMES "|KEEPTTL] FIELDS numfields <field value>...",
+     LOOKAHEAD_FIELDS,
      .summary = "Stores fields with a deadline, perhaps only if none or all of them exist."},
     {"httl", cmd_httl, -5, CMD_READ | CMD_FAST, KEYS_FIRST,
-     .syntax = "key" FIELDS,
+     .syntax = "key" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Gives the seconds that fields have left."},
     {"hpttl", cmd_hpttl, -5, CMD_READ | CMD_FAST, KEYS_FIRST,
-     .syntax = "key" FIELDS,
+     .syntax = "key" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Gives the milliseconds that fields have left."},
     {"hexpiretime", cmd_hexpiretime, -5, CMD_READ | CMD_FAST, KEYS_FIRST,
-     .syntax = "key" FIELDS,
+     .syntax = "key" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Gives the deadlines of fields as Unix times in seconds."},
     {"hpexpiretime", cmd_hpexpiretime, -5, CMD_READ | CMD_FAST, KEYS_FIRST,
-     .syntax = "key" FIELDS,
+     .syntax = "key" FIELDS, LOOKAHEAD_FIELDS,
      .summary = "Gives the deadlines of fields as Unix times in milliseconds."},
     {0},
 };

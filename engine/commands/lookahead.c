@@ -1,31 +1,34 @@
 #include "engine/commands/lookahead.h"
 
-#include "engine/struct/intset.h"
-#include "engine/struct/listpack.h"
-
 /* Further into a block than this, the processor's own prefetching has taken over. */
 enum { BLOCK_REACH = 8 * CACHE_LINE };
 
-static void fetch_block(const struct value *v) {
-    bool is_intset = v->type == TYPE_SET && v->encoding == SET_INTSET;
-    struct slice block = is_intset ? intset_bytes(v->object) : listpack_bytes(v->object);
-    block = slice_prefix(block, BLOCK_REACH);
-    prefetch_lines(block.data, CACHE_LINE, block.size);
+void lookahead_block(const struct value *v) {
+    if (v->inline_size > 0) return; /* It came with its entry. */
+    struct slice block = value_type(v)->block(v);
+    size_t front = MIN(block.size, (size_t)BLOCK_REACH);
+    prefetch_lines(block.data, CACHE_LINE, front);
+    prefetch_lines(block.data, MAX(front, block.size - front), block.size);
     PREFETCH(block.data + block.size - 1);
 }
 
-bool lookahead_hook(struct prefetch *p) {
+bool lookahead_step(struct prefetch *p, struct slice name) {
     if (!lookahead_is_table(&p->value)) {
-        fetch_block(&p->value);
+        lookahead_block(&p->value);
         return false;
     }
-    if (p->argc < 3) return false;
     const struct table *t = &((const struct item_table *)p->value.object)->table;
     if (p->step == 0) {
-        p->hash = table_hash(t, p->argv[2]);
+        p->hash = table_hash(t, name);
         table_prefetch_bucket(t, p->hash);
         return true;
     }
     table_prefetch_item(t, p->hash);
+    return false;
+}
+
+bool lookahead_hook(struct prefetch *p) {
+    if (p->argc > 2) return lookahead_step(p, p->argv[2]);
+    if (!lookahead_is_table(&p->value)) lookahead_block(&p->value);
     return false;
 }

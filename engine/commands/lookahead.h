@@ -5,7 +5,11 @@
 #include "engine/keyspace/hash_value.h"
 #include "engine/keyspace/set_value.h"
 
-/* The prefetch hook of commands that read the key's value at the member or field in argv[2]. */
+/* Starts fetching both ends of a value that is one block. */
+void lookahead_block(const struct value *v);
+/* A step of a prefetch hook that reaches the member or field `name`. */
+bool lookahead_step(struct prefetch *p, struct slice name);
+/* The hook of commands that read all of a small value, or the member or field in argv[2]. */
 bool lookahead_hook(struct prefetch *p);
 
 #define LOOKAHEAD(type) .prefetch = lookahead_hook, .prefetch_type = type

@@ -5,9 +5,8 @@
 
 #include "engine/base/alloc.h"
 #include "engine/commands/argument.h"
-#include "engine/commands/lookahead.h"
 #include "engine/commands/zset.h"
-#include "engine/keyspace/set_value.h"
+#include "engine/keyspace/member_batch.h"
 
 enum operation { UNION, INTERSECTION, DIFFERENCE };
 enum outlet { TO_REPLY, TO_KEY, TO_COUNT };
@@ -30,54 +29,6 @@ struct job {
     size_t source_count;
     const struct value_env *env;
 };
-
-/* Reading sources, a batch at a time so that the lookups that follow can be prefetched */
-
-struct reader {
-    const struct source *source;
-    struct set_iterator set;
-    struct zset_iterator zset;
-    size_t count;
-    struct slice members[ZSET_BATCH];
-    double scores[ZSET_BATCH];
-    struct integer_text digits[ZSET_BATCH];
-};
-
-static void reader_start(struct reader *r, const struct source *source) {
-    r->source = source;
-    r->set = (struct set_iterator){.set = &source->value};
-    if (source->count > 0 && source->value.type == TYPE_ZSET)
-        zset_iterate(&r->zset, &source->value, 0, source->count, false);
-}
-
-/* Returns whether the batch has any entries. */
-static bool reader_fill(struct reader *r) {
-    for (r->count = 0; r->source->count > 0 && r->count < ZSET_BATCH; r->count++) {
-        struct zset_entry e = {.score = 1};
-        if (r->source->value.type == TYPE_SET ? !set_next(&r->set, &e.member)
-                                              : !zset_next(&r->zset, &e))
-            break;
-        if (e.member.data == r->set.digits.bytes || e.member.data == r->zset.digits.bytes)
-            e.member.data = memcpy(r->digits[r->count].bytes, e.member.data, e.member.size);
-        r->members[r->count] = e.member;
-        r->scores[r->count] = e.score;
-    }
-    return r->count > 0;
-}
-
-static void prefetch_batch(const struct value *in, const struct reader *r) {
-    if (in->type == TYPE_ZSET) zset_look_ahead(in, r->members, 0, r->count, 1);
-    if (in->type == TYPE_SET) lookahead(in, r->members, 0, r->count, 1);
-}
-
-static bool source_find(const struct source *s, struct slice member, double *score) {
-    *score = 1;
-    if (s->count == 0) return false;
-    if (s->value.type == TYPE_SET) return set_contains(&s->value, member);
-    struct zset_place place = zset_find(&s->value, member);
-    *score = place.score;
-    return place.found;
-}
 
 /* The order decides how sums round, so ties must not be left to qsort. */
 static int compare_sources(const void *left, const void *right) {
@@ -102,84 +53,105 @@ static double combine(const struct job *job, double total, double score) {
     return number_or_zero(total + score);
 }
 
-/* The operations */
+/* The operations, which build their result as a draft */
 
-static void add_source(const struct job *job, const struct source *s, struct value *result) {
-    struct reader r;
-    for (reader_start(&r, s); reader_fill(&r);) {
-        prefetch_batch(result, &r);
-        for (size_t i = 0; i < r.count; i++) {
-            struct zset_place place = zset_find(result, r.members[i]);
-            double score = number_or_zero(weigh(job, s, r.scores[i]));
-            if (place.found) score = combine(job, place.score, score);
-            zset_put(result, &place, (struct zset_entry){score, r.members[i]}, job->env);
-        }
+static void weigh_batch(const struct job *job, const struct source *s, struct member_batch *b) {
+    for (size_t i = 0; i < b->count; i++)
+        b->scores[i] = number_or_zero(weigh(job, s, b->scores[i]));
+}
+
+static void add_batch(const struct job *job, struct member_batch *b, bool all_new,
+                      struct zset_tree *result) {
+    const struct table *table = &result->members->table;
+    member_batch_aim(b, table);
+    for (size_t i = 0; i < b->count; i++) {
+        struct rank_item *item =
+            all_new ? NULL : table_find(table, b->members[i], b->hashes[i], NULL);
+        if (item)
+            item->score = combine(job, item->score, b->scores[i]);
+        else
+            zset_tree_draft(result, (struct zset_entry){b->scores[i], b->members[i]}, b->hashes[i]);
     }
 }
 
-static void remove_source(const struct source *s, struct value *result) {
-    struct reader r;
-    for (reader_start(&r, s); zset_count(result) > 0 && reader_fill(&r);) {
-        prefetch_batch(result, &r);
-        for (size_t i = 0; i < r.count; i++) zset_remove(result, r.members[i]);
+static void add_source(const struct job *job, const struct source *s, struct zset_tree *result) {
+    bool is_first = result->members->table.count == 0;
+    struct member_batch b;
+    for (member_batch_open(&b, &s->value); member_batch_next(&b);) {
+        weigh_batch(job, s, &b);
+        add_batch(job, &b, is_first, result);
+    }
+}
+
+static void remove_source(const struct source *s, struct item_table *result) {
+    struct member_batch b;
+    for (member_batch_open(&b, &s->value); result->table.count > 0 && member_batch_next(&b);) {
+        member_batch_aim(&b, &result->table);
+        for (size_t i = 0; i < b.count; i++) item_table_remove(result, b.members[i], b.hashes[i]);
     }
 }
 
 /* Keeps the batch's entries that are in `s` for an intersection, or not in it for a difference. */
-static void filter_batch(const struct job *job, const struct source *s, struct reader *r) {
-    prefetch_batch(&s->value, r);
-    size_t kept = 0;
-    for (size_t i = 0; i < r->count; i++) {
-        double score;
-        bool found = source_find(s, r->members[i], &score);
-        if (found != (job->operation == INTERSECTION)) continue;
-        r->scores[kept] = found ? combine(job, r->scores[i], weigh(job, s, score)) : r->scores[i];
-        r->members[kept++] = r->members[i];
-    }
-    r->count = kept;
+static void filter_batch(const struct job *job, const struct source *s, struct member_batch *b) {
+    double scores[MEMBER_BATCH];
+    member_batch_sift(b, &s->value, job->operation == INTERSECTION, scores);
+    for (size_t i = 0; job->operation == INTERSECTION && i < b->count; i++)
+        b->scores[i] = combine(job, b->scores[i], weigh(job, s, scores[i]));
 }
 
 /* Counts the first source's members that pass all the others, and adds them to any `result`. */
-static size_t filter_first(const struct job *job, struct value *result) {
+static size_t filter_first(const struct job *job, struct zset_tree *result) {
     size_t total = 0, limit = job->limit ? (size_t)job->limit : SIZE_MAX;
-    struct reader r;
-    for (reader_start(&r, job->sources); total < limit && reader_fill(&r); total += r.count) {
-        for (size_t i = 0; i < r.count; i++)
-            r.scores[i] = number_or_zero(weigh(job, job->sources, r.scores[i]));
-        for (size_t i = 1; i < job->source_count && r.count > 0; i++)
-            filter_batch(job, &job->sources[i], &r);
-        if (!result) continue;
-        prefetch_batch(result, &r);
-        for (size_t i = 0; i < r.count; i++)
-            zset_add(result, (struct zset_entry){r.scores[i], r.members[i]}, job->env);
+    struct member_batch b;
+    member_batch_open(&b, &job->sources[0].value);
+    bool joined = job->operation == INTERSECTION && job->source_count > 1 &&
+                  member_batch_join(&b, &job->sources[1].value);
+    for (; total < limit && member_batch_next(&b); total += b.count) {
+        weigh_batch(job, job->sources, &b);
+        /* A join gives no scores. */
+        for (size_t i = joined && !result ? 2 : 1; i < job->source_count && b.count > 0; i++)
+            filter_batch(job, &job->sources[i], &b);
+        if (result) add_batch(job, &b, true, result);
     }
     return MIN(total, limit);
 }
 
-/* Whether looking each of the first source's members up in all the others would take longer. */
-static bool removing_is_quicker(const struct job *job) {
+static size_t total_count(const struct job *job) {
     size_t total = 0;
     for (size_t i = 0; i < job->source_count; i++) total += job->sources[i].count;
-    return job->sources[0].count * job->source_count / 4 > total;
+    return total;
 }
 
-static void compute(const struct job *job, struct value *result) {
+/* Members come in hash order, which would crowd a table that had to grow much. */
+static size_t expected_count(const struct job *job) {
+    if (job->operation != UNION) return job->sources[0].count;
+    return MIN(total_count(job), 2 * job->sources[job->source_count - 1].count);
+}
+
+/* Whether looking each of the first source's members up in all the others would take longer. */
+static bool removing_is_quicker(const struct job *job) {
+    return job->sources[0].count * job->source_count / 4 > total_count(job);
+}
+
+static void compute(const struct job *job, struct zset_tree *result) {
     if (job->operation == UNION) {
         for (size_t i = 0; i < job->source_count; i++) add_source(job, &job->sources[i], result);
     } else if (job->operation == DIFFERENCE && removing_is_quicker(job)) {
         add_source(job, job->sources, result);
-        for (size_t i = 1; i < job->source_count; i++) remove_source(&job->sources[i], result);
+        for (size_t i = 1; i < job->source_count; i++)
+            remove_source(&job->sources[i], result->members);
     } else {
         filter_first(job, result);
     }
+    zset_tree_finish_draft(result);
 }
 
 static enum status deliver(struct call *call, const struct job *job) {
     if (job->outlet == TO_COUNT)
         return reply_integer(call->reply, (int64_t)filter_first(job, NULL));
-    size_t expected = job->sources[job->operation == UNION ? job->source_count - 1 : 0].count;
+    size_t expected = expected_count(job);
     struct value result = zset_new_tree(expected, job->env);
-    compute(job, &result);
+    compute(job, result.object);
     size_t count = zset_count(&result);
     if (job->outlet == TO_KEY) {
         zset_fit(&result, expected, job->env);

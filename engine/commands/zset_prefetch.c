@@ -1,26 +1,20 @@
 /* The prefetch hooks that sorted-set and GEO commands share. */
 #include "engine/base/real.h"
+#include "engine/commands/lookahead.h"
 #include "engine/commands/zset.h"
-#include "engine/struct/listpack.h"
-
-enum { LISTPACK_REACH = 8 * CACHE_LINE };
-
-static void prefetch_listpack(const struct listpack *lp) {
-    prefetch_lines(lp, CACHE_LINE, MIN(listpack_size(lp), LISTPACK_REACH));
-}
 
 void zset_prefetch_place(const struct value *zset, struct slice text) {
     const struct zset_tree *tree = zset->object;
     double score;
     if (zset->encoding == ZSET_LISTPACK)
-        prefetch_listpack(zset->object);
+        lookahead_block(zset);
     else if (parse_double(text, &score))
         rank_tree_prefetch(&tree->order, score);
 }
 
 bool zset_prefetch_member(struct prefetch *p, struct slice member, bool ranked) {
     if (p->value.encoding == ZSET_LISTPACK) {
-        prefetch_listpack(p->value.object);
+        lookahead_block(&p->value);
         return false;
     }
     const struct zset_tree *tree = p->value.object;

@@ -2,9 +2,17 @@
 
 #include "engine/base/alloc.h"
 
-bool collection_save_block(const struct value *v, struct slice bytes, struct buffer *out) {
+void collection_splice(struct value *v, size_t at, size_t removed, const struct element *added,
+                       size_t count) {
+    value_take_out(v);
+    struct listpack *lp = v->object;
+    listpack_splice(&lp, at, removed, added, count);
+    v->object = lp;
+}
+
+bool collection_save_block(const struct value *v, struct buffer *out) {
     buffer_append_u8(out, v->encoding);
-    buffer_append(out, bytes);
+    buffer_append(out, value_type(v)->block(v));
     return true;
 }
 

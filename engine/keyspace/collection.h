@@ -1,4 +1,5 @@
-/* What sets and hashes share: each is one block of bytes while small, and then an item_table. */
+/* What sets, sorted sets and hashes share: each is one block of bytes while small, and then an
+ * item_table. */
 #pragma once
 
 #include "engine/keyspace/value.h"
@@ -10,8 +11,12 @@ static inline bool collection_has_room(const struct listpack *lp, size_t added) 
     return listpack_size(lp) + added <= GIB;
 }
 
-/* The `save` of a value whose object is the block `bytes`, and of one whose object is a table. */
-bool collection_save_block(const struct value *v, struct slice bytes, struct buffer *out);
+/* listpack_splice, on a value whose object is a listpack. */
+void collection_splice(struct value *v, size_t at, size_t removed, const struct element *added,
+                       size_t count);
+
+/* The `save` of a value whose object is one block, and of one whose object is a table. */
+bool collection_save_block(const struct value *v, struct buffer *out);
 bool collection_save_table(const struct value *v, struct save_cursor *at, size_t budget,
                            struct buffer *out);
 

@@ -16,7 +16,7 @@ struct db *db_new(const struct engine *engine, uint32_t index) {
 
 static void free_value_of(void *entry) {
     struct value v = entry_value(entry);
-    if (!string_is_inline(&v)) value_free(&v);
+    value_free(&v);
 }
 
 void db_free(struct db *db) {

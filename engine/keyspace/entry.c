@@ -5,8 +5,12 @@ static unsigned deadline_form(int64_t deadline_ms) {
     return (uint64_t)deadline_ms >> 48 ? 2 : 1;
 }
 
+static bool is_inline(const struct value *v) {
+    return v->inline_size > 0 || string_is_inline(v);
+}
+
 static size_t payload_size(const struct value *v) {
-    return string_is_inline(v) ? v->inline_size : sizeof v->object;
+    return is_inline(v) ? v->inline_size : sizeof v->object;
 }
 
 static void store_deadline(struct entry *e, int64_t deadline_ms) {
@@ -18,7 +22,7 @@ static void store_payload(struct entry *e, uint8_t *payload, struct value value)
     e->type = value.type;
     e->encoding = value.encoding;
     e->value_size = payload_size(&value);
-    if (!string_is_inline(&value))
+    if (!is_inline(&value))
         memcpy(payload, &value.object, sizeof value.object);
     else if (value.object != payload)
         slice_copy(payload, slice_make(value.object, value.inline_size));
@@ -62,7 +66,8 @@ int64_t entry_due_ms(const struct entry *e) {
 
 size_t entry_memory(const struct entry *e) {
     struct value v = entry_value(e);
-    return TABLE_BYTES_PER_ITEM + pool_room(entry_size(e)) + value_type(&v)->memory(&v);
+    size_t apart = is_inline(&v) ? 0 : value_type(&v)->memory(&v);
+    return TABLE_BYTES_PER_ITEM + pool_room(entry_size(e)) + apart;
 }
 
 static struct slice key_of(const void *item) {

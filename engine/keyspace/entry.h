@@ -4,7 +4,7 @@
  *   0, 6 or 8   the deadline
  *   0 or 4      the key's size, if that is ENTRY_LONG_KEY or more
  *   ...         the key
- *   ... or 8    a short string's bytes, or the pointer to any other value */
+ *   ... or 8    an inline value's bytes, or the pointer to any other value */
 #pragma once
 
 #include "engine/keyspace/string_value.h"
@@ -50,7 +50,7 @@ static inline size_t entry_size(const struct entry *e) {
 
 static inline struct value entry_value(const struct entry *e) {
     struct value v = {.object = entry_payload(e), .type = e->type, .encoding = e->encoding};
-    if (string_is_inline(&v))
+    if (string_is_inline(&v) || e->value_size != sizeof v.object)
         v.inline_size = e->value_size;
     else
         memcpy(&v.object, entry_payload(e), sizeof v.object);
@@ -76,6 +76,15 @@ static inline const struct entry *entry_prefetch(const struct table *entries, ui
 int64_t entry_due_ms(const struct entry *e);
 
 size_t entry_memory(const struct entry *e); /* with its value and its place in the table */
+
+/* The value as an entry should have it: a collection that is short enough becomes a borrowed view
+ * of itself. Once an entry has that, `value` is the caller's to free. */
+static inline struct value entry_form(struct value value) {
+    if (value.inline_size > 0 || !value_type(&value)->block) return value;
+    size_t size = value_type(&value)->block(&value).size;
+    if (size > sizeof value.object && size <= VALUE_INLINE_MAX) value.inline_size = (uint16_t)size;
+    return value;
+}
 
 struct entry *entry_new(struct pool *pool, struct slice key, struct value value,
                         int64_t deadline_ms);

@@ -13,6 +13,10 @@ static size_t memory(const struct value *hash) {
     return hash->encoding == HASH_TABLE ? item_table_memory(hash->object) : mem_size(hash->object);
 }
 
+static struct slice block(const struct value *hash) {
+    return hash->encoding == HASH_TABLE ? (struct slice){0} : listpack_bytes(hash->object);
+}
+
 static void free_hash(struct value *hash) {
     if (hash->encoding == HASH_TABLE)
         item_table_free(hash->object);
@@ -21,7 +25,7 @@ static void free_hash(struct value *hash) {
 }
 
 static struct value copy(const struct value *hash, const struct value_env *env) {
-    struct value twin = *hash;
+    struct value twin = {.type = TYPE_HASH, .encoding = hash->encoding};
     if (hash->encoding == HASH_TABLE)
         twin.object = item_table_copy(hash->object, env->secret);
     else
@@ -41,7 +45,7 @@ static uint64_t digest(const struct value *hash) {
 static bool save(const struct value *hash, struct save_cursor *at, size_t budget,
                  struct buffer *out) {
     if (hash->encoding == HASH_TABLE) return collection_save_table(hash, at, budget, out);
-    return collection_save_block(hash, listpack_bytes(hash->object), out);
+    return collection_save_block(hash, out);
 }
 
 /* Whether the third element of each row is a deadline or 0, and they are in order. */
@@ -111,6 +115,7 @@ const struct value_type hash_type = {
     .encoding_name = encoding_name,
     .count = hash_count,
     .memory = memory,
+    .block = block,
     .free = free_hash,
     .copy = copy,
     .digest = digest,

@@ -111,6 +111,7 @@ static int64_t row_deadline_ms(const struct listpack *lp, size_t row) {
 
 size_t hash_read_place(const struct value *hash, size_t place, struct field *field) {
     const struct listpack *lp = hash->object;
+    field->place = place;
     field->name = element_text(listpack_take(lp, &place), &field->name_digits);
     field->value = element_text(listpack_take(lp, &place), &field->value_digits);
     field->deadline_ms = NO_DEADLINE;
@@ -123,28 +124,28 @@ static size_t find_row(const struct value *hash, struct element name) {
     return listpack_find(hash->object, name, hash_stride(hash));
 }
 
-static void splice(struct value *hash, size_t at, size_t removed, const struct element *added,
-                   size_t count) {
-    struct listpack *lp = hash->object;
-    listpack_splice(&lp, at, removed, added, count);
-    hash->object = lp;
+/* The place of the first row whose deadline is no earlier. It is sought from both ends at once,
+ * since each walk mostly waits for its own loads. */
+static size_t place_for_deadline(const struct listpack *lp, int64_t deadline_ms) {
+    size_t front = LISTPACK_FIRST, back = listpack_end(lp);
+    while (front < back) {
+        size_t last = listpack_previous(lp, back);
+        if (deadline_of_element(listpack_get(lp, last)) < deadline_ms) return back;
+        back = listpack_previous(lp, listpack_previous(lp, last));
+        size_t next = listpack_next(lp, listpack_next(lp, front));
+        if (deadline_of_element(listpack_take(lp, &next)) >= deadline_ms) return front;
+        front = next;
+    }
+    return front;
 }
 
 /* Puts a new row before the first whose deadline is no earlier, or last if it has no deadline. */
 static void insert_row(struct value *hash, struct element name, struct element value,
                        int64_t deadline_ms) {
-    const struct listpack *lp = hash->object;
-    struct element row[] = {name, value, element_of_integer(0)};
-    size_t at = listpack_end(lp);
-    if (deadline_ms != NO_DEADLINE) {
-        row[2] = element_of_integer(deadline_ms);
-        for (at = LISTPACK_FIRST; at < listpack_end(lp);) {
-            size_t next = listpack_next(lp, listpack_next(lp, at));
-            if (deadline_of_element(listpack_take(lp, &next)) >= deadline_ms) break;
-            at = next;
-        }
-    }
-    splice(hash, at, 0, row, hash_stride(hash));
+    bool timed = deadline_ms != NO_DEADLINE;
+    struct element row[] = {name, value, element_of_integer(timed ? deadline_ms : 0)};
+    size_t at = timed ? place_for_deadline(hash->object, deadline_ms) : listpack_end(hash->object);
+    collection_splice(hash, at, 0, row, hash_stride(hash));
 }
 
 static bool put_in_listpack(struct value *hash, struct element name, struct element value,
@@ -156,10 +157,12 @@ static bool put_in_listpack(struct value *hash, struct element name, struct elem
         bool clears_deadline = deadline_ms == NO_DEADLINE && hash->encoding == HASH_LISTPACK_EX &&
                                row_deadline_ms(hash->object, row) != NO_DEADLINE;
         if (!sets_deadline && !clears_deadline) {
-            splice(hash, listpack_next(hash->object, row), 1, &value, 1);
+            size_t at = listpack_next(hash->object, row);
+            if (!listpack_overwrite(hash->object, at, value))
+                collection_splice(hash, at, 1, &value, 1);
             return false;
         }
-        splice(hash, row, hash_stride(hash), NULL, 0);
+        collection_splice(hash, row, hash_stride(hash), NULL, 0);
     }
     insert_row(hash, name, value, sets_deadline ? deadline_ms : NO_DEADLINE);
     return !row;
@@ -170,7 +173,7 @@ static void convert_to_table(struct value *hash, size_t expected, const struct v
     struct hash_iterator it = {.hash = hash};
     for (struct field field; hash_next(&it, &field);)
         put_in_table(t, field.name, &field.value, field.deadline_ms);
-    mem_free(hash->object);
+    value_free(hash);
     hash->object = t;
     hash->encoding = HASH_TABLE;
 }
@@ -197,7 +200,7 @@ void hash_allow_deadlines(struct value *hash) {
     listpack_append(&triples, ARRAY_ITEMS(&rows, struct element),
                     ARRAY_COUNT(&rows, struct element));
     buffer_free(&rows);
-    mem_free(hash->object);
+    value_free(hash);
     hash->object = triples;
     hash->encoding = HASH_LISTPACK_EX;
 }
@@ -236,22 +239,19 @@ bool hash_put(struct value *hash, struct slice name, struct slice value, int64_t
     return put_in_table(hash->object, name, &value, deadline_ms);
 }
 
-void hash_set_deadline(struct value *hash, struct slice name, int64_t deadline_ms) {
+void hash_set_deadline(struct value *hash, const struct field *field, int64_t deadline_ms) {
     if (hash->encoding == HASH_TABLE) {
-        put_in_table(hash->object, name, NULL, deadline_ms);
+        put_in_table(hash->object, field->name, NULL, deadline_ms);
         return;
     }
-    if (deadline_ms != NO_DEADLINE) hash_allow_deadlines(hash);
-    size_t row = find_row(hash, element_of(name));
-    assert(row);
-    struct field field;
-    hash_read_place(hash, row, &field);
-    if (deadline_ms == NO_DEADLINE && field.deadline_ms == NO_DEADLINE) return;
-    char *value = mem_copy_string(field.value); /* Its row is about to move. */
-    splice(hash, row, hash_stride(hash), NULL, 0);
-    insert_row(hash, element_of(name), element_of(slice_make(value, field.value.size)),
-               deadline_ms);
-    mem_free(value);
+    if (deadline_ms == NO_DEADLINE && field->deadline_ms == NO_DEADLINE) return;
+    assert(hash->encoding == HASH_LISTPACK_EX);
+    const struct listpack *lp = hash->object;
+    size_t size = listpack_skip(lp, field->place, 2) - field->place;
+    uint8_t *pair = memcpy(mem_alloc(size), (const uint8_t *)lp + field->place, size);
+    collection_splice(hash, field->place, hash_stride(hash), NULL, 0);
+    insert_row(hash, element_read(pair), element_read(pair + element_size_at(pair)), deadline_ms);
+    mem_free(pair);
 }
 
 bool hash_remove(struct value *hash, struct slice name) {
@@ -260,7 +260,7 @@ bool hash_remove(struct value *hash, struct slice name) {
         return item_table_remove(t, name, table_hash(&t->table, name));
     }
     size_t row = find_row(hash, element_of(name));
-    if (row) splice(hash, row, hash_stride(hash), NULL, 0);
+    if (row) collection_splice(hash, row, hash_stride(hash), NULL, 0);
     return row != 0;
 }
 
@@ -293,7 +293,7 @@ size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct 
     for (struct field field; count < limit && hash_next(&it, &field) && field.deadline_ms < now_ms;
          count++)
         buffer_append_sized(names, field.name);
-    splice(hash, LISTPACK_FIRST, count * hash_stride(hash), NULL, 0);
+    collection_splice(hash, LISTPACK_FIRST, count * hash_stride(hash), NULL, 0);
     return count;
 }
 

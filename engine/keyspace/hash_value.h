@@ -36,25 +36,28 @@ extern const struct item_type hash_item_type;
 struct field {
     struct slice name, value;
     int64_t deadline_ms;
+    size_t place; /* in a listpack */
     struct integer_text name_digits, value_digits;
 };
 
 struct value hash_new(void);
 /* Moves to a table at once if `incoming` fields alone would need one. */
 void hash_expect(struct value *hash, size_t incoming, const struct value_env *env);
-/* Turns HASH_LISTPACK into HASH_LISTPACK_EX. Giving a field a deadline does it too. */
+/* Turns HASH_LISTPACK into HASH_LISTPACK_EX. Putting a field with a deadline does it too. */
 void hash_allow_deadlines(struct value *hash);
 
 size_t hash_count(const struct value *hash);
 MUST_USE bool hash_find(const struct value *hash, struct slice name, struct field *field);
 
-/* What these three are given must not point into the same hash. */
+/* `field` is a view of one of its fields. Unless that has no deadline and gets none, call
+ * hash_allow_deadlines before finding it. */
+void hash_set_deadline(struct value *hash, const struct field *field, int64_t deadline_ms);
+
+/* What these two are given must not point into the same hash. */
 
 /* Returns whether the field is new. */
 bool hash_put(struct value *hash, struct slice name, struct slice value, int64_t deadline_ms,
               const struct value_env *env);
-/* The field must exist. */
-void hash_set_deadline(struct value *hash, struct slice name, int64_t deadline_ms);
 /* Returns whether the field was there. */
 bool hash_remove(struct value *hash, struct slice name);
 

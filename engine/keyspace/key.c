@@ -130,12 +130,12 @@ static void rewrite(struct key *key, struct value value, int64_t deadline_ms) {
     }
     key->value = entry_value(key->entry);
     db_count_deadline(key->db, old_deadline_ms, deadline_ms);
-    if (deadline_ms < old_deadline_ms || value.type != TYPE_STRING) key_note_due(key);
+    if (deadline_ms < old_deadline_ms || value_type(&value)->deadline_ms) key_note_due(key);
 }
 
 static void drop_value(struct call *call, const struct key *key) {
     if (UNLIKELY(key->db->walk) && snapshot_before_drop(call->engine->snapshot, key)) return;
-    if (!string_is_inline(&key->value)) dispose_value(call->engine, key->value);
+    if (key->value.inline_size == 0) dispose_value(call->engine, key->value);
 }
 
 static void put(struct call *call, struct key *key, struct value value, int64_t deadline_ms) {
@@ -208,16 +208,17 @@ void key_resize_string(struct call *call, struct key *key, size_t size) {
     } else {
         resized = string_resize_apart(old, size);
     }
-    if (key->entry)
-        rewrite(key, resized, key_deadline_ms(key));
-    else
+    if (!key->entry)
         insert(call, key, resized, NO_DEADLINE);
+    else if (resized.object != old.object || resized.encoding != old.encoding)
+        rewrite(key, resized, key_deadline_ms(key));
 }
 
 void key_store(struct key *key) {
     if (!key->entry || key->value.type == TYPE_STRING) return;
-    entry_store_value(key->entry, key->value);
-    if (value_type(&key->value)->deadline_ms) key_note_due(key);
+    struct value edited = key->value, kept = entry_form(edited);
+    rewrite(key, kept, key_deadline_ms(key));
+    if (kept.inline_size > 0) value_free(&edited);
 }
 
 void key_notify(struct call *call, const struct key *key, enum event_class class,

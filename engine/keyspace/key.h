@@ -72,7 +72,8 @@ static inline void key_set_value(struct call *call, struct key *key, struct valu
 }
 
 /* Stores `key->value` back, marks the call for the log and tells all who wait for news of the key.
- * A collection that is now empty is then deleted, with a "del" event. `event` may be NULL. */
+ * A short collection moves to its entry, so what pointed into it goes stale. One that is now empty
+ * is deleted, with a "del" event. `event` may be NULL. */
 void key_changed(struct call *call, struct key *key, enum event_class class, const char *event);
 /* In its place for a change that neither breaks a WATCH nor wakes a reader, as in Redis one to a
  * stream's counters or groups. The value must not have moved. */

@@ -57,7 +57,9 @@ static enum status add_record(struct loader *l, struct share *share,
     enum status st = block_load_value(record, &l->source, &l->engine->env, &value, err);
     if (st != STATUS_OK) return st;
 
-    struct entry *e = entry_new(&share->tally.pool, record->key, value, record->deadline_ms);
+    struct value kept = entry_form(value);
+    struct entry *e = entry_new(&share->tally.pool, record->key, kept, record->deadline_ms);
+    if (kept.inline_size != value.inline_size) value_free(&value);
     entry_set_access(e, l->access);
     db_count_deadline(&share->tally, NO_DEADLINE, record->deadline_ms);
     if (!table_load(entries, e, hash)) *ARRAY_PUSH(&share->leftovers, struct entry *) = e;

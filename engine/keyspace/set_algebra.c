@@ -3,104 +3,23 @@
 #include <stdlib.h>
 
 #include "engine/base/alloc.h"
+#include "engine/keyspace/member_batch.h"
 #include "engine/struct/intset.h"
-#include "engine/struct/item_table.h"
-#include "engine/struct/table_join.h"
-
-enum {
-    BATCH_SIZE = TABLE_JOIN_BATCH,
-    JOIN_RATIO_MAX = 4, /* Past this ratio of sizes, searching the bigger table beats walking it. */
-};
-
-/* Members on their way through a series of sets. Searching for many at once lets the cache misses
- * overlap. All tables share one secret, so one hash serves for every table, and a table's members
- * come in the order of the other tables' buckets. */
-struct batch {
-    size_t count;
-    bool hashed;
-    struct slice members[BATCH_SIZE];
-    uint64_t hashes[BATCH_SIZE];
-    struct integer_text digits[BATCH_SIZE];
-};
 
 static size_t size_of(const struct value *set) {
     return set->object ? set_count(set) : 0;
-}
-
-static const struct table *table_of(const struct value *set) {
-    return &((const struct item_table *)set->object)->table;
-}
-
-static bool fill_batch_by_join(struct batch *batch, struct table_join *join) {
-    const void *items[TABLE_JOIN_BATCH];
-    batch->count = table_join_next(join, items);
-    batch->hashed = false;
-    for (size_t i = 0; i < batch->count; i++) batch->members[i] = set_item_member(items[i]);
-    return batch->count > 0;
-}
-
-static bool fill_batch(struct batch *batch, struct set_iterator *from) {
-    size_t count = 0;
-    for (; count < BATCH_SIZE && set_next(from, &batch->members[count]); count++) {
-        if (batch->members[count].data != from->digits.bytes) continue;
-        batch->digits[count] = from->digits;
-        batch->members[count].data = batch->digits[count].bytes;
-    }
-    batch->count = count;
-    batch->hashed = false;
-    return count > 0;
-}
-
-static void sift_through_table(struct batch *batch, const struct table *t, bool wanted_there) {
-    for (size_t i = 0; i < batch->count; i++) {
-        if (!batch->hashed) batch->hashes[i] = table_hash(t, batch->members[i]);
-        table_prefetch_bucket(t, batch->hashes[i]);
-    }
-    batch->hashed = true;
-    for (size_t i = 0; i < batch->count; i++) table_prefetch_item(t, batch->hashes[i]);
-
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        bool there = table_find(t, batch->members[i], batch->hashes[i], NULL) != NULL;
-        batch->members[kept] = batch->members[i];
-        batch->hashes[kept] = batch->hashes[i];
-        kept += there == wanted_there;
-    }
-    batch->count = kept;
-}
-
-/* Keeps the members that are in `set`, or those that are not. */
-static void sift(struct batch *batch, const struct value *set, bool wanted_there) {
-    if (set->encoding == SET_TABLE) {
-        sift_through_table(batch, table_of(set), wanted_there);
-        return;
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->count; i++)
-        if (set_contains(set, batch->members[i]) == wanted_there)
-            batch->members[kept++] = batch->members[i];
-    batch->count = kept;
-    batch->hashed = false;
-}
-
-static bool suit_a_join(const struct value *smaller, const struct value *bigger) {
-    return smaller->encoding == SET_TABLE && bigger->encoding == SET_TABLE &&
-           set_count(smaller) * JOIN_RATIO_MAX > set_count(bigger);
 }
 
 /* Finds the members of the first set that are in all of the others, or in none. */
 static size_t select_members(const struct value *sets, size_t count, bool wanted_there,
                              size_t limit, member_sink *sink, void *context) {
     size_t found = 0;
-    struct batch batch;
-    struct set_iterator from = {.set = &sets[0]};
-    struct table_join join = {0};
-    bool joins = wanted_there && count > 1 && suit_a_join(&sets[0], &sets[1]);
-    if (joins) join = (struct table_join){.left = table_of(&sets[0]), .right = table_of(&sets[1])};
-    while (found < limit &&
-           (joins ? fill_batch_by_join(&batch, &join) : fill_batch(&batch, &from))) {
-        for (size_t i = joins ? 2 : 1; i < count && batch.count > 0; i++)
-            if (sets[i].object) sift(&batch, &sets[i], wanted_there);
+    struct member_batch batch;
+    member_batch_open(&batch, &sets[0]);
+    bool joined = wanted_there && count > 1 && member_batch_join(&batch, &sets[1]);
+    while (found < limit && member_batch_next(&batch)) {
+        for (size_t i = joined ? 2 : 1; i < count && batch.count > 0; i++)
+            member_batch_sift(&batch, &sets[i], wanted_there, NULL);
         size_t taken = MIN(batch.count, limit - found);
         if (sink) sink(context, batch.members, taken);
         found += taken;
@@ -146,7 +65,7 @@ size_t set_intersect(struct value *sets, size_t count, size_t limit, member_sink
     struct intset *shared = intset_intersect(sets[0].object, second.object);
     size_t found = MIN(intset_count(shared), limit);
     if (count > 2 || sink) {
-        sets[1].object = shared;
+        sets[1] = (struct value){.object = shared, .type = TYPE_SET, .encoding = SET_INTSET};
         found = select_members(sets + 1, count - 1, true, limit, sink, context);
         sets[1] = second;
     }
@@ -180,8 +99,9 @@ static void drop_repeats(struct value *sets, size_t count) {
 }
 
 static void add_all(struct value *to, const struct value *from, const struct value_env *env) {
-    struct set_iterator it = {.set = from};
-    for (struct slice member; from->object && set_next(&it, &member);) set_add(to, member, env);
+    struct member_batch batch;
+    for (member_batch_open(&batch, from); member_batch_next(&batch);)
+        for (size_t i = 0; i < batch.count; i++) set_add(to, batch.members[i], env);
 }
 
 struct value set_union(struct value *sets, size_t count, const struct value_env *env) {

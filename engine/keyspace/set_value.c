@@ -54,7 +54,7 @@ struct value set_new_for(struct slice first, size_t expected, const struct value
 static void convert(struct value *set, struct value to, const struct value_env *env) {
     struct set_iterator it = {.set = set};
     for (struct slice member; set_next(&it, &member);) set_add(&to, member, env);
-    mem_free(set->object);
+    value_free(set);
     *set = to;
 }
 
@@ -92,7 +92,7 @@ static bool add_to_table(struct item_table *t, struct slice member) {
 }
 
 static bool add_to_listpack(struct value *set, struct slice member, const struct value_env *env) {
-    struct listpack *lp = set->object;
+    const struct listpack *lp = set->object;
     struct element element = element_of(member);
     if (listpack_find(lp, element, 1)) return false;
     size_t count = listpack_count(lp);
@@ -102,21 +102,28 @@ static bool add_to_listpack(struct value *set, struct slice member, const struct
         convert(set, new_table(count + 1, env), env);
         return add_to_table(set->object, member);
     }
-    listpack_append(&lp, &element, 1);
-    set->object = lp;
+    collection_splice(set, listpack_end(lp), 0, &element, 1);
     return true;
 }
 
-static bool add_to_intset(struct value *set, struct slice member, const struct value_env *env) {
+/* Returns whether the number came or went. */
+static bool edit_intset(struct value *set, int64_t number, bool adding) {
+    if (set->inline_size > 0 && intset_contains(set->object, number) == adding) return false;
+    value_take_out(set);
     struct intset *numbers = set->object;
+    bool changed = adding ? intset_add(&numbers, number) : intset_remove(&numbers, number);
+    set->object = numbers;
+    return changed;
+}
+
+static bool add_to_intset(struct value *set, struct slice member, const struct value_env *env) {
     int64_t number;
     if (!parse_int64(member, &number)) {
-        convert(set, new_for_strings(intset_count(numbers) + 1, env), env);
+        convert(set, new_for_strings(set_count(set) + 1, env), env);
         return set_add(set, member, env);
     }
-    if (!intset_add(&numbers, number)) return false;
-    set->object = numbers;
-    set_expect(set, intset_count(numbers), env);
+    if (!edit_intset(set, number, true)) return false;
+    set_expect(set, set_count(set), env);
     return true;
 }
 
@@ -134,17 +141,12 @@ bool set_remove(struct value *set, struct slice member) {
         return item_table_remove(t, member, table_hash(&t->table, member));
     }
     if (set->encoding == SET_LISTPACK) {
-        struct listpack *lp = set->object;
-        size_t place = listpack_find(lp, element_of(member), 1);
-        if (place) listpack_delete(&lp, place, 1);
-        set->object = lp;
+        size_t place = listpack_find(set->object, element_of(member), 1);
+        if (place) collection_splice(set, place, 1, NULL, 0);
         return place != 0;
     }
-    struct intset *numbers = set->object;
     int64_t number;
-    bool removed = parse_int64(member, &number) && intset_remove(&numbers, number);
-    set->object = numbers;
-    return removed;
+    return parse_int64(member, &number) && edit_intset(set, number, false);
 }
 
 bool set_next(struct set_iterator *it, struct slice *member) {
@@ -174,6 +176,14 @@ static size_t memory(const struct value *set) {
     return set->encoding == SET_TABLE ? item_table_memory(set->object) : mem_size(set->object);
 }
 
+static struct slice block(const struct value *set) {
+    switch (set->encoding) {
+    case SET_INTSET: return intset_bytes(set->object);
+    case SET_LISTPACK: return listpack_bytes(set->object);
+    default: return (struct slice){0};
+    }
+}
+
 static void free_set(struct value *set) {
     if (set->encoding == SET_TABLE)
         item_table_free(set->object);
@@ -198,11 +208,8 @@ static uint64_t digest(const struct value *set) {
 
 static bool save(const struct value *set, struct save_cursor *at, size_t budget,
                  struct buffer *out) {
-    switch (set->encoding) {
-    case SET_INTSET: return collection_save_block(set, intset_bytes(set->object), out);
-    case SET_LISTPACK: return collection_save_block(set, listpack_bytes(set->object), out);
-    default: return collection_save_table(set, at, budget, out);
-    }
+    if (set->encoding == SET_TABLE) return collection_save_table(set, at, budget, out);
+    return collection_save_block(set, out);
 }
 
 static bool load(struct value *set, struct cursor *in, size_t size_hint,
@@ -225,6 +232,7 @@ const struct value_type set_type = {
     .encoding_name = encoding_name,
     .count = set_count,
     .memory = memory,
+    .block = block,
     .free = free_set,
     .copy = copy,
     .digest = digest,

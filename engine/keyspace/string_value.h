@@ -15,7 +15,7 @@ enum string_encoding {
     STRING_PAGED, /* `object` is a struct paged_string */
 };
 
-enum { STRING_INLINE_MAX = 511, STRING_FLAT_MAX = 64 * 1024 };
+enum { STRING_INLINE_MAX = VALUE_INLINE_MAX, STRING_FLAT_MAX = 64 * 1024 };
 
 #define STRING_SIZE_MAX GIB /* the highest that `proto-max-bulk-len` can be */
 

@@ -1,6 +1,7 @@
 /* A key's value, and what the keyspace needs of each data type. */
 #pragma once
 
+#include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
 #include "engine/base/cursor.h"
 #include "engine/settings.h"
@@ -18,12 +19,17 @@ enum type {
     TYPE_ANY = TYPE_COUNT,
 };
 
-/* A handle, passed around by value. An edit may change `object` and `encoding`. */
+enum { VALUE_INLINE_MAX = 511 };
+
+/* A handle, passed around by value. An edit may change all but `type`.
+ *
+ * A short string, or a collection that is one short block, is *inline*: it lies in its key's entry,
+ * and `object` borrows it from there. */
 struct value {
     void *object;
     uint8_t type;
     uint8_t encoding;     /* 0 to 3; each type has its own */
-    uint16_t inline_size; /* strings only: see string_value.h */
+    uint16_t inline_size; /* 0 if `object` is on the heap */
 };
 
 /* What building or editing a value needs. Both outlive every value. */
@@ -49,8 +55,11 @@ struct value_type {
     /* Elements, which tells an empty collection and what freeing will cost. O(1). */
     size_t (*count)(const struct value *v);
     bool may_be_empty;
-    /* Heap bytes. May estimate a big value from a sample, to stay quick. */
+    /* Heap bytes of a value that is not inline. May estimate a big value from a sample, to stay
+     * quick. */
     size_t (*memory)(const struct value *v);
+    /* NULL, or the bytes of a value that is one heap block with no pointers; none for another. */
+    struct slice (*block)(const struct value *v);
     /* On any thread. It must accept a value that `load` left unfinished. */
     void (*free)(struct value *v);
     struct value (*copy)(const struct value *v, const struct value_env *env);
@@ -92,9 +101,18 @@ static inline size_t value_count(const struct value *v) {
     return value_type(v)->count(v);
 }
 
-static inline void value_free(struct value *v) { /* Accepts one with no object. */
-    if (v->object) value_type(v)->free(v);
+static inline void value_free(struct value *v) { /* Accepts one that is inline or has no object. */
+    if (v->object && v->inline_size == 0) value_type(v)->free(v);
     v->object = NULL;
+    v->inline_size = 0;
+}
+
+/* Copies an inline collection to the heap, for an edit that may resize it. key_changed takes it
+ * back. */
+static inline void value_take_out(struct value *v) {
+    if (v->inline_size == 0) return;
+    v->object = memcpy(mem_alloc(v->inline_size), v->object, v->inline_size);
+    v->inline_size = 0;
 }
 
 /* Folds `part` into a digest in which order matters. Where it does not, add digests instead. */

@@ -141,15 +141,15 @@ static struct value zset_copy(const struct value *zset, const struct value_env *
 
 static void move_to_tree(struct value *zset, const struct value_env *env) {
     struct value tree = copy_to_tree(zset, 0, zset_count(zset), env);
-    zset_free(zset);
+    value_free(zset);
     *zset = tree;
 }
 
 void zset_fit(struct value *zset, size_t expected, const struct value_env *env) {
     size_t count = zset_count(zset);
-    if (count > expected / 2 && !count_fits_listpack(count, env)) return;
+    if (count > expected / 3 && !count_fits_listpack(count, env)) return;
     struct value fitted = zset_copy_range(zset, 0, count, env);
-    zset_free(zset);
+    value_free(zset);
     *zset = fitted;
 }
 
@@ -191,9 +191,10 @@ void zset_put(struct value *zset, const struct zset_place *place, struct zset_en
             zset_tree_insert(zset->object, entry, place->hash);
         return;
     }
-    struct listpack *lp = zset->object;
     if (place->found || (count_fits_listpack(zset_count(zset) + 1, env) &&
-                         member_fits_listpack(lp, entry.member, env))) {
+                         member_fits_listpack(zset->object, entry.member, env))) {
+        value_take_out(zset);
+        struct listpack *lp = zset->object;
         zset_pack_put(&lp, place->at, entry);
         zset->object = lp;
         return;
@@ -208,17 +209,11 @@ bool zset_add(struct value *zset, struct zset_entry entry, const struct value_en
     return !place.found;
 }
 
-static void remove_packed(struct value *zset, size_t at, size_t count) {
-    struct listpack *lp = zset->object;
-    listpack_delete(&lp, at, 2 * count);
-    zset->object = lp;
-}
-
 bool zset_remove(struct value *zset, struct slice member) {
     struct zset_place place = zset_find(zset, member);
     if (!place.found) return false;
     if (is_packed(zset))
-        remove_packed(zset, place.at, 1);
+        collection_splice(zset, place.at, 2, NULL, 0);
     else
         zset_tree_remove(zset->object, place.item, place.hash);
     return true;
@@ -226,7 +221,7 @@ bool zset_remove(struct value *zset, struct slice member) {
 
 void zset_remove_range(struct value *zset, size_t rank, size_t count) {
     if (is_packed(zset))
-        remove_packed(zset, listpack_seek(zset->object, 2 * rank), count);
+        collection_splice(zset, listpack_seek(zset->object, 2 * rank), 2 * count, NULL, 0);
     else
         zset_tree_remove_range(zset->object, rank, count);
 }
@@ -239,6 +234,10 @@ static const char *zset_encoding_name(const struct value *zset) {
 
 static size_t zset_memory(const struct value *zset) {
     return is_packed(zset) ? mem_size(zset->object) : zset_tree_memory(zset->object);
+}
+
+static struct slice zset_block(const struct value *zset) {
+    return is_packed(zset) ? listpack_bytes(zset->object) : (struct slice){0};
 }
 
 static uint64_t zset_digest(const struct value *zset) {
@@ -254,7 +253,7 @@ static uint64_t zset_digest(const struct value *zset) {
 
 static bool zset_save(const struct value *zset, struct save_cursor *at, size_t budget,
                       struct buffer *out) {
-    if (is_packed(zset)) return collection_save_block(zset, listpack_bytes(zset->object), out);
+    if (is_packed(zset)) return collection_save_block(zset, out);
     size_t start = out->size, count = zset_count(zset);
     if (at->done == 0) {
         buffer_append_u8(out, ZSET_TREE);
@@ -307,6 +306,7 @@ const struct value_type zset_type = {
     .encoding_name = zset_encoding_name,
     .count = zset_count,
     .memory = zset_memory,
+    .block = zset_block,
     .free = zset_free,
     .copy = zset_copy,
     .digest = zset_digest,

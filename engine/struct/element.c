@@ -125,16 +125,38 @@ static inline struct signature signature_of(struct element e) {
                               .mask = mask >> trailer_bits | (uint64_t)0x7f << 56};
 }
 
-const uint8_t *element_find(const uint8_t *from, const uint8_t *end, struct element wanted,
-                            size_t stride) {
+static inline bool has_signature(const uint8_t *element_end, struct signature signature) {
+    return UNLIKELY((load_le(element_end - 8, 8) & signature.mask) == signature.word);
+}
+
+/* Each step of a walk waits for the load before it, so two that meet take half as long as one. */
+__attribute__((always_inline)) static inline const uint8_t *
+find_from_both_ends(const uint8_t *front, const uint8_t *back, struct element wanted,
+                    size_t stride) {
     struct signature signature = signature_of(wanted);
-    while (from < end) {
-        const uint8_t *next = from + element_size_at(from);
-        if (UNLIKELY((load_le(next - 8, 8) & signature.mask) == signature.word) &&
-            element_equal(element_read(from), wanted))
-            return from;
-        for (size_t i = 1; i < stride; i++) next += element_size_at(next);
-        from = next;
+    while (front < back) {
+        const uint8_t *next = front + element_size_at(front);
+        if (has_signature(next, signature) && element_equal(element_read(front), wanted))
+            return front;
+#pragma GCC unroll 2
+        for (size_t i = 1; i < stride; i++) {
+            next += element_size_at(next);
+            back -= element_size_before(back);
+        }
+        const uint8_t *previous = back - element_size_before(back);
+        if (has_signature(back, signature) && element_equal(element_read(previous), wanted))
+            return previous;
+        front = next;
+        back = previous;
     }
     return NULL;
+}
+
+const uint8_t *element_find(const uint8_t *from, const uint8_t *end, struct element wanted,
+                            size_t stride) {
+    switch (stride) { /* A loop compiled for each. */
+    case 1: return find_from_both_ends(from, end, wanted, 1);
+    case 2: return find_from_both_ends(from, end, wanted, 2);
+    default: return find_from_both_ends(from, end, wanted, 3);
+    }
 }

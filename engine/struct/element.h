@@ -68,9 +68,9 @@ uint8_t *element_write(uint8_t *to, struct element e); /* Returns the end of wha
 /* Whether `bytes` are whole elements as element_write writes them, and if so, how many. */
 MUST_USE bool element_check(struct slice bytes, size_t *count);
 
-/* Looks at the element at `from` and then at every `stride`th. Returns the first that equals
- * `wanted`, or NULL. Whole strides fill the run up to `end`, and the 6 bytes before `from` must be
- * readable. */
+/* Looks at the element at `from` and then at every `stride`th, where that is 1, 2 or 3. Returns one
+ * that equals `wanted`, or NULL. Whole strides fill the run up to `end`, and the 6 bytes before
+ * `from` must be readable. */
 const uint8_t *element_find(const uint8_t *from, const uint8_t *end, struct element wanted,
                             size_t stride);
 
@@ -83,7 +83,7 @@ static inline size_t element_integer_width(uint8_t tag) {
     return tag == ELEMENT_TAG_INT64 ? 8 : (size_t)tag - ELEMENT_TAG_INT16 + 2;
 }
 
-static inline struct element element_read(const uint8_t *at) {
+__attribute__((always_inline)) static inline struct element element_read(const uint8_t *at) {
     uint8_t tag = at[0];
     if (tag < ELEMENT_TAG_STRING6) return element_of_integer(tag);
     if (tag < ELEMENT_TAG_INT13) return (struct element){.data = at + 1, .size = tag & 0x3f};
@@ -113,8 +113,9 @@ static inline size_t element_size_at(const uint8_t *at) {
 
 /* The encoded size of the element that ends just before `end`. */
 static inline size_t element_size_before(const uint8_t *end) {
+    if (LIKELY(end[-1] < 0x80)) return end[-1] + (size_t)1;
     size_t size = end[-1] & 0x7f, trailer = 1;
-    for (; UNLIKELY(*(end - trailer) & 0x80); trailer++)
+    for (; *(end - trailer) & 0x80; trailer++)
         size |= (size_t)(*(end - trailer - 1) & 0x7f) << (7 * trailer);
     return size + trailer;
 }

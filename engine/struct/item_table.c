@@ -3,11 +3,13 @@
 #include <assert.h>
 
 #include "engine/base/alloc.h"
+#include "engine/struct/arena.h"
 #include "engine/struct/pool.h"
 
 /* A pool has a part-filled slab for each size of item, so it pays only for many items. The gap
  * between the two keeps a table from moving back and forth. */
 enum { POOLED_FROM = 32 * 1024, POOLED_DOWN_TO = 8 * 1024 };
+enum { ARENA_FROM = 100, ARENA_ITEM_MAX = 128 };
 
 static const struct item_type *type_of(const struct item_table *t) {
     return CONTAINER_OF(t->table.type, const struct item_type, table);
@@ -23,9 +25,20 @@ static struct pool *new_pool(void) {
     return pool;
 }
 
-static void free_pool(struct pool *pool) {
-    if (pool) pool_clear(pool);
-    mem_free(pool);
+static bool is_in_arena(const struct item_table *t, size_t size) {
+    return t->arena && size <= ARENA_ITEM_MAX;
+}
+
+static bool is_on_heap(const struct item_table *t, size_t size) {
+    return !t->pool && !is_in_arena(t, size);
+}
+
+/* All but the items on the heap. */
+static void free_storage(const struct item_table *t) {
+    if (t->pool) pool_clear(t->pool);
+    mem_free(t->pool);
+    if (t->arena) arena_clear(t->arena);
+    mem_free(t->arena);
 }
 
 struct item_table *item_table_new(const struct item_type *type, const struct hash_secret *secret,
@@ -33,23 +46,31 @@ struct item_table *item_table_new(const struct item_type *type, const struct has
     struct item_table *t = mem_zalloc(sizeof *t);
     table_init(&t->table, &type->table, secret);
     if (expected > 0) table_reserve(&t->table, expected, 0);
-    if (expected >= POOLED_FROM) t->pool = new_pool();
+    if (expected >= POOLED_FROM)
+        t->pool = new_pool();
+    else if (expected >= ARENA_FROM)
+        t->arena = mem_zalloc(sizeof *t->arena);
     return t;
 }
 
 void item_table_free(struct item_table *t) {
-    table_clear(&t->table, t->pool ? NULL : mem_free);
-    free_pool(t->pool);
+    struct table_iterator at = {0};
+    for (void *item; t->heap_bytes > 0 && (item = table_next(&t->table, &at));)
+        if (!t->arena || is_on_heap(t, type_of(t)->size(item))) mem_free(item);
+    table_clear(&t->table, NULL);
+    free_storage(t);
     mem_free(t);
 }
 
 size_t item_table_memory(const struct item_table *t) {
     size_t items = t->pool ? mem_size(t->pool) + t->pool->held_bytes : t->heap_bytes;
+    if (t->arena) items += mem_size(t->arena) + t->arena->held_bytes;
     return mem_size(t) + table_memory(&t->table) + items;
 }
 
 void *item_table_alloc(struct item_table *t, size_t size) {
     if (t->pool) return pool_alloc(t->pool, size);
+    if (is_in_arena(t, size)) return arena_alloc(t->arena, size);
     t->heap_bytes += mem_good_size(size);
     return mem_alloc(size);
 }
@@ -76,15 +97,19 @@ static void follow_item(void *context, void *from, void *to) {
 
 /* Moves every item to `pool`, or with NULL to the heap. */
 static void rehouse(struct item_table *t, struct pool *pool) {
-    struct pool *old_pool = t->pool;
-    t->pool = pool;
-    t->heap_bytes = 0;
+    const struct item_table old = *t;
+    *t = (struct item_table){.table = old.table, .pool = pool, .owner = old.owner};
     struct table_iterator at = {0};
     for (void *item; (item = table_next(&t->table, &at));) {
-        follow_item(t, item, copy_item(t, item_bytes(t, item)));
-        if (!old_pool) mem_free(item);
+        struct slice bytes = item_bytes(t, item);
+        if (!pool && is_on_heap(&old, bytes.size)) {
+            t->heap_bytes += mem_good_size(bytes.size);
+            continue;
+        }
+        follow_item(t, item, copy_item(t, bytes));
+        if (is_on_heap(&old, bytes.size)) mem_free(item);
     }
-    free_pool(old_pool);
+    free_storage(&old);
 }
 
 /* Frees an item that the table no longer points at. Follow with tidy. */
@@ -93,6 +118,8 @@ static void release(struct item_table *t, void *item) {
     if (t->pool) {
         pool_free(t->pool, item, size);
         t->freed_bytes += pool_room(size);
+    } else if (is_in_arena(t, size)) {
+        t->freed_bytes += size;
     } else {
         t->heap_bytes -= mem_good_size(size);
         mem_free(item);
@@ -101,6 +128,7 @@ static void release(struct item_table *t, void *item) {
 
 static void tidy(struct item_table *t) {
     if (t->pool && t->table.count < POOLED_DOWN_TO) rehouse(t, NULL);
+    if (t->arena && t->freed_bytes > t->arena->held_bytes / 4) rehouse(t, NULL);
     if (!t->pool) return;
     /* Two tries for each slab's worth that is freed keep up, and bound the cost of failed tries. */
     for (; t->freed_bytes >= SLAB_SIZE / 2; t->freed_bytes -= SLAB_SIZE / 2) {
@@ -113,7 +141,11 @@ static void tidy(struct item_table *t) {
 
 void item_table_insert(struct item_table *t, void *item, uint64_t hash) {
     table_insert(&t->table, item, hash);
-    if (UNLIKELY(!t->pool && t->table.count >= POOLED_FROM)) rehouse(t, new_pool());
+    if (UNLIKELY(!item_table_stays_put(t, 0))) rehouse(t, new_pool());
+}
+
+bool item_table_stays_put(const struct item_table *t, size_t count) {
+    return t->pool || t->table.count + count < POOLED_FROM;
 }
 
 void item_table_replace(struct item_table *t, struct table_slot slot, void *old, void *item) {

@@ -1,10 +1,11 @@
 /* A table that owns its items: the storage of a big set, sorted set or hash. An item is a run of
  * bytes that tells its own size and key.
  *
- * Few items are each a heap block. Many live in a pool of the table's own, which wastes less on
- * each, frees them all at once, and is compacted as they go, so that a table that has shrunk gives
- * its memory back. Hence removing or replacing an item may move others, and so may inserting one
- * while there is no pool. */
+ * Few items are each a heap block. A table that is made for a hundred or more puts the short ones
+ * in an arena instead, until a quarter of that has been freed. Many live in a pool of the table's
+ * own, which is compacted as they go. Both waste less on each item and free them all at once, and a
+ * table that has shrunk gives its memory back. Hence removing or replacing an item may move others,
+ * and so may inserting one while there is no pool. */
 #pragma once
 
 #include "engine/base/buffer.h"
@@ -21,11 +22,12 @@ struct item_type {
 };
 
 struct item_table {
-    struct table table; /* Read it directly. */
-    struct pool *pool;  /* NULL while the items are few */
-    size_t heap_bytes;  /* of the items outside a pool */
-    size_t freed_bytes; /* in the pool, since the last try at compacting it */
-    void *owner;        /* for `moved`; the user sets it */
+    struct table table;  /* Read it directly. */
+    struct pool *pool;   /* NULL while the items are few */
+    struct arena *arena; /* NULL with a pool, and for few items that come and go */
+    size_t heap_bytes;   /* of the items in neither */
+    size_t freed_bytes;  /* in the arena; or in the pool, since the last try at compacting it */
+    void *owner;         /* for `moved`; the user sets it */
 };
 
 /* Borrows `type` and `secret`. `expected` is a guess at the number of items, or 0. */
@@ -39,6 +41,8 @@ size_t item_table_memory(const struct item_table *t);
 void *item_table_alloc(struct item_table *t, size_t size);
 /* Its key must not be there yet. */
 void item_table_insert(struct item_table *t, void *item, uint64_t hash);
+/* Whether `count` insertions would move no item. */
+bool item_table_stays_put(const struct item_table *t, size_t count);
 /* Frees `old`, which is in `slot` and has the same key. */
 void item_table_replace(struct item_table *t, struct table_slot slot, void *old, void *item);
 /* Returns whether the key was there. It may point into its own item. */

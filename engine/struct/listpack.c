@@ -66,6 +66,12 @@ size_t listpack_find(const struct listpack *lp, struct element wanted, size_t st
     return found ? (size_t)(found - bytes) : 0;
 }
 
+bool listpack_overwrite(struct listpack *lp, size_t at, struct element e) {
+    bool fits = listpack_next(lp, at) - at == element_encoded_size(e);
+    if (fits) element_write((uint8_t *)lp + at, e);
+    return fits;
+}
+
 void listpack_splice(struct listpack **lp, size_t at, size_t removed, const struct element *added,
                      size_t count) {
     size_t old_size = listpack_size(*lp), old_count = stored_count(*lp);

@@ -71,9 +71,12 @@ size_t listpack_skip(const struct listpack *lp, size_t at, size_t count);
 /* The place of element number `index`, which is at most the count. Walks from the nearer end. */
 size_t listpack_seek(const struct listpack *lp, size_t index);
 
-/* The place of the first of elements 0, stride, 2 * stride... that equals `wanted`, or 0 if none
- * does. The count must be a multiple of `stride`. */
+/* The place of one of elements 0, stride, 2 * stride... that equals `wanted`, or 0 if none does.
+ * `stride` is 1, 2 or 3, and the count is a multiple of it. */
 size_t listpack_find(const struct listpack *lp, struct element wanted, size_t stride);
+
+/* Replaces the element at `at` if the other takes as many bytes, and returns whether it did. */
+MUST_USE bool listpack_overwrite(struct listpack *lp, size_t at, struct element e);
 
 /* Replaces the `removed` elements that start at `at` with `count` others. */
 void listpack_splice(struct listpack **lp, size_t at, size_t removed, const struct element *added,

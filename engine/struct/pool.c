@@ -20,8 +20,7 @@ enum { COMPACTION_CANDIDATES = 16 };
 
 size_t pool_room(size_t size) {
     if (size <= POOL_EXACT_MAX) return MAX(size, POOL_ITEM_MIN);
-    if (size <= POOL_FINE_MAX) return roundup(size, POOL_STEP);
-    if (size <= POOL_ITEM_MAX) return roundup(size, POOL_COARSE_STEP);
+    if (size <= POOL_ITEM_MAX) return roundup(size, POOL_STEP);
     return sizeof(struct link) + size;
 }
 
@@ -31,9 +30,7 @@ bool pool_same_room(size_t size, size_t new_size) {
 
 static struct pool_class *class_of(struct pool *p, size_t room) {
     if (room <= POOL_EXACT_MAX) return &p->classes[room];
-    if (room <= POOL_FINE_MAX)
-        return &p->classes[POOL_EXACT_MAX + (room - POOL_EXACT_MAX) / POOL_STEP];
-    return &p->classes[POOL_FINE_CLASSES + (room - POOL_FINE_MAX) / POOL_COARSE_STEP];
+    return &p->classes[POOL_EXACT_MAX + (room - POOL_EXACT_MAX) / POOL_STEP];
 }
 
 void pool_init(struct pool *p) {

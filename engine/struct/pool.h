@@ -13,11 +13,8 @@ enum {
     POOL_ITEM_MIN = 2,   /* A free item holds the offset of the next. */
     POOL_EXACT_MAX = 48, /* Above this the steps are POOL_STEP. */
     POOL_STEP = 4,
-    POOL_FINE_MAX = 256, /* Above this the steps are POOL_COARSE_STEP. */
-    POOL_COARSE_STEP = 16,
     POOL_ITEM_MAX = 640, /* Bigger items are allocated one by one. */
-    POOL_FINE_CLASSES = POOL_EXACT_MAX + (POOL_FINE_MAX - POOL_EXACT_MAX) / POOL_STEP,
-    POOL_CLASSES = POOL_FINE_CLASSES + (POOL_ITEM_MAX - POOL_FINE_MAX) / POOL_COARSE_STEP + 1,
+    POOL_CLASSES = POOL_EXACT_MAX + (POOL_ITEM_MAX - POOL_EXACT_MAX) / POOL_STEP + 1,
 };
 
 /* It must not move once initialised. */

@@ -226,6 +226,8 @@ static size_t count_up_to(const uint64_t *words, size_t count, uint64_t limit) {
 static size_t break_tie(const uint64_t *words, size_t low, size_t high, const struct probe *probe) {
     while (low < high) {
         size_t middle = (low + high) / 2;
+        PREFETCH(item_in(words[(low + middle) / 2]));
+        PREFETCH(item_in(words[(middle + high) / 2]));
         if (precedes(item_in(words[middle]), probe))
             low = middle + 1;
         else

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "engine/base/buffer.h"
+#include "engine/struct/arena.h"
 
 struct sorter {
     struct buffer items;
-    struct buffer texts;
+    struct arena records;
     bool descending;
 };
 
@@ -17,7 +18,7 @@ void sorter_add_by_number(struct sorter *s, struct slice text, double weight);
 /* A NULL `weight` is less than any other. */
 void sorter_add_by_text(struct sorter *s, struct slice text, const struct slice *weight);
 
-/* Puts the first `count` in their places, and forgets the rest. O(n log count). */
+/* Puts the first `count` in their places, and forgets the rest. */
 void sorter_sort(struct sorter *s, size_t count);
 
 size_t sorter_count(const struct sorter *s);

@@ -100,6 +100,10 @@ struct table_iterator {
     uint32_t index;
 };
 void *table_next(const struct table *t, struct table_iterator *it); /* NULL at the end */
+/* The same for whole buckets at a time, as many as are sure to fit `capacity`, which is at least 8.
+ * Returns how many items it gave: 0 at the end. Do not mix it with table_next. */
+size_t table_next_many(const struct table *t, struct table_iterator *it, void **items,
+                       size_t capacity);
 
 typedef void table_visitor(void *context, void *item, uint64_t hash);
 

@@ -7,7 +7,7 @@ enum { WINDOW_MAX = 16, BUCKET_PAIRS_MAX = 2 * BUCKET_SLOTS };
 
 /* Items that may have the same key. With no `right`, the key of `left` is to be looked up. */
 struct pair {
-    const void *left, *right;
+    void *left, *right;
 };
 
 /* Neighbouring buckets of one segment. */
@@ -101,7 +101,7 @@ static bool is_shared(const struct table_join *join, struct pair pair) {
     return table_get(right, key) != NULL;
 }
 
-size_t table_join_next(struct table_join *join, const void *items[TABLE_JOIN_BATCH]) {
+size_t table_join_next(struct table_join *join, void *items[TABLE_JOIN_BATCH]) {
     size_t found = 0;
     struct pair pairs[TABLE_JOIN_BATCH];
     for (size_t count; found == 0 && (count = gather_pairs(join, pairs)) > 0;) {

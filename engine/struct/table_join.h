@@ -17,4 +17,4 @@ struct table_join {
 };
 
 /* Gives more of the items of `left` whose key is in `right`, and returns how many: 0 at the end. */
-size_t table_join_next(struct table_join *join, const void *items[TABLE_JOIN_BATCH]);
+size_t table_join_next(struct table_join *join, void *items[TABLE_JOIN_BATCH]);

@@ -28,6 +28,24 @@ void *table_next(const struct table *t, struct table_iterator *it) {
     return NULL;
 }
 
+size_t table_next_many(const struct table *t, struct table_iterator *it, void **items,
+                       size_t capacity) {
+    size_t count = 0;
+    while (it->row < table_rows(t) && count + BUCKET_SLOTS <= capacity) {
+        const struct table_segment *s = &t->directory[it->row];
+        const struct table_bucket *b = &segment_buckets(s)[it->bucket];
+#pragma GCC unroll 8
+        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) { /* with no branch to mispredict */
+            items[count] = bucket_item(b, slot);
+            count += b->tags[slot] != 0;
+        }
+        if (++it->bucket == s->bucket_count)
+            *it = (struct table_iterator){.row = it->row + (uint32_t)segment_rows(t, s)};
+    }
+    for (size_t i = 0; i < count; i++) PREFETCH(items[i]);
+    return count;
+}
+
 /* One past the last position of the segment that holds `position`. */
 static uint64_t segment_end(const struct table_segment *s, uint64_t position) {
     return (position | ((TABLE_END >> s->depth) - 1)) + 1;

@@ -1,6 +1,7 @@
 #include "engine/struct/zset_tree.h"
 
 #include "engine/base/alloc.h"
+#include "engine/struct/radix.h"
 
 static struct slice item_key(const void *item) {
     return rank_item_member(item);
@@ -11,7 +12,7 @@ static size_t item_size(const void *item) {
 }
 
 static void item_moved(void *order, const void *from, void *to) {
-    rank_tree_replace(order, from, to);
+    if (((struct rank_tree *)order)->count > 0) rank_tree_replace(order, from, to); /* no draft */
 }
 
 static const struct item_type member_type = {
@@ -64,11 +65,12 @@ bool zset_tree_append(struct zset_tree *t, const struct zset_entry *entries, siz
     }
     if (!follow_in_order(t, entries, count)) return false;
 
-    struct rank_item *waiting[ZSET_BATCH]; /* for the tree; only pooled items stay put meanwhile */
+    struct rank_item *waiting[ZSET_BATCH]; /* for the tree */
+    bool can_wait = item_table_stays_put(t->members, count);
     size_t waiting_count = 0, done = 0;
     for (; done < count && !table_find(table, entries[done].member, hashes[done], NULL); done++) {
         struct rank_item *item = new_item(t, entries[done]);
-        if (t->members->pool)
+        if (can_wait)
             waiting[waiting_count++] = item;
         else
             rank_tree_append(&t->order, &item, 1);
@@ -98,4 +100,28 @@ void zset_tree_remove_range(struct zset_tree *t, size_t rank, size_t count) {
         for (size_t i = 0; i < taken; i++) gone[i] = items[i];
         item_table_remove_items(t->members, gone, taken);
     }
+}
+
+void zset_tree_draft(struct zset_tree *t, struct zset_entry entry, uint64_t hash) {
+    item_table_insert(t->members, new_item(t, entry), hash);
+}
+
+void zset_tree_finish_draft(struct zset_tree *t) {
+    const struct table *table = &t->members->table;
+    struct radix_item *sorted = mem_alloc(table->count * sizeof *sorted), *next = sorted;
+    struct table_iterator at = {0};
+    void *found[4 * ZSET_BATCH];
+    for (size_t count; (count = table_next_many(table, &at, found, COUNT_OF(found))) > 0;)
+        for (size_t i = 0; i < count; i++)
+            *next++ = (struct radix_item){double_to_ordered(((struct rank_item *)found[i])->score),
+                                          found[i]};
+    radix_sort(sorted, table->count, table->count, (struct radix_order){.text = item_key});
+
+    for (size_t first = 0; first < table->count; first += COUNT_OF(found)) {
+        struct rank_item *items[COUNT_OF(found)];
+        size_t count = MIN(table->count - first, COUNT_OF(items));
+        for (size_t i = 0; i < count; i++) PREFETCH(items[i] = sorted[first + i].thing);
+        rank_tree_append(&t->order, items, count);
+    }
+    mem_free(sorted);
 }

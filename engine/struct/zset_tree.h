@@ -31,3 +31,8 @@ MUST_USE bool zset_tree_append(struct zset_tree *t, const struct zset_entry *ent
 void zset_tree_rescore(struct zset_tree *t, struct rank_item *item, double score);
 void zset_tree_remove(struct zset_tree *t, struct rank_item *item, uint64_t hash);
 void zset_tree_remove_range(struct zset_tree *t, size_t rank, size_t count);
+
+/* The quick way to build a set from members in any order. An empty tree is first a *draft*: it has
+ * only `members`, where items may be given new scores or removed. The member must be new. */
+void zset_tree_draft(struct zset_tree *t, struct zset_entry entry, uint64_t hash);
+void zset_tree_finish_draft(struct zset_tree *t);

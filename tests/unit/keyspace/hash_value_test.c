@@ -55,7 +55,10 @@ static void edit(struct model *m, bool with_deadlines) {
         return;
     }
     if (choice == 1 && field->exists) {
-        hash_set_deadline(&m->hash, name, deadline_ms);
+        struct field found;
+        if (deadline_ms != NO_DEADLINE) hash_allow_deadlines(&m->hash);
+        assert_true(hash_find(&m->hash, name, &found));
+        hash_set_deadline(&m->hash, &found, deadline_ms);
         field->deadline_ms = deadline_ms;
         return;
     }

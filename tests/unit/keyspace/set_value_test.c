@@ -83,6 +83,23 @@ static void a_set_that_shrinks_gives_its_memory_back(void **state) {
     model_free(&m);
 }
 
+static void a_set_of_middling_size_wastes_little_whether_it_grows_or_shrinks(void **state) {
+    (void)state;
+    struct model m = model_new(5000, 0);
+    size_t payload = 0;
+    for (size_t i = 0; i < m.range; i++) {
+        struct numbered_name room;
+        payload += numbered_name(&room, i, false).size;
+        model_put(&m, i, true);
+    }
+    size_t full = set_type.memory(&m.set);
+    assert_in_range(full, payload, payload + 18 * m.range);
+    for (size_t i = 0; i < m.range; i++) model_put(&m, i, i % 10 == 0);
+    model_check(&m);
+    assert_in_range(set_type.memory(&m.set), 1, full / 3);
+    model_free(&m);
+}
+
 enum { MOST_SETS = 6, RANGE = 1500 };
 
 static void check_operation(set_operation *operation, const struct model *inputs, size_t count) {
@@ -176,6 +193,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_encoding_agrees_with_a_model),
         cmocka_unit_test(a_set_that_shrinks_gives_its_memory_back),
+        cmocka_unit_test(a_set_of_middling_size_wastes_little_whether_it_grows_or_shrinks),
         cmocka_unit_test(algebra_agrees_with_a_model_across_encodings),
         cmocka_unit_test(big_tables_of_any_shape_intersect_exactly),
         cmocka_unit_test(unsound_chunks_are_refused),
