@@ -54,7 +54,7 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
         .reply = &client->reply,
         .reply_start = client->reply.bytes.size,
         .hashed_key = request->hashed_key,
-        .hashed_size = request->hashed_key ? request->argv[command->keys.first].size : 0,
+        .hashed_size = request->hashed_key ? request->argv[command_first_key_at(command)].size : 0,
         .key_hash = request->key_hash,
         .may_block = may_block,
     };

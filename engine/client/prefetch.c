@@ -7,11 +7,13 @@
 
 static bool has_key(const struct request *r) {
     const struct command *c = r->command;
-    return c && c->keys.first && r->argc > (size_t)c->keys.first && command_arity_fits(c, r->argc);
+    size_t at = c ? command_first_key_at(c) : 0;
+    if (!at || r->argc <= at || !command_arity_fits(c, r->argc)) return false;
+    return LIKELY(c->keys.first) || !slice_is(r->argv[at - 1], "0");
 }
 
 static void prefetch_buckets(struct request *r, const struct db *db) {
-    struct slice key = r->argv[r->command->keys.first];
+    struct slice key = r->argv[command_first_key_at(r->command)];
     r->hashed_key = key.data;
     r->key_hash = table_hash(&db->entries, key);
     table_prefetch_bucket(&db->entries, r->key_hash);
@@ -82,7 +84,7 @@ bool dispatch_clear_way(const struct request *request) {
     if (!key.db->walk || engine->running || client->needs_auth || !has_key(request) ||
         !edits_in_place(request->command))
         return true;
-    key.name = request->argv[request->command->keys.first];
+    key.name = request->argv[command_first_key_at(request->command)];
     key.hash = table_hash(&key.db->entries, key.name);
     key.entry = table_find(&key.db->entries, key.name, key.hash, NULL);
     if (!key.entry) return true;

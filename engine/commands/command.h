@@ -111,6 +111,12 @@ struct command_family {
 
 #define COMMAND_TABLES(...) ((const struct command *const[]){__VA_ARGS__, NULL})
 
+/* Where the first key is if the request has any, or 0 if its key_spec does not tell. */
+static inline size_t command_first_key_at(const struct command *c) {
+    if (LIKELY(c->keys.first) || !c->keys.count_at) return (size_t)c->keys.first;
+    return (size_t)c->keys.count_at + 1;
+}
+
 static inline bool command_arity_fits(const struct command *c, size_t argc) {
     return c->arity >= 0 ? argc == (size_t)c->arity : argc >= (size_t)-c->arity;
 }

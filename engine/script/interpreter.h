@@ -93,6 +93,7 @@ void scripts_tidy(struct scripts *s);
 int sandbox_open(lua_State *lua); /* Sets `globals`. */
 int runner_open(lua_State *lua);  /* Sets `runner` and `error_handler`. */
 int redis_library_open(lua_State *lua);
+int cjson_library_open(lua_State *lua);
 int struct_library_open(lua_State *lua);
 int cmsgpack_library_open(lua_State *lua);
 

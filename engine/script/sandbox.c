@@ -5,13 +5,9 @@
 
 #include "engine/script/interpreter.h"
 
-int luaopen_cjson(lua_State *lua); /* The library installs no header. */
-
-enum { JSON_DEPTH_MAX = 1000, JSON_VALUE_SIZE = 16, JSON_ESCAPE_SIZE = 6 };
-
 /* Runs with the full standard library, and returns the globals of scripts. */
 static const char builder[] =
-    "local libraries, check_json_size, is_stopping, seed = ...\n"
+    "local libraries, is_stopping, seed = ...\n"
     "local G, behind = {}, {}\n"
     "local function refuse() error('Attempt to modify a readonly table', 2) end\n"
     "local function read_only(t)\n"
@@ -56,14 +52,8 @@ static const char builder[] =
     /* So would a chain of coroutines with no Lua function in it. */
     "local wrap = coroutine.wrap\n"
     "function coroutine.wrap(f) return wrap(function(...) return f(...) end) end\n"
-    "string.dump, table.move, libraries.cjson.new = nil\n"
+    "string.dump, table.move = nil\n"
     "table.insert = guarded(table.insert)\n"
-    "local encode, sparse = libraries.cjson.encode, libraries.cjson.encode_sparse_array\n"
-    "function libraries.cjson.encode(...)\n"
-    "  check_json_size((...), sparse())\n"
-    "  return encode(...)\n"
-    "end\n"
-    "libraries.cjson.encode_keep_buffer(false)\n"
     "math.mod, string.gfind = math.fmod, string.gmatch\n"
     "math.randomseed(seed)\n"
     "getmetatable('').__metatable = false\n"
@@ -75,49 +65,6 @@ static const char builder[] =
     "\"'\", 2)\n"
     "end})\n"
     "return globals\n";
-
-struct json_budget {
-    double room;
-    /* cjson fills an array's holes with nulls, unless it is sparser than these allow. */
-    double sparse_ratio, sparse_safe;
-};
-
-static void spend(lua_State *lua, struct json_budget *budget, double size) {
-    budget->room -= size;
-    if (budget->room < 0) luaL_error(lua, "the JSON would be bigger than script-max-memory allows");
-}
-
-/* Spends the most that the value on top of the stack can take. */
-static void spend_json_size(lua_State *lua, struct json_budget *budget, int depth) {
-    int type = lua_type(lua, -1);
-    size_t text_size = type == LUA_TSTRING ? lua_objlen(lua, -1) : 0;
-    spend(lua, budget, (double)(JSON_VALUE_SIZE + JSON_ESCAPE_SIZE * text_size));
-    if (type != LUA_TTABLE) return;
-    if (depth > JSON_DEPTH_MAX) luaL_error(lua, "Cannot serialise, excessive nesting (%d)", depth);
-    luaL_checkstack(lua, 3, NULL);
-    double count = 0, highest = 0;
-    for (lua_pushnil(lua); lua_next(lua, -2); count++) {
-        spend_json_size(lua, budget, depth + 1);
-        lua_pop(lua, 1);
-        if (lua_type(lua, -1) == LUA_TSTRING) spend_json_size(lua, budget, depth);
-        if (lua_type(lua, -1) == LUA_TNUMBER) highest = MAX(highest, lua_tonumber(lua, -1));
-    }
-    if (budget->sparse_ratio == 0 ||
-        highest <= MAX(count * budget->sparse_ratio, budget->sparse_safe))
-        spend(lua, budget, highest * sizeof "null");
-}
-
-/* cjson writes outside Lua's memory, with sizes that overflow at 2 GiB, and a table that holds
- * another twice doubles at each level. Takes a value and the results of encode_sparse_array. */
-static int check_json_size(lua_State *lua) {
-    size_t room = (size_t)scripts_of(lua)->engine->settings.script_max_memory / 2;
-    struct json_budget budget = {.room = (double)MIN(room, GIB / 2),
-                                 .sparse_ratio = lua_tonumber(lua, 3),
-                                 .sparse_safe = lua_tonumber(lua, 4)};
-    lua_settop(lua, 1);
-    spend_json_size(lua, &budget, 1);
-    return 0;
-}
 
 static int is_stopping(lua_State *lua) {
     lua_pushboolean(lua, scripts_of(lua)->run.stop_error != NULL);
@@ -133,7 +80,7 @@ int sandbox_open(lua_State *lua) {
     static const lua_CFunction standard[] = {luaopen_base, luaopen_table, luaopen_string,
                                              luaopen_math, luaopen_bit};
     static const luaL_Reg added[] = {{"redis", redis_library_open},
-                                     {"cjson", luaopen_cjson},
+                                     {"cjson", cjson_library_open},
                                      {"cmsgpack", cmsgpack_library_open},
                                      {"struct", struct_library_open}};
     struct scripts *s = scripts_of(lua);
@@ -144,10 +91,9 @@ int sandbox_open(lua_State *lua) {
         open_library(lua, added[i].func, 1);
         lua_setfield(lua, -2, added[i].name);
     }
-    lua_pushcfunction(lua, check_json_size);
     lua_pushcfunction(lua, is_stopping);
     lua_pushinteger(lua, (uint32_t)random_next(&s->engine->random));
-    lua_call(lua, 4, 1);
+    lua_call(lua, 3, 1);
     s->globals = luaL_ref(lua, LUA_REGISTRYINDEX);
     return 0;
 }
