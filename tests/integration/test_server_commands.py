@@ -33,7 +33,7 @@ client pause x; client pause -1; client pause 1 x; client pause x x; client paus
 client pause 9223372036854775807; client pause 1 all; client pause 1 write; set paused 1
 client maint_notifications on; client
 slowlog get -2; slowlog get x; slowlog get 1 1; slowlog reset; slowlog get 0
-latency latest; latency history x; latency reset
+latency latest; latency history x; latency reset; latency histogram x
 readonly; readwrite; asking; cluster info; replicaof no one; acl whoami; info foo
 command getkeys foo; command getkeys ping; command getkeys get; command getkeys mset a 1 b 2
 command getkeys zunionstore d 2 a b; command getkeys zunionstore d 5 a; command getkeys blpop a b 0
@@ -71,6 +71,15 @@ def test_info_and_client_list_use_only_the_names_of_redis(make_server, client):
     assert [name for name in own if not name.startswith("cairn_")] == []
     ours, theirs = (set(client_fields(each("CLIENT", "INFO"))) for each in (client, redis))
     assert ours <= theirs
+
+
+def test_info_divides_memory_as_memory_stats_does(server):
+    client = server.client(3)
+    client.pipeline(("SET", key, 1) for key in range(10_000))
+    info, stats = client.info("memory"), client("MEMORY", "STATS")
+    assert info["used_memory_overhead"] == stats[b"overhead.total"] > 0
+    assert info["used_memory_overhead"] + info["used_memory_dataset"] == info["used_memory"]
+    assert 0 < float(info["used_memory_peak_perc"].removesuffix("%")) <= 100
 
 
 def test_hello_logs_in_names_and_switches_at_once(make_server):

@@ -36,6 +36,10 @@ static enum status cmd_latency_events(struct call *call) {
     return reply_array(call->reply, 0);
 }
 
+static enum status cmd_latency_histogram(struct call *call) {
+    return reply_map(call->reply, 0);
+}
+
 static enum status cmd_latency_reset(struct call *call) {
     return reply_integer(call->reply, 0);
 }
@@ -66,6 +70,8 @@ static const struct command slowlog_subcommands[] = {
 };
 
 static const struct command latency_subcommands[] = {
+    {.name = "histogram", .run = cmd_latency_histogram, .arity = -2, .flags = CMD_OPERATOR,
+     .syntax = "[command]...", .summary = "Gives an empty map."},
     {.name = "history", .run = cmd_latency_events, .arity = 3, .flags = CMD_OPERATOR,
      .syntax = "event", .summary = "Gives an empty list."},
     {.name = "latest", .run = cmd_latency_events, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",

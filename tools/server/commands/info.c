@@ -100,13 +100,19 @@ static void clients_section(struct server *s, struct buffer *out) {
 static void memory_section(struct server *s, struct buffer *out) {
     struct mem_stats heap = mem_stats();
     size_t used = eviction_used_memory(s->engine);
-    size_t resident = process_resident_bytes(), clients = 0;
+    size_t resident = process_resident_bytes(), clients = 0, overhead = 0;
+    for (int64_t i = 0; i < s->engine->settings.databases; i++)
+        if (s->engine->dbs[i]->entries.count) overhead += table_memory(&s->engine->dbs[i]->entries);
     FOR_EACH_CONNECTION(c, &s->connections, all) clients += connection_memory(c);
     s->stats.peak_memory = MAX(s->stats.peak_memory, used);
 
     put_memory(out, "used_memory", used);
     put_memory(out, "used_memory_rss", resident);
     put_memory(out, "used_memory_peak", s->stats.peak_memory);
+    buffer_printf(out, "used_memory_peak_perc:%.2f%%\r\n",
+                  100 * (double)used / (double)s->stats.peak_memory);
+    put_count(out, "used_memory_overhead", overhead);
+    put_count(out, "used_memory_dataset", used - MIN(used, overhead));
     put_memory(out, "used_memory_lua", scripts_memory(s->engine->scripts));
     put_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
     put_count(out, "allocator_allocated", heap.allocated);
