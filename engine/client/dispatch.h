@@ -38,6 +38,10 @@ void dispatch_one(struct client *client, const struct slice *argv, size_t argc);
 void dispatch_resolve(const struct engine *engine, struct request *request);
 /* Hashes and prefetches for requests that have their command. `dbs[i]` is where request i runs. */
 void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t count);
+/* The same in two steps for a lone request, so that its host can work while the first is fetched.
+ */
+void dispatch_prefetch_bucket(struct request *request);
+void dispatch_prefetch_entry(const struct request *request);
 /* The error reply that refuses, for lack of disk or memory, commands with these flags that will log
  * about `size` bytes; or NULL. Outside an atomic unit it evicts keys first. */
 const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size);

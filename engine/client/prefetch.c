@@ -71,6 +71,22 @@ void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t c
     run_hooks(hooked, hooked_count);
 }
 
+static const struct db *db_of(const struct request *r) {
+    return r->client->engine->dbs[r->client->db_index];
+}
+
+void dispatch_prefetch_bucket(struct request *request) {
+    request->hashed_key = NULL;
+    if (has_key(request)) prefetch_buckets(request, db_of(request));
+}
+
+/* It takes a third line on a guess: to read the entry's size first would be one more wait. */
+void dispatch_prefetch_entry(const struct request *request) {
+    if (!request->hashed_key) return;
+    const struct entry *entry = entry_prefetch(&db_of(request)->entries, request->key_hash);
+    if (entry) PREFETCH((const uint8_t *)entry + 2 * CACHE_LINE);
+}
+
 /* The two groups left out mostly replace, move or delete a value, which needs no copy. */
 static bool edits_in_place(const struct command *c) {
     return c->flags & CMD_WRITE && strcmp(c->group, "string") != 0 &&

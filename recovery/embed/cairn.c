@@ -132,17 +132,35 @@ static void push_arguments(struct cairn *db, const struct cairn_bytes *argv, siz
     for (size_t i = 0; i < argc; i++) push_argument(db, slice_make(argv[i].data, argv[i].size));
 }
 
-/* Takes the arguments that were pushed. */
-static enum status run_pushed(struct cairn *db, bool in_batch, struct error *err) {
-    struct request request = {.client = &db->client,
-                              .argv = ARRAY_ITEMS(&db->arguments, struct slice),
-                              .argc = ARRAY_COUNT(&db->arguments, struct slice)};
+/* Makes a request of the arguments that were pushed. */
+static enum status take_request(struct cairn *db, struct request *request, struct error *err) {
+    *request = (struct request){.client = &db->client,
+                                .argv = ARRAY_ITEMS(&db->arguments, struct slice),
+                                .argc = ARRAY_COUNT(&db->arguments, struct slice)};
     db->arguments.size = 0;
-    if (request.argc == 0) return error_set(err, STATUS_INVALID, "a command needs a name");
-    dispatch_resolve(db->client.engine, &request);
-    if (is_subscription(request.command))
+    if (request->argc == 0) return error_set(err, STATUS_INVALID, "a command needs a name");
+    dispatch_resolve(db->client.engine, request);
+    if (is_subscription(request->command))
         return error_set(err, STATUS_INVALID, "subscriptions need cairn-server");
-    if (in_batch && request.command && (request.command->flags & CMD_NOT_QUEUED))
+    return STATUS_OK;
+}
+
+static enum status run_alone(struct cairn *db, struct error *err) {
+    struct request request;
+    enum status st = take_request(db, &request, err);
+    if (st != STATUS_OK) return st;
+    dispatch_prefetch_bucket(&request);
+    store_set_time(db->store); /* while the bucket is on its way */
+    dispatch_prefetch_entry(&request);
+    dispatch_run(&request);
+    return STATUS_OK;
+}
+
+static enum status queue_in_batch(struct cairn *db, struct error *err) {
+    struct request request;
+    enum status st = take_request(db, &request, err);
+    if (st != STATUS_OK) return st;
+    if (request.command && (request.command->flags & CMD_NOT_QUEUED))
         return error_set(err, STATUS_INVALID, "%s cannot be part of a batch",
                          request.command->name);
     dispatch_run(&request);
@@ -189,8 +207,8 @@ enum cairn_status cairn_run(struct cairn *db, const struct cairn_bytes *argv, si
                             const struct cairn_reply **reply, struct cairn_error *err) {
     struct error cause;
     push_arguments(db, argv, argc);
-    enter(db);
-    return leave(db, run_pushed(db, false, &cause), &cause, reply, err);
+    housekeeper_enter(&db->housekeeper);
+    return leave(db, run_alone(db, &cause), &cause, reply, err);
 }
 
 enum cairn_status cairn_call(struct cairn *db, const struct cairn_reply **reply,
@@ -212,7 +230,7 @@ static enum status run_batch(struct cairn *db, const struct cairn_command *comma
     for (size_t i = 0; i < count && st == STATUS_OK && !client->transaction.spoiled; i++) {
         client->reply.bytes.size = 0;
         push_arguments(db, commands[i].argv, commands[i].argc);
-        st = error_wrap(err, run_pushed(db, true, err), "command %zu", i + 1);
+        st = error_wrap(err, queue_in_batch(db, err), "command %zu", i + 1);
     }
     if (st == STATUS_OK && !client->transaction.spoiled) {
         client->reply.bytes.size = 0;
