@@ -54,16 +54,50 @@ static void weigh_risks(struct check *c) {
     c->spare_count = MAX(starting_points, 1) - 1;
 }
 
+/* A checkpoint that the rehearsal has loaded needs no second reading. */
+static void check_newest_checkpoint(const struct recovery *r, uint64_t lsn, struct check *c) {
+    const struct recovery_report *loaded = &c->recovered;
+    if (!loaded->from_checkpoint || loaded->checkpoint_lsn != lsn) {
+        check_checkpoint(r, lsn, c);
+        return;
+    }
+    *ARRAY_PUSH(&c->checkpoints, struct checked_checkpoint) =
+        (struct checked_checkpoint){.lsn = lsn,
+                                    .key_count = loaded->checkpoint_keys,
+                                    .size_bytes = loaded->checkpoint_bytes,
+                                    .time_ms = loaded->checkpoint_time_ms};
+}
+
+struct log_reading {
+    struct recovery folder; /* a copy that reports to nobody, as observers expect one thread */
+    struct history *history;
+    enum status status;
+    struct error *error;
+};
+
+static void read_log(void *context) {
+    struct log_reading *l = context;
+    l->status = history_read(&l->folder, l->history, l->error);
+}
+
+/* The log is read beside the rest, so that waiting for the disk overlaps with the rehearsal. */
 enum status check_run(struct recovery *r, struct check *c, struct error *err) {
     r->ignore_foreign = true; /* The rehearsal names them. */
     enum status st = history_survey(r, err);
-    for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++)
-        check_checkpoint(r, ARRAY_ITEMS(&r->checkpoints, uint64_t)[i], c);
-    if (st == STATUS_OK) st = history_read(r, &c->log, err);
     if (st != STATUS_OK) return st;
+    struct log_reading reading = {.folder = *r, .history = &c->log, .error = err};
+    reading.folder.observer = (struct observer){0};
+    struct worker *worker = worker_start(r->platform->scheduler, "cairn-check", (struct job){0});
+    worker_submit(worker, read_log, &reading);
+
+    const uint64_t *lsns = ARRAY_ITEMS(&r->checkpoints, uint64_t);
+    size_t count = ARRAY_COUNT(&r->checkpoints, uint64_t);
+    for (size_t i = 0; i + 1 < count; i++) check_checkpoint(r, lsns[i], c);
     rehearse_startup(r, c);
-    weigh_risks(c);
-    return STATUS_OK;
+    if (count) check_newest_checkpoint(r, lsns[count - 1], c);
+    worker_stop(worker);
+    if (reading.status == STATUS_OK) weigh_risks(c);
+    return reading.status;
 }
 
 void check_free(struct check *c) {
