@@ -1,6 +1,7 @@
 """A minimal Debian 12 shows what the package and the scripts have forgotten to ask for."""
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,16 @@ from tests.support import wait_until
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root")
 
 BUILD_PATIENCE_S = 1800
+TRIAL_UNIT = """
+[Unit]
+SuccessAction=poweroff
+FailureAction=poweroff
+[Service]
+Type=oneshot
+TimeoutStartSec=60
+ExecStart=/use-service
+StandardOutput=file:/trial.log
+"""
 
 
 @pytest.fixture(scope="session")
@@ -58,6 +69,19 @@ def test_deb_installs_serves_and_leaves_the_data_when_purged(root, deb, make_ser
     run(*inside(root), "dpkg", "--purge", "cairn")
     assert not (root / "etc/cairn").exists()
     assert (root / "var/lib/cairn/cairn-data/HEAD").exists()
+
+
+def test_service_starts_confined_and_comes_back_after_a_kill(root, deb):
+    shutil.copy(deb, root)
+    run(*inside(root), "apt-get", "install", "--yes", "--no-install-recommends", "/cairn.deb",
+        "systemd", "dbus", "redis-tools")
+    shutil.copy(Path(__file__).with_name("use-service"), root)
+    (root / "etc/systemd/system/trial.service").write_text(TRIAL_UNIT)
+    run("systemd-nspawn", "--directory", root, "--register=no", "--keep-unit", "--private-network",
+        "--link-journal=no", "--console=pipe", "--boot", "systemd.unit=trial.service",
+        stdin=subprocess.DEVNULL, timeout=120)
+    log = (root / "trial.log").read_text()
+    assert log.endswith("all done\n"), log
 
 
 def test_quickstart_serves_and_the_tests_pass(root, make_server):
