@@ -144,7 +144,8 @@ static enum status cmd_linsert(struct call *call) {
         return reply_integer(call->reply, -1);
     }
 
-    list_insert(&key.value, pivot.passed - 1 + after, call->argv[4], &call->engine->env);
+    list_insert(&key.value, pivot.passed - 1, after ? LIST_TAIL : LIST_HEAD, call->argv[4],
+                &call->engine->env);
     key_changed(call, &key, EVENT_LIST, "linsert");
     return reply_integer(call->reply, (int64_t)count_of(&key));
 }
@@ -223,8 +224,7 @@ static const struct command list_index_commands[] = {
     {"lrange", cmd_lrange, 4, CMD_READ, KEYS_FIRST, .syntax = "key start stop",
      .summary = "Gives the elements between two indexes.", PREFETCH_LIST(head)},
     {"lrem", cmd_lrem, 4, CMD_WRITE, KEYS_FIRST, OP_LREM, .syntax = "key count element",
-     .summary = "Removes occurrences of an element, working from either end.",
-     .difference = "Nodes left part empty are merged, so a list may be a listpack again sooner."},
+     .summary = "Removes occurrences of an element, working from either end."},
     {"lset", cmd_lset, 4, CMD_WRITE | CMD_GROWS, KEYS_FIRST, OP_LSET, .syntax = "key index element",
      .summary = "Replaces the element at an index.",
      .difference = "An index beyond 32 bits is out of range. Redis drops its high bits."},

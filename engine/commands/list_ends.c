@@ -131,16 +131,8 @@ static enum status cmd_blmpop(struct call *call) {
 }
 
 /* A move within one list. */
-static void rotate(struct call *call, struct key *key, enum list_end from, enum list_end to,
-                   struct slice text) {
-    if (from != to) {
-        struct buffer copy = {0};
-        buffer_append(&copy, text);
-        text = buffer_slice(&copy);
-        list_drop(&key->value, from, 1, &call->engine->env);
-        list_push(&key->value, to, &text, 1, &call->engine->env);
-        buffer_free(&copy);
-    }
+static void rotate(struct call *call, struct key *key, enum list_end from, enum list_end to) {
+    list_rotate(&key->value, from, to, &call->engine->env);
     key_notify(call, key, EVENT_LIST, ends[to].push_event);
     key_changed(call, key, EVENT_LIST, ends[from].pop_event);
 }
@@ -162,7 +154,7 @@ static enum status move(struct call *call, enum list_end from, enum list_end to,
     reply_bulk(call->reply, text);
     CALL_LOG(call, OP_LMOVE, source.name, destination.name, ends[from].word, ends[to].word);
     if (source.entry == destination.entry) {
-        rotate(call, &source, from, to, text);
+        rotate(call, &source, from, to);
     } else {
         push_to_key(call, &destination, to, &text, 1);
         drop_from_key(call, &source, from, 1);

@@ -13,15 +13,23 @@ void list_drop(struct value *list, enum list_end end, size_t count, const struct
     list->object = edited;
 }
 
+void list_rotate(struct value *list, enum list_end from, enum list_end to,
+                 const struct value_env *env) {
+    struct quicklist *edited = list->object;
+    quicklist_rotate(&edited, list_limits(env), from, to);
+    list->object = edited;
+}
+
 void list_expect(struct value *list, struct slice text, const struct value_env *env) {
     struct quicklist *edited = list->object;
     quicklist_expect(&edited, list_limits(env), text);
     list->object = edited;
 }
 
-void list_insert(struct value *list, size_t index, struct slice text, const struct value_env *env) {
+void list_insert(struct value *list, size_t pivot, enum list_end side, struct slice text,
+                 const struct value_env *env) {
     struct quicklist *edited = list->object;
-    quicklist_insert(&edited, list_limits(env), index, text);
+    quicklist_insert(&edited, list_limits(env), pivot, side, text);
     list->object = edited;
 }
 

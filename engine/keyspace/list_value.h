@@ -26,8 +26,11 @@ static inline size_t list_count(const struct value *list) {
 void list_push(struct value *list, enum list_end end, const struct slice *texts, size_t count,
                const struct value_env *env);
 void list_drop(struct value *list, enum list_end end, size_t count, const struct value_env *env);
+void list_rotate(struct value *list, enum list_end from, enum list_end to,
+                 const struct value_env *env);
 void list_expect(struct value *list, struct slice text, const struct value_env *env);
-void list_insert(struct value *list, size_t index, struct slice text, const struct value_env *env);
+void list_insert(struct value *list, size_t pivot, enum list_end side, struct slice text,
+                 const struct value_env *env);
 void list_replace(struct value *list, size_t index, struct slice text, const struct value_env *env);
 size_t list_remove(struct value *list, enum list_end from, struct slice text, size_t most,
                    const struct value_env *env);

@@ -1,5 +1,8 @@
 /* A list with no spine is handled as a spine of one node, so each edit is written once. Between
- * edits no node of a spine is empty, and the two at its ends are not compressed. */
+ * edits no node of a spine is empty, and the two at its ends are not compressed.
+ *
+ * A spine goes only once it is down to one node, so OBJECT ENCODING shows where nodes were split
+ * and joined. The rules for that give the nodes that Redis is seen to have. */
 #include "engine/struct/quicklist.h"
 
 #include "engine/base/alloc.h"
@@ -10,6 +13,9 @@ enum {
     COUNTED_NODE_BYTES = 8 * KIB,
     /* A list with this many nodes will probably fill another, so that starts at full size. */
     LONG_LIST_NODES = 4,
+    FRAMING_ALLOWED = 8,         /* for an element's tag and trailer, in judging whether it fits */
+    OVERGROWN_BYTES = 128 * KIB, /* Replacing elements splits no smaller node. */
+    REWORK_REACH = 4,            /* in nodes, of an insertion or a replacement */
     PREFETCH_REACH = 32, /* on each side of an end: a pop reads one side, a push writes the other */
 };
 
@@ -85,7 +91,17 @@ static size_t locate(const struct quicklist *list, size_t *index) {
 static bool has_room(const struct edit *e, const struct list_node *node, size_t count,
                      size_t size) {
     return node->count + count <= e->max_count &&
-           sizeof *node + list_node_size(node) + size <= e->max_bytes;
+           LISTPACK_EMPTY_SIZE + list_node_size(node) + size <= e->max_bytes;
+}
+
+static bool takes(const struct edit *e, const struct list_node *node, struct slice text) {
+    return has_room(e, node, 1, text.size + FRAMING_ALLOWED);
+}
+
+/* Whether a node is one element that is too big for any node. */
+static bool is_outsize(const struct edit *e, const struct list_node *node) {
+    struct element longest = {.data = node->bytes, .size = e->max_bytes};
+    return node->count == 1 && list_node_size(node) > element_encoded_size(longest);
 }
 
 /* Compresses or expands a node to suit where it now is. */
@@ -131,16 +147,15 @@ static void shed_spine_if_short(struct edit *e) {
     struct list_node *node = e->spine->length ? *node_at(e, 0) : list_node_new(0, LIST_TAIL);
     size_t size = LISTPACK_EMPTY_SIZE + list_node_size(node);
     bool counted = e->max_count < LIST_NODE_MAX_COUNT;
-    if (node->count > e->max_count / 2 || size > (counted ? e->max_bytes : e->max_bytes / 2))
+    if (node->count > e->max_count / 2 || (counted ? is_outsize(e, node) : size > e->max_bytes / 2))
         return;
     mem_free(e->spine);
     e->spine = NULL;
     e->lone = node;
 }
 
-/* Ends an edit that took `removed_nodes` out of the spine, or took elements only. */
-static struct quicklist *edit_finish_shrinking(struct edit *e, size_t removed_nodes) {
-    if (removed_nodes > 0 && e->spine->length > 0) settle_borders(e, removed_nodes);
+/* Ends an edit that may have made the list shorter. */
+static struct quicklist *edit_finish_shrinking(struct edit *e) {
     shed_spine_if_short(e);
     return edit_result(e);
 }
@@ -187,7 +202,8 @@ static void push_in_new_node(struct edit *e, enum list_end end, struct element e
     settle_borders(e, 1);
 }
 
-static inline void push(struct edit *e, enum list_end end, struct element element) {
+static inline void push(struct edit *e, enum list_end end, struct slice text) {
+    struct element element = element_of(text);
     size_t size = element_encoded_size(element);
     if (!e->spine) {
         list_node_push(&e->lone, end, element, size);
@@ -195,7 +211,9 @@ static inline void push(struct edit *e, enum list_end end, struct element elemen
     }
     if (LIKELY(e->spine->length > 0)) {
         struct list_slot *slot = list_spine_slot(e->spine, end_node(e->spine->length, end));
-        if (LIKELY(has_room(e, slot->node, 1, size))) {
+        /* Redis lets a node have a few bytes more, which here would mean a block 25% bigger. */
+        bool fits_block = sizeof *slot->node + list_node_size(slot->node) + size <= e->max_bytes;
+        if (LIKELY(fits_block && takes(e, slot->node, text))) {
             list_node_push(&slot->node, end, element, size);
             list_spine_recount_end(e->spine, slot, end);
             return;
@@ -208,7 +226,7 @@ void quicklist_push(struct quicklist **list, struct quicklist_limits limits, enu
                     const struct slice *texts, size_t count) {
     struct edit e = edit_begin(*list, limits);
     prepare_for(&e, texts, count);
-    for (size_t i = 0; i < count; i++) push(&e, end, element_of(texts[i]));
+    for (size_t i = 0; i < count; i++) push(&e, end, texts[i]);
     *list = edit_result(&e);
 }
 
@@ -247,28 +265,49 @@ static void drop_from_node(struct list_node **node, enum list_end end, size_t co
     (*node)->count -= (uint16_t)count;
 }
 
-void quicklist_drop(struct quicklist **list, struct quicklist_limits limits, enum list_end end,
-                    size_t count) {
-    struct edit e = edit_begin(*list, limits);
+static inline void drop(struct edit *e, enum list_end end, size_t count) {
     size_t removed_nodes = 0;
     while (count > 0) {
-        size_t number = end_node(length_of(&e), end);
-        struct list_node **node = node_at(&e, number);
-        if (!e.spine || count < (*node)->count) {
+        size_t number = end_node(length_of(e), end);
+        struct list_node **node = node_at(e, number);
+        if (!e->spine || count < (*node)->count) {
             drop_from_node(node, end, count);
-            recount(&e, number);
+            if (e->spine) list_spine_recount_end(e->spine, list_spine_slot(e->spine, number), end);
             break;
         }
         count -= (*node)->count;
         mem_free(*node);
-        list_spine_remove(&e.spine, number, 1);
+        list_spine_remove(&e->spine, number, 1);
         removed_nodes++;
     }
-    *list = edit_finish_shrinking(&e, removed_nodes);
+    if (removed_nodes > 0 && e->spine->length > 0) settle_borders(e, removed_nodes);
 }
 
-/* Moves the elements of `*second` to the end of `*first` and frees it, if they fit. */
-static bool merge(const struct edit *e, struct list_node **first, struct list_node **second) {
+void quicklist_drop(struct quicklist **list, struct quicklist_limits limits, enum list_end end,
+                    size_t count) {
+    struct edit e = edit_begin(*list, limits);
+    drop(&e, end, count);
+    *list = edit_finish_shrinking(&e);
+}
+
+void quicklist_rotate(struct quicklist **list, struct quicklist_limits limits, enum list_end from,
+                      enum list_end to) {
+    struct integer_text digits;
+    struct slice text = element_text(quicklist_peek(*list, from), &digits);
+    char *copy = mem_copy_string(text);
+    text = slice_make(copy, text.size);
+    struct edit e = edit_begin(*list, limits);
+    drop(&e, from, 1);
+    prepare_for(&e, &text, 1);
+    push(&e, to, text);
+    *list = edit_finish_shrinking(&e);
+    mem_free(copy);
+}
+
+/* Moves the next node's elements to the end of this one, if both exist and they fit. */
+static bool join(struct edit *e, size_t number) {
+    if (number >= e->spine->length - 1) return false; /* or it has wrapped below 0 */
+    struct list_node **first = node_at(e, number), **second = node_at(e, number + 1);
     size_t size = list_node_size(*second);
     if (!has_room(e, *first, (*second)->count, size)) return false;
     list_node_expand(first);
@@ -277,68 +316,90 @@ static bool merge(const struct edit *e, struct list_node **first, struct list_no
            size);
     (*first)->count += (*second)->count;
     mem_free(*second);
+    list_spine_remove(&e->spine, number + 1, 1);
+    recount(e, number);
     return true;
 }
 
-/* After edits to the nodes from `from` up to `to`: frees the empty ones, and merges each with its
- * neighbours where they fit together. Returns how many nodes went. */
-static size_t compact(struct edit *e, size_t from, size_t to) {
-    if (!e->spine) return 0;
-    from -= from > 0;
-    to += to < e->spine->length;
+/* Joins the two nodes on each side of one, and then those to it, as far as they fit. */
+static void join_around(struct edit *e, size_t center) {
+    center -= join(e, center - 2);
+    join(e, center + 1);
+    center -= join(e, center - 1);
+    join(e, center);
+}
+
+/* After edits to the nodes from `from` up to `to`. */
+static void free_empty_nodes(struct edit *e, size_t from, size_t to) {
+    if (!e->spine) return;
     size_t kept = from;
     for (size_t i = from; i < to; i++) {
         struct list_node *node = *node_at(e, i);
         if (node->count == 0)
             mem_free(node);
-        else if (kept == from || !merge(e, node_at(e, kept - 1), &node))
+        else
             *node_at(e, kept++) = node;
     }
     list_spine_recount(e->spine, from, kept);
     list_spine_remove(&e->spine, kept, to - kept);
-    for (size_t i = from; i < kept; i++) settle(e, i);
-    return to - kept;
+    if (kept < to && e->spine->length > 0) settle_borders(e, to - kept);
 }
 
-/* Makes the elements of a node from `index` on a node of their own. */
-static void split(struct edit *e, size_t number, size_t index) {
+/* Makes the elements of a node from `index` on a node of their own, unless they are all or none.
+ * Returns the number of the first node after the cut. */
+static size_t split(struct edit *e, size_t number, size_t index) {
     struct list_node **node = node_at(e, number);
+    if (index == 0 || index == (*node)->count) return number + (index > 0);
+    list_node_expand(node);
     struct slice rest = slice_after(list_node_read(*node, NULL), offset_in(*node, index));
     struct list_node *second = list_node_of(rest, (*node)->count - index);
     drop_from_node(node, LIST_TAIL, second->count);
     recount(e, number);
     list_spine_insert(&e->spine, number + 1, second);
+    return number + 1;
 }
 
-/* Puts `text` in place of `removed` elements, none or one, at an index that exists. */
-static void splice(struct quicklist **list, struct quicklist_limits limits, size_t index,
-                   size_t removed, struct slice text) {
-    size_t number = locate(*list, &index);
-    struct edit e = edit_begin(*list, limits);
-    prepare_for(&e, &text, 1);
-    struct list_node **node = node_at(&e, number);
+/* Puts an element in place of `removed` others, none or one, whatever the node's size becomes. */
+static void put_in_node(struct edit *e, size_t number, size_t index, size_t removed,
+                        struct element element) {
+    struct list_node **node = node_at(e, number);
     list_node_expand(node);
-
-    struct element element = element_of(text);
-    size_t size = element_encoded_size(element), offset = offset_in(*node, index);
+    size_t offset = offset_in(*node, index);
     size_t old_size = removed ? element_size_at(list_node_first(*node) + offset) : 0;
-    bool fits = !e.spine || size <= old_size || has_room(&e, *node, 1 - removed, size - old_size);
-    uint8_t *room = list_node_splice(node, offset, old_size, fits ? size : 0);
-    (*node)->count = (uint16_t)((*node)->count - removed + fits);
-    recount(&e, number);
+    element_write(list_node_splice(node, offset, old_size, element_encoded_size(element)), element);
+    (*node)->count += 1 - removed;
+    recount(e, number);
+}
 
-    if (fits) {
-        element_write(room, element);
-        settle(&e, number);
-    } else {
-        split(&e, number, index);
-        struct list_node *alone = list_node_new(size, LIST_TAIL);
-        list_node_push(&alone, LIST_TAIL, element, size);
-        list_spine_insert(&e.spine, number + 1, alone);
-        settle_borders(&e, 2 + compact(&e, number, number + 3));
+static void put_in_new_node(struct edit *e, size_t number, struct element element) {
+    size_t size = element_encoded_size(element);
+    struct list_node *node = list_node_new(size, LIST_TAIL);
+    list_node_push(&node, LIST_TAIL, element, size);
+    list_spine_insert(&e->spine, number, node);
+}
+
+/* After nodes were split, added or joined near one. */
+static void settle_around(struct edit *e, size_t number) {
+    for (size_t i = number - MIN(number, REWORK_REACH);
+         i <= number + REWORK_REACH && i < length_of(e); i++)
+        settle(e, i);
+    settle_borders(e, REWORK_REACH);
+}
+
+/* `index` is where the element goes in a node that has no room, on that `side` of its pivot. */
+static void insert_beside_full(struct edit *e, size_t number, size_t index, enum list_end side,
+                               struct slice text) {
+    bool at_edge = index == 0 || index == (*node_at(e, number))->count;
+    size_t after_cut = split(e, number, index);
+    size_t beside = side == LIST_HEAD ? after_cut - 1 : after_cut;
+    if (text.size > e->max_bytes ||
+        (at_edge && (beside >= length_of(e) || !takes(e, *node_at(e, beside), text)))) {
+        put_in_new_node(e, after_cut, element_of(text));
+        return;
     }
-    if (removed) shed_spine_if_short(&e);
-    *list = edit_result(&e);
+    put_in_node(e, beside, side == LIST_HEAD ? (*node_at(e, beside))->count : 0, 0,
+                element_of(text));
+    if (!at_edge) join_around(e, side == LIST_HEAD ? after_cut : number);
 }
 
 void quicklist_expect(struct quicklist **list, struct quicklist_limits limits, struct slice text) {
@@ -347,17 +408,48 @@ void quicklist_expect(struct quicklist **list, struct quicklist_limits limits, s
     *list = edit_result(&e);
 }
 
-void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t index,
-                      struct slice text) {
-    if (index == 0 || index == quicklist_count(*list))
-        quicklist_push(list, limits, index == 0 ? LIST_HEAD : LIST_TAIL, &text, 1);
-    else
-        splice(list, limits, index, 0, text);
+void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t pivot,
+                      enum list_end side, struct slice text) {
+    size_t number = locate(*list, &pivot), index = pivot + (side == LIST_TAIL);
+    struct edit e = edit_begin(*list, limits);
+    prepare_for(&e, &text, 1);
+    if (!e.spine || takes(&e, *node_at(&e, number), text)) {
+        put_in_node(&e, number, index, 0, element_of(text));
+        settle(&e, number);
+    } else {
+        insert_beside_full(&e, number, index, side, text);
+        settle_around(&e, number);
+    }
+    *list = edit_result(&e);
+}
+
+static void replace_in_node(struct edit *e, size_t number, size_t index, struct slice text) {
+    put_in_node(e, number, index, 1, element_of(text));
+    if (!e->spine ||
+        (text.size <= e->max_bytes && list_node_size(*node_at(e, number)) <= OVERGROWN_BYTES)) {
+        settle(e, number);
+        return;
+    }
+    split(e, number, index + 1);
+    size_t alone = split(e, number, index);
+    if (index > 0) join_around(e, alone);
+    settle_around(e, number);
 }
 
 void quicklist_replace(struct quicklist **list, struct quicklist_limits limits, size_t index,
                        struct slice text) {
-    splice(list, limits, index, 1, text);
+    size_t number = locate(*list, &index);
+    struct edit e = edit_begin(*list, limits);
+    prepare_for(&e, &text, 1);
+    if (e.spine && is_outsize(&e, *node_at(&e, number))) {
+        insert_beside_full(&e, number, 1, LIST_TAIL, text);
+        mem_free(*node_at(&e, number));
+        list_spine_remove(&e.spine, number, 1);
+        settle_around(&e, number);
+    } else {
+        replace_in_node(&e, number, index, text);
+    }
+    *list = edit_finish_shrinking(&e);
 }
 
 static size_t count_matches(struct slice elements, struct element unwanted, size_t most) {
@@ -404,7 +496,9 @@ size_t quicklist_remove(struct quicklist **list, struct quicklist_limits limits,
         highest = MAX(highest, number);
     }
     buffer_free(&scratch);
-    if (removed > 0) *list = edit_finish_shrinking(&e, compact(&e, lowest, highest + 1));
+    if (removed == 0) return 0;
+    free_empty_nodes(&e, lowest, highest + 1);
+    *list = edit_finish_shrinking(&e);
     return removed;
 }
 

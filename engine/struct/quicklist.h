@@ -38,6 +38,9 @@ struct element quicklist_peek(const struct quicklist *list, enum list_end end);
 /* Removes `count` elements, which must exist. */
 void quicklist_drop(struct quicklist **list, struct quicklist_limits limits, enum list_end end,
                     size_t count);
+/* Pops an element, which must exist, and pushes it. */
+void quicklist_rotate(struct quicklist **list, struct quicklist_limits limits, enum list_end from,
+                      enum list_end to);
 
 /* Fetches one more link on the way to an end of the list, whose own start is already fetched. Steps
  * count from 0, and the result is whether there is another. */
@@ -45,9 +48,9 @@ bool quicklist_prefetch(const struct quicklist *list, enum list_end end, unsigne
 
 /* Takes the form that adding `text` would give. */
 void quicklist_expect(struct quicklist **list, struct quicklist_limits limits, struct slice text);
-/* `index` is at most the count, and becomes that of the new element. */
-void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t index,
-                      struct slice text);
+/* Puts `text` next to element number `pivot`, on the side toward that end. */
+void quicklist_insert(struct quicklist **list, struct quicklist_limits limits, size_t pivot,
+                      enum list_end side, struct slice text);
 void quicklist_replace(struct quicklist **list, struct quicklist_limits limits, size_t index,
                        struct slice text);
 /* Removes up to `most` elements that equal `text`, those nearest to `from`. Returns how many. */

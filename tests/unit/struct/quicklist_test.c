@@ -86,13 +86,18 @@ static void edit_somehow(struct trial *t) {
     }
     case 3: remove_some(t, end); break;
     case 4:
+        text = t->model[end == LIST_HEAD ? 0 : t->count - 1];
+        model_delete(t, end == LIST_HEAD ? 0 : t->count - 1, 1);
+        model_insert(t, index % 2 ? t->count : 0, text);
+        quicklist_rotate(&t->list, t->limits, end, index % 2 ? LIST_TAIL : LIST_HEAD);
+        break;
     case 5:
         t->model[index] = text;
         quicklist_replace(&t->list, t->limits, index, text);
         break;
     default:
         model_insert(t, index + end, text);
-        quicklist_insert(&t->list, t->limits, index + end, text);
+        quicklist_insert(&t->list, t->limits, index, end, text);
     }
 }
 
@@ -185,6 +190,43 @@ static void spine_comes_past_a_node_and_goes_at_half_of_one(void **state) {
     quicklist_free(list);
 }
 
+/* Three nodes of four elements have been thinned to the counts 2, 4 and 2. */
+static void assert_nodes_after_insertion(size_t pivot, enum list_end side, const char *counts) {
+    const struct quicklist_limits limits = {.node_size = 4};
+    struct quicklist *list = quicklist_new();
+    for (const char *letter = "aaxxbbbbccxx"; *letter; letter++) {
+        struct slice text = slice_make(letter, 1);
+        quicklist_push(&list, limits, LIST_TAIL, &text, 1);
+    }
+    assert_int_equal(quicklist_remove(&list, limits, LIST_HEAD, SLICE("x"), SIZE_MAX), 4);
+    quicklist_insert(&list, limits, pivot, side, SLICE("new"));
+    assert_int_equal(quicklist_node_count(list), strlen(counts));
+    for (size_t i = 0; counts[i]; i++)
+        assert_int_equal(quicklist_node(list, i)->count, counts[i] - '0');
+    quicklist_free(list);
+}
+
+static void an_insertion_leaves_the_nodes_that_redis_has(void **state) {
+    (void)state;
+    const char *expected[] = {"342", "432", "234", "243"};
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        assert_nodes_after_insertion(2 + i, LIST_HEAD, expected[i]);
+        assert_nodes_after_insertion(2 + i, LIST_TAIL, expected[i]);
+    }
+}
+
+static void removing_joins_no_nodes_so_the_spine_stays(void **state) {
+    (void)state;
+    const struct quicklist_limits limits = {.node_size = 4};
+    struct quicklist *list = repeat(limits, SLICE("x"), 3);
+    const struct slice texts[] = {SLICE("a"), SLICE("b")};
+    quicklist_push(&list, limits, LIST_TAIL, &texts[0], 1);
+    quicklist_push(&list, limits, LIST_TAIL, &texts[1], 1);
+    assert_int_equal(quicklist_remove(&list, limits, LIST_HEAD, SLICE("x"), SIZE_MAX), 3);
+    assert_true(quicklist_has_spine(list));
+    quicklist_free(list);
+}
+
 static void more_elements_than_a_node_can_count_are_kept(void **state) {
     (void)state;
     enum { COUNT = 70000 };
@@ -218,6 +260,8 @@ int main(void) {
         cmocka_unit_test(edits_match_an_array_under_any_limits),
         cmocka_unit_test(limits_may_change_between_edits),
         cmocka_unit_test(spine_comes_past_a_node_and_goes_at_half_of_one),
+        cmocka_unit_test(an_insertion_leaves_the_nodes_that_redis_has),
+        cmocka_unit_test(removing_joins_no_nodes_so_the_spine_stays),
         cmocka_unit_test(more_elements_than_a_node_can_count_are_kept),
         cmocka_unit_test(memory_follows_the_elements),
     };
