@@ -452,28 +452,39 @@ void quicklist_replace(struct quicklist **list, struct quicklist_limits limits, 
     *list = edit_finish_shrinking(&e);
 }
 
-static size_t count_matches(struct slice elements, struct element unwanted, size_t most) {
-    const uint8_t *at = elements.data, *end = at + elements.size;
-    size_t found = 0;
-    for (; found < most && at < end; at += element_size_at(at))
-        found += element_equal(element_read(at), unwanted);
+/* Matches in a node, and the offsets from the start of the first up to the end of the last. */
+struct matches {
+    size_t count, from, to;
+};
+
+/* Finds up to `most`, those nearest to one end. */
+static struct matches find_matches(struct slice elements, struct element unwanted,
+                                   enum list_end end, size_t most) {
+    struct matches found = {.from = elements.size};
+    for (size_t passed = 0, size; found.count < most && passed < elements.size; passed += size) {
+        size_t left = elements.size - passed;
+        size = end == LIST_HEAD ? element_size_at(elements.data + passed)
+                                : element_size_before(elements.data + left);
+        size_t at = end == LIST_HEAD ? passed : left - size;
+        if (element_equal(element_read(elements.data + at), unwanted))
+            found =
+                (struct matches){found.count + 1, MIN(found.from, at), MAX(found.to, at + size)};
+    }
     return found;
 }
 
-/* Removes `count` elements that equal `unwanted`, after sparing the first `spared` that do. */
-static void remove_from_node(struct list_node **node, struct element unwanted, size_t spared,
-                             size_t count) {
+static void remove_matches(struct list_node **node, struct element unwanted, struct matches found) {
     list_node_expand(node);
-    (*node)->count -= (uint16_t)count;
+    (*node)->count -= (uint16_t)found.count;
     uint8_t *first = list_node_first(*node);
-    size_t kept = 0, read = 0;
-    for (size_t seen = 0, size; seen < spared + count; read += size) {
+    size_t kept = found.from;
+    for (size_t read = found.from, size; read < found.to; read += size) {
         size = element_size_at(first + read);
-        if (element_equal(element_read(first + read), unwanted) && seen++ >= spared) continue;
-        if (kept != read) memmove(first + kept, first + read, size);
+        if (element_equal(element_read(first + read), unwanted)) continue;
+        memmove(first + kept, first + read, size);
         kept += size;
     }
-    list_node_splice(node, kept, read - kept, 0);
+    list_node_splice(node, kept, found.to - kept, 0);
 }
 
 size_t quicklist_remove(struct quicklist **list, struct quicklist_limits limits, enum list_end from,
@@ -485,13 +496,12 @@ size_t quicklist_remove(struct quicklist **list, struct quicklist_limits limits,
     for (size_t i = 0; i < length && removed < most; i++) {
         size_t number = from == LIST_HEAD ? i : length - 1 - i;
         struct list_node **node = node_at(&e, number);
-        size_t matches = count_matches(list_node_read(*node, &scratch), unwanted,
-                                       from == LIST_HEAD ? most - removed : SIZE_MAX);
-        if (matches == 0) continue;
-        size_t count = MIN(matches, most - removed);
-        remove_from_node(node, unwanted, matches - count, count);
+        struct matches found =
+            find_matches(list_node_read(*node, &scratch), unwanted, from, most - removed);
+        if (found.count == 0) continue;
+        remove_matches(node, unwanted, found);
         settle(&e, number); /* At once, or a long list would all be expanded together. */
-        removed += count;
+        removed += found.count;
         lowest = MIN(lowest, number);
         highest = MAX(highest, number);
     }

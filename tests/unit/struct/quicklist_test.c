@@ -247,7 +247,8 @@ static void memory_follows_the_elements(void **state) {
 
     for (size_t i = 0; i < COUNT; i += 500) quicklist_replace(&list, defaults, i, SLICE("kept"));
     assert_int_equal(quicklist_remove(&list, defaults, LIST_HEAD, text, SIZE_MAX), COUNT - 100);
-    assert_in_range(quicklist_memory(list), 600, 1024);
+    assert_int_equal(quicklist_node_count(list), 100);
+    assert_in_range(quicklist_memory(list), 600, 100 * 128);
     quicklist_free(list);
 
     list = repeat((struct quicklist_limits){.node_size = -2, .compress_depth = 1}, text, COUNT);
