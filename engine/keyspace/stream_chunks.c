@@ -10,7 +10,7 @@ enum record_kind {
 };
 
 /* The cursor's `node` is the next node to save. After those, `ranks` tell how many groups have been
- * started, how many consumers of the latest, and how many pending entries of the latest of them. */
+ * started, and how many consumers and pending entries of the latest have been saved. */
 enum { GROUPS, CONSUMERS, PENDING };
 
 static void save_counters(const struct stream *s, struct buffer *out) {
@@ -34,8 +34,10 @@ static void save_consumer(const struct stream_consumer *consumer, struct buffer 
     buffer_append_varint(out, (uint64_t)consumer->active_ms);
 }
 
-static void save_pending(const struct stream_pending *pending, struct buffer *out) {
+static void save_pending(const struct stream_group *group, const struct stream_pending *pending,
+                         struct buffer *out) {
     buffer_append_u8(out, RECORD_PENDING);
+    buffer_append_varint(out, stream_consumer_rank(group, pending->consumer));
     buffer_append_stream_id(out, stream_pending_id(pending));
     buffer_append_varint(out, (uint64_t)pending->delivered_ms);
     buffer_append_varint(out, pending->delivery_count);
@@ -45,24 +47,19 @@ static void save_pending(const struct stream_pending *pending, struct buffer *ou
 static bool save_groups(const struct stream *s, uint32_t *ranks, size_t full, struct buffer *out) {
     const struct stream_group *group =
         ranks[GROUPS] ? stream_group_at(&s->groups, ranks[GROUPS] - 1) : NULL;
-    const struct stream_consumer *consumer =
-        group && ranks[CONSUMERS] ? stream_consumer_at(group, ranks[CONSUMERS] - 1) : NULL;
     for (;;) {
-        bool more_pending = consumer && ranks[PENDING] < consumer->pending.count;
+        bool more_pending = group && ranks[PENDING] < group->pending.count;
         bool more_consumers = group && ranks[CONSUMERS] < group->consumers.count;
         if (!more_pending && !more_consumers && ranks[GROUPS] == s->groups.count) return true;
         if (out->size >= full) return false;
-        if (more_pending) {
-            save_pending(stream_pending_at(&consumer->pending, ranks[PENDING]++), out);
-        } else if (more_consumers) {
-            consumer = stream_consumer_at(group, ranks[CONSUMERS]++);
-            save_consumer(consumer, out);
-            ranks[PENDING] = 0;
+        if (more_consumers) {
+            save_consumer(stream_consumer_at(group, ranks[CONSUMERS]++), out);
+        } else if (more_pending) {
+            save_pending(group, stream_pending_at(&group->pending, ranks[PENDING]++), out);
         } else {
             group = stream_group_at(&s->groups, ranks[GROUPS]++);
             save_group(group, out);
-            consumer = NULL;
-            ranks[CONSUMERS] = 0;
+            ranks[CONSUMERS] = ranks[PENDING] = 0;
         }
     }
 }
@@ -84,10 +81,6 @@ bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, s
 
 static struct stream_group *latest_group(const struct stream *s) {
     return stream_group_at(&s->groups, s->groups.count - 1);
-}
-
-static struct stream_consumer *latest_consumer(const struct stream_group *group) {
-    return group ? stream_consumer_at(group, group->consumers.count - 1) : NULL;
 }
 
 static bool load_counters(struct stream *s, struct cursor *in) {
@@ -124,11 +117,11 @@ static bool load_consumer(struct stream_group *group, struct cursor *in) {
     struct stream_consumer *consumer = stream_consumer_add(group, name, (int64_t)cursor_varint(in));
     if (!consumer) return false;
     consumer->active_ms = (int64_t)cursor_varint(in);
-    return consumer == latest_consumer(group);
+    return consumer == stream_consumer_at(group, group->consumers.count - 1);
 }
 
 static bool load_pending(struct stream_group *group, struct cursor *in) {
-    struct stream_consumer *consumer = latest_consumer(group);
+    struct stream_consumer *consumer = group ? stream_consumer_at(group, cursor_varint(in)) : NULL;
     if (!consumer) return false;
     struct stream_pending *pending = stream_pending_add(group, consumer, cursor_stream_id(in));
     if (!pending) return false;

@@ -10,9 +10,10 @@
  *   N  a node, as stream_node.h describes it          in order of ID
  *   G  name, last ID, entries read                    a group
  *   C  name, seen time, active time                   a consumer of the latest group
- *   P  ID, delivery time, delivery count              a pending entry of the latest consumer
+ *   P  consumer, ID, delivery time, delivery count    a pending entry of the latest group
  *
- * Groups, and the consumers of each, come in order of name. */
+ * Groups, and the consumers of each, come in order of name, and a pending entry gives its
+ * consumer's number in that order, from 0. Pending entries load fastest in order of ID. */
 #pragma once
 
 #include "engine/keyspace/value.h"

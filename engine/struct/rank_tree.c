@@ -338,6 +338,15 @@ size_t rank_tree_count_below_score(const struct rank_tree *t, double score, bool
         t, (struct probe){.key = double_to_ordered(score), .by_score = true, .after = or_equal});
 }
 
+size_t rank_tree_count_below(const struct rank_tree *t, double score, struct slice member,
+                             bool or_equal) {
+    return count_below(t, (struct probe){.key = double_to_ordered(score),
+                                         .member = member,
+                                         .by_score = true,
+                                         .by_member = true,
+                                         .after = or_equal});
+}
+
 size_t rank_tree_count_below_member(const struct rank_tree *t, struct slice member, bool or_equal) {
     return count_below(t, (struct probe){.member = member, .by_member = true, .after = or_equal});
 }

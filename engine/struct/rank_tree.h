@@ -61,6 +61,9 @@ void rank_tree_replace(struct rank_tree *t, const struct rank_item *item, struct
 size_t rank_tree_rank(const struct rank_tree *t, const struct rank_item *item);
 /* How many items have a lower score; with `or_equal`, a score that is no higher. */
 size_t rank_tree_count_below_score(const struct rank_tree *t, double score, bool or_equal);
+/* The same by score and then by member. */
+size_t rank_tree_count_below(const struct rank_tree *t, double score, struct slice member,
+                             bool or_equal);
 /* The same by member alone, for a tree whose members are in order, as when all scores are equal. */
 size_t rank_tree_count_below_member(const struct rank_tree *t, struct slice member, bool or_equal);
 

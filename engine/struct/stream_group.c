@@ -24,6 +24,11 @@ struct stream_consumer *stream_consumer_add(struct stream_group *group, struct s
     return consumer;
 }
 
+size_t stream_consumer_rank(const struct stream_group *group,
+                            const struct stream_consumer *consumer) {
+    return rank_tree_rank(&group->consumers, ITEM_OF(consumer));
+}
+
 struct stream_pending *stream_pending_add(struct stream_group *group,
                                           struct stream_consumer *consumer, struct stream_id id) {
     /* Entries are mostly delivered in order, which needs no search. */
@@ -93,13 +98,16 @@ void stream_groups_clear(struct rank_tree *groups) {
     release_all(groups, sizeof(struct stream_group), group_free);
 }
 
-static void copy_consumer(struct stream_group *to, const struct stream_consumer *from) {
-    struct stream_consumer *consumer =
-        stream_consumer_add(to, stream_consumer_name(from), from->seen_ms);
-    consumer->active_ms = from->active_ms;
+static void copy_contents(struct stream_group *to, const struct stream_group *from) {
+    const struct stream_consumer *consumer;
+    for (size_t i = 0; (consumer = stream_consumer_at(from, i)); i++)
+        stream_consumer_add(to, stream_consumer_name(consumer), consumer->seen_ms)->active_ms =
+            consumer->active_ms;
     const struct stream_pending *pending;
     for (size_t i = 0; (pending = stream_pending_at(&from->pending, i)); i++) {
-        struct stream_pending *copy = stream_pending_add(to, consumer, stream_pending_id(pending));
+        struct stream_consumer *owner =
+            stream_consumer_at(to, stream_consumer_rank(from, pending->consumer));
+        struct stream_pending *copy = stream_pending_add(to, owner, stream_pending_id(pending));
         copy->delivered_ms = pending->delivered_ms;
         copy->delivery_count = pending->delivery_count;
     }
@@ -110,8 +118,7 @@ void stream_groups_copy(struct rank_tree *empty, const struct rank_tree *from) {
     for (size_t g = 0; (group = stream_group_at(from, g)); g++) {
         struct stream_group *copy =
             stream_group_add(empty, stream_group_name(group), group->last_id, group->entries_read);
-        for (size_t c = 0; c < group->consumers.count; c++)
-            copy_consumer(copy, stream_consumer_at(group, c));
+        copy_contents(copy, group);
     }
 }
 

@@ -74,6 +74,9 @@ static inline struct stream_consumer *stream_consumer_at(const struct stream_gro
     return stream_index_at(&group->consumers, sizeof(struct stream_consumer), rank);
 }
 
+size_t stream_consumer_rank(const struct stream_group *group,
+                            const struct stream_consumer *consumer);
+
 static inline struct slice stream_consumer_name(const struct stream_consumer *consumer) {
     return stream_part_name(consumer, sizeof *consumer);
 }

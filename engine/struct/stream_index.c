@@ -48,11 +48,11 @@ void *stream_index_find_name(const struct rank_tree *index, size_t size, struct 
 }
 
 void *stream_index_find_id(const struct rank_tree *index, size_t size, struct stream_id id) {
-    struct id_member room;
-    return stream_index_find_name(index, size, id_member(&room, id));
+    void *part = stream_index_at(index, size, stream_index_count_below(index, id, false));
+    return part && stream_id_equal(stream_part_id(part, size), id) ? part : NULL;
 }
 
 size_t stream_index_count_below(const struct rank_tree *index, struct stream_id id, bool or_equal) {
     struct id_member room;
-    return rank_tree_count_below_member(index, id_member(&room, id), or_equal);
+    return rank_tree_count_below(index, id_score(id), id_member(&room, id), or_equal);
 }
