@@ -88,7 +88,23 @@ static void report_expired(struct call *call, struct key *key, struct buffer *na
     buffer_free(names);
 }
 
+/* Deletes a big hash that is all due, which is far quicker than emptying it. */
+static bool expire_whole(struct call *call, struct key *key) {
+    struct engine *engine = call->engine;
+    if (key->value.encoding != HASH_TABLE ||
+        engine->settings.notify_keyspace_events & EVENT_TO_ANY_SUBKEY ||
+        !hash_is_all_due(key->value.object, engine->now_ms))
+        return false;
+    engine->stats.expired_fields += hash_count(&key->value);
+    CALL_LOG(call, OP_DEL, key->name);
+    key_notify(call, key, EVENT_HASH, "hexpired");
+    key_delete(call, key);
+    key_changed(call, key, EVENT_GENERIC, "del");
+    return true;
+}
+
 static void expire(struct call *call, struct key *key, size_t limit) {
+    if (limit == SIZE_MAX && expire_whole(call, key)) return;
     struct buffer names = {0};
     size_t count = hash_remove_due(&key->value, call->engine->now_ms, limit, &names);
     report_expired(call, key, &names, count);

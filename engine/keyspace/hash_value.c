@@ -286,6 +286,15 @@ static size_t remove_due_items(struct item_table *t, int64_t now_ms, size_t limi
     return removed;
 }
 
+bool hash_is_all_due(const struct item_table *t, int64_t now_ms) {
+    struct table_iterator at = {0};
+    void *items[SWEEP_BATCH];
+    for (size_t count; (count = table_next_many(&t->table, &at, items, SWEEP_BATCH)) > 0;)
+        for (size_t i = 0; i < count; i++)
+            if (item_deadline_ms(items[i]) >= now_ms) return false;
+    return true;
+}
+
 size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct buffer *names) {
     if (hash->encoding == HASH_TABLE) return remove_due_items(hash->object, now_ms, limit, names);
     size_t count = 0;

@@ -39,6 +39,19 @@ static void mass_expiry_is_done_in_slices(void **state) {
     assert_int_equal(rig->engine->dbs[0]->deadline_count, 0);
 }
 
+static void a_hash_that_is_all_due_goes_whole_and_one_survivor_keeps_it(void **state) {
+    struct engine_rig *rig = *state;
+    for (unsigned i = 0; i < 2000; i++)
+        engine_rig_send(rig, 0, "HSETEX h%u PX 5 FIELDS 1 f%u v", i % 2, i);
+    assert_reply(rig, 0, "HPEXPIRE h1 100 FIELDS 1 f777", "*1 :1");
+    engine_set_time(rig->engine, (RIG_START_MS + 100) * 1000);
+    size_t logged = rig->engine->effects.bytes.size;
+    assert_reply(rig, 0, "EXISTS h0", ":0");
+    assert_in_range(rig->engine->effects.bytes.size - logged, 1, 32);
+    assert_reply(rig, 0, "HKEYS h1", "*1 $4 f777");
+    assert_int_equal(rig->engine->stats.expired_fields, 1999);
+}
+
 static void expiry_is_logged_but_holds_no_reply_back(void **state) {
     struct engine_rig *rig = *state;
     assert_reply(rig, 0, "SET k v PX 5", "+OK");
@@ -71,6 +84,7 @@ int main(void) {
         ENGINE_RIG_TEST(key_lives_until_its_deadline_has_passed),
         ENGINE_RIG_TEST(unread_keys_go_within_a_sweep_period_among_many_later_ones),
         ENGINE_RIG_TEST(mass_expiry_is_done_in_slices),
+        ENGINE_RIG_TEST(a_hash_that_is_all_due_goes_whole_and_one_survivor_keeps_it),
         ENGINE_RIG_TEST(expiry_is_logged_but_holds_no_reply_back),
         ENGINE_RIG_TEST(deadline_follows_a_renamed_key_into_a_swapped_database),
         ENGINE_RIG_TEST(sweeps_go_on_after_the_clock_is_set_back),
