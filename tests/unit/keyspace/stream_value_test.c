@@ -91,7 +91,7 @@ static bool loads(struct slice chunk) {
 #define NODE(ms) "N" ms "\0" ms "\0\1\40\1\10\1\1f\0\0\0\1v"
 #define GROUP(name) "G\1" name "\5\0\1"
 #define CONSUMER(name) "C\1" name "\7\7"
-#define PENDING "P\5\0\7\1"
+#define PENDING "P\0\5\0\7\1"
 
 static void only_records_that_make_a_sound_stream_load(void **state) {
     (void)state;
@@ -108,7 +108,8 @@ static void only_records_that_make_a_sound_stream_load(void **state) {
         SLICE(COUNTERS GROUP("g") PENDING),
         SLICE(COUNTERS GROUP("g") CONSUMER("y") CONSUMER("x")),
         SLICE(COUNTERS GROUP("g") CONSUMER("x") PENDING CONSUMER("y") PENDING),
-        SLICE(COUNTERS GROUP("g") CONSUMER("x") "P\5"),
+        SLICE(COUNTERS GROUP("g") CONSUMER("x") "P\0\5"),
+        SLICE(COUNTERS GROUP("g") CONSUMER("x") "P\1\5\0\7\1"),
     };
     for (size_t i = 0; i < COUNT_OF(unsound); i++) assert_false(loads(unsound[i]));
 }
