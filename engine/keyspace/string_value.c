@@ -79,7 +79,8 @@ struct value string_resize_apart(struct value v, size_t size) {
         struct value flat = flat_new(size);
         string_read(&v, 0, MIN(size, old_size), string_bytes(&flat));
         v = flat;
-    } else if (sizeof(struct flat_string) + size > mem_size(v.object)) {
+    } else if (sizeof(struct flat_string) + size >
+               mem_good_size(sizeof(struct flat_string) + old_size)) {
         v.object = mem_realloc(v.object, sizeof(struct flat_string) + size);
     }
     struct flat_string *flat = v.object;

@@ -3,7 +3,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vbmi")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vbmi,bmi2")))
 
 enum { VECTOR_BYTES = 64, PACKED_VECTOR_BYTES = VECTOR_BYTES * 6 / 8 };
 
@@ -39,13 +39,83 @@ AVX512 static void pack(uint8_t *packed, const struct hll_registers *registers) 
     }
 }
 
-/* These two gain nothing from wider vectors. */
+/* This gains little from wider vectors. */
 static bool weigh(const struct hll_registers *registers, struct hll_weight *weight) {
     return hll_kernels_avx2.weigh(registers, weight);
 }
 
-static struct hll_position approach(struct slice runs, uint32_t index) {
-    return hll_kernels_avx2.approach(runs, index);
+/* Tells the bytes of runs apart as the AVX2 kernel does, each by the two before it. */
+struct scanner {
+    __m512i earlier;  /* the last vector */
+    __m512i confused; /* has a byte above 0x3f once three in a row have looked like an opening */
+};
+
+/* The lengths in each eight bytes of the next vector. */
+AVX512 static inline __m512i scan(struct scanner *s, __m512i bytes) {
+    const __m512i none = _mm512_setzero_si512(), short_max = _mm512_set1_epi8(0x3f);
+    __m512i quarter_back = _mm512_alignr_epi64(bytes, s->earlier, 6);
+    __m512i one_back = _mm512_alignr_epi8(bytes, quarter_back, 15);
+    __m512i two_back = _mm512_alignr_epi8(bytes, quarter_back, 14);
+    s->earlier = bytes;
+    s->confused =
+        _mm512_max_epi8(s->confused, _mm512_min_epi8(bytes, _mm512_min_epi8(one_back, two_back)));
+
+    __mmask64 after_other = _mm512_cmple_epi8_mask(one_back, short_max);
+    __mmask64 opens = _mm512_mask_cmpgt_epi8_mask(after_other, bytes, short_max);
+    __mmask64 starts = _kor_mask64(after_other, _mm512_cmpgt_epi8_mask(two_back, short_max));
+    __m512i low = _mm512_mask_mov_epi8(bytes, _mm512_mask_cmplt_epi8_mask(starts, bytes, none),
+                                       bytes & _mm512_set1_epi8(3));
+    /* Lengths are stored less one, so each byte counts one more. An opening must count nothing but
+     * its high bits: as 255 and one more, it takes one of those. */
+    low = _mm512_mask_mov_epi8(low, opens, _mm512_set1_epi8(-1));
+    __m512i high = _mm512_mask_mov_epi8(_mm512_set1_epi8(0x41), opens, bytes);
+    return _mm512_sad_epu8(low, none) + (_mm512_sad_epu8(high, none) << 8) + (8 - (8 * 0x41 << 8));
+}
+
+/* Each lane becomes the sum of itself and all before it. */
+AVX512 static inline __m512i running_totals(__m512i lanes) {
+    const __m512i none = _mm512_setzero_si512();
+    lanes += _mm512_alignr_epi64(lanes, none, 7);
+    lanes += _mm512_alignr_epi64(lanes, none, 6);
+    return lanes + _mm512_alignr_epi64(lanes, none, 4);
+}
+
+/* Registers are raised evenly, so where one lies is nearly always known to within a vector. That
+ * spares a test after each vector, the last of which would be mispredicted: all before a window
+ * is just added up, and then the window's lanes are counted. */
+AVX512 static struct hll_position approach(struct slice runs, uint32_t index) {
+    enum { WINDOW_VECTORS = 3, LANES = 8 };
+    size_t likely = runs.size * index / HLL_REGISTERS / VECTOR_BYTES;
+    size_t window = (likely - (likely > 0)) * VECTOR_BYTES, passed_lanes = 0;
+    struct scanner s = {0};
+    __m512i totals = _mm512_setzero_si512();
+    for (size_t at = 0; at < window; at += VECTOR_BYTES)
+        totals += scan(&s, _mm512_loadu_si512(runs.data + at));
+
+    uint64_t ends[(1 + WINDOW_VECTORS) * LANES];
+    _mm512_storeu_si512(ends, totals = running_totals(totals));
+#pragma GCC unroll 3
+    for (size_t i = 0; i < WINDOW_VECTORS; i++) {
+        size_t at = MIN(window + i * VECTOR_BYTES, runs.size);
+        __m512i bytes = _mm512_maskz_loadu_epi8(
+            _bzhi_u64(UINT64_MAX, (unsigned)MIN(runs.size - at, (size_t)VECTOR_BYTES)),
+            runs.data + at);
+        totals = running_totals(scan(&s, bytes)) +
+                 _mm512_permutexvar_epi64(_mm512_set1_epi64(LANES - 1), totals);
+        _mm512_storeu_si512(ends + (1 + i) * LANES, totals);
+        passed_lanes +=
+            (size_t)__builtin_popcount(_mm512_cmple_epu64_mask(totals, _mm512_set1_epi64(index)));
+    }
+    size_t offset = window + 8 * passed_lanes;
+    if (UNLIKELY(ends[LANES - 1] > index || passed_lanes == (size_t)WINDOW_VECTORS * LANES ||
+                 offset > runs.size || _mm512_cmpgt_epi8_mask(s.confused, _mm512_set1_epi8(0x3f))))
+        return hll_kernels_avx2.approach(runs, index);
+
+    struct hll_position at = {offset, (uint32_t)ends[LANES - 1 + passed_lanes]};
+    if (offset > 0 &&
+        UNLIKELY((runs.data[offset - 1] >> 6 == 1) & (runs.data[offset - 2] >> 6 != 1)))
+        at.index -= (runs.data[--at.offset] & 63U) * 256;
+    return at;
 }
 
 const struct hll_kernels hll_kernels_avx512 = {merge, pack, weigh, approach};
