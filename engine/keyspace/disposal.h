@@ -11,4 +11,6 @@ void dispose_value(struct engine *engine, struct value value);
 void dispose_db(struct engine *engine, struct db *db);
 
 bool disposal_is_pending(const struct disposal *d);
-uint64_t disposal_finished_count(const struct disposal *d);
+/* Running totals, by estimate. The second moves whenever something has been freed whole. */
+uint64_t disposal_handed_bytes(const struct disposal *d);
+uint64_t disposal_freed_bytes(const struct disposal *d);

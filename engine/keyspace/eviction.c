@@ -30,7 +30,7 @@ struct eviction {
     /* The last measure of the process. Between measures only this thread's allocations count. */
     struct mem_stats measured;
     int64_t measured_balance, measured_ms;
-    uint64_t measured_disposals;
+    uint64_t measured_freed_bytes;
 
     /* There is room until this thread's balance passes this, under this limit. */
     int64_t safe_balance, safe_limit;
@@ -60,10 +60,16 @@ void eviction_free(struct eviction *e) {
 
 static void measure(struct engine *engine) {
     struct eviction *e = engine->eviction;
-    e->measured_disposals = disposal_finished_count(engine->disposal);
+    e->measured_freed_bytes = disposal_freed_bytes(engine->disposal);
     e->measured = mem_stats();
     e->measured_balance = mem_thread_balance();
     e->measured_ms = engine->now_ms;
+}
+
+/* Not while another thread frees: what it has freed so far would be taken off twice. */
+static void measure_if_settled(struct engine *engine) {
+    if (!disposal_is_pending(engine->disposal) || !engine->eviction->measured.allocated)
+        measure(engine);
 }
 
 static int64_t estimate_used(const struct engine *engine) {
@@ -86,12 +92,15 @@ static int64_t scattered_bytes(const struct engine *engine) {
     return (int64_t)(gaps - MIN(gaps, allowance(engine)));
 }
 
-/* How far memory is over the limit. A cache also pays for heap pages that are partly empty. */
+/* How far memory is over the limit. What another thread is about to free is not paid for, but a
+ * cache does pay for heap pages that are partly empty. */
 static int64_t excess(const struct engine *engine) {
+    uint64_t leaving =
+        disposal_handed_bytes(engine->disposal) - engine->eviction->measured_freed_bytes;
     int64_t limit = engine->settings.maxmemory;
     if (engine->settings.maxmemory_policy != EVICT_NOTHING)
         limit -= MIN(scattered_bytes(engine), limit / 2);
-    return estimate_used(engine) - limit;
+    return estimate_used(engine) - (int64_t)leaving - limit;
 }
 
 static bool needs_deadline(enum eviction_policy policy) {
@@ -223,7 +232,7 @@ static void give_back_pages(struct engine *engine, int64_t evicted_bytes) {
     e->evicted_bytes += (size_t)evicted_bytes;
     if (e->evicted_bytes < allowed / 2) return;
     e->evicted_bytes = 0;
-    measure(engine);
+    measure_if_settled(engine);
     if (e->measured.resident - e->measured.active > allowed + allowed / 2) mem_purge();
 }
 
@@ -236,14 +245,13 @@ size_t eviction_snapshot_pressure(const struct engine *engine) {
 /* Evicts for up to `budget` bytes. Returns false if memory is over the limit for good. */
 static bool work_off_excess(struct engine *engine, int64_t budget) {
     struct eviction *e = engine->eviction;
-    if (disposal_finished_count(engine->disposal) != e->measured_disposals) measure(engine);
+    if (disposal_freed_bytes(engine->disposal) != e->measured_freed_bytes) measure(engine);
     int64_t over = excess(engine), limit = engine->settings.maxmemory;
     if (over > 0 && e->measured_ms != engine->now_ms && !choose_db(engine)) {
-        measure(engine); /* Refuse on a fresh figure only. */
+        measure_if_settled(engine); /* Refuse on a fresh figure only. */
         over = excess(engine);
     }
-    /* What another thread is about to free must not be paid for twice. */
-    bool settling = disposal_is_pending(engine->disposal), possible = settling || over <= 0;
+    bool possible = over <= 0;
     if (!possible && engine->running) possible = choose_db(engine) != NULL;
     if (!possible && !engine->running) {
         int64_t goal = MIN(over + MIN(limit / 2048, (int64_t)SLICE_BYTES / 4), budget);
@@ -289,10 +297,9 @@ int64_t eviction_tick(struct engine *engine) {
     if (engine->settings.maxmemory == 0) {
         e->measured.allocated = 0; /* so that a limit that is set later starts with a measure */
     } else {
-        if (due) measure(engine);
+        if (due) measure_if_settled(engine);
         if (!dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
             work_off_excess(engine, SLICE_BYTES);
     }
-    if (!e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
-    return engine->now_ms + disposal_is_pending(engine->disposal);
+    return e->behind ? engine->now_ms : e->ticked_ms + MEASURE_PERIOD_MS;
 }
