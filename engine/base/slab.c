@@ -131,7 +131,9 @@ static bool trim_to(size_t kept, size_t most) {
 
 bool slab_trim(size_t most) {
     pthread_mutex_lock(&source.lock);
-    bool more = trim_to(source.taken >= GROWING_TAKEN ? STOCK_LOW + STOCK_STEP : WARM_KEPT, most);
+    /* Giving a slab back splits its huge page, which is a pity if it is about to be taken again. */
+    size_t for_growth = MAX(source.live_bytes / SLAB_SIZE / 8, (size_t)STOCK_LOW + STOCK_STEP);
+    bool more = trim_to(source.taken >= GROWING_TAKEN ? for_growth : WARM_KEPT, most);
     if (!more) source.taken = 0;
     pthread_mutex_unlock(&source.lock);
     return more;
