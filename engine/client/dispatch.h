@@ -23,7 +23,7 @@ struct request {
 /* Up to DISPATCH_BATCH requests. */
 void dispatch_prepare(struct engine *engine, struct request *requests, size_t count);
 /* Editing a big value during a snapshot copies it first. For a host that can make one client wait
- * while it serves the others, this does a slice of that for a prepared request's first key, and
+ * while it serves the others, this does a slice of that for a prepared request's keys, and
  * returns whether the request can now run without a pause. Optional. */
 bool dispatch_clear_way(const struct request *request);
 /* Adds one reply to the client's output, unless the client blocks; then serves the blocked clients

@@ -86,24 +86,3 @@ void dispatch_prefetch_entry(const struct request *request) {
     const struct entry *entry = entry_prefetch(&db_of(request)->entries, request->key_hash);
     if (entry) PREFETCH((const uint8_t *)entry + 2 * CACHE_LINE);
 }
-
-/* The two groups left out mostly replace, move or delete a value, which needs no copy. */
-static bool edits_in_place(const struct command *c) {
-    return c->flags & CMD_WRITE && strcmp(c->group, "string") != 0 &&
-           strcmp(c->group, "generic") != 0;
-}
-
-bool dispatch_clear_way(const struct request *request) {
-    const struct client *client = request->client;
-    struct engine *engine = client->engine;
-    struct key key = {.db = engine->dbs[client->db_index]};
-    if (!key.db->walk || engine->running || client->needs_auth || !has_key(request) ||
-        !edits_in_place(request->command))
-        return true;
-    key.name = request->argv[command_first_key_at(request->command)];
-    key.hash = table_hash(&key.db->entries, key.name);
-    key.entry = table_find(&key.db->entries, key.name, key.hash, NULL);
-    if (!key.entry) return true;
-    key.value = entry_value(key.entry);
-    return snapshot_work_towards_edit(engine->snapshot, &key);
-}

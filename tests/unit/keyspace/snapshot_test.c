@@ -179,9 +179,31 @@ static void a_big_value_is_copied_in_slices_ahead_of_its_edit(void **state) {
     snapshot_end(snapshot);
 }
 
+static void any_key_that_a_request_may_edit_is_copied_ahead(void **state) {
+    struct engine_rig *rig = *state;
+    for (unsigned i = 0; i < 20000; i++) engine_rig_send(rig, 0, "SADD big %0100u", i);
+    const struct {
+        struct slice argv[4];
+        bool edits;
+    } cases[] = {
+        {{SLICE("EVAL"), SLICE("return 1"), SLICE("1"), SLICE("big")}, true},
+        {{SLICE("SMOVE"), SLICE("other"), SLICE("big"), SLICE("m")}, true},
+        {{SLICE("EVAL_RO"), SLICE("return 1"), SLICE("1"), SLICE("big")}, false},
+        {{SLICE("SINTERSTORE"), SLICE("big"), SLICE("big"), SLICE("other")}, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct snapshot *snapshot = snapshot_begin(rig->engine);
+        struct request request = {.client = &rig->clients[0], .argv = cases[i].argv, .argc = 4};
+        dispatch_prepare(rig->engine, &request, 1);
+        assert_int_equal(!dispatch_clear_way(&request), cases[i].edits);
+        snapshot_end(snapshot);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_RIG_TEST(snapshot_equals_the_state_at_the_cut),
+        ENGINE_RIG_TEST(any_key_that_a_request_may_edit_is_copied_ahead),
         ENGINE_RIG_TEST(abandoned_snapshot_leaves_the_data_alone),
         ENGINE_RIG_TEST(extra_memory_follows_the_keys_changed),
         ENGINE_RIG_TEST(a_big_value_is_copied_in_slices_ahead_of_its_edit),
