@@ -1,5 +1,6 @@
 #include "engine/struct/hll.h"
 
+#include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
 #include "engine/base/integer.h"
 #include "engine/struct/hll_kernels.h"
@@ -133,6 +134,14 @@ static void vector_kernels_agree_with_the_portable_ones(void **state) {
     with_each_set_of_kernels(check_agreement);
 }
 
+static void walk_one_run(const uint8_t *runs, struct hll_position *at) {
+    uint8_t byte = runs[at->offset++];
+    if (byte >> 6 == 1)
+        at->index += (byte & 63U) * 256 + runs[at->offset++] + 1;
+    else
+        at->index += (byte >> 7 ? byte & 3U : byte) + 1;
+}
+
 static void check_head_starts(const struct hll_kernels *kernels) {
     struct random r = unit_random();
     struct buffer b = {0};
@@ -144,13 +153,9 @@ static void check_head_starts(const struct hll_kernels *kernels) {
         struct hll_position start = kernels->approach(runs, index), walked = {0};
         while (walked.index <= index) {
             if (walked.offset == start.offset) assert_int_equal(walked.index, start.index);
-            uint8_t byte = runs.data[walked.offset++];
-            if (byte >> 6 == 1) {
-                assert_int_not_equal(walked.offset, start.offset);
-                walked.index += (byte & 63U) * 256 + runs.data[walked.offset++] + 1;
-            } else {
-                walked.index += (byte >> 7 ? byte & 3U : byte) + 1;
-            }
+            size_t before = walked.offset;
+            walk_one_run(runs.data, &walked);
+            assert_false(before < start.offset && start.offset < walked.offset);
         }
         size_t reach = kernels == &hll_kernels_portable ? runs.size : 34;
         assert_in_range(walked.offset - start.offset, 1, reach);
@@ -163,6 +168,30 @@ static void a_head_start_ends_between_runs_and_close_to_the_register(void **stat
     with_each_set_of_kernels(check_head_starts);
 }
 
+/* Noise with few or many bytes that look like the opening of long zeros, in a block of its size. */
+static void check_head_starts_in_noise(const struct hll_kernels *kernels) {
+    struct random r = unit_random();
+    for (int round = 0; round < 20000; round++) {
+        size_t size = 1 + random_below(&r, 700);
+        uint64_t rarity = 2 + random_below(&r, 100);
+        uint8_t *runs = mem_alloc(size);
+        for (size_t i = 0; i < size; i++)
+            runs[i] =
+                random_one_in(&r, rarity) ? 0x40 | random_below(&r, 2) : random_next(&r) & 0xbf;
+        uint32_t index = (uint32_t)random_below(&r, HLL_REGISTERS);
+        struct hll_position start = kernels->approach(slice_make(runs, size), index), walked = {0};
+        assert_true(start.index <= index && start.offset <= size);
+        while (walked.offset < start.offset) walk_one_run(runs, &walked);
+        assert_true(walked.offset == start.offset && walked.index == start.index);
+        mem_free(runs);
+    }
+}
+
+static void a_head_start_is_true_in_any_bytes(void **state) {
+    (void)state;
+    with_each_set_of_kernels(check_head_starts_in_noise);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(three_letters_give_the_bytes_that_redis_gives),
@@ -171,6 +200,7 @@ int main(void) {
         cmocka_unit_test(runs_that_do_not_add_up_are_damage),
         cmocka_unit_test(vector_kernels_agree_with_the_portable_ones),
         cmocka_unit_test(a_head_start_ends_between_runs_and_close_to_the_register),
+        cmocka_unit_test(a_head_start_is_true_in_any_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
