@@ -3,10 +3,11 @@
 #include <assert.h>
 
 #include "engine/base/alloc.h"
+#include "engine/call/registry.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/client/watch.h"
-#include "engine/commands/registry.h"
+#include "engine/commands/families.h"
 #include "engine/keyspace/compaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
@@ -24,7 +25,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
         .env = {.secret = &engine->secret, .settings = &engine->settings},
         .random.state = seed,
         .dbs = mem_alloc((size_t)settings->databases * sizeof *engine->dbs),
-        .registry = registry_new(),
+        .registry = registry_new(engine_families),
         .disposal = disposal_new(),
         .eviction = eviction_new(),
     };

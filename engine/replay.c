@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "engine/base/alloc.h"
+#include "engine/call/registry.h"
 #include "engine/client/dispatch.h"
-#include "engine/commands/registry.h"
 
 struct replay {
     struct engine *engine;

@@ -51,6 +51,7 @@ void fuzz_one(struct slice input) {
 }
 
 void fuzz_describe(struct fuzz_plan *plan) {
+    fuzz_target(plan, "engine/call");
     fuzz_target(plan, "engine/commands");
     fuzz_target(plan, "engine/keyspace");
     fuzz_max_size(plan, INPUT_SIZE);

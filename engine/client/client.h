@@ -1,7 +1,7 @@
 /* One user of the engine, such as a connection: its state between commands and its output. */
 #pragma once
 
-#include "engine/commands/reply.h"
+#include "engine/call/reply.h"
 #include "engine/engine.h"
 
 struct transaction {

@@ -2,9 +2,9 @@
 
 #include <assert.h>
 
+#include "engine/call/registry.h"
 #include "engine/client/blocking.h"
 #include "engine/client/transaction.h"
-#include "engine/commands/registry.h"
 #include "engine/keyspace/eviction.h"
 
 enum { ECHOED_MAX = 128, ARGUMENT_LOG_OVERHEAD = 5, RECORD_LOG_OVERHEAD = 64 };

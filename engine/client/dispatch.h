@@ -4,8 +4,8 @@
  * their cache misses overlap, and then runs each. */
 #pragma once
 
+#include "engine/call/call.h"
 #include "engine/client/client.h"
-#include "engine/commands/call.h"
 
 enum { DISPATCH_BATCH = 32 };
 

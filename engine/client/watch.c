@@ -1,8 +1,8 @@
 #include "engine/client/watch.h"
 
 #include "engine/base/alloc.h"
+#include "engine/call/call.h"
 #include "engine/client/roster.h"
-#include "engine/commands/call.h"
 #include "engine/keyspace/db.h"
 
 struct watches {

@@ -2,7 +2,7 @@
  * false, so that they chain with `||`. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 
 MUST_USE bool arg_int64(struct call *call, struct slice arg, int64_t *value);
 /* With `error` NULL, text that is no integer and one out of range each get their usual error. */

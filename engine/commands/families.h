@@ -1,7 +1,7 @@
 /* The commands that the engine itself has. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 
 extern const struct command_family string_family, generic_family, sort_family, database_family;
 extern const struct command_family list_family, hash_family, set_family, zset_family, geo_family;

@@ -1,7 +1,7 @@
 /* What the files of hash commands share. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/commands/field_request.h"
 #include "engine/keyspace/hash_value.h"
 

@@ -2,7 +2,7 @@
  *
  * When one turns dense depends on a setting. So replay lets a sparse one grow without limit, and a
  * call that turned one dense is logged as the value that it left. */
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/commands/families.h"
 #include "engine/keyspace/string_value.h"
 #include "engine/struct/hll.h"

@@ -1,7 +1,7 @@
 /* What the files of list commands share. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/keyspace/list_value.h"
 
 extern const struct command list_end_commands[]; /* pushes, pops and moves */

@@ -1,7 +1,7 @@
 /* Fetching the members of a set or the fields of a hash before they are needed. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 #include "engine/keyspace/hash_value.h"
 #include "engine/keyspace/set_value.h"
 

@@ -1,6 +1,6 @@
 /* MEMORY: where the bytes are. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 
 extern const struct command memory_commands[];

@@ -2,7 +2,7 @@
  * ZMPOP and their kin. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 
 /* What these commands need of a data type. */
 struct popper {

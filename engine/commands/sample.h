@@ -2,7 +2,7 @@
  * about equally likely. The time follows the number of picks, plus one walk of a listpack. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/struct/listpack.h"
 
 /* A negative count asks for repeats, so the collection's size does not bound the work. This does.

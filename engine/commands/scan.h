@@ -1,7 +1,7 @@
 /* What SCAN, HSCAN, SSCAN and ZSCAN share: their options and the shape of their reply. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 
 struct scan {
     struct call *call;

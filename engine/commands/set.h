@@ -1,7 +1,7 @@
 /* What the files of set commands share. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/keyspace/set_value.h"
 
 extern const struct command set_algebra_commands[];

@@ -1,7 +1,7 @@
 /* What the files of sorted-set and GEO commands share. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/keyspace/zset_value.h"
 
 extern const struct command zset_range_commands[], zset_pop_commands[], zset_algebra_commands[];

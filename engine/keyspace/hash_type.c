@@ -1,6 +1,6 @@
 /* What the keyspace needs of a hash. */
 #include "engine/base/alloc.h"
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/keyspace/collection.h"
 #include "engine/keyspace/hash_value.h"
 

@@ -2,9 +2,9 @@
 
 #include <assert.h>
 
+#include "engine/call/call.h"
 #include "engine/client/blocking.h"
 #include "engine/client/watch.h"
-#include "engine/commands/call.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"

@@ -5,7 +5,7 @@
  * cache is not stored; clients send a script again when they get NOSCRIPT. */
 #pragma once
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 
 enum { SHA_TEXT_SIZE = 40 };
 

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/commands/reply_reader.h"
+#include "engine/call/reply_reader.h"
 
 #define KEPT_BYTES MIB
 

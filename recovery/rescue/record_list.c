@@ -2,7 +2,7 @@
 
 #include "engine/base/alloc.h"
 #include "engine/base/text.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 
 enum { SHOWN_ARGUMENTS = 6 };
 

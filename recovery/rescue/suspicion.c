@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "engine/keyspace/db.h"
 
 #define GLEANED_BYTES (64 * MIB) /* of one gap, at most */

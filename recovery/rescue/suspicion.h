@@ -2,7 +2,7 @@
  * overwritten whole since. The damaged bytes often still show which keys those really are. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 #include "recovery/key_set.h"
 #include "recovery/rescue/history.h"
 

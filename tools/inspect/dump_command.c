@@ -6,7 +6,7 @@
 #include "aof/clock.h"
 #include "engine/base/glob.h"
 #include "engine/base/integer.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "tools/cli/point.h"
 #include "tools/inspect/inspection.h"
 #include "tools/inspect/output/printer.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "engine/commands/families.h"
 #include "tools/server/commands/families.h"
 #include "tools/server/directives.h"
 
@@ -42,7 +43,7 @@ static int by_group_and_name(const void *left, const void *right) {
 }
 
 void manual_write_commands(struct buffer *out) {
-    struct registry *registry = registry_new();
+    struct registry *registry = registry_new(engine_families);
     server_add_commands(registry);
     size_t count = registry_count(registry);
     struct buffer list = {0};

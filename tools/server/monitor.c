@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 #include "engine/keyspace/db.h"
 #include "tools/server/redact.h"
 

@@ -1,6 +1,6 @@
 #include "tools/server/overrun.h"
 
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 
 static struct db_key key_at(const struct overrun *o, size_t i) {
     return (struct db_key){.name = key_list_at(&o->found, i)};

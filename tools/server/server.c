@@ -7,7 +7,7 @@
 
 #include "engine/base/alloc.h"
 #include "engine/base/words.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/format.h"
 #include "tools/server/commands/families.h"

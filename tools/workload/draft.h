@@ -1,7 +1,7 @@
 /* A command whose shape is chosen and whose placeholders are being filled, left to right. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 #include "tools/workload/sentence.h"
 
 /* Keys are named after what they usually hold, so that most commands find the right type. */

@@ -1,7 +1,8 @@
 #include "tools/workload/menu.h"
 
 #include "engine/base/alloc.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
+#include "engine/commands/families.h"
 
 /* Sent even when they were not asked for. */
 #define SUPPORTING_COMMANDS "SET|del|copy|object|rpush|sadd|zadd|hset"
@@ -95,7 +96,7 @@ enum status menu_build(struct menu *menu, const struct workload_options *options
     char *wanted = options->only ? mem_copy_string(slice_of(options->only)) : NULL;
     for (char *comma = wanted; comma && (comma = strchr(comma, ','));) *comma = '|';
 
-    menu->registry = registry_new();
+    menu->registry = registry_new(engine_families);
     for (size_t i = 0; i < registry_count(menu->registry); i++) {
         const struct command *command = registry_at(menu->registry, i);
         add_command(menu, command, wanted, options->exhaustive);

@@ -6,7 +6,7 @@
  * not depend on any reply, and is meant for one client. It never asks for more than about 1 MB. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 
 enum { WORKLOAD_DATABASES = 3 };
 

@@ -1,7 +1,7 @@
 /* Pins the bytes that docs/record-format.md describes. */
 #include <stdio.h>
 
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "engine/keyspace/snapshot.h"
 #include "engine/replay.h"
 #include "tests/unit/support/engine_rig.h"

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "engine/base/alloc.h"
+#include "engine/call/reply_reader.h"
 #include "engine/client/blocking.h"
 #include "engine/client/dispatch.h"
 #include "engine/client/pubsub.h"
-#include "engine/commands/reply_reader.h"
 #include "engine/keyspace/eviction.h"
 #include "engine/keyspace/loader.h"
 #include "engine/keyspace/snapshot.h"

@@ -1,5 +1,6 @@
 /* Claims about every command in the table, present and future. */
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
+#include "engine/commands/families.h"
 #include "tests/unit/support/shadow.h"
 #include "tests/unit/support/unit.h"
 
@@ -100,7 +101,7 @@ static void replay_and_checkpoints_equal_memory_for_every_write_command(void **s
 }
 
 static int make_registry(void **state) {
-    *state = registry_new();
+    *state = registry_new(engine_families);
     return 0;
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/base/integer.h"
-#include "engine/commands/reply.h"
+#include "engine/call/reply.h"
 #include "tools/cli/terminal.h"
 
 struct printer printer_make(struct buffer *out, enum print_form form) {

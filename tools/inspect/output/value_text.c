@@ -1,8 +1,8 @@
 #include "tools/inspect/output/value_text.h"
 
 #include "engine/base/text.h"
+#include "engine/call/reply_reader.h"
 #include "engine/client/dispatch.h"
-#include "engine/commands/reply_reader.h"
 #include "engine/keyspace/db.h"
 #include "tools/cli/format.h"
 #include "tools/inspect/source/change.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "engine/base/alloc.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "engine/rdb/rdb.h"
 #include "recovery/checkpoint/reader.h"
 #include "recovery/checkpoint/trailer.h"

@@ -2,7 +2,7 @@
 
 #include "engine/base/integer.h"
 #include "engine/base/text.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "tools/cli/format.h"
 
 void change_append_name(struct buffer *out, const struct change *c) {

@@ -1,7 +1,7 @@
 /* One logged command, from either kind of log, and which keys it touches. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 
 #define NO_TIME ((int64_t)0)
 

@@ -2,7 +2,7 @@
  */
 #include "engine/base/alloc.h"
 #include "engine/base/integer.h"
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 #include "recovery/redis/reader.h"
 #include "tools/inspect/source/drivers.h"
 

@@ -1,8 +1,8 @@
 /* A command's row in the shapes that COMMAND INFO and COMMAND DOCS give it. */
 #pragma once
 
-#include "engine/commands/command.h"
-#include "engine/commands/reply.h"
+#include "engine/call/command.h"
+#include "engine/call/reply.h"
 
 /* One array. */
 void describe_info(const struct command *c, struct reply *r);

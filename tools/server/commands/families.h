@@ -1,8 +1,8 @@
 /* The commands that the server adds to the engine's, and what their handlers share. */
 #pragma once
 
+#include "engine/call/registry.h"
 #include "engine/commands/argument.h"
-#include "engine/commands/registry.h"
 #include "tools/server/connection.h"
 
 extern const struct command session_commands[], client_commands[];

@@ -1,4 +1,4 @@
-#include "engine/commands/reply.h"
+#include "engine/call/reply.h"
 
 #include <assert.h>
 

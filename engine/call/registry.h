@@ -1,10 +1,10 @@
 /* An engine's commands, by name and by opcode. */
 #pragma once
 
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 
-/* Holds the engine's own families. Tools that only need names may make one without an engine. */
-struct registry *registry_new(void);
+/* `families` ends with NULL. Tools that only need names may make one without an engine. */
+struct registry *registry_new(const struct command_family *const *families);
 void registry_free(struct registry *r);
 /* Copies the rows. Their names must be new. */
 void registry_add(struct registry *r, const struct command_family *family);

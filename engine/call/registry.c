@@ -1,10 +1,9 @@
-#include "engine/commands/registry.h"
+#include "engine/call/registry.h"
 
 #include <assert.h>
 
 #include "engine/base/alloc.h"
-#include "engine/commands/call.h"
-#include "engine/commands/families.h"
+#include "engine/call/call.h"
 
 enum {
     SLOT_BITS = 10,
@@ -116,11 +115,10 @@ void registry_add(struct registry *r, const struct command_family *family) {
         for (const struct command *row = *table; row->name; row++) add_row(r, row, family->group);
 }
 
-struct registry *registry_new(void) {
+struct registry *registry_new(const struct command_family *const *families) {
     struct registry *r = mem_zalloc(sizeof *r);
     r->commands = mem_alloc(COMMANDS_MAX * sizeof *r->commands);
-    for (const struct command_family *const *family = engine_families; *family; family++)
-        registry_add(r, *family);
+    while (*families) registry_add(r, *families++);
     return r;
 }
 

@@ -1,4 +1,4 @@
-#include "engine/commands/reply_reader.h"
+#include "engine/call/reply_reader.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "engine/commands/call.h"
+#include "engine/call/call.h"
 
 #include "engine/base/integer.h"
 #include "engine/client/dispatch.h"

@@ -1,4 +1,4 @@
-#include "engine/commands/command.h"
+#include "engine/call/command.h"
 
 #include "engine/base/integer.h"
 

@@ -2,8 +2,8 @@
  * handlers includes this. */
 #pragma once
 
-#include "engine/commands/command.h"
-#include "engine/commands/reply.h"
+#include "engine/call/command.h"
+#include "engine/call/reply.h"
 #include "engine/engine.h"
 #include "engine/keyspace/key.h"
 
