@@ -7,7 +7,7 @@
 #include "engine/call/call.h"
 #include "engine/client/client.h"
 
-enum { DISPATCH_BATCH = 32 };
+enum { DISPATCH_BATCH = 64 };
 
 struct request {
     struct client *client;

@@ -11,6 +11,9 @@ from tests.support import program
 
 LEVEL = 0.8  # A ratio from here up counts as level.
 SIZES = {"50M keys": 50_000_000, "5M keys": 5_000_000}
+# A virtual machine gives free pages back to its host, and pays for touching them again. Without a
+# wait, the small run would have the big one's pages for nothing.
+COOLING_S = 30
 
 
 def per_key(name: str, unit: str, measure: Callable[[Subject], float]) -> Step:
@@ -38,6 +41,7 @@ SCALE_STEPS = [
 def at_both_sizes(wanted: set[str], scale: float) -> dict[str, Round]:
     columns = {}
     for label, count in SIZES.items():
+        time.sleep(COOLING_S * scale)
         with started("cairn", MANUAL, scale) as subject:
             fills = [fill(count, "SET key:@s @v", value_size=90)]
             columns[label] = take_steps(subject, fills, SCALE_STEPS, wanted)
