@@ -2,7 +2,14 @@
 #include "engine/base/alloc.h"
 #include "engine/call/call.h"
 #include "engine/keyspace/collection.h"
+#include "engine/keyspace/disposal.h"
 #include "engine/keyspace/hash_value.h"
+
+enum {
+    REBUILT_FROM = 4096, /* due fields: fewer are removed within a millisecond */
+    LOGGED_BYTES_PER_DUE_FIELD = 16,
+    RECORD_FRAMING = 32,
+};
 
 static const char *encoding_name(const struct value *hash) {
     static const char *const names[] = {"listpack", "listpackex", "hashtable"};
@@ -88,23 +95,60 @@ static void report_expired(struct call *call, struct key *key, struct buffer *na
     buffer_free(names);
 }
 
-/* Deletes a big hash that is all due, which is far quicker than emptying it. */
-static bool expire_whole(struct call *call, struct key *key) {
+/* Whether logging these items afresh takes no more than naming all the others would. */
+static bool rebuilding_pays(const struct key *key, void *const *survivors, size_t count) {
+    size_t due = hash_count(&key->value) - count, bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += RECORD_FRAMING + key->name.size + hash_item_type.size(survivors[i]);
+    return count == 0 || (due >= REBUILT_FROM && bytes <= due * LOGGED_BYTES_PER_DUE_FIELD);
+}
+
+static void log_field(struct call *call, struct slice key, const struct field *field) {
+    struct integer_text digits;
+    if (field->deadline_ms == NO_DEADLINE)
+        CALL_LOG(call, OP_HSET, key, field->name, field->value);
+    else
+        CALL_LOG(call, OP_HSETEX, key, SLICE("PXAT"), integer_text(&digits, field->deadline_ms),
+                 SLICE("FIELDS"), SLICE("1"), field->name, field->value);
+}
+
+/* Gives the key a new table of just these items, and leaves the old one to another thread. */
+static void rebuild(struct call *call, struct key *key, void *const *survivors, size_t count) {
     struct engine *engine = call->engine;
-    if (key->value.encoding != HASH_TABLE ||
-        engine->settings.notify_keyspace_events & EVENT_TO_ANY_SUBKEY ||
-        !hash_is_all_due(key->value.object, engine->now_ms))
-        return false;
-    engine->stats.expired_fields += hash_count(&key->value);
+    struct value old = key->value;
+    key->value.object = item_table_new(&hash_item_type, engine->env.secret, count);
     CALL_LOG(call, OP_DEL, key->name);
-    key_notify(call, key, EVENT_HASH, "hexpired");
-    key_delete(call, key);
-    key_changed(call, key, EVENT_GENERIC, "del");
-    return true;
+    for (size_t i = 0; i < count; i++) {
+        struct field field;
+        hash_read_item(survivors[i], &field);
+        hash_put(&key->value, field.name, field.value, field.deadline_ms, &engine->env);
+        log_field(call, key->name, &field);
+    }
+    struct integer_text digits;
+    if (count > 0 && key_deadline_ms(key) != NO_DEADLINE)
+        CALL_LOG(call, OP_PEXPIREAT, key->name, integer_text(&digits, key_deadline_ms(key)));
+    engine->stats.expired_fields += hash_count(&old) - count;
+    key_changed(call, key, EVENT_HASH, "hexpired");
+    dispose_value(engine, old);
+}
+
+/* Where nearly all of a table is due, keeping the rest is far quicker than removing those. */
+static bool expire_by_rebuilding(struct call *call, struct key *key) {
+    if (key->value.encoding != HASH_TABLE ||
+        call->engine->settings.notify_keyspace_events & EVENT_TO_ANY_SUBKEY)
+        return false;
+    struct buffer list = {0};
+    bool are_few = hash_list_survivors(key->value.object, call->engine->now_ms, &list);
+    void *const *survivors = ARRAY_ITEMS(&list, void *);
+    size_t count = ARRAY_COUNT(&list, void *);
+    bool rebuilds = are_few && rebuilding_pays(key, survivors, count);
+    if (rebuilds) rebuild(call, key, survivors, count);
+    buffer_free(&list);
+    return rebuilds;
 }
 
 static void expire(struct call *call, struct key *key, size_t limit) {
-    if (limit == SIZE_MAX && expire_whole(call, key)) return;
+    if (limit == SIZE_MAX && expire_by_rebuilding(call, key)) return;
     struct buffer names = {0};
     size_t count = hash_remove_due(&key->value, call->engine->now_ms, limit, &names);
     report_expired(call, key, &names, count);

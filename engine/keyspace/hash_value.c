@@ -286,12 +286,16 @@ static size_t remove_due_items(struct item_table *t, int64_t now_ms, size_t limi
     return removed;
 }
 
-bool hash_is_all_due(const struct item_table *t, int64_t now_ms) {
+bool hash_list_survivors(const struct item_table *t, int64_t now_ms, struct buffer *survivors) {
     struct table_iterator at = {0};
     void *items[SWEEP_BATCH];
-    for (size_t count; (count = table_next_many(&t->table, &at, items, SWEEP_BATCH)) > 0;)
+    size_t seen = 0;
+    for (size_t count; (count = table_next_many(&t->table, &at, items, SWEEP_BATCH)) > 0;) {
         for (size_t i = 0; i < count; i++)
-            if (item_deadline_ms(items[i]) >= now_ms) return false;
+            if (item_deadline_ms(items[i]) >= now_ms) *ARRAY_PUSH(survivors, void *) = items[i];
+        seen += count; /* They come in no order, so these are a fair sample. */
+        if (ARRAY_COUNT(survivors, void *) > seen / 8) return false;
+    }
     return true;
 }
 

@@ -64,8 +64,10 @@ bool hash_remove(struct value *hash, struct slice name);
 /* Appends, as sized strings, the names of up to about `limit` fields
  * whose deadline is before `now_ms`, removes those fields and returns how many they were. */
 size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct buffer *names);
-/* Whether every field of a table has a deadline before `now_ms`. It stops at one that has not. */
-bool hash_is_all_due(const struct item_table *t, int64_t now_ms);
+/* Appends a pointer to each item of a table that is not due at `now_ms`. It gives up and returns
+ * false as soon as they seem to be more than an eighth of all. */
+MUST_USE bool hash_list_survivors(const struct item_table *t, int64_t now_ms,
+                                  struct buffer *survivors);
 /* Removes from a key, as expired, those of the `count` fields that are due at the engine's time. */
 void hash_expire_named(struct engine *engine, struct key *key, const struct slice *names,
                        size_t count);
