@@ -50,6 +50,26 @@ static void every_double_reads_back_the_same(void **state) {
     }
 }
 
+static void prices_print_as_typed_and_their_neighbours_read_back(void **state) {
+    (void)state;
+    struct random random = unit_random();
+    for (int i = 0; i < 100000; i++) {
+        double whole = (double)(1 + random_below(&random, 1U << random_below(&random, 30)));
+        char text[32];
+        int size = snprintf(text, sizeof text, "%.0f.%06u", whole,
+                            (unsigned)(1 + random_below(&random, 999999)));
+        while (text[size - 1] == '0') text[--size] = 0;
+        double price = strtod(text, NULL), read;
+        struct double_text room;
+        struct slice printed = double_text(&room, price); /* Grisu2 may not find the fewest. */
+        if (printed.size < 16) assert_slice_equal(printed, slice_of(text));
+        const double values[] = {price, nextafter(price, 0), nextafter(price, INFINITY),
+                                 nextafter(whole, 0), nextafter(whole, INFINITY)};
+        for (size_t j = 0; j < COUNT_OF(values); j++)
+            assert_true(parse_double(double_text(&room, values[j]), &read) && read == values[j]);
+    }
+}
+
 static void short_decimals_round_as_the_c_library_does(void **state) {
     (void)state;
     struct random random = unit_random();
@@ -105,6 +125,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scores_print_as_redis_prints_them),
         cmocka_unit_test(every_double_reads_back_the_same),
+        cmocka_unit_test(prices_print_as_typed_and_their_neighbours_read_back),
         cmocka_unit_test(short_decimals_round_as_the_c_library_does),
         cmocka_unit_test(malformed_numbers_are_refused),
         cmocka_unit_test(bounds_are_read_more_loosely),
