@@ -7,7 +7,8 @@
  *     if (set_add(&key.value, ...)) key_changed(call, &key, EVENT_SET, "sadd");
  *
  * A `struct key` needs no closing, and stays good while other keys change. It goes stale when the
- * same key is changed through another one, so look out for commands that name a key twice. */
+ * same key is changed through another one, so look out for commands that name a key twice. Between
+ * commands any entry may move, and an inline value with it. */
 #pragma once
 
 #include "engine/keyspace/event.h"
@@ -79,7 +80,8 @@ void key_changed(struct call *call, struct key *key, enum event_class class, con
  * stream's counters or groups. The value must not have moved. */
 void key_changed_quietly(struct call *call, const struct key *key, enum event_class class,
                          const char *event);
-/* Stores `key->value` back after an edit that moved it, perhaps leaving its content as it was. */
+/* Stores `key->value` back after an edit that moved it, perhaps leaving its content as it was. The
+ * entry may move too. */
 void key_store(struct key *key);
 /* Tells the table when an existing key is next due. The calls above do this where it is needed. */
 void key_note_due(const struct key *key);

@@ -3,10 +3,8 @@
  * secret, so one hash serves for each, and a table's members come in the order of the others'
  * buckets. A value with no object is an empty set, and a plain set's scores are all 1.
  *
- *   struct member_batch batch;
- *   for (member_batch_open(&batch, from); member_batch_next(&batch);) use(batch.members,
- * batch.count);
- */
+ *   struct member_batch b;
+ *   for (member_batch_open(&b, from); member_batch_next(&b);) use(b.members, b.count); */
 #pragma once
 
 #include "engine/keyspace/set_value.h"

@@ -11,8 +11,10 @@ static size_t item_size(const void *item) {
     return rank_item_size(rank_item_member(item));
 }
 
-static void item_moved(void *order, const void *from, void *to) {
-    if (((struct rank_tree *)order)->count > 0) rank_tree_replace(order, from, to); /* no draft */
+static void item_moved(void *owner, const void *from, void *to) {
+    struct rank_tree *order = owner;
+    bool is_draft = order->count == 0;
+    if (!is_draft) rank_tree_replace(order, from, to);
 }
 
 static const struct item_type member_type = {
@@ -120,7 +122,10 @@ void zset_tree_finish_draft(struct zset_tree *t) {
     for (size_t first = 0; first < table->count; first += COUNT_OF(found)) {
         struct rank_item *items[COUNT_OF(found)];
         size_t count = MIN(table->count - first, COUNT_OF(items));
-        for (size_t i = 0; i < count; i++) PREFETCH(items[i] = sorted[first + i].thing);
+        for (size_t i = 0; i < count; i++) {
+            items[i] = sorted[first + i].thing;
+            PREFETCH(items[i]);
+        }
         rank_tree_append(&t->order, items, count);
     }
     mem_free(sorted);
