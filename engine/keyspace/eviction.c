@@ -72,17 +72,26 @@ static void measure_if_settled(struct engine *engine) {
         measure(engine);
 }
 
-static int64_t estimate_used(const struct engine *engine) {
-    const struct eviction *e = engine->eviction;
-    size_t exempt = engine->effects.bytes.capacity + snapshot_memory(engine->snapshot) +
-                    compaction_gap_bytes(engine);
-    return (int64_t)(e->measured.allocated - exempt) + mem_thread_balance() - e->measured_balance;
+static size_t exempt_bytes(const struct engine *engine) {
+    return engine->effects.bytes.capacity + snapshot_memory(engine->snapshot) +
+           compaction_gap_bytes(engine);
 }
 
-size_t eviction_used_memory(struct engine *engine) {
-    measure(engine);
-    int64_t used = estimate_used(engine);
-    return (size_t)MAX(used, 0);
+static int64_t estimate_used(const struct engine *engine) {
+    const struct eviction *e = engine->eviction;
+    return (int64_t)(e->measured.allocated - exempt_bytes(engine)) + mem_thread_balance() -
+           e->measured_balance;
+}
+
+size_t eviction_used_memory(const struct engine *engine) {
+    size_t allocated = mem_stats().allocated, exempt = exempt_bytes(engine);
+    return allocated - MIN(allocated, exempt);
+}
+
+/* The part of the last measure that another thread has been given to free. */
+static int64_t leaving_bytes(const struct engine *engine) {
+    return (int64_t)(disposal_handed_bytes(engine->disposal) -
+                     engine->eviction->measured_freed_bytes);
 }
 
 /* The gaps in the heap's pages, beyond their allowance. */
@@ -95,12 +104,10 @@ static int64_t scattered_bytes(const struct engine *engine) {
 /* How far memory is over the limit. What another thread is about to free is not paid for, but a
  * cache does pay for heap pages that are partly empty. */
 static int64_t excess(const struct engine *engine) {
-    uint64_t leaving =
-        disposal_handed_bytes(engine->disposal) - engine->eviction->measured_freed_bytes;
     int64_t limit = engine->settings.maxmemory;
     if (engine->settings.maxmemory_policy != EVICT_NOTHING)
         limit -= MIN(scattered_bytes(engine), limit / 2);
-    return estimate_used(engine) - (int64_t)leaving - limit;
+    return estimate_used(engine) - leaving_bytes(engine) - limit;
 }
 
 static bool needs_deadline(enum eviction_policy policy) {
@@ -266,7 +273,9 @@ static bool work_off_excess(struct engine *engine, int64_t budget) {
         possible = goal <= 0 || over <= 0;
     }
     e->behind = possible && over > 0;
-    e->safe_balance = mem_thread_balance() + (over > 0 ? -1 : -over);
+    /* Less may leave than was estimated, so room that rests on that is checked at each write. */
+    int64_t sure_room = -over - leaving_bytes(engine);
+    e->safe_balance = mem_thread_balance() + MAX(sure_room, -1);
     e->safe_limit = possible ? limit : 0;
     return possible;
 }

@@ -11,7 +11,7 @@ struct eviction *eviction_new(void);
 void eviction_free(struct eviction *e);
 
 /* What `maxmemory` is compared with, measured afresh. */
-size_t eviction_used_memory(struct engine *engine);
+size_t eviction_used_memory(const struct engine *engine);
 /* Before a command that may grow the data, while `maxmemory` is set. Evicts unless an atomic unit
  * is under way. Returns false if memory is over the limit with nothing left to evict. */
 bool eviction_make_room(struct engine *engine);
