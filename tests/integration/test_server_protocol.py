@@ -213,6 +213,17 @@ def test_each_of_many_subscribers_gets_every_message_in_order(server, client):
         assert [int(subscriber.read()[2]) for _ in range(51)] == list(range(51))
 
 
+def test_an_earlier_message_does_not_wait_for_a_runaway_script(make_server):
+    server = make_server(appendfsync="no", busy_reply_threshold=10)
+    publisher, runner, *subscribers = (server.client() for _ in range(70))
+    for subscriber in subscribers:
+        subscriber("SUBSCRIBE", "news")
+    runner.send_raw(b"BLPOP go 0\r\nEVAL \"redis.call('set', 'k', 1) while true do end\" 0\r\n")
+    wait_until(lambda: publisher.info("clients")["blocked_clients"], "it to block")
+    publisher.pipeline([("PUBLISH", "news", "early"), ("RPUSH", "go", 1)])
+    assert {subscriber.read()[2] for subscriber in subscribers} == {b"early"}
+
+
 @pytest.mark.parametrize("listen", ["SUBSCRIBE news", "MONITOR"])
 def test_a_script_cannot_flood_a_listener_past_its_limit(capped, listen):
     publisher, listener = capped.client(), capped.client()

@@ -36,6 +36,7 @@ void output_mute_wake(struct connection *c) {
 }
 
 static void pass_gate(struct server *s, struct connection *c) {
+    hold_until(c, s->busy ? 0 : s->engine->effects.visible_lsn);
     if (c->last.lsn <= s->released_lsn) {
         c->sendable = c->last.end;
     } else if (c->first.lsn <= s->released_lsn) {
@@ -102,7 +103,6 @@ static void attend(struct server *s, struct connection *c) {
         c->mute_wake = false;
     }
     if (!connection_check_output_limit(s, c)) return;
-    hold_until(c, s->busy ? 0 : s->engine->effects.visible_lsn);
     pass_gate(s, c);
     if (c->sent < c->sendable && !(c->events & EPOLLOUT)) transmit(s, c);
     if (c->phase != PHASE_CLOSED) decide_next(s, c);
@@ -112,7 +112,7 @@ static void attend(struct server *s, struct connection *c) {
  * in turn, and the others gather what is published meanwhile. */
 static bool may_gather_more(const struct server *s, const struct connection *c) {
     return client_is_subscribed(&c->client) && connection_unsent_bytes(c) < GATHERED_BYTES &&
-           !s->stopped && !s->busy;
+           !c->mute_wake && !s->stopped && !s->busy;
 }
 
 void output_flush(struct server *s) {
@@ -127,7 +127,10 @@ void output_flush(struct server *s) {
     size_t share = MAX(s->connection_count / FLUSHES_FOR_ALL, (size_t)MIN_SUBSCRIBER_SHARE);
     FOR_EACH_CONNECTION(c, &s->noted, noted) {
         if (UNLIKELY(may_gather_more(s, c))) {
-            if (share == 0) continue;
+            if (share == 0) {
+                pass_gate(s, c); /* now, or what it has would wait for later writes too */
+                continue;
+            }
             share--;
         }
         link_remove(&c->noted);
