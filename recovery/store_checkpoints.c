@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "engine/base/text.h"
 #include "engine/keyspace/eviction.h"
 
 enum {
@@ -77,9 +78,9 @@ static void record_success(struct store *s, const struct checkpoint_result *resu
     c->info.size_bytes = result->size_bytes;
     c->info.time_ms = clock_wall_ms(s->platform.clock);
     observer_log(&s->observer, SEVERITY_NOTICE,
-                 "Checkpoint done: %s, %" PRIu64 " keys, %" PRIu64 " bytes, %" PRId64 " ms",
-                 checkpoint_name(result->lsn).text, result->key_count, result->size_bytes,
-                 c->info.last_duration_ms);
+                 "Checkpoint done: %s, %" PRIu64 " key%s, %" PRIu64 " bytes, %" PRId64 " ms",
+                 checkpoint_name(result->lsn).text, result->key_count,
+                 text_plural(result->key_count), result->size_bytes, c->info.last_duration_ms);
 }
 
 static void notice_lost_segment(struct store *s) {

@@ -15,18 +15,20 @@ static void log_recovery(const struct store *s) {
     const struct recovery_report *r = &s->recovered;
     if (r->from_checkpoint)
         observer_log(&s->observer, SEVERITY_NOTICE,
-                     "Loaded %" PRIu64 " keys from %s in %" PRId64 " ms", r->checkpoint_keys,
-                     checkpoint_name(r->checkpoint_lsn).text, r->load_us / 1000);
+                     "Loaded %" PRIu64 " key%s from %s in %" PRId64 " ms", r->checkpoint_keys,
+                     text_plural(r->checkpoint_keys), checkpoint_name(r->checkpoint_lsn).text,
+                     r->load_us / 1000);
     if (r->replayed_lsns)
         observer_log(&s->observer, SEVERITY_NOTICE,
-                     "Replayed %" PRIu64 " LSNs from %" PRIu64 " bytes of log in %" PRId64 " ms",
-                     r->replayed_lsns, r->replayed_bytes, r->replay_us / 1000);
+                     "Replayed %" PRIu64 " LSN%s from %" PRIu64 " bytes of log in %" PRId64 " ms",
+                     r->replayed_lsns, text_plural(r->replayed_lsns), r->replayed_bytes,
+                     r->replay_us / 1000);
     if (r->lsn == 0)
         observer_log(&s->observer, SEVERITY_NOTICE, "%s has no data yet", fs_path(s->fs));
     else
         observer_log(&s->observer, SEVERITY_NOTICE,
-                     "Recovered %" PRIu64 " keys at LSN %" PRIu64 " from %s in %" PRId64 " ms",
-                     r->keys, r->lsn, fs_path(s->fs), r->total_us / 1000);
+                     "Recovered %" PRIu64 " key%s at LSN %" PRIu64 " from %s in %" PRId64 " ms",
+                     r->keys, text_plural(r->keys), r->lsn, fs_path(s->fs), r->total_us / 1000);
 }
 
 /* The first step that changes the folder, once all its data is known to be in memory. */
@@ -52,8 +54,9 @@ static enum status repair(struct store *s, const struct recovery *r, struct aof_
                      "HEAD was missing or damaged, so a log that ends early could go unnoticed");
     if (stop.torn_bytes)
         observer_log(&s->observer, SEVERITY_WARNING,
-                     "Cut a torn tail of %" PRIu64 " bytes from %s at byte %" PRIu64 " (%s); %s%s",
-                     stop.torn_bytes, stop.file.text, stop.offset, stop.cause,
+                     "Cut a torn tail of %" PRIu64 " byte%s from %s at byte %" PRIu64 " (%s); %s%s",
+                     stop.torn_bytes, text_plural(stop.torn_bytes), stop.file.text, stop.offset,
+                     stop.cause,
                      done.kept_as.text[0] ? "it is kept as " : "there was no room to keep it",
                      done.kept_as.text);
     return STATUS_OK;

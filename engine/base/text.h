@@ -6,6 +6,11 @@
 
 enum { TEXT_BRIEF_BYTES = 80 };
 
+/* What follows a noun that has this count. */
+static inline const char *text_plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 bool text_is_utf8(struct slice bytes);
 /* In a terminal's columns. Wide characters count double only under a UTF-8 locale. */
 size_t text_width(struct slice text);

@@ -191,8 +191,9 @@ static void warn_of_losses(const struct redis_import *import) {
                      import->left_out - NAMED_MAX);
     if (stop->torn_bytes)
         observer_log(&import->observer, SEVERITY_WARNING,
-                     "Left out a torn tail of %" PRIu64 " bytes from %s at byte %" PRIu64 " (%s)",
-                     stop->torn_bytes, stop->file, stop->offset, stop->cause);
+                     "Left out a torn tail of %" PRIu64 " byte%s from %s at byte %" PRIu64 " (%s)",
+                     stop->torn_bytes, text_plural(stop->torn_bytes), stop->file, stop->offset,
+                     stop->cause);
 }
 
 enum status redis_import_run(struct redis_import *import, struct engine *engine, int64_t now_us,

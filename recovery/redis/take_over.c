@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "engine/base/text.h"
 #include "recovery/folder.h"
 #include "recovery/new_folder.h"
 #include "recovery/redis/import.h"
@@ -57,13 +58,15 @@ static enum status take_from(struct recovery *r, struct fs *fs,
     if (st == STATUS_OK)
         st = new_folder_save(r->fs, r->folder, r->engine, r->platform, r->observer, &size_bytes,
                              err);
-    if (st == STATUS_OK)
+    if (st == STATUS_OK) {
+        uint64_t keys = recovery_count_keys(r->engine);
         observer_log(
             &r->observer, SEVERITY_NOTICE,
-            "Took over %" PRIu64 " keys from Redis's %s%s in %s. Those files are unchanged, "
+            "Took over %" PRIu64 " key%s from Redis's %s%s in %s. Those files are unchanged, "
             "and cairn will neither read nor update them again",
-            recovery_count_keys(r->engine), source_name(&import),
+            keys, text_plural(keys), source_name(&import),
             redis_reader_file_count(import.reader) > 1 ? " and its increments" : "", fs_path(fs));
+    }
     redis_reader_close(import.reader);
     return error_wrap(err, st == STATUS_NOT_FOUND ? STATUS_IO : st, "take over Redis's data in %s",
                       fs_path(fs));

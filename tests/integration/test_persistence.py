@@ -81,6 +81,17 @@ def test_tail_of_zeros_or_garbage_starts_unattended(server, size, garbage):
     assert [kept.read_bytes() for kept in server.dir.glob("torn-*")] == [tail] * garbage
 
 
+def test_segment_with_a_torn_header_is_copied_aside_and_used_again(server):
+    server.client()("SET", "old", 1)
+    server.stop()
+    (server.dir / f"log-{2:020}.aof").write_bytes(b"torn")
+    server.start().client()("SET", "new", 2)
+    assert "Recovered 1 key at" in server.log
+    assert [kept.read_bytes() for kept in server.dir.glob("torn-*")] == [b"torn"]
+    assert server.restart()("MGET", "old", "new") == [b"1", b"2"]
+    assert "torn" not in server.log.replace(str(server.dir), "")
+
+
 def test_log_cut_inside_a_transaction_gives_a_whole_prefix(server):
     client = server.client()
     head = (server.dir / "HEAD").read_bytes()  # which vouches for nothing yet
@@ -276,10 +287,14 @@ def test_kills_during_checkpoints_leave_nothing_to_pile_up(server):
 
 
 def test_second_server_on_the_folder_exits_touching_nothing(server, make_server):
+    server.process.send_signal(signal.SIGSTOP)  # So that any change is the second one's.
+    os.waitid(os.P_PID, server.pid, os.WSTOPPED)
     before = contents(server.dir)
     refusal = make_server(start=False, dir=server.dir).start_refused()
+    after = contents(server.dir)
+    server.process.send_signal(signal.SIGCONT)
     assert refusal.status == 1 and str(server.dir) in refusal.log
-    assert contents(server.dir) == before
+    assert after == before
 
 
 def test_deleted_live_segment_is_noticed_and_mended(server):

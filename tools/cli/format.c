@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "engine/base/integer.h"
+#include "engine/base/text.h"
 
 static struct short_text short_printf(const char *format, ...) PRINTF_LIKE(1);
 static struct short_text short_printf(const char *format, ...) {
@@ -61,7 +62,7 @@ struct short_text format_time(int64_t unix_ms) {
 }
 
 struct short_text counted(uint64_t count, const char *noun) {
-    return short_printf("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
+    return short_printf("%s %s%s", format_count(count).text, noun, text_plural(count));
 }
 
 struct short_text lsn_span(uint64_t first, uint64_t last) {

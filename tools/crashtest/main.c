@@ -102,13 +102,14 @@ static bool goes_on(const struct plan *plan, uint64_t done) {
 }
 
 static void print_coverage(const struct trial_totals *t) {
-    printf("work: %s commands, %s checkpoints\n", format_count(t->commands).text,
-           format_count(t->checkpoints).text);
-    printf("crashes: %s power cuts, %s kills; %s came during recovery, %s left a torn tail\n",
-           format_count(t->power_cuts).text, format_count(t->crashes - t->power_cuts).text,
+    printf("work: %s, %s\n", counted(t->commands, "command").text,
+           counted(t->checkpoints, "checkpoint").text);
+    printf("crashes: %s, %s; %s came during recovery, %s left a torn tail\n",
+           counted(t->power_cuts, "power cut").text,
+           counted(t->crashes - t->power_cuts, "kill").text,
            format_count(t->crashes_in_recovery).text, format_count(t->torn_tails).text);
-    printf("faults: %s failed syncs, %s writes refused by a full disk\n",
-           format_count(t->failed_syncs).text, format_count(t->refused_writes).text);
+    printf("faults: %s, %s refused by a full disk\n", counted(t->failed_syncs, "failed sync").text,
+           counted(t->refused_writes, "write").text);
     printf("damaged files: %s survived, %s refused\n", format_count(t->damage_survived).text,
            format_count(t->damage_refused).text);
     printf("fingerprint of the recovered states: %016" PRIx64 "\n", t->fingerprint);
@@ -134,7 +135,7 @@ static enum exit_status simulate(const struct plan *plan) {
     progress_line_clear(&progress);
     print_coverage(&totals);
     if (st != STATUS_OK) {
-        printf("%sFAILED: seed %" PRIu64 ", after %s crashes: %s\n", reproduction, seed - 1,
+        printf("%sFAILED: seed %" PRIu64 ", after crash %s: %s\n", reproduction, seed - 1,
                format_count(totals.crashes).text, err.message);
         return EXIT_PROBLEM;
     }
@@ -161,8 +162,8 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
         kills += st == STATUS_OK;
         if (st == STATUS_OK) st = victim_start(&victim, &err);
         if (st == STATUS_OK) st = ledger_audit(ledger, &victim, &err);
-        progress_line_show(&progress, "%s kills, %s writes lost", format_count(kills).text,
-                           format_count(ledger_totals(ledger).lost).text);
+        progress_line_show(&progress, "%s, %s lost", counted(kills, "kill").text,
+                           counted(ledger_totals(ledger).lost, "write").text);
     }
     progress_line_clear(&progress);
     struct ledger_totals totals = ledger_totals(ledger);
@@ -172,10 +173,10 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
     if (st == STATUS_INVALID) return cli_usage_error(&kill_usage, "%s", err.message);
     if (st != STATUS_OK) cli_fail(&kill_usage, "%s", err.message);
     bool is_fine = st == STATUS_OK && totals.lost == 0 && totals.wrong == 0;
-    printf("%s: %s kills in %s, %s acknowledged writes, %s lost, %s wrong values\n",
-           is_fine ? "ok" : "FAILED", format_count(kills).text,
-           format_duration(elapsed_us(plan)).text, format_count(totals.acknowledged).text,
-           format_count(totals.lost).text, format_count(totals.wrong).text);
+    printf("%s: %s in %s, %s, %s lost, %s\n", is_fine ? "ok" : "FAILED",
+           counted(kills, "kill").text, format_duration(elapsed_us(plan)).text,
+           counted(totals.acknowledged, "acknowledged write").text, format_count(totals.lost).text,
+           counted(totals.wrong, "wrong value").text);
     return is_fine ? EXIT_FINE : EXIT_PROBLEM;
 }
 

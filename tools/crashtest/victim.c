@@ -19,10 +19,11 @@
 #define LOOPBACK "127.0.0.1"
 enum { PATIENCE_SECONDS = 60, RETRY_US = 2000, SHOWN_OUTPUT_BYTES = 600 };
 
-/* Checks that nothing listens on `*port`, or for 0 picks such a port. */
-static enum status find_free_port(int *port, struct error *err) {
+/* Checks that nothing listens on the port, or for 0 picks such a port, and binds to it without
+ * listening, which leaves the server free to. */
+static enum status reserve_port(struct victim *v, struct error *err) {
     struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)*port),
+                                  .sin_port = htons((uint16_t)v->port),
                                   .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), yes = 1;
@@ -30,9 +31,10 @@ static enum status find_free_port(int *port, struct error *err) {
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) < 0 ||
         bind(fd, (struct sockaddr *)&address, size) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) < 0)
-        st = error_from_errno(err, errno, "port %d of " LOOPBACK, *port);
-    if (fd >= 0) close(fd);
-    *port = ntohs(address.sin_port);
+        st = error_from_errno(err, errno, "port %d of " LOOPBACK, v->port);
+    if (v->port_fd >= 0) close(v->port_fd);
+    v->port_fd = fd;
+    v->port = ntohs(address.sin_port);
     return st;
 }
 
@@ -74,13 +76,13 @@ static void add_flag_if_missing(struct victim *v, char *const *command, const ch
 }
 
 enum status victim_init(struct victim *v, char *const *command, struct error *err) {
-    *v = (struct victim){0};
+    *v = (struct victim){.port_fd = -1};
     const char *given_port = mentions(command, "{port}") ? NULL : flag_value(command, "--port");
     uint64_t port = 0;
     if (given_port && (!parse_uint64(slice_of(given_port), &port) || !port || port > UINT16_MAX))
         return error_set(err, STATUS_INVALID, "the server's --port must be from 1 to 65535");
     v->port = (int)port;
-    enum status st = find_free_port(&v->port, err);
+    enum status st = reserve_port(v, err);
     if (st != STATUS_OK) return st;
 
     const char *temporary = getenv("TMPDIR");
@@ -109,6 +111,7 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
 
 void victim_destroy(struct victim *v) {
     victim_kill(v);
+    if (v->port_fd >= 0) close(v->port_fd);
     if (v->scratch_path.size)
         nftw(buffer_string(&v->scratch_path), remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     for (size_t i = 0; i < ARRAY_COUNT(&v->argv, char *); i++)
@@ -170,7 +173,7 @@ static void append_last_output(int output_fd, struct error *err) {
 }
 
 enum status victim_start(struct victim *v, struct error *err) {
-    enum status st = find_free_port(&v->port, err);
+    enum status st = reserve_port(v, err);
     if (st != STATUS_OK) return st;
     const char *path = buffer_string(&v->output_path);
     int output_fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);

@@ -13,7 +13,8 @@ struct victim {
     struct buffer argv; /* of owned strings, then NULL */
     struct buffer scratch_path, output_path;
     int port;
-    pid_t pid; /* 0 while it is down */
+    int port_fd; /* keeps the system from giving the port to another while the server is down */
+    pid_t pid;   /* 0 while it is down */
 };
 
 /* Puts a free port and a scratch folder in place of {port} and {dir} in `command`, which ends with
