@@ -60,6 +60,8 @@ static enum status cmd_psubscribe(struct call *call) {
 }
 
 static enum status cmd_ssubscribe(struct call *call) {
+    if (call->client->may_block && !call->may_block) /* in a transaction */
+        return call_fail(call, "ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client");
     return subscribe(call, SUBSCRIBE_SHARD);
 }
 

@@ -107,6 +107,12 @@ def test_directives_without_meaning_are_named_once(make_server, conf):
     assert (server.log.count(" hz"), server.log.count("activedefrag")) == (1, 1)
 
 
+def test_config_get_tells_how_cairn_behaves_whatever_was_asked_for(make_server):
+    server = make_server(lazyfree_lazy_expire="no")
+    assert settings(server, "lazyfree-lazy-expire", "tls-port", "repl-timeout") == {
+        "lazyfree-lazy-expire": "yes", "tls-port": "0"}
+
+
 @pytest.mark.redis
 def test_every_directive_of_redis_is_known(make_server, redis_server, conf):
     own = {"dir", "port", "replicaof", "slaveof"}

@@ -8,8 +8,27 @@
 #include "tools/server/config_rewrite.h"
 #include "tools/server/directives.h"
 
-/* Not settings, but tools ask for them, and this is how cairn behaves. */
-static const char *const facts[][2] = {{"io-threads", "1"}, {"cluster-enabled", "no"}};
+/* Not settings, but tools ask for them, and this is how cairn behaves whatever they are set to. */
+static const char *const facts[][2] = {
+    {"aclfile", ""},
+    {"aof-load-truncated", "yes"},
+    {"cluster-enabled", "no"},
+    {"hz", "20"}, /* sweeps for expired keys */
+    {"io-threads", "1"},
+    {"latency-monitor-threshold", "0"},
+    {"latency-tracking", "no"},
+    {"lazyfree-lazy-eviction", "yes"},
+    {"lazyfree-lazy-expire", "yes"},
+    {"lazyfree-lazy-server-del", "yes"},
+    {"lazyfree-lazy-user-del", "yes"},
+    {"lazyfree-lazy-user-flush", "yes"},
+    {"maxmemory-clients", "0"},
+    {"min-replicas-to-write", "0"},
+    {"no-appendfsync-on-rewrite", "no"},
+    {"replicaof", ""},
+    {"slaveof", ""},
+    {"tls-port", "0"},
+};
 
 /* Replies with the name and value if it is asked for, and returns how many pairs that made. */
 static size_t reply_if_wanted(struct call *call, const char *name, struct slice value) {
@@ -157,7 +176,9 @@ static enum status cmd_rewrite(struct call *call) {
 static const struct command subcommands[] = {
     {.name = "get", .run = cmd_get, .arity = -3, .flags = CMD_OPERATOR, .syntax = "parameter...",
      .summary = "Gives the settings whose names match any of the patterns.",
-     .difference = "Directives that have no meaning in cairn are not listed."},
+     .difference = "Most directives that have no meaning in cairn are not listed. A few, such as "
+                   "`hz` and `lazyfree-lazy-expire`, give the value that describes cairn, "
+                   "whatever they were set to."},
     {.name = "resetstat", .run = cmd_resetstat, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
      .summary = "Sets INFO's counters back to zero."},
     {.name = "rewrite", .run = cmd_rewrite, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
