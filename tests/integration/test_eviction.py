@@ -133,8 +133,8 @@ def test_memory_usage_follows_the_size_of_a_value(client):
 def test_object_tells_frequency_or_idle_time_by_policy(client):
     client("SET", "k", "v")
     wait_until(lambda: client("OBJECT", "IDLETIME", "k") >= 1)
-    client("TOUCH", "k")
-    assert client("OBJECT", "IDLETIME", "k") == 0
+    touch_and_ask = [("MULTI",), ("TOUCH", "k"), ("OBJECT", "IDLETIME", "k"), ("EXEC",)]
+    assert client.pipeline(touch_and_ask)[-1] == [1, 0]
     assert "not selected" in client.error("OBJECT", "FREQ", "k")
     client("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu", "lfu-log-factor", 0,
            "lfu-decay-time", 0)

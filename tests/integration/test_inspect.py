@@ -86,7 +86,8 @@ def server(make_server):
 def peer(request, make_server):
     if not peer_program(f"{request.param}-server").exists():
         pytest.skip(f"{request.param} is not installed: tools/install-peers")
-    return make_server(kind=RedisServer, peer=request.param, appendonly="yes",
+    # Under `everysec` a peer may reply before it has written to its file.
+    return make_server(kind=RedisServer, peer=request.param, appendonly="yes", appendfsync="always",
                        aof_timestamp_enabled="yes")
 
 

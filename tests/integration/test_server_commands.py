@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.support import ReplyError, RedisServer, run_tool, wait_until
+from tests.support.client import parse_info
 from tests.support.programs import ROOT
 
 SAME_AS_REDIS = """
@@ -16,6 +17,7 @@ config set maxmemory 0 maxmemory 0; config set databases 3; config set dir /; co
 config set dbfilename x; config set daemonize yes; config foo; config resetstat
 config set timeout -1; config set loglevel x; config set protected-mode x
 config get MAXMEMORY; config get timeout timeou?; config get io-threads; config get nothing
+config get maxmemory-clients; config get tls-port; config get replicaof
 config set client-output-buffer-limit "foo 1 1 1"; config set client-output-buffer-limit "normal 1"
 config set client-output-buffer-limit "normal x 1 1"
 config set client-output-buffer-limit "replica 1mb 1k 5"; config get client-output-buffer-limit
@@ -41,6 +43,7 @@ command getkeys object encoding k; command list x; command list filterby x y
 command list filterby pattern config|r?w*; command list filterby module x
 command info foo get|x; command docs foo
 multi; monitor; waitaof 0 1 0; exec; multi; save; exec; multi; shutdown; discard
+multi; ssubscribe c; exec
 config set requirepass p; ping; reset; ping; hello; hello 3; auth x; hello 2 auth default x; auth p
 """
 
@@ -76,7 +79,8 @@ def test_info_and_client_list_use_only_the_names_of_redis(make_server, client):
 def test_info_divides_memory_as_memory_stats_does(server):
     client = server.client(3)
     client.pipeline(("SET", key, 1) for key in range(10_000))
-    info, stats = client.info("memory"), client("MEMORY", "STATS")
+    text, stats = client.pipeline([("MULTI",), ("INFO",), ("MEMORY", "STATS"), ("EXEC",)])[-1]
+    info = parse_info(text)
     assert info["used_memory_overhead"] == stats[b"overhead.total"] > 0
     assert info["used_memory_overhead"] + info["used_memory_dataset"] == info["used_memory"]
     assert 0 < float(info["used_memory_peak_perc"].removesuffix("%")) <= 100
@@ -190,14 +194,13 @@ def test_client_reply_drops_replies_but_runs_the_commands(client):
     assert [client.read() for _ in range(4)] == [1, 3, "OK", 5]
 
 
-def test_an_idle_client_times_out_but_a_waiting_one_does_not(make_server):
-    server = make_server(timeout=1)
-    blocked, subscriber, idle = server.client(), server.client(), server.client()
-    blocked.send("BLPOP", "k", 0)
+def test_an_idle_client_times_out_but_a_waiting_one_does_not(server, client, block):
+    blocked, subscriber = block("BLPOP", "k", 0), server.client(3)
     subscriber("SUBSCRIBE", "c")
-    idle("PING")
-    assert idle.read_until_closed() == b""
-    assert server.client().info("clients")["connected_clients"] == 3
+    client("CONFIG", "SET", "timeout", 1)
+    assert client.read_until_closed() == b""
+    assert subscriber("RPUSH", "k", "v") == 1
+    assert blocked.read() == [b"k", b"v"]
 
 
 def test_monitor_shows_each_command_once(server, client):

@@ -54,6 +54,13 @@ def to_value(frame: Frame) -> Any:
     return payload
 
 
+def parse_info(reply: bytes) -> dict[str, Any]:
+    """INFO's fields, whole numbers as int and the rest as str."""
+    lines = reply.decode(errors="surrogateescape").splitlines()
+    fields = (line.split(":", 1) for line in lines if line and not line.startswith("#"))
+    return {name: int(text) if text.removeprefix("-").isdigit() else text for name, text in fields}
+
+
 class Client:
     def __init__(self, address: int | Path, protocol: int = 2) -> None:
         """Connects to a port on 127.0.0.1, or to a Unix socket."""
@@ -129,8 +136,4 @@ class Client:
         return [to_value(frame) for frame in self.exchange(b"".join(requests), len(requests))]
 
     def info(self, *sections: str) -> dict[str, Any]:
-        """INFO's fields, whole numbers as int and the rest as str."""
-        lines = self("INFO", *sections).decode(errors="surrogateescape").splitlines()
-        fields = (line.split(":", 1) for line in lines if line and not line.startswith("#"))
-        return {name: int(text) if text.removeprefix("-").isdigit() else text
-                for name, text in fields}
+        return parse_info(self("INFO", *sections))
