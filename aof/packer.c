@@ -5,6 +5,7 @@
 enum {
     MIN_SIZE = 512,
     MAX_SIZE = 64 * MIB, /* bounds the packer's memory and a reader's */
+    HASTE = 2, /* On JSON this takes a tenth less time than 1, for a twentieth more bytes. */
     REST_FACTOR = 256,
     MAX_REST = 256 * MIB,
 };
@@ -18,7 +19,7 @@ struct slice aof_pack(struct aof_packer *packer, struct slice bytes) {
     size_t room = bytes.size / 2;
     buffer_reset(&packer->packed, MAX(2 * room, MIB));
     char *to = (char *)buffer_reserve(&packer->packed, room);
-    int size = LZ4_compress_default((const char *)bytes.data, to, (int)bytes.size, (int)room);
+    int size = LZ4_compress_fast((const char *)bytes.data, to, (int)bytes.size, (int)room, HASTE);
     if (size > 0) return slice_make(to, (size_t)size);
     packer->resting_bytes = MIN(bytes.size * REST_FACTOR, MAX_REST);
     return bytes;
