@@ -12,7 +12,8 @@ enum {
     MAX_RESERVE_STEP = 16 * MIB,
     MIN_ZERO_STEP = 8 * KIB,
     MAX_ZERO_STEP = 256 * KIB,
-    SMALL_FRAME_SIZE = 16 * KIB,
+    ZEROED_FRAMES = 20, /* if they need a longer step than that */
+    SMALL_FRAME_SIZE = 64 * KIB,
 };
 
 enum status aof_appender_create(struct aof_appender *a, struct fs *fs,
@@ -71,7 +72,8 @@ enum status aof_appender_trim(struct aof_appender *a, struct error *err) {
 /* The first write to a reserved block changes the file system's own records, which a sync must then
  * write too. Zeros written ahead of small frames pay that once for many syncs. */
 static enum status zero_ahead(struct aof_appender *a, uint64_t frame_end, struct error *err) {
-    uint64_t step = MIN(MAX(a->size, MIN_ZERO_STEP), MAX_ZERO_STEP);
+    uint64_t step =
+        MIN(MAX(a->size, MIN_ZERO_STEP), MAX(ZEROED_FRAMES * a->usual_size, MAX_ZERO_STEP));
     size_t size = MIN(step, a->reserved - frame_end);
     void *zeros = mem_zalloc(size);
     enum status st = file_write(a->file, frame_end, slice_make(zeros, size), err);
