@@ -18,7 +18,7 @@ function(cairn_layer name)
 
   add_library(cairn_${name} STATIC ${sources})
   target_include_directories(cairn_${name} PUBLIC ${view})
-  # So that debuggers and coverage reports know a header by one name.
+  # So that debuggers know a header by one name.
   target_compile_options(cairn_${name} PUBLIC -ffile-prefix-map=${view}=${PROJECT_SOURCE_DIR})
   target_link_libraries(cairn_${name} PUBLIC ${arg_USES})
 endfunction()

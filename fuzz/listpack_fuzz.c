@@ -57,6 +57,8 @@ static void try_as_listpack(struct slice input) {
     for (size_t at = LISTPACK_FIRST; at < listpack_end(lp);) {
         struct integer_text room;
         struct element e = listpack_take(lp, &at), reread = element_of(element_text(e, &room));
+        int64_t number;
+        FUZZ_CHECK(element_is_integer(e) == parse_int64(element_text(e, &room), &number));
         *ARRAY_PUSH(&model, struct element) = e;
         listpack_append(&rebuilt, &reread, 1);
     }
@@ -106,7 +108,9 @@ static void try_as_script(struct slice input) {
         for (size_t i = 0; i < count; i++) added[i] = take_element(&script, long_text);
         if (count > 0) check_find(lp, &model, added[0]);
 
-        listpack_splice(&lp, listpack_seek(lp, index), removed, added, count);
+        size_t at = listpack_seek(lp, index);
+        if (removed != 1 || count != 1 || !listpack_overwrite(lp, at, added[0]))
+            listpack_splice(&lp, at, removed, added, count);
         splice_model(&model, index, removed, added, count);
     }
     check_against(lp, &model);

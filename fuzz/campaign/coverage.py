@@ -1,6 +1,5 @@
 """Measures how much of its target a harness's corpus reaches, with llvm-cov."""
 import glob
-import json
 import os
 import re
 import subprocess
@@ -38,20 +37,18 @@ def measure(harness: Harness, plan: Plan, report: Path) -> Coverage | None:
         return None
     run_checked("llvm-profdata", "merge", "-sparse", raw, "-o", profile)
 
-    # llvm-cov matches names literally, and a file may have been compiled through a link.
+    # A header has a name for each link that it was included through, and counts once.
     subject = [program, f"-instr-profile={profile}"]
-    summaries = []
-    exported = json.loads(run_checked("llvm-cov", "export", "-summary-only", *subject))
-    for file in exported["data"][0]["files"]:
-        if any(map(Path(file["filename"]).resolve().is_relative_to, plan.targets)):
-            summaries.append(file["summary"])
-        else:
-            subject.append(f"-ignore-filename-regex=^{re.escape(file['filename'])}$")
+    reached: dict[str, dict[tuple[Path, str], bool]] = {"DA": {}, "BRDA": {}}
+    exported = run_checked("llvm-cov", "export", "-format=lcov", "-skip-functions", *subject)
+    for name, records in re.findall(r"^SF:(.*?)\n(.*?)^end_of_record", exported, re.M | re.S):
+        file = Path(name).resolve()
+        if not any(map(file.is_relative_to, plan.targets)):
+            subject.append(f"-ignore-filename-regex=^{re.escape(name)}$")
+            continue
+        for kind, place, count in re.findall(r"^(DA|BRDA):(.*),(.*)$", records, re.M):
+            reached[kind][file, place] = reached[kind].get((file, place)) or count not in ("0", "-")
     run_checked("llvm-cov", "show", "-format=html", "-show-branches=count",
                 f"-output-dir={report}", *subject)
-
-    def share(kind: str) -> Share:
-        return Share(sum(summary[kind]["covered"] for summary in summaries),
-                     sum(summary[kind]["count"] for summary in summaries))
-
-    return Coverage(share("lines"), share("branches"), report / "index.html")
+    lines, branches = (Share(sum(places.values()), len(places)) for places in reached.values())
+    return Coverage(lines, branches, report / "index.html")
