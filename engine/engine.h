@@ -68,9 +68,10 @@ struct engine {
     struct effects effects;
     uint64_t changes; /* to keys, ever; the `save` rules count these */
 
-    int64_t clock_us; /* Unix time, as the host last set it */
-    int64_t now_ms;   /* the same, but frozen while an atomic unit runs */
-    bool replaying;   /* then nothing expires, and no limit applies */
+    int64_t clock_us;  /* Unix time, as the host last set it */
+    int64_t now_ms;    /* the same, but frozen while an atomic unit runs */
+    int64_t steady_us; /* never steps back; for durations. The host sets it with the time. */
+    bool replaying;    /* then nothing expires, and no limit applies */
 
     struct hash_secret secret;
     struct value_env env;

@@ -93,6 +93,7 @@ struct engine *store_engine(const struct store *s) {
 
 void store_set_time(struct store *s) {
     engine_set_time(s->engine, clock_wall_us(s->platform.clock));
+    s->engine->steady_us = clock_steady_us(s->platform.clock);
 }
 
 enum status store_note_failure(struct store *s, enum status st, struct error *err) {
