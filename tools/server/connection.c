@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 
 #include "engine/base/alloc.h"
 #include "engine/client/blocking.h"
@@ -37,8 +35,8 @@ void connection_set_label(char **label, struct slice text) {
 }
 
 static void refuse(struct server *s, int fd, const char *reply) {
-    send(fd, reply, strlen(reply), MSG_NOSIGNAL);
-    close(fd);
+    s->transport->send(s->transport, fd, slice_of(reply));
+    s->transport->close(s->transport, fd);
     s->stats.rejected_connections++;
 }
 
@@ -56,7 +54,6 @@ static void admit(struct server *s, int fd, const union address *peer) {
         refuse(s, fd, too_many_clients);
         return;
     }
-    if (peer->any.sa_family != AF_UNIX) socket_tune(fd, s->settings->tcp_keepalive);
     struct link *links[] = {&c->noted, &c->held, &c->ready, &c->waiting, &c->monitor};
     for (size_t i = 0; i < COUNT_OF(links); i++) link_init(links[i]);
     client_init(&c->client, s->engine);
@@ -73,8 +70,7 @@ void connection_accept(struct server *s, int listener_fd) {
     const struct server_settings *settings = s->settings;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         union address peer = {0};
-        int fd = accept4(listener_fd, &peer.any, &(socklen_t){sizeof peer},
-                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = s->transport->accept(s->transport, listener_fd, settings, &peer);
         if (fd < 0) {
             if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return;
             logger_write(&s->log, LEVEL_WARNING, "Cannot accept a client: %s", strerror(errno));
@@ -123,7 +119,7 @@ void connection_close(struct server *s, struct connection *c, const char *reason
     if (s->settings->loglevel <= LEVEL_VERBOSE)
         logger_write(&s->log, LEVEL_VERBOSE, "Closed %s: %s", connection_peer_text(s, c).text,
                      reason);
-    close(retire(s, c));
+    s->transport->close(s->transport, retire(s, c));
 }
 
 void connection_free_closed(struct server *s) {

@@ -4,7 +4,6 @@
 #include "engine/client/client.h"
 #include "tools/server/resp.h"
 #include "tools/server/server.h"
-#include "tools/server/sockets.h"
 
 enum { BACK_PRESSURE_BYTES = 1024 * 1024 };
 

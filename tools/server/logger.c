@@ -14,7 +14,8 @@ enum status logger_open(struct logger *l, const struct config *config, struct er
     static const int facilities[] = {LOG_USER,   LOG_LOCAL0, LOG_LOCAL1, LOG_LOCAL2, LOG_LOCAL3,
                                      LOG_LOCAL4, LOG_LOCAL5, LOG_LOCAL6, LOG_LOCAL7};
     const struct server_settings *settings = &config->server;
-    *l = (struct logger){settings, config_resolve_path(config, settings->logfile)};
+    *l = (struct logger){.settings = settings,
+                         .path = config_resolve_path(config, settings->logfile)};
     if (settings->syslog_enabled)
         openlog(settings->syslog_ident, LOG_PID, facilities[settings->syslog_facility]);
     if (!l->path[0]) return STATUS_OK;
@@ -33,7 +34,7 @@ enum status logger_open(struct logger *l, const struct config *config, struct er
 }
 
 void logger_close(struct logger *l) {
-    closelog();
+    if (l->path) closelog();
     mem_free(l->path);
 }
 
@@ -64,6 +65,9 @@ void logger_write(const struct logger *l, enum log_level level, const char *form
     va_end(arguments);
     for (size_t i = 0; i < line.size; i++)
         if (line.data[i] == '\n') line.data[i] = ' ';
-    write_line(l, level, buffer_string(&line));
+    if (l->path)
+        write_line(l, level, buffer_string(&line));
+    else if (l->sink.write)
+        l->sink.write(l->sink.context, level, buffer_string(&line));
     buffer_free(&line);
 }

@@ -7,9 +7,16 @@
 
 #include "tools/server/config.h"
 
+/* Takes each message, without a date or a line ending. */
+struct log_sink {
+    void (*write)(void *context, enum log_level level, const char *message); /* NULL drops them */
+    void *context;
+};
+
 struct logger {
     const struct server_settings *settings;
-    char *path; /* empty for the standard output */
+    char *path; /* empty for the standard output; NULL for `sink` */
+    struct log_sink sink;
 };
 
 /* Borrows `config`. Close it even after a failure. */

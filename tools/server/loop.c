@@ -1,7 +1,6 @@
 /* The event loop. A turn waits, serves whoever is ready in rounds, each followed by one log write
  * and its replies, and then gives the store its time. */
 #include <errno.h>
-#include <sys/epoll.h>
 
 #include "engine/keyspace/eviction.h"
 #include "tools/server/output.h"
@@ -91,14 +90,13 @@ static void serve_ready(struct server *s, struct round *round) {
 static int take_turn(struct server *s, struct round *round, int wait_ms) {
     struct epoll_event events[EVENTS_PER_TURN];
     bool has_work = !link_alone(&s->ready) || !link_alone(&s->noted);
-    struct poll_request request = {.epoll_fd = s->epoll_fd,
-                                   .events = events,
-                                   .event_room = EVENTS_PER_TURN,
-                                   .wait_ms = has_work ? 0 : wait_ms,
-                                   .window_us = s->settings->busy_poll_us};
-    int count = poller_wait(&s->poller, request);
+    struct transport_wait request = {.events = events,
+                                     .event_room = EVENTS_PER_TURN,
+                                     .wait_ms = has_work ? 0 : wait_ms,
+                                     .busy_poll_us = s->settings->busy_poll_us};
+    int count = s->transport->wait(s->transport, request);
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
-    s->now_ms = clock_steady_ms(&system_clock);
+    s->now_ms = clock_steady_ms(s->platform.clock);
     s->stats.turns++;
 
     finish_blocked_leavers(s, events, count);
@@ -162,6 +160,7 @@ static bool has_room(void *context, struct client *client) {
 /* A script has run for too long: one turn for the other clients, on a round of their own. */
 static void on_interrupt(void *context) {
     struct server *s = context;
+    if (s->stopped) return; /* Inside another program, which cannot exit, the script runs on. */
     if (!s->interrupt_round) s->interrupt_round = round_new(s);
     s->busy = s->current;
     round_yield(s->round);
@@ -172,7 +171,7 @@ static void on_interrupt(void *context) {
     bool loses_nothing = store_info(s->store).logging == AOF_ON;
     if (s->shutdown.pending && (loses_nothing || s->shutdown.checkpoint == STORE_NO_SAVE))
         shut_down(s);
-    if (s->stopped) server_exit(s);
+    if (s->stopped && s->process.is_ours) server_exit(s);
     s->current = s->busy;
     s->busy = NULL;
 }
@@ -182,19 +181,23 @@ static void on_script_log(void *context, unsigned level, struct slice text) {
     logger_write(&s->log, (enum log_level)level, "%.*s", SLICE_ARGS(text));
 }
 
+struct engine_listener server_engine_listener(struct server *s) {
+    return (struct engine_listener){.context = s,
+                                    .wake = on_wake,
+                                    .has_room = has_room,
+                                    .interrupt = on_interrupt,
+                                    .log = on_script_log};
+}
+
+void server_turn(struct server *s) {
+    if (s->now_ms >= s->next_chores_ms) do_chores(s);
+    s->wait_ms = take_turn(s, s->round, s->wait_ms);
+    if (s->shutdown.pending && !s->stopped) shut_down(s);
+    connection_free_closed(s);
+}
+
 enum status server_run(struct server *s, struct error *err) {
-    s->engine->listener = (struct engine_listener){.context = s,
-                                                   .wake = on_wake,
-                                                   .has_room = has_room,
-                                                   .interrupt = on_interrupt,
-                                                   .log = on_script_log};
-    s->now_ms = clock_steady_ms(&system_clock);
-    for (int wait_ms = 0; !s->stopped;) {
-        if (s->now_ms >= s->next_chores_ms) do_chores(s);
-        wait_ms = take_turn(s, s->round, wait_ms);
-        if (s->shutdown.pending && !s->stopped) shut_down(s);
-        connection_free_closed(s);
-    }
+    while (!s->stopped) server_turn(s);
     *err = s->error;
     return s->failure;
 }

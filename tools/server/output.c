@@ -1,7 +1,6 @@
 #include "tools/server/output.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 
 #include "tools/server/monitor.h"
 
@@ -65,7 +64,8 @@ static void drop_sent(struct connection *c) {
 
 static void transmit(struct server *s, struct connection *c) {
     const uint8_t *from = c->client.reply.bytes.data + c->sent;
-    ssize_t size = send(c->source.fd, from, c->sendable - c->sent, MSG_NOSIGNAL);
+    ssize_t size =
+        s->transport->send(s->transport, c->source.fd, slice_make(from, c->sendable - c->sent));
     if (size < 0) {
         if (errno != EAGAIN && errno != EINTR) connection_close(s, c, strerror(errno));
         return;

@@ -39,7 +39,7 @@ static void fill_standard_streams(void) {
 
 enum status process_open(struct process *p, const struct server_settings *settings,
                          struct error *err) {
-    *p = (struct process){.signal_fd = -1, .parent_fd = -1};
+    *p = (struct process){.is_ours = true, .signal_fd = -1, .parent_fd = -1};
     p->supervised = settings->supervised != SUPERVISED_NO && getenv("NOTIFY_SOCKET");
     fill_standard_streams();
     if (settings->daemonize && !p->supervised) {
@@ -83,6 +83,7 @@ static void release_parent(struct process *p, const struct logger *log) {
 
 void process_announce_ready(struct process *p, const struct config *config,
                             const struct logger *log) {
+    if (!p->is_ours) return;
     if (config->server.pidfile[0]) write_pid_file(p, config, log);
     if (p->parent_fd >= 0) release_parent(p, log);
     if (config->server.supervised == SUPERVISED_SYSTEMD && !p->supervised)
@@ -98,16 +99,17 @@ void process_notify(const struct process *p, const char *state) {
 void process_close(struct process *p) {
     if (p->pid_path) unlink(p->pid_path);
     mem_free(p->pid_path);
-    if (p->signal_fd >= 0) close(p->signal_fd);
+    if (p->is_ours && p->signal_fd >= 0) close(p->signal_fd);
 }
 
 const char *process_take_signal(const struct process *p) {
     struct signalfd_siginfo info;
-    if (read(p->signal_fd, &info, sizeof info) != sizeof info) return NULL;
+    if (!p->is_ours || read(p->signal_fd, &info, sizeof info) != sizeof info) return NULL;
     return info.ssi_signo == SIGINT ? "SIGINT" : "SIGTERM";
 }
 
-int64_t process_make_room_for_clients(int64_t wanted) {
+int64_t process_make_room_for_clients(const struct process *p, int64_t wanted) {
+    if (!p->is_ours) return wanted;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = MAX(files.rlim_cur, MIN((rlim_t)wanted + RESERVED_FILES, files.rlim_max));

@@ -4,7 +4,9 @@
 
 #include "tools/server/logger.h"
 
+/* All zeros is for a server inside another program, which leaves the process alone. */
 struct process {
+    bool is_ours;
     int signal_fd; /* readable once SIGTERM or SIGINT has come */
     int parent_fd; /* a daemon's parent waits for a byte on this; otherwise -1 */
     bool supervised;
@@ -24,5 +26,5 @@ void process_close(struct process *p);
 /* "SIGTERM" or "SIGINT" if one has come since the last call, or NULL. */
 const char *process_take_signal(const struct process *p);
 /* Raises the limit on open files toward what `wanted` clients need, and returns how many fit. */
-int64_t process_make_room_for_clients(int64_t wanted);
+int64_t process_make_room_for_clients(const struct process *p, int64_t wanted);
 size_t process_resident_bytes(void);

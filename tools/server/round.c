@@ -130,7 +130,7 @@ static inline void run_request(struct round *r, struct connection *c, const stru
     if (UNLIKELY(elapsed_ns > STALE_CLOCK_NS)) store_set_time(s->store);
     if (UNLIKELY(slowlog_wants(s->settings, elapsed_ns))) {
         slowlog_record(s, request, elapsed_ns);
-        *ticks = stopwatch_ticks();
+        *ticks = stopwatch_ticks(&s->stopwatch);
     }
 }
 
@@ -143,7 +143,7 @@ static void run_batch(struct round *r) {
         dispatch_prepare(s->engine, r->batch, r->batch_size);
     }
 
-    uint64_t ticks = stopwatch_ticks();
+    uint64_t ticks = stopwatch_ticks(&s->stopwatch);
     for (r->next = 0; r->next < r->batch_size;) {
         const uint8_t *start = r->starts[r->next];
         const struct request *request = &r->batch[r->next++];
@@ -221,7 +221,7 @@ static void take_requests(struct round *r, struct connection *c) {
 
 /* Returns how many bytes came. */
 static size_t receive(struct server *s, struct connection *c, uint8_t *to, size_t room) {
-    ssize_t size = recv(c->source.fd, to, room, 0);
+    ssize_t size = s->transport->recv(s->transport, c->source.fd, to, room);
     if (size == 0) c->input_ended = true;
     if (size < 0 && errno != EAGAIN && errno != EINTR) connection_close(s, c, strerror(errno));
     if (size <= 0) return 0;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "engine/base/alloc.h"
@@ -13,6 +12,7 @@
 #include "tools/server/commands/families.h"
 #include "tools/server/connection.h"
 #include "tools/server/round.h"
+#include "tools/server/sockets.h"
 
 enum { PROGRESS_INTERVAL_MS = 1000 };
 
@@ -22,7 +22,7 @@ struct config_view server_config(const struct server *s) {
 
 bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events) {
     struct epoll_event event = {.events = events, .data.ptr = source};
-    return epoll_ctl(s->epoll_fd, operation, source->fd, &event) == 0;
+    return s->transport->watch(s->transport, operation, source->fd, event) == 0;
 }
 
 void server_set_accepting(struct server *s, bool accepting) {
@@ -43,7 +43,7 @@ static void show_progress(void *context, const struct progress *progress) {
         logger_write(&s->log, LEVEL_WARNING, "Received %s while loading; exiting", signal);
         server_exit(s);
     }
-    int64_t now_ms = clock_steady_ms(&system_clock);
+    int64_t now_ms = clock_steady_ms(s->platform.clock);
     if (now_ms < s->next_progress_ms) return;
     s->next_progress_ms = now_ms + PROGRESS_INTERVAL_MS;
     logger_write(&s->log, LEVEL_NOTICE, "Still %s: %s of %s", progress->activity,
@@ -70,7 +70,7 @@ static void log_start(const struct server *s) {
 }
 
 static enum status fit_clients(struct server *s, struct error *err) {
-    int64_t room = process_make_room_for_clients(s->settings->maxclients);
+    int64_t room = process_make_room_for_clients(&s->process, s->settings->maxclients);
     if (room < 1)
         return error_set(err, STATUS_IO, "the limit on open files (ulimit -n) is too low to serve");
     if (room < s->settings->maxclients)
@@ -93,7 +93,7 @@ static enum status listen_tcp(struct server *s, struct error *err) {
         bool optional = word.data[0] == '-';
         char *host = mem_copy_string(slice_after(word, optional));
         int fd;
-        enum status st = socket_listen_tcp(host, s->settings, &fd, err);
+        enum status st = s->transport->listen_tcp(s->transport, host, s->settings, &fd, err);
         mem_free(host);
         if (st == STATUS_OK)
             add_listener(s, fd);
@@ -110,7 +110,7 @@ static enum status listen_unix(struct server *s, struct error *err) {
     if (!s->settings->unixsocket[0]) return STATUS_OK;
     char *path = config_resolve_path(s->config, s->settings->unixsocket);
     int fd;
-    enum status st = socket_listen_unix(path, s->settings, &fd, err);
+    enum status st = s->transport->listen_unix(s->transport, path, s->settings, &fd, err);
     if (st != STATUS_OK) {
         mem_free(path);
         return st;
@@ -125,7 +125,9 @@ static enum status open_store(struct server *s, struct error *err) {
         .settings = &s->config->store,
         .engine_settings = &s->config->engine,
         .observer = {.context = s, .log = log_for_store, .progress = show_progress},
-        .redis_dir = s->config->dir_given ? NULL : ".", /* which is Redis's default */
+        .redis_dir = s->config->dir_given || s->fs ? NULL : ".", /* which is Redis's default */
+        .platform = &s->platform,
+        .fs = s->fs,
     };
     s->next_progress_ms = s->started_ms + PROGRESS_INTERVAL_MS;
     struct store *store;
@@ -133,6 +135,8 @@ static enum status open_store(struct server *s, struct error *err) {
     if (st != STATUS_OK) return st;
     s->store = store;
     s->engine = store_engine(store);
+    s->engine->listener = server_engine_listener(s);
+    s->now_ms = clock_steady_ms(s->platform.clock);
     server_add_commands(s->engine->registry);
     return STATUS_OK;
 }
@@ -140,9 +144,8 @@ static enum status open_store(struct server *s, struct error *err) {
 static enum status watch_sources(struct server *s, struct error *err) {
     s->store_source = (struct source){SOURCE_STORE, store_wake_fd(s->store)};
     s->signal_source = (struct source){SOURCE_SIGNAL, s->process.signal_fd};
-    s->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    bool fine = s->epoll_fd >= 0 && server_watch(s, EPOLL_CTL_ADD, &s->store_source, EPOLLIN) &&
-                server_watch(s, EPOLL_CTL_ADD, &s->signal_source, EPOLLIN);
+    bool fine = server_watch(s, EPOLL_CTL_ADD, &s->store_source, EPOLLIN) &&
+                (!s->process.is_ours || server_watch(s, EPOLL_CTL_ADD, &s->signal_source, EPOLLIN));
     for (size_t i = 0; fine && i < s->listener_count; i++)
         fine = server_watch(s, EPOLL_CTL_ADD, &s->listeners[i], EPOLLIN);
     return fine ? STATUS_OK : error_from_errno(err, errno, "cannot set up epoll");
@@ -151,7 +154,7 @@ static enum status watch_sources(struct server *s, struct error *err) {
 static void log_ready(const struct server *s) {
     struct buffer places = {0};
     for (size_t i = 0; i < s->listener_count; i++) {
-        union address own = socket_own_address(s->listeners[i].fd);
+        union address own = s->transport->own_address(s->transport, s->listeners[i].fd);
         buffer_printf(&places, "%s%s", i ? ", " : "",
                       own.any.sa_family == AF_UNIX ? s->unix_path : address_format(&own, "").text);
     }
@@ -160,13 +163,13 @@ static void log_ready(const struct server *s) {
     buffer_free(&places);
 }
 
-static void init_state(struct server *s, struct config *config) {
+static void init_state(struct server *s, struct config *config, struct platform platform) {
     *s = (struct server){
         .config = config,
         .settings = &config->server,
-        .epoll_fd = -1,
-        .stopwatch = stopwatch_start(),
-        .started_ms = clock_steady_ms(&system_clock),
+        .platform = platform,
+        .stopwatch = stopwatch_start(platform.clock),
+        .started_ms = clock_steady_ms(platform.clock),
     };
     struct link *lists[] = {&s->connections, &s->noted,    &s->held,  &s->ready,
                             &s->waiting,     &s->monitors, &s->closed};
@@ -175,17 +178,27 @@ static void init_state(struct server *s, struct config *config) {
     s->round = round_new(s);
 
     uint8_t id[sizeof s->run_id / 2];
-    struct platform platform = platform_system();
     platform_random(&platform, id, sizeof id);
     for (size_t i = 0; i < sizeof id; i++) snprintf(s->run_id + 2 * i, 3, "%02x", id[i]);
 }
 
+static enum status take_over_process(struct server *s, struct error *err) {
+    enum status st = process_open(&s->process, s->settings, err);
+    if (st == STATUS_OK) st = logger_open(&s->log, s->config, err);
+    return st == STATUS_OK ? sockets_open(&s->transport, err) : st;
+}
+
 /* A port in use is found before a long load. The Unix socket and the pid file wait for the folder's
  * lock, so that a second server started by mistake leaves the first one's alone. */
-enum status server_open(struct server *s, struct config *config, struct error *err) {
-    init_state(s, config);
-    enum status st = process_open(&s->process, s->settings, err);
-    if (st == STATUS_OK) st = logger_open(&s->log, config, err);
+enum status server_open(struct server *s, struct config *config, const struct server_host *host,
+                        struct error *err) {
+    init_state(s, config, host ? *host->platform : platform_system());
+    if (host) {
+        s->transport = host->transport;
+        s->fs = host->fs;
+        s->log = (struct logger){.settings = s->settings, .sink = host->log};
+    }
+    enum status st = host ? STATUS_OK : take_over_process(s, err);
     if (st != STATUS_OK) return st;
     log_start(s);
 
@@ -201,8 +214,9 @@ enum status server_open(struct server *s, struct config *config, struct error *e
 }
 
 static void stop_listening(struct server *s) {
-    for (size_t i = 0; i < s->listener_count; i++) close(s->listeners[i].fd);
-    if (s->unix_path) unlink(s->unix_path);
+    for (size_t i = 0; i < s->listener_count; i++)
+        s->transport->close(s->transport, s->listeners[i].fd);
+    if (s->unix_path && s->process.is_ours) unlink(s->unix_path);
     mem_free(s->unix_path);
 }
 
@@ -213,10 +227,11 @@ void server_close(struct server *s) {
     connection_free_all(s, &sockets);
     store_close(s->store);
     process_close(&s->process);
-    for (size_t i = 0; i < ARRAY_COUNT(&sockets, int); i++) close(ARRAY_ITEMS(&sockets, int)[i]);
+    for (size_t i = 0; i < ARRAY_COUNT(&sockets, int); i++)
+        s->transport->close(s->transport, ARRAY_ITEMS(&sockets, int)[i]);
     buffer_free(&sockets);
 
-    if (s->epoll_fd >= 0) close(s->epoll_fd);
+    if (s->process.is_ours) sockets_close(s->transport);
     round_free(s->round);
     round_free(s->interrupt_round);
     slowlog_trim(&s->slowlog, 0);

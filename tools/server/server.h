@@ -1,10 +1,10 @@
 /* cairn-server: one thread that moves bytes between sockets and a store.
  *
  *   loop.c        waits for sockets, and takes the steps below in turn
- *   poller.c      does the waiting, without sleeping while requests come quickly
  *   round.c       reads from several connections, and runs their requests in batches
  *   output.c      sends the replies that the store's gate has released
  *   connection.c  accepts, limits and closes connections
+ *   transport.h   is all that they know of sockets; sockets.c has the system's
  *   commands/     the commands that concern the server rather than the data
  *
  * This file has the state that they share; server.c sets it up and takes it down. */
@@ -12,16 +12,16 @@
 
 #include "recovery/store.h"
 #include "tools/server/logger.h"
-#include "tools/server/poller.h"
 #include "tools/server/process.h"
 #include "tools/server/slowlog.h"
 #include "tools/server/stopwatch.h"
+#include "tools/server/transport.h"
 
 #define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
 
 enum { MAX_LISTENERS = 17, RATE_SAMPLES = 16 };
 
-/* Something that epoll watches. */
+/* Something that the transport watches. */
 struct source {
     enum { SOURCE_CONNECTION, SOURCE_LISTENER, SOURCE_STORE, SOURCE_SIGNAL } kind;
     int fd;
@@ -47,6 +47,15 @@ struct shutdown_request {
     enum store_final_checkpoint checkpoint;
 };
 
+/* What a server inside another program, such as a simulation, takes instead of the machine's. It
+ * has no signals, pid file or log file. The pointers are borrowed until server_close. */
+struct server_host {
+    struct transport *transport;
+    const struct platform *platform;
+    struct fs *fs; /* NULL to open `dir` */
+    struct log_sink log;
+};
+
 struct server {
     struct config *config; /* Its store and engine settings are those of start-up. */
     struct server_settings *settings;
@@ -55,8 +64,9 @@ struct server {
     struct store *store;
     struct engine *engine;
 
-    int epoll_fd;
-    struct poller poller;
+    struct platform platform;
+    struct fs *fs;
+    struct transport *transport;
     struct source listeners[MAX_LISTENERS], store_source, signal_source;
     size_t listener_count;
     char *unix_path; /* once the socket exists */
@@ -72,6 +82,7 @@ struct server {
     size_t connection_count;
 
     struct round *round, *interrupt_round;
+    int wait_ms;                /* how long the next turn may wait */
     struct connection *current; /* whose request is running */
     struct connection *busy;    /* whose script is interrupted, and must not be touched */
     int64_t heavy_until_ms;     /* the load counts as heavy for a while after a round fills up */
@@ -94,17 +105,23 @@ struct server {
     struct error error;
 };
 
-/* Listens, recovers the data and announces that it is ready. Borrows `config`. Close it even after
- * a failure. */
-MUST_USE enum status server_open(struct server *s, struct config *config, struct error *err);
-/* Serves until it is told to stop or the store fails. */
+/* Listens, recovers the data and announces that it is ready. Borrows `config`. Without a `host` it
+ * takes over the process. Close it even after a failure. */
+MUST_USE enum status server_open(struct server *s, struct config *config,
+                                 const struct server_host *host, struct error *err);
+/* One turn of the event loop, with one wait. Call it until `stopped` is set. */
+void server_turn(struct server *s);
+/* Takes turns until it is told to stop or the store fails. */
 MUST_USE enum status server_run(struct server *s, struct error *err);
+/* Unless it has stopped, this is as good as a kill. */
 void server_close(struct server *s);
 /* Ends the process from inside a callback, where there is no way back to main. */
 _Noreturn void server_exit(struct server *s);
 
+/* What the event loop wants to hear from the engine. */
+struct engine_listener server_engine_listener(struct server *s);
 /* The settings that are in use. */
 struct config_view server_config(const struct server *s);
-/* Adds, changes or removes what epoll watches for; `operation` is an EPOLL_CTL_*. */
+/* Adds, changes or removes what the transport watches for; `operation` is an EPOLL_CTL_*. */
 bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events);
 void server_set_accepting(struct server *s, bool accepting);

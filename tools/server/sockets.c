@@ -1,6 +1,5 @@
 #include "tools/server/sockets.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -9,33 +8,27 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "engine/base/alloc.h"
+#include "tools/server/poller.h"
+
 enum {
     SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
     KEEPALIVE_PROBES = 3,
     MAX_KEEPALIVE_S = 32767, /* the kernel's */
 };
 
-struct address_text address_format(const union address *a, const char *unix_path) {
-    struct address_text out;
-    char host[INET6_ADDRSTRLEN];
-    if (a->any.sa_family == AF_INET)
-        snprintf(out.text, sizeof out.text, "%s:%d",
-                 inet_ntop(AF_INET, &a->v4.sin_addr, host, sizeof host), ntohs(a->v4.sin_port));
-    else if (a->any.sa_family == AF_INET6)
-        snprintf(out.text, sizeof out.text, "[%s]:%d",
-                 inet_ntop(AF_INET6, &a->v6.sin6_addr, host, sizeof host), ntohs(a->v6.sin6_port));
-    else
-        snprintf(out.text, sizeof out.text, "%s:0", unix_path);
-    return out;
+struct sockets {
+    struct transport transport;
+    int epoll_fd;
+    struct poller poller;
+};
+
+static struct sockets *sockets_of(struct transport *t) {
+    return CONTAINER_OF(t, struct sockets, transport);
 }
 
-bool address_is_local(const union address *a) {
-    if (a->any.sa_family == AF_INET) return ntohl(a->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    if (a->any.sa_family == AF_INET6) return IN6_IS_ADDR_LOOPBACK(&a->v6.sin6_addr);
-    return a->any.sa_family == AF_UNIX;
-}
-
-union address socket_own_address(int fd) {
+static union address own_address(struct transport *t, int fd) {
+    (void)t;
     union address own = {0};
     getsockname(fd, &own.any, &(socklen_t){sizeof own});
     return own;
@@ -57,8 +50,9 @@ static int listen_at(const struct addrinfo *place, int backlog, int *fd) {
     return code;
 }
 
-enum status socket_listen_tcp(const char *host, const struct server_settings *settings, int *fd,
-                              struct error *err) {
+static enum status listen_tcp(struct transport *t, const char *host,
+                              const struct server_settings *settings, int *fd, struct error *err) {
+    (void)t;
     char port[8];
     snprintf(port, sizeof port, "%d", (uint16_t)settings->port);
     bool any = strcmp(host, "*") == 0 || strcmp(host, "::*") == 0;
@@ -86,8 +80,9 @@ static bool is_abandoned_socket(const struct sockaddr_un *address) {
     return abandoned;
 }
 
-enum status socket_listen_unix(const char *path, const struct server_settings *settings, int *fd,
-                               struct error *err) {
+static enum status listen_unix(struct transport *t, const char *path,
+                               const struct server_settings *settings, int *fd, struct error *err) {
+    (void)t;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address.sun_path)
         return error_set(err, STATUS_INVALID,
@@ -106,7 +101,7 @@ enum status socket_listen_unix(const char *path, const struct server_settings *s
     return st;
 }
 
-void socket_tune(int fd, int64_t keepalive_s) {
+static void tune_tcp(int fd, int64_t keepalive_s) {
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (keepalive_s == 0) return;
     int idle_s = (int)MIN(keepalive_s, MAX_KEEPALIVE_S);
@@ -114,4 +109,62 @@ void socket_tune(int fd, int64_t keepalive_s) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, MAX(idle_s / KEEPALIVE_PROBES, 1));
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+static int accept_one(struct transport *t, int listener, const struct server_settings *settings,
+                      union address *peer) {
+    (void)t;
+    int fd =
+        accept4(listener, &peer->any, &(socklen_t){sizeof *peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0 && peer->any.sa_family != AF_UNIX) tune_tcp(fd, settings->tcp_keepalive);
+    return fd;
+}
+
+static ssize_t receive(struct transport *t, int fd, void *to, size_t room) {
+    (void)t;
+    return recv(fd, to, room, 0);
+}
+
+static ssize_t transmit(struct transport *t, int fd, struct slice bytes) {
+    (void)t;
+    return send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+}
+
+static void close_one(struct transport *t, int fd) {
+    (void)t;
+    close(fd);
+}
+
+static int watch(struct transport *t, int operation, int fd, struct epoll_event event) {
+    return epoll_ctl(sockets_of(t)->epoll_fd, operation, fd, &event);
+}
+
+static int wait_for_events(struct transport *t, struct transport_wait request) {
+    return poller_wait(&sockets_of(t)->poller, sockets_of(t)->epoll_fd, request);
+}
+
+enum status sockets_open(struct transport **out, struct error *err) {
+    int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_fd < 0) return error_from_errno(err, errno, "cannot set up epoll");
+    struct sockets *sockets = mem_alloc(sizeof *sockets);
+    *sockets = (struct sockets){
+        .transport = {.listen_tcp = listen_tcp,
+                      .listen_unix = listen_unix,
+                      .accept = accept_one,
+                      .own_address = own_address,
+                      .recv = receive,
+                      .send = transmit,
+                      .close = close_one,
+                      .watch = watch,
+                      .wait = wait_for_events},
+        .epoll_fd = epoll_fd,
+    };
+    *out = &sockets->transport;
+    return STATUS_OK;
+}
+
+void sockets_close(struct transport *t) {
+    if (!t) return;
+    close(sockets_of(t)->epoll_fd);
+    mem_free(sockets_of(t));
 }

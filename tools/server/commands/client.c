@@ -102,7 +102,7 @@ static void append_flags(const struct connection *c, struct buffer *out) {
 }
 
 static struct address_text own_address_text(const struct server *s, const struct connection *c) {
-    union address own = socket_own_address(c->source.fd);
+    union address own = s->transport->own_address(s->transport, c->source.fd);
     return address_format(&own, s->unix_path);
 }
 

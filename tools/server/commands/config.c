@@ -100,7 +100,7 @@ static enum status set_one(struct call *call, struct slice name, struct slice va
 static enum status apply(struct call *call) {
     struct server *s = call_server(call);
     struct error err;
-    int64_t room = process_make_room_for_clients(s->settings->maxclients);
+    int64_t room = process_make_room_for_clients(&s->process, s->settings->maxclients);
     if (room < s->settings->maxclients) {
         error_set(&err, STATUS_INVALID,
                   "the limit on open files leaves room for %" PRId64 " clients", room);
