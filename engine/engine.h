@@ -55,7 +55,7 @@ struct engine_stats {
 /* While either reason holds, engine_tick changes no data, and a host that can make clients wait
  * keeps their writes back. */
 struct pause {
-    int64_t until_ms; /* CLIENT PAUSE */
+    int64_t until_ms; /* CLIENT PAUSE, on the steady clock */
     bool reads_too;
     bool for_checkpoint; /* which needs what is left of a small disk */
 };
@@ -68,10 +68,11 @@ struct engine {
     struct effects effects;
     uint64_t changes; /* to keys, ever; the `save` rules count these */
 
-    int64_t clock_us;  /* Unix time, as the host last set it */
-    int64_t now_ms;    /* the same, but frozen while an atomic unit runs */
-    int64_t steady_us; /* never steps back; for durations. The host sets it with the time. */
-    bool replaying;    /* then nothing expires, and no limit applies */
+    int64_t clock_us;    /* Unix time, as the host last set it */
+    int64_t now_ms;      /* the same, but frozen while an atomic unit runs */
+    int64_t steady_us;   /* never steps back; for durations. The host sets it with the time. */
+    int64_t set_back_ms; /* how far `now_ms` has stepped back, in all */
+    bool replaying;      /* then nothing expires, and no limit applies */
 
     struct hash_secret secret;
     struct value_env env;
@@ -104,11 +105,22 @@ void engine_free(struct engine *engine);
 /* Call before each batch of requests and each tick. */
 static inline void engine_set_time(struct engine *engine, int64_t unix_us) {
     engine->clock_us = unix_us;
-    if (!engine->running) engine->now_ms = unix_us / 1000;
+    if (engine->running) return;
+    engine->set_back_ms += MAX(engine->now_ms - unix_us / 1000, 0);
+    engine->now_ms = unix_us / 1000;
+}
+
+/* Timeouts and pauses go by this. The deadlines of keys and fields are Unix times. */
+static inline int64_t engine_steady_ms(const struct engine *engine) {
+    return engine->steady_us / 1000;
+}
+
+static inline bool engine_clients_are_paused(const struct engine *engine) {
+    return engine->pause.until_ms && engine_steady_ms(engine) < engine->pause.until_ms;
 }
 
 static inline bool engine_is_paused(const struct engine *engine) {
-    return engine->pause.for_checkpoint || engine->now_ms < engine->pause.until_ms;
+    return engine->pause.for_checkpoint || engine_clients_are_paused(engine);
 }
 
 /* Does under a millisecond of what is due: timeouts of blocked clients, expiry, eviction and

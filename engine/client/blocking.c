@@ -114,10 +114,12 @@ void blocking_interrupt(struct client *client, const char *error) {
 
 int64_t blocking_tick(struct engine *engine) {
     struct link *list = &engine->blocking->by_deadline;
+    int64_t steady_ms = engine_steady_ms(engine);
     while (!link_alone(list)) {
         const struct blocked *first = (struct blocked *)list->next;
         /* Past it, not at it: the clock is rounded down, and a wait must not end early. */
-        if (first->wait.deadline_ms >= engine->now_ms) return first->wait.deadline_ms + 1;
+        int64_t left_ms = first->wait.deadline_ms - steady_ms;
+        if (left_ms >= 0) return engine->now_ms + MIN(left_ms, (int64_t)INT32_MAX) + 1;
         blocking_interrupt(first->client, NULL);
     }
     return NO_DEADLINE;

@@ -12,7 +12,7 @@ void blocking_signal(struct blocking *b, uint32_t db, struct slice key);
 void blocking_signal_db(struct blocking *b, uint32_t db);
 /* Between atomic units: runs again the commands of those who wait for the keys that were noted. */
 void blocking_serve(struct engine *engine);
-/* Times out those who are due, and returns the next deadline. */
+/* Times out those who are due, and returns the Unix time at which to call again. */
 int64_t blocking_tick(struct engine *engine);
 
 /* Ends a client's wait as a timeout would or, unless it is NULL, with the reply `error`. */

@@ -54,9 +54,12 @@ bool arg_db(struct call *call, struct slice arg, struct db **db) {
 
 static bool timeout_to_deadline(struct call *call, int64_t timeout_ms, int64_t *deadline_ms) {
     if (timeout_ms < 0) return call_refuse(call, "ERR timeout is negative");
+    /* Redis's limit: the end must be a Unix time in milliseconds. */
     if (__builtin_add_overflow(timeout_ms, call->engine->now_ms, deadline_ms))
         return call_refuse(call, "ERR timeout is out of range");
-    if (timeout_ms == 0) *deadline_ms = NO_DEADLINE;
+    if (timeout_ms == 0 ||
+        __builtin_add_overflow(timeout_ms, engine_steady_ms(call->engine), deadline_ms))
+        *deadline_ms = NO_DEADLINE;
     return true;
 }
 

@@ -16,7 +16,8 @@ MUST_USE bool arg_long_double(struct call *call, struct slice arg, long double *
 MUST_USE bool arg_pattern(struct call *call, struct slice arg); /* Checks a glob's size. */
 MUST_USE bool arg_db(struct call *call, struct slice arg, struct db **db);
 
-/* A blocking command's timeout, in seconds with a fraction or in whole ms. 0 gives NO_DEADLINE. */
+/* A blocking command's timeout, in seconds with a fraction or in whole ms, as a deadline on the
+ * steady clock. 0 gives NO_DEADLINE. */
 MUST_USE bool arg_timeout_seconds(struct call *call, struct slice arg, int64_t *deadline_ms);
 MUST_USE bool arg_timeout_ms(struct call *call, struct slice arg, int64_t *deadline_ms);
 

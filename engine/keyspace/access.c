@@ -5,12 +5,18 @@ enum {
     FIRST_FREQUENCY = 5, /* so that a new key is not the first to go */
 };
 
+/* Unix time, so that replayed records keep their age, but as if the clock had never been set back:
+ * a use that lay in the future would count as the oldest of all. */
+static int64_t use_time_ms(const struct engine *engine) {
+    return engine->now_ms + engine->set_back_ms;
+}
+
 static uint32_t tick_at(int64_t time_ms) {
     return (uint32_t)((uint64_t)time_ms / ACCESS_TICK_MS) & ACCESS_MASK;
 }
 
 static uint16_t minute_now(const struct engine *engine) {
-    return (uint16_t)(engine->now_ms / 60000);
+    return (uint16_t)(use_time_ms(engine) / 60000);
 }
 
 static uint32_t used_now(const struct engine *engine, uint32_t frequency) {
@@ -18,11 +24,13 @@ static uint32_t used_now(const struct engine *engine, uint32_t frequency) {
 }
 
 uint32_t access_initial(const struct engine *engine) {
-    return access_counts_uses(engine) ? used_now(engine, FIRST_FREQUENCY) : tick_at(engine->now_ms);
+    return access_counts_uses(engine) ? used_now(engine, FIRST_FREQUENCY)
+                                      : tick_at(use_time_ms(engine));
 }
 
 int64_t access_idle_ms(const struct engine *engine, const struct entry *e) {
-    return (int64_t)((tick_at(engine->now_ms) - entry_access(e)) & ACCESS_MASK) * ACCESS_TICK_MS;
+    return (int64_t)((tick_at(use_time_ms(engine)) - entry_access(e)) & ACCESS_MASK) *
+           ACCESS_TICK_MS;
 }
 
 uint32_t access_frequency(const struct engine *engine, const struct entry *e) {
@@ -46,13 +54,13 @@ void access_note_use(struct engine *engine, struct entry *e, bool changing) {
     if (access_counts_uses(engine))
         count_use(engine, e);
     else
-        entry_set_access(e, tick_at(engine->now_ms));
+        entry_set_access(e, tick_at(use_time_ms(engine)));
 }
 
 void access_set_idle_ms(const struct engine *engine, struct entry *e, int64_t idle_ms) {
     int64_t longest_ms = (int64_t)(ACCESS_MASK / 2) * ACCESS_TICK_MS;
     if (!access_counts_uses(engine))
-        entry_set_access(e, tick_at(engine->now_ms - MIN(idle_ms, longest_ms)));
+        entry_set_access(e, tick_at(use_time_ms(engine) - MIN(idle_ms, longest_ms)));
 }
 
 void access_set_frequency(const struct engine *engine, struct entry *e, uint8_t frequency) {

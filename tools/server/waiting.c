@@ -54,12 +54,8 @@ static bool may_write(const struct request *request) {
            strcmp(command->name, "pfcount") == 0;
 }
 
-static bool clients_are_paused(const struct engine *engine) {
-    return engine->now_ms < engine->pause.until_ms;
-}
-
 bool waiting_out_pause(struct server *s, const struct request *request) {
-    bool asked_for = clients_are_paused(s->engine);
+    bool asked_for = engine_clients_are_paused(s->engine);
     if (!(asked_for && s->engine->pause.reads_too) && !may_write(request)) return false;
     begin(s, connection_of(request->client),
           (struct server_wait){.kind = asked_for ? WAIT_PAUSE : WAIT_CHECKPOINT});
@@ -81,13 +77,13 @@ static int64_t attend_to_sync(struct server *s, struct connection *c, int64_t no
 
 static int64_t attend_to_pause(struct server *s, struct connection *c) {
     const struct pause *pause = &s->engine->pause;
-    if (c->wait.kind == WAIT_PAUSE && clients_are_paused(s->engine)) return pause->until_ms;
+    if (c->wait.kind == WAIT_PAUSE && engine_clients_are_paused(s->engine)) return pause->until_ms;
     if (c->wait.kind == WAIT_PAUSE || !pause->for_checkpoint) end(s, c);
     return NO_DEADLINE;
 }
 
 int waiting_tick(struct server *s, int wait_ms) {
-    int64_t now_ms = s->engine->clock_us / 1000;
+    int64_t now_ms = engine_steady_ms(s->engine);
     FOR_EACH_CONNECTION(c, &s->waiting, waiting) {
         if (c->wait.kind == WAIT_SHUTDOWN) continue;
         int64_t deadline_ms =

@@ -59,5 +59,6 @@ const char *engine_rig_send(struct engine_rig *rig, size_t client, const char *f
 
 void engine_rig_advance(struct engine_rig *rig, int64_t ms) {
     engine_set_time(rig->engine, rig->engine->clock_us + ms * 1000);
+    rig->engine->steady_us += ms * 1000;
     while (engine_tick(rig->engine) <= rig->engine->now_ms) continue;
 }

@@ -342,7 +342,9 @@ static void choose_maxmemory(struct shadow *s) {
 
 static void pass_time(struct shadow *s) {
     uint64_t most_us = random_one_in(&s->random, s->pace.time_leap) ? 3000000 : 5000;
-    engine_set_time(s->engine, s->engine->clock_us + (int64_t)random_below(&s->random, most_us));
+    int64_t passed_us = (int64_t)random_below(&s->random, most_us);
+    engine_set_time(s->engine, s->engine->clock_us + passed_us);
+    s->engine->steady_us += passed_us;
     if (random_one_in(&s->random, s->pace.tick)) engine_tick(s->engine);
 }
 

@@ -70,7 +70,7 @@ static enum status cmd_pause(struct call *call) {
     int64_t until_ms;
     if (!arg_timeout_ms(call, call->argv[2], &until_ms)) return STATUS_INVALID;
     struct pause *pause = &call->engine->pause;
-    pause->reads_too = reads_too || (pause->reads_too && call->engine->now_ms < pause->until_ms);
+    pause->reads_too = reads_too || (pause->reads_too && engine_clients_are_paused(call->engine));
     if (!slice_equal(call->argv[2], SLICE("0"))) pause->until_ms = MAX(pause->until_ms, until_ms);
     return reply_ok(call->reply);
 }
