@@ -20,7 +20,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
     *engine = (struct engine){
         .settings = *settings,
         .host = host,
-        .effects.room = host.admit ? 0 : SIZE_MAX,
+        .effects.room = host.admit || host.admit_write ? 0 : SIZE_MAX,
         .secret = *secret,
         .env = {.secret = &engine->secret, .settings = &engine->settings},
         .random.state = seed,

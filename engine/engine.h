@@ -23,6 +23,9 @@ struct engine_host {
     /* Asked before a write when the pending effects and `size` more bytes would exceed
      * `effects.room`. Returns NULL to admit it, or the error reply that refuses it. */
     const char *(*admit)(void *context, size_t size);
+    /* The same, and asked in its place if set. `grows` is false for a write that can only remove or
+     * rearrange data: one without CMD_DENY_OOM, an expiry or an eviction. */
+    const char *(*admit_write)(void *context, size_t size, bool grows);
     /* Calls engine_set_time, so that a script can tell how long it has run. */
     void (*set_time)(void *context);
 };

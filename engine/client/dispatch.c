@@ -29,7 +29,10 @@ void dispatch_prepare(struct engine *engine, struct request *requests, size_t co
 
 const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size) {
     if (flags & CMD_WRITE && UNLIKELY(engine->effects.bytes.size + size > engine->effects.room)) {
-        const char *refusal = engine->host.admit(engine->host.context, size);
+        const struct engine_host *host = &engine->host;
+        const char *refusal = host->admit_write
+                                  ? host->admit_write(host->context, size, flags & CMD_GROWS)
+                                  : host->admit(host->context, size);
         if (refusal) return refusal;
     }
     if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_GROWS | CMD_MAY_GROW))) return NULL;
