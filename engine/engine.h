@@ -75,7 +75,8 @@ struct engine {
     int64_t now_ms;      /* the same, but frozen while an atomic unit runs */
     int64_t steady_us;   /* never steps back; for durations. The host sets it with the time. */
     int64_t set_back_ms; /* how far `now_ms` has stepped back, in all */
-    bool replaying;      /* then nothing expires, and no limit applies */
+    bool loading;   /* It stands in for one that is being loaded: only CMD_LOADING commands run. */
+    bool replaying; /* then nothing expires, and no limit applies */
 
     struct hash_secret secret;
     struct value_env env;

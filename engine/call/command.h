@@ -1,8 +1,11 @@
-/* A command is a row in its family's table and a function beside it. */
+/* A command is a row in its family's table and a function beside it. The row is all that the rest
+ * of cairn knows of a command: nothing else goes by its name. */
 #pragma once
 
 #include "engine/base/buffer.h"
 #include "engine/base/error.h"
+#include "engine/call/category.h"
+#include "engine/call/key_spec.h"
 #include "engine/keyspace/value.h"
 #include "engine/opcode.h"
 
@@ -10,7 +13,8 @@ enum command_flag {
     /* Those that COMMAND INFO reports. */
     CMD_WRITE = 1 << 0,
     CMD_READ = 1 << 1,
-    CMD_GROWS = 1 << 2, /* refused over `maxmemory`: "denyoom" */
+    CMD_DENY_OOM = 1 << 2, /* refused over `maxmemory` */
+    CMD_GROWS = CMD_DENY_OOM,
     CMD_ADMIN = 1 << 3,
     CMD_PUBSUB = 1 << 4,
     CMD_NO_SCRIPT = 1 << 5,
@@ -29,24 +33,9 @@ enum command_flag {
     CMD_WHILE_SUBSCRIBED = 1 << 17, /* allowed to a RESP2 subscriber */
     CMD_MAY_GROW = 1 << 18,         /* a script: keys are evicted first, but it is not refused */
     CMD_HAS_EFFECTS = 1 << 19,      /* no write, yet not for read-only scripts */
+    CMD_MAY_WRITE = 1 << 20,        /* a read that stores what it has worked out, if it can */
+    CMD_UNNAMED_KEYS = 1 << 21,     /* may reach keys that are not among its arguments */
 };
-
-/* Where a command's keys are: argv[first] to argv[last], `step` apart, with a negative `last`
- * counting from the end; and, unless `count_at` is 0, as many more as argv[count_at] says, right
- * after it and `count_step` apart. */
-struct key_spec {
-    int8_t first, last, step;
-    int8_t count_at, count_step;
-};
-
-/* clang-format off */
-#define KEYS_FIRST {1, 1, 1, 0, 0}
-#define KEYS_FIRST_TWO {1, 2, 1, 0, 0}
-#define KEYS_ALL {1, -1, 1, 0, 0}
-#define KEYS_RANGE(first, last, step) {first, last, step, 0, 0}
-#define KEYS_COUNTED(at) {0, 0, 0, at, 1}
-#define KEYS_FIRST_AND_COUNTED(at) {1, 1, 1, at, 1}
-/* clang-format on */
 
 /* What a prefetch hook works with. Nothing runs between its steps. */
 struct prefetch {
@@ -63,6 +52,8 @@ struct command_stats {
     uint64_t time_ns; /* kept by the server */
 };
 
+struct key_list;
+
 /* A table of rows ends with one that has no name. */
 struct command {
     const char *name; /* in lower case */
@@ -71,7 +62,10 @@ struct command {
     enum status (*run)(struct call *call);
     int arity; /* counts the name; -n means n or more */
     unsigned flags;
-    struct key_spec keys;
+    struct key_spec keys[KEY_SPECS_MAX];
+    struct channel_spec channels;
+    /* In place of that of its group, if any. The registry adds those that the flags imply. */
+    unsigned categories;
     /* Set if the log can hold this command. A call that changed something and logged nothing itself
      * is logged as it was given. */
     enum opcode opcode;
@@ -85,8 +79,10 @@ struct command {
     const char *summary;
     const char *difference; /* from Redis, if there is any */
 
-    /* For keys that a key_spec cannot describe: appends their indexes in argv, as size_t. */
-    void (*find_keys)(const struct slice *argv, size_t argc, struct buffer *indexes);
+    /* Where `keys` cannot tell a request's keys or their access: adds each with key_list_add. */
+    void (*find_keys)(struct key_list *keys);
+    /* Whether argv[index], from 1 on, may be a password, which is never shown or logged. */
+    bool (*is_secret)(const struct slice *argv, size_t index);
     /* Fetches what the command will touch inside its first key's value. It is called for a batch
      * of requests in turn, once per step; a step reads only what the last one fetched, and returns
      * whether there is another. Before step 0 the start of `value.object` has been fetched. */
@@ -111,34 +107,55 @@ struct command_family {
 
 #define COMMAND_TABLES(...) ((const struct command *const[]){__VA_ARGS__, NULL})
 
-/* Where the first key is if the request has any, or 0 if its key_spec does not tell. */
+static inline size_t command_key_spec_count(const struct command *c) {
+    size_t count = 0;
+    while (count < KEY_SPECS_MAX && c->keys[count].access) count++;
+    return count;
+}
+
+/* Whether the positions of its keys depend on other arguments. */
+bool command_keys_move(const struct command *c);
+
+/* Where the first key is if the request has any, or 0 if that has to be sought. */
 static inline size_t command_first_key_at(const struct command *c) {
-    if (LIKELY(c->keys.first) || !c->keys.count_at) return (size_t)c->keys.first;
-    return (size_t)c->keys.count_at + 1;
+    const struct key_spec *spec = &c->keys[0];
+    if (LIKELY(spec->search == KEY_SEARCH_RANGE)) return (size_t)spec->first;
+    return spec->search == KEY_SEARCH_COUNTED ? (size_t)spec->first + 1 : 0;
 }
 
 static inline bool command_arity_fits(const struct command *c, size_t argc) {
     return c->arity >= 0 ? argc == (size_t)c->arity : argc >= (size_t)-c->arity;
 }
 
-/* Appends to `indexes`, as size_t, where the keys are in a request of the right arity. Returns
- * false if a count of keys in it is wrong. */
-bool command_find_keys(const struct command *c, const struct slice *argv, size_t argc,
-                       struct buffer *indexes);
+/* argv[index], or "(redacted)" for a secret. */
+struct slice command_shown_argument(const struct command *c, const struct slice *argv,
+                                    size_t index);
+
+struct key_use {
+    size_t index;    /* in argv */
+    unsigned access; /* enum key_access */
+};
 
 /* The keys of one request or logged record. Start from all zeros; one list can serve many. */
 struct key_list {
+    const struct command *command;
     const struct slice *argv;
-    struct buffer indexes;
+    size_t argc;
+    struct buffer uses; /* of struct key_use */
 };
 
 /* Returns how many there are: none if `c` is NULL or the arguments do not fit it. */
 size_t key_list_find(struct key_list *keys, const struct command *c, const struct slice *argv,
                      size_t argc);
+void key_list_add(struct key_list *keys, size_t index, unsigned access);
 void key_list_free(struct key_list *keys);
 
 static inline size_t key_list_index(const struct key_list *keys, size_t i) {
-    return ARRAY_ITEMS(&keys->indexes, size_t)[i];
+    return ARRAY_ITEMS(&keys->uses, struct key_use)[i].index;
+}
+
+static inline unsigned key_list_access(const struct key_list *keys, size_t i) {
+    return ARRAY_ITEMS(&keys->uses, struct key_use)[i].access;
 }
 
 static inline struct slice key_list_at(const struct key_list *keys, size_t i) {

@@ -74,6 +74,8 @@ static const struct command help_row = {.name = "help",
                                         .syntax = "",
                                         .summary = "Lists the subcommands."};
 
+static void copy_subcommands(struct registry *r, struct command *container);
+
 static void copy_row(struct registry *r, struct command *copy, const struct command *row,
                      const char *group, const struct command *parent) {
     assert(r->stats_count < COMMANDS_MAX);
@@ -89,14 +91,18 @@ static void copy_row(struct registry *r, struct command *copy, const struct comm
         buffer_append(&full_name, slice_of(row->name));
         copy->full_name = buffer_string(&full_name);
     }
-    if (!row->subcommands) return;
+    if (row->subcommands) copy_subcommands(r, copy);
+    copy->categories = categories_of(row, group, parent); /* last: subcommands read the row's own */
+}
 
+static void copy_subcommands(struct registry *r, struct command *container) {
+    const struct command *rows = container->subcommands;
     size_t count = 0;
-    while (row->subcommands[count].name) count++;
+    while (rows[count].name) count++;
     struct command *copies = mem_zalloc((count + 2) * sizeof *copies);
     for (size_t i = 0; i <= count; i++)
-        copy_row(r, &copies[i], i < count ? &row->subcommands[i] : &help_row, group, copy);
-    copy->subcommands = copies;
+        copy_row(r, &copies[i], i < count ? &rows[i] : &help_row, container->group, container);
+    container->subcommands = copies;
 }
 
 static void add_row(struct registry *r, const struct command *row, const char *group) {

@@ -31,14 +31,16 @@ const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size) {
     if (flags & CMD_WRITE && UNLIKELY(engine->effects.bytes.size + size > engine->effects.room)) {
         const struct engine_host *host = &engine->host;
         const char *refusal = host->admit_write
-                                  ? host->admit_write(host->context, size, flags & CMD_GROWS)
+                                  ? host->admit_write(host->context, size, flags & CMD_DENY_OOM)
                                   : host->admit(host->context, size);
         if (refusal) return refusal;
     }
-    if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_GROWS | CMD_MAY_GROW))) return NULL;
+    if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_DENY_OOM | CMD_MAY_GROW)))
+        return NULL;
     /* Evictions are logged, so on a full disk a script that may only read runs without them. */
-    if (!(flags & (CMD_WRITE | CMD_GROWS)) && dispatch_admit(engine, CMD_WRITE, size)) return NULL;
-    if (!eviction_make_room(engine) && flags & CMD_GROWS)
+    if (!(flags & (CMD_WRITE | CMD_DENY_OOM)) && dispatch_admit(engine, CMD_WRITE, size))
+        return NULL;
+    if (!eviction_make_room(engine) && flags & CMD_DENY_OOM)
         return "OOM command not allowed when used memory > 'maxmemory'.";
     return NULL;
 }
@@ -148,11 +150,13 @@ static const char *find_refusal(const struct request *request, struct buffer *sc
                       command->full_name);
         return buffer_string(scratch);
     }
+    if (UNLIKELY(client->engine->loading) && !(flags & CMD_LOADING))
+        return "LOADING Redis is loading the dataset in memory";
     if (flags & CMD_EXEC)
         return dispatch_admit(client->engine, client->transaction.flags,
                               client->transaction.queued.size +
                                   client->transaction.count * RECORD_LOG_OVERHEAD);
-    return flags & (CMD_WRITE | CMD_GROWS | CMD_MAY_GROW)
+    return flags & (CMD_WRITE | CMD_DENY_OOM | CMD_MAY_GROW)
                ? dispatch_admit(client->engine, flags, log_size(request))
                : NULL;
 }

@@ -9,7 +9,7 @@ static bool has_key(const struct request *r) {
     const struct command *c = r->command;
     size_t at = c ? command_first_key_at(c) : 0;
     if (!at || r->argc <= at || !command_arity_fits(c, r->argc)) return false;
-    return LIKELY(c->keys.first) || !slice_is(r->argv[at - 1], "0");
+    return LIKELY(c->keys[0].search == KEY_SEARCH_RANGE) || !slice_is(r->argv[at - 1], "0");
 }
 
 static void prefetch_buckets(struct request *r, const struct db *db) {

@@ -298,31 +298,49 @@ static enum status cmd_bitfield(struct call *call) {
 #define FIELD_OFFSET_DIFFERENCE                                                                    \
     "An offset #n whose count of bits overflows 64 bits is refused; Redis wraps it around."
 
+static void find_bitfield_key(struct key_list *keys) {
+    size_t at = 2;
+    while (at < keys->argc) {
+        struct slice operation = keys->argv[at];
+        if (!slice_is(operation, "get") && !slice_is(operation, "overflow")) break;
+        at += slice_is(operation, "get") ? 3 : 2;
+    }
+    key_list_add(keys, 1, at == keys->argc ? KEY_READS : KEY_READS_AND_EDITS);
+}
+
+/* clang-format off */
 static const struct command commands[] = {
-    {"setbit", cmd_setbit, 4, CMD_WRITE | CMD_GROWS, KEYS_FIRST, OP_SETBIT,
-     .syntax = "key offset <0|1>",
+    {.name = "setbit", .run = cmd_setbit, .arity = 4, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_READS_AND_EDITS)}, .opcode = OP_SETBIT, .syntax = "key offset <0|1>",
      .summary = "Sets one bit, padding the string with zeros if need be, and gives the old bit.",
      .prefetch = prefetch_bit, .prefetch_type = TYPE_STRING},
-    {"getbit", cmd_getbit, 3, CMD_READ | CMD_FAST, KEYS_FIRST, .syntax = "key offset",
+    {.name = "getbit", .run = cmd_getbit, .arity = 3, .flags = CMD_READ | CMD_FAST,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key offset",
      .summary = "Gives one bit; those past the end are 0.", .prefetch = prefetch_bit,
      .prefetch_type = TYPE_STRING},
-    {"bitcount", cmd_bitcount, -2, CMD_READ, KEYS_FIRST, .syntax = "key [start end [BYTE|BIT]]",
+    {.name = "bitcount", .run = cmd_bitcount, .arity = -2, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key [start end [BYTE|BIT]]",
      .summary = "Counts the ones in a string, or in a range of it."},
-    {"bitpos", cmd_bitpos, -3, CMD_READ, KEYS_FIRST, .syntax = "key <0|1> [start [end [BYTE|BIT]]]",
+    {.name = "bitpos", .run = cmd_bitpos, .arity = -3, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key <0|1> [start [end [BYTE|BIT]]]",
      .summary = "Gives the position of the first 0 or 1 in a string, or in a range of it."},
-    {"bitop", cmd_bitop, -4, CMD_WRITE | CMD_GROWS, KEYS_RANGE(2, -1, 1), OP_BITOP,
+    {.name = "bitop", .run = cmd_bitop, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(2, KEY_REPLACES), KEYS_FROM(3, KEY_READS)}, .opcode = OP_BITOP,
      .syntax = "<AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE> destkey key...",
      .summary = "Combines strings bit by bit into a key, and gives its length."},
-    {"bitfield", cmd_bitfield, -2, CMD_WRITE | CMD_GROWS, KEYS_FIRST, OP_BITFIELD,
+    {.name = "bitfield", .run = cmd_bitfield, .arity = -2, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_READS_AND_EDITS | KEY_VARIABLE)}, .find_keys = find_bitfield_key,
+     .opcode = OP_BITFIELD,
      .syntax = "key [GET encoding offset|SET encoding offset value|"
                "INCRBY encoding offset increment|OVERFLOW <WRAP|SAT|FAIL>]...",
      .summary = "Reads, sets and adds to integers of any width at any bit of a string.",
      .difference = FIELD_OFFSET_DIFFERENCE},
-    {"bitfield_ro", cmd_bitfield, -2, CMD_READ | CMD_FAST, KEYS_FIRST,
-     .syntax = "key [GET encoding offset]...",
+    {.name = "bitfield_ro", .run = cmd_bitfield, .arity = -2, .flags = CMD_READ | CMD_FAST,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key [GET encoding offset]...",
      .summary = "Reads integers of any width at any bit of a string.",
      .difference = FIELD_OFFSET_DIFFERENCE},
     {0},
 };
+/* clang-format on */
 
 const struct command_family bitmap_family = {"bitmap", COMMAND_TABLES(commands)};

@@ -197,7 +197,8 @@ static enum status cmd_increx(struct call *call) {
     return STATUS_OK;
 }
 
-#define COUNTS .flags = CMD_WRITE | CMD_GROWS | CMD_FAST, .keys = KEYS_FIRST
+#define COUNTS                                                                                     \
+    .flags = CMD_WRITE | CMD_DENY_OOM | CMD_FAST, .keys = {KEY_AT(1, KEY_READS_AND_EDITS)}
 
 /* clang-format off */
 const struct command counter_commands[] = {

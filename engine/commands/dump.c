@@ -109,12 +109,13 @@ static enum status cmd_restore(struct call *call) {
 
 /* clang-format off */
 static const struct command dump_commands[] = {
-    {.name = "dump", .run = cmd_dump, .arity = 2, .flags = CMD_READ, .keys = KEYS_FIRST,
+    {.name = "dump", .run = cmd_dump, .arity = 2, .flags = CMD_READ, .keys = {KEY_AT(1, KEY_READS)},
      .syntax = "key", .summary = "Gives a value in the serialized form that RESTORE takes.",
      .difference = "The bytes differ from Redis's: they are in the oldest form that fits, so that "
                    "more releases take them."},
-    {.name = "restore", .run = cmd_restore, .arity = -4, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = KEYS_FIRST, .opcode = OP_RESTORE,
+    {.name = "restore", .run = cmd_restore, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_REPLACES)}, .categories = CATEGORY_KEYSPACE | CATEGORY_DANGEROUS,
+     .opcode = OP_RESTORE,
      .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
      .summary = "Makes a key from what DUMP gave, here or on Redis or Valkey.",
      .difference = "The whole payload is always checked, and a stream with idempotent producers is "

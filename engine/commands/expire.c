@@ -113,8 +113,9 @@ static enum status cmd_pexpiretime(struct call *call) {
     return reply_deadline(call, TIME_PXAT);
 }
 
-#define SETS .arity = -3, .flags = CMD_WRITE | CMD_FAST, .keys = KEYS_FIRST
-#define TELLS .arity = 2, .flags = CMD_READ | CMD_FAST, .keys = KEYS_FIRST, .syntax = "key"
+#define SETS .arity = -3, .flags = CMD_WRITE | CMD_FAST, .keys = {KEY_AT(1, KEY_EDITS)}
+#define TELLS                                                                                      \
+    .arity = 2, .flags = CMD_READ | CMD_FAST, .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key"
 
 /* clang-format off */
 const struct command expire_commands[] = {
@@ -129,7 +130,7 @@ const struct command expire_commands[] = {
      .summary = "Gives a key a deadline in milliseconds.",
      .difference = "The two highest deadlines, 2^63 - 2 and 2^63 - 1, are kept as the same one."},
     {.name = "persist", .run = cmd_persist, .arity = 2, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST, .opcode = OP_PERSIST, .syntax = "key",
+     .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_PERSIST, .syntax = "key",
      .summary = "Removes a key's deadline."},
     {.name = "ttl", .run = cmd_ttl, TELLS, .summary = "Gives the seconds that a key has left."},
     {.name = "pttl", .run = cmd_pttl, TELLS,

@@ -127,19 +127,21 @@ static bool prefetch_last_member(struct prefetch *p) {
 
 /* clang-format off */
 static const struct command member_commands[] = {
-    {"geoadd", cmd_geoadd, -5, CMD_WRITE | CMD_GROWS, KEYS_FIRST, OP_GEOADD,
+    {.name = "geoadd", .run = cmd_geoadd, .arity = -5, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_GEOADD,
      .syntax = "key [<NX|XX>] [CH] <longitude latitude member>...",
      .summary = "Gives members their positions, adding those that are new.",
      PREFETCH_ZSET(prefetch_last_member)},
-    {"geopos", cmd_geopos, -2, CMD_READ, KEYS_FIRST,
-     .syntax = "key [member]...", PREFETCH_ZSET(zset_prefetch_score),
-     .summary = "Gives members' longitudes and latitudes."},
-    {"geohash", cmd_geohash, -2, CMD_READ, KEYS_FIRST,
-     .syntax = "key [member]...", PREFETCH_ZSET(zset_prefetch_score),
+    {.name = "geopos", .run = cmd_geopos, .arity = -2, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key [member]...",
+     PREFETCH_ZSET(zset_prefetch_score), .summary = "Gives members' longitudes and latitudes."},
+    {.name = "geohash", .run = cmd_geohash, .arity = -2, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key [member]...",
+     PREFETCH_ZSET(zset_prefetch_score),
      .summary = "Gives members' positions as base-32 geohashes."},
-    {"geodist", cmd_geodist, -4, CMD_READ, KEYS_FIRST,
-     .syntax = "key member1 member2 [<M|KM|FT|MI>]", PREFETCH_ZSET(zset_prefetch_score),
-     .summary = "Measures how far apart two members are."},
+    {.name = "geodist", .run = cmd_geodist, .arity = -4, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key member1 member2 [<M|KM|FT|MI>]",
+     PREFETCH_ZSET(zset_prefetch_score), .summary = "Measures how far apart two members are."},
     {0},
 };
 /* clang-format on */

@@ -243,12 +243,13 @@ static enum status cmd_georadiusbymember(struct call *call) {
 }
 
 /* The source, and the last destination that is named. */
-static void find_radius_keys(const struct slice *argv, size_t argc, struct buffer *indexes) {
-    *ARRAY_PUSH(indexes, size_t) = 1;
+static void find_radius_keys(struct key_list *keys) {
+    const struct slice *argv = keys->argv;
     size_t destination = 0;
-    for (size_t at = 5; at + 1 < argc; at++)
+    for (size_t at = 5; at + 1 < keys->argc; at++)
         if (slice_is(argv[at], "store") || slice_is(argv[at], "storedist")) destination = ++at;
-    if (destination) *ARRAY_PUSH(indexes, size_t) = destination;
+    key_list_add(keys, 1, KEY_READS);
+    if (destination) key_list_add(keys, destination, KEY_REPLACES);
 }
 
 #define UNIT "<M|KM|FT|MI>"
@@ -262,25 +263,33 @@ static void find_radius_keys(const struct slice *argv, size_t argc, struct buffe
 
 /* clang-format off */
 const struct command geo_search_commands[] = {
-    {"geosearch", cmd_geosearch, -7, CMD_READ, KEYS_FIRST,
-     .syntax = "key " AREA " " DETAILS,
+    {.name = "geosearch", .run = cmd_geosearch, .arity = -7, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key " AREA " " DETAILS,
      .summary = "Lists the members inside a circle or a box.",
      .difference = "With COUNT, here and in the other searches, equal distances keep the order in "
                    "which they were found; Redis gives them in any order."},
-    {"geosearchstore", cmd_geosearchstore, -8, CMD_WRITE | CMD_GROWS, KEYS_FIRST_TWO,
+    {.name = "geosearchstore", .run = cmd_geosearchstore, .arity = -8,
+     .flags = CMD_WRITE | CMD_DENY_OOM, .keys = {KEY_AT(1, KEY_REPLACES), KEY_AT(2, KEY_READS)},
      .syntax = "destination source " AREA " [STOREDIST]",
      .summary = "Stores what GEOSEARCH would list, scored by position or by distance."},
-    {"georadius", cmd_georadius, -6, CMD_WRITE | CMD_GROWS, KEYS_FIRST,
+    {.name = "georadius", .run = cmd_georadius, .arity = -6, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_READS),
+              KEY_AFTER("STORE", 6, KEY_REPLACES),
+              KEY_AFTER("STOREDIST", 6, KEY_REPLACES)},
      .syntax = "key longitude latitude " RADIUS STORE, .find_keys = find_radius_keys,
      .summary = "An older form of GEOSEARCH and GEOSEARCHSTORE, for a circle around a point."},
-    {"georadius_ro", cmd_georadius, -6, CMD_READ, KEYS_FIRST,
-     .syntax = "key longitude latitude " RADIUS,
+    {.name = "georadius_ro", .run = cmd_georadius, .arity = -6, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key longitude latitude " RADIUS,
      .summary = "Like GEORADIUS, but cannot store."},
-    {"georadiusbymember", cmd_georadiusbymember, -5, CMD_WRITE | CMD_GROWS, KEYS_FIRST,
+    {.name = "georadiusbymember", .run = cmd_georadiusbymember, .arity = -5,
+     .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_READS),
+              KEY_AFTER("STORE", 5, KEY_REPLACES),
+              KEY_AFTER("STOREDIST", 5, KEY_REPLACES)},
      .syntax = "key member " RADIUS STORE, .find_keys = find_radius_keys,
      .summary = "An older form of GEOSEARCH and GEOSEARCHSTORE, for a circle around a member."},
-    {"georadiusbymember_ro", cmd_georadiusbymember, -5, CMD_READ, KEYS_FIRST,
-     .syntax = "key member " RADIUS,
+    {.name = "georadiusbymember_ro", .run = cmd_georadiusbymember, .arity = -5, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key member " RADIUS,
      .summary = "Like GEORADIUSBYMEMBER, but cannot store."},
     {0},
 };

@@ -135,7 +135,8 @@ static enum status cmd_lcs(struct call *call) {
 
 /* clang-format off */
 const struct command lcs_commands[] = {
-    {.name = "lcs", .run = cmd_lcs, .arity = -3, .flags = CMD_READ, .keys = KEYS_FIRST_TWO,
+    {.name = "lcs", .run = cmd_lcs, .arity = -3, .flags = CMD_READ,
+     .keys = {KEYS_BETWEEN(1, 2, 1, KEY_READS)},
      .syntax = "key1 key2 [LEN] [IDX] [MINMATCHLEN min-match-len] [WITHMATCHLEN]",
      .summary = "Gives the longest subsequence that two strings have in common."},
     {0},

@@ -59,7 +59,7 @@ static const struct command transaction_commands[] = {
     {.name = "discard", .run = cmd_discard, .arity = 1, .flags = PREPARES | CMD_NOT_QUEUED,
      .syntax = "", .summary = "Drops the queued commands and all watches."},
     {.name = "watch", .run = cmd_watch, .arity = -2, .flags = PREPARES | CMD_NOT_QUEUED,
-     .keys = KEYS_ALL, .syntax = "key...",
+     .keys = {KEYS_FROM(1, KEY_INSPECTS)}, .syntax = "key...",
      .summary = "Makes the next EXEC do nothing if one of the keys changes first."},
     {.name = "unwatch", .run = cmd_unwatch, .arity = 1, .flags = PREPARES, .syntax = "",
      .summary = "Drops all watches."},

@@ -44,7 +44,7 @@ static enum status cmd_freq(struct call *call) {
     return reply_integer(call->reply, access_frequency(call->engine, key.entry));
 }
 
-#define OF_A_KEY .arity = 3, .flags = CMD_READ, .keys = KEYS_RANGE(2, 2, 1), .syntax = "key"
+#define OF_A_KEY .arity = 3, .flags = CMD_READ, .keys = {KEY_AT(2, KEY_INSPECTS)}, .syntax = "key"
 
 /* clang-format off */
 static const struct command object_subcommands[] = {

@@ -256,24 +256,20 @@ static enum status cmd_sort_ro(struct call *call) {
     return sort(call, false);
 }
 
-/* Patterns reach keys too, which is why even SORT_RO has no fixed place for its keys. */
-static void find_source(const struct slice *argv, size_t argc, struct buffer *indexes) {
-    (void)argv, (void)argc;
-    *ARRAY_PUSH(indexes, size_t) = 1;
-}
-
 /* The source, and the last destination. */
-static void find_sort_keys(const struct slice *argv, size_t argc, struct buffer *indexes) {
+static void find_sort_keys(struct key_list *keys) {
     size_t destination = 0;
-    for (size_t i = 2; i + 1 < argc; i++) {
-        if (slice_is(argv[i], "store"))
+    for (size_t i = 2; i + 1 < keys->argc; i++) {
+        if (slice_is(keys->argv[i], "store"))
             destination = ++i;
-        else if (slice_is(argv[i], "by") || slice_is(argv[i], "get"))
+        else if (slice_is(keys->argv[i], "by") || slice_is(keys->argv[i], "get"))
             i++;
     }
-    find_source(argv, argc, indexes);
-    if (destination) *ARRAY_PUSH(indexes, size_t) = destination;
+    key_list_add(keys, 1, KEY_READS);
+    if (destination) key_list_add(keys, destination, KEY_REPLACES);
 }
+
+enum { SORT_CATEGORIES = CATEGORY_LIST | CATEGORY_SET | CATEGORY_SORTED_SET | CATEGORY_DANGEROUS };
 
 #define SORT_SYNTAX "key [BY pattern] [LIMIT offset count] [GET pattern]... [ASC|DESC] [ALPHA]"
 #define SORT_DIFFERENCE                                                                            \
@@ -282,10 +278,14 @@ static void find_sort_keys(const struct slice *argv, size_t argc, struct buffer 
 
 /* clang-format off */
 static const struct command sort_commands[] = {
-    {"sort", cmd_sort, -2, CMD_WRITE | CMD_GROWS, KEYS_FIRST, .find_keys = find_sort_keys,
+    {.name = "sort", .run = cmd_sort, .arity = -2,
+     .flags = CMD_WRITE | CMD_DENY_OOM | CMD_UNNAMED_KEYS,
+     .keys = {KEY_AT(1, KEY_READS), KEYS_UNKNOWN(KEY_READS), KEYS_UNKNOWN(KEY_REPLACES)},
+     .categories = SORT_CATEGORIES, .find_keys = find_sort_keys,
      .syntax = SORT_SYNTAX " [STORE destination]", .difference = SORT_DIFFERENCE,
      .summary = "Orders a list, set or sorted set by its elements or by other keys."},
-    {"sort_ro", cmd_sort_ro, -2, CMD_READ, KEYS_FIRST, .find_keys = find_source,
+    {.name = "sort_ro", .run = cmd_sort_ro, .arity = -2, .flags = CMD_READ | CMD_UNNAMED_KEYS,
+     .keys = {KEY_AT(1, KEY_READS), KEYS_UNKNOWN(KEY_READS)}, .categories = SORT_CATEGORIES,
      .syntax = SORT_SYNTAX, .difference = SORT_DIFFERENCE,
      .summary = "Like SORT, but cannot store."},
     {0},

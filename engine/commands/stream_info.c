@@ -181,7 +181,7 @@ static enum status cmd_consumers(struct call *call) {
     return STATUS_OK;
 }
 
-#define OF_A_STREAM .flags = CMD_READ, .keys = KEYS_RANGE(2, 2, 1)
+#define OF_A_STREAM .flags = CMD_READ, .keys = {KEY_AT(2, KEY_READS)}
 
 /* clang-format off */
 static const struct command xinfo_subcommands[] = {

@@ -316,19 +316,21 @@ static enum status cmd_xautoclaim(struct call *call) {
 /* clang-format off */
 const struct command stream_pending_commands[] = {
     {.name = "xack", .run = cmd_xack, .arity = -4, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST, .opcode = OP_XACK, .syntax = "key group id...",
+     .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_XACK, .syntax = "key group id...",
      .summary = "Marks entries as done for a group, and counts those that were pending.",
      .difference = "There is no XACKDEL or XNACK."},
-    {.name = "xpending", .run = cmd_xpending, .arity = -3, .flags = CMD_READ, .keys = KEYS_FIRST,
+    {.name = "xpending", .run = cmd_xpending, .arity = -3, .flags = CMD_READ,
+     .keys = {KEY_AT(1, KEY_READS)},
      .syntax = "key group [[IDLE min-idle-time] start end count [consumer]]",
      .summary = "Sums up or lists the entries that a group was given and has not acknowledged."},
     {.name = "xclaim", .run = cmd_xclaim, .arity = -6, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST, .opcode = OP_XCLAIM,
+     .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_XCLAIM,
      .syntax = "key group consumer min-idle-time id... [IDLE ms] [TIME unix-time-milliseconds] "
                "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]",
      .summary = "Hands the named pending entries to a consumer, if they have been idle that long."},
     {.name = "xautoclaim", .run = cmd_xautoclaim, .arity = -6, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST, .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]",
+     .keys = {KEY_AT(1, KEY_REMOVES_FROM)},
+     .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]",
      .summary = "Looks through pending entries from an ID on, and hands the idle ones to a consumer."},
     {0},
 };

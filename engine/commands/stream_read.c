@@ -302,21 +302,23 @@ static enum status cmd_xreadgroup(struct call *call) {
     return read_streams(call, true);
 }
 
-static void find_stream_keys(const struct slice *argv, size_t argc, struct buffer *indexes) {
-    size_t at = 1;
+static void find_stream_keys(struct key_list *keys) {
+    const struct slice *argv = keys->argv;
+    size_t argc = keys->argc, at = 1;
     while (at < argc && !slice_is(argv[at], "streams"))
         at += slice_is(argv[at], "group") ? 3 : slice_is(argv[at], "noack") ? 1 : 2;
     size_t count = at < argc ? (argc - at - 1) / 2 : 0;
-    for (size_t i = 1; i <= count; i++) *ARRAY_PUSH(indexes, size_t) = at + i;
+    for (size_t i = 1; i <= count; i++) key_list_add(keys, at + i, keys->command->keys[0].access);
 }
 
 /* clang-format off */
 const struct command stream_read_commands[] = {
     {.name = "xread", .run = cmd_xread, .arity = -4, .flags = CMD_READ | CMD_BLOCKING,
-     .find_keys = find_stream_keys,
+     .keys = {KEYS_HALF_AFTER("STREAMS", 1, KEY_READS)}, .find_keys = find_stream_keys,
      .syntax = "[COUNT count] [BLOCK milliseconds] STREAMS key... id...",
      .summary = "Gives each stream's entries after an ID, and can wait until there are some."},
     {.name = "xreadgroup", .run = cmd_xreadgroup, .arity = -7, .flags = CMD_WRITE | CMD_BLOCKING,
+     .keys = {KEYS_HALF_AFTER("STREAMS", 4, KEY_READS | KEY_ADVANCED)},
      .find_keys = find_stream_keys, .opcode = OP_XREADGROUP,
      .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key... id...",
      .summary = "Gives a consumer the entries that its group has not had, or its own pending ones.",

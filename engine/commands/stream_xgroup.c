@@ -129,23 +129,24 @@ static enum status cmd_delconsumer(struct call *call) {
     return reply_integer(call->reply, (int64_t)pending_count);
 }
 
-#define OF_A_GROUP .keys = KEYS_RANGE(2, 2, 1), .opcode = OP_XGROUP
-
 /* clang-format off */
 static const struct command xgroup_subcommands[] = {
-    {.name = "create", .run = cmd_create, .arity = -5, .flags = CMD_WRITE | CMD_GROWS, OF_A_GROUP,
+    {.name = "create", .run = cmd_create, .arity = -5, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(2, KEY_ADDS_TO)}, .opcode = OP_XGROUP,
      .syntax = "key group <id|$> [MKSTREAM] [ENTRIESREAD entries-read]",
      .summary = "Starts a group that will read the entries after an ID."},
-    {.name = "setid", .run = cmd_setid, .arity = -5, .flags = CMD_WRITE, OF_A_GROUP,
+    {.name = "setid", .run = cmd_setid, .arity = -5, .flags = CMD_WRITE,
+     .keys = {KEY_AT(2, KEY_EDITS)}, .opcode = OP_XGROUP,
      .syntax = "key group <id|$> [ENTRIESREAD entries-read]",
      .summary = "Moves a group to another place in its stream."},
-    {.name = "destroy", .run = cmd_destroy, .arity = 4, .flags = CMD_WRITE, OF_A_GROUP,
-     .syntax = "key group", .summary = "Removes a group with its consumers and pending entries."},
+    {.name = "destroy", .run = cmd_destroy, .arity = 4, .flags = CMD_WRITE,
+     .keys = {KEY_AT(2, KEY_REMOVES_FROM)}, .opcode = OP_XGROUP, .syntax = "key group",
+     .summary = "Removes a group with its consumers and pending entries."},
     {.name = "createconsumer", .run = cmd_createconsumer, .arity = 5,
-     .flags = CMD_WRITE | CMD_GROWS, OF_A_GROUP, .syntax = "key group consumer",
-     .summary = "Adds a consumer to a group, unless it is there."},
-    {.name = "delconsumer", .run = cmd_delconsumer, .arity = 5, .flags = CMD_WRITE, OF_A_GROUP,
-     .syntax = "key group consumer",
+     .flags = CMD_WRITE | CMD_DENY_OOM, .keys = {KEY_AT(2, KEY_ADDS_TO)}, .opcode = OP_XGROUP,
+     .syntax = "key group consumer", .summary = "Adds a consumer to a group, unless it is there."},
+    {.name = "delconsumer", .run = cmd_delconsumer, .arity = 5, .flags = CMD_WRITE,
+     .keys = {KEY_AT(2, KEY_REMOVES_FROM)}, .opcode = OP_XGROUP, .syntax = "key group consumer",
      .summary = "Removes a consumer, and counts the pending entries that go with it."},
     {0},
 };

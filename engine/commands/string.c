@@ -80,19 +80,22 @@ static enum status cmd_digest(struct call *call) {
 
 /* clang-format off */
 static const struct command string_read_commands[] = {
-    {.name = "get", .run = cmd_get, .arity = 2, .flags = CMD_READ | CMD_FAST, .keys = KEYS_FIRST,
-     .syntax = "key", .summary = "Gives a string."},
-    {.name = "mget", .run = cmd_mget, .arity = -2, .flags = CMD_READ | CMD_FAST, .keys = KEYS_ALL,
-     .syntax = "key...", .summary = "Gives several strings, with null for each key that holds none."},
+    {.name = "get", .run = cmd_get, .arity = 2, .flags = CMD_READ | CMD_FAST,
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key", .summary = "Gives a string."},
+    {.name = "mget", .run = cmd_mget, .arity = -2, .flags = CMD_READ | CMD_FAST,
+     .keys = {KEYS_FROM(1, KEY_READS)}, .syntax = "key...",
+     .summary = "Gives several strings, with null for each key that holds none."},
     {.name = "getdel", .run = cmd_getdel, .arity = 2, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST, .syntax = "key", .summary = "Gives a string and deletes its key."},
+     .keys = {KEY_AT(1, KEY_TAKES_FROM | KEY_WHOLE)}, .syntax = "key",
+     .summary = "Gives a string and deletes its key."},
     {.name = "getex", .run = cmd_getex, .arity = -2, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST,
+     .keys = {KEY_AT(1, KEY_READS_AND_EDITS)},
      .syntax = "key [<EX seconds|PX milliseconds|EXAT unix-time-seconds|"
                "PXAT unix-time-milliseconds|PERSIST>]",
      .summary = "Gives a string and changes its deadline."},
     {.name = "digest", .run = cmd_digest, .arity = 2, .flags = CMD_READ | CMD_FAST,
-     .keys = KEYS_FIRST, .syntax = "key", .summary = "Gives a string's XXH3 hash in hex."},
+     .keys = {KEY_AT(1, KEY_READS)}, .syntax = "key",
+     .summary = "Gives a string's XXH3 hash in hex."},
     {0},
 };
 /* clang-format on */

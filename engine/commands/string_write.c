@@ -224,33 +224,57 @@ static enum status cmd_delex(struct call *call) {
 #define DEADLINES                                                                                  \
     "[<EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|KEEPTTL>]"
 
+static void find_set_key(struct key_list *keys) {
+    unsigned access = KEY_REPLACES | KEY_BLIND;
+    for (size_t i = 3; i < keys->argc; i++) {
+        struct slice option = keys->argv[i];
+        bool compares = slice_is(option, "ifeq") || slice_is(option, "ifne") ||
+                        slice_is(option, "ifdeq") || slice_is(option, "ifdne");
+        if (slice_is(option, "get"))
+            access = KEY_READS_AND_EDITS | KEY_WHOLE;
+        else if (compares)
+            access = (access & KEY_ACCESS) | KEY_EDITS | KEY_WHOLE;
+        else if (slice_is(option, "nx") || slice_is(option, "xx") || slice_is(option, "keepttl"))
+            access &= ~(unsigned)KEY_BLIND;
+    }
+    key_list_add(keys, 1, access);
+}
+
+static void find_delex_key(struct key_list *keys) {
+    key_list_add(keys, 1, keys->argc == 2 ? KEY_DELETES | KEY_BLIND : KEY_REMOVES_FROM | KEY_WHOLE);
+}
+
 /* clang-format off */
 const struct command string_write_commands[] = {
-    {.name = "set", .run = cmd_set, .arity = -3, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = KEYS_FIRST, .opcode = OP_SET,
-     .syntax = "key value [<NX|XX|" COMPARISONS ">] [GET] " DEADLINES,
+    {.name = "set", .run = cmd_set, .arity = -3, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_READS_AND_EDITS | KEY_VARIABLE)}, .find_keys = find_set_key,
+     .opcode = OP_SET, .syntax = "key value [<NX|XX|" COMPARISONS ">] [GET] " DEADLINES,
      .summary = "Makes a key hold a string, perhaps on a condition or with a deadline."},
-    {.name = "setnx", .run = cmd_setnx, .arity = 3, .flags = CMD_WRITE | CMD_GROWS | CMD_FAST,
-     .keys = KEYS_FIRST, .syntax = "key value", .summary = "Sets a key that does not exist."},
-    {.name = "setex", .run = cmd_setex, .arity = 4, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = KEYS_FIRST, .syntax = "key seconds value", .summary = "Sets a key for some seconds."},
-    {.name = "psetex", .run = cmd_psetex, .arity = 4, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = KEYS_FIRST, .syntax = "key milliseconds value",
+    {.name = "setnx", .run = cmd_setnx, .arity = 3, .flags = CMD_WRITE | CMD_DENY_OOM | CMD_FAST,
+     .keys = {KEY_AT(1, KEY_CREATES)}, .syntax = "key value",
+     .summary = "Sets a key that does not exist."},
+    {.name = "setex", .run = cmd_setex, .arity = 4, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_REPLACES | KEY_BLIND)}, .syntax = "key seconds value",
+     .summary = "Sets a key for some seconds."},
+    {.name = "psetex", .run = cmd_psetex, .arity = 4, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEY_AT(1, KEY_REPLACES | KEY_BLIND)}, .syntax = "key milliseconds value",
      .summary = "Sets a key for some milliseconds."},
-    {.name = "getset", .run = cmd_getset, .arity = 3, .flags = CMD_WRITE | CMD_GROWS | CMD_FAST,
-     .keys = KEYS_FIRST, .syntax = "key value", .summary = "Sets a key and gives its old string."},
-    {.name = "mset", .run = cmd_mset, .arity = -3, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = KEYS_RANGE(1, -1, 2), .syntax = "<key value>...",
+    {.name = "getset", .run = cmd_getset, .arity = 3, .flags = CMD_WRITE | CMD_DENY_OOM | CMD_FAST,
+     .keys = {KEY_AT(1, KEY_READS_AND_EDITS | KEY_WHOLE)}, .syntax = "key value",
+     .summary = "Sets a key and gives its old string."},
+    {.name = "mset", .run = cmd_mset, .arity = -3, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEYS_BETWEEN(1, -1, 2, KEY_REPLACES | KEY_BLIND)}, .syntax = "<key value>...",
      .summary = "Sets several keys at once."},
-    {.name = "msetnx", .run = cmd_msetnx, .arity = -3, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = KEYS_RANGE(1, -1, 2), .syntax = "<key value>...",
+    {.name = "msetnx", .run = cmd_msetnx, .arity = -3, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEYS_BETWEEN(1, -1, 2, KEY_CREATES)}, .syntax = "<key value>...",
      .summary = "Sets several keys at once, if none exists."},
-    {.name = "msetex", .run = cmd_msetex, .arity = -4, .flags = CMD_WRITE | CMD_GROWS,
-     .keys = {.count_at = 1, .count_step = 2},
+    {.name = "msetex", .run = cmd_msetex, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
+     .keys = {KEYS_COUNTED_AT(1, 2, KEY_REPLACES)},
      .syntax = "numkeys <key value>... [<NX|XX>] " DEADLINES,
      .summary = "Sets several keys at once, with one condition and one deadline for all."},
     {.name = "delex", .run = cmd_delex, .arity = -2, .flags = CMD_WRITE | CMD_FAST,
-     .keys = KEYS_FIRST, .syntax = "key [<" COMPARISONS ">]",
+     .keys = {KEY_AT(1, KEY_REMOVES_FROM | KEY_VARIABLE)}, .find_keys = find_delex_key,
+     .syntax = "key [<" COMPARISONS ">]",
      .summary = "Deletes a key, perhaps only if its string passes a comparison."},
     {0},
 };

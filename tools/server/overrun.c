@@ -37,13 +37,12 @@ static bool shows_no_data(const struct request *request) {
     const char *name = command->parent ? command->parent->name : command->name;
     if (strcmp(name, "info") == 0)
         return request->argc == 2 && slice_is(request->argv[1], "persistence");
-    return strcmp(command->group, "connection") == 0 || strcmp(name, "config") == 0 ||
-           strcmp(name, "command") == 0;
+    if (command->flags & CMD_BLOCKING) return false; /* WAITAOF tells what has been logged. */
+    return command->categories & CATEGORY_CONNECTION || strcmp(name, "config") == 0;
 }
 
 static bool reads_only_its_keys(const struct command *command) {
-    return command->flags & CMD_READ && strcmp(command->group, "scripting") != 0 &&
-           strcmp(command->name, "sort_ro") != 0;
+    return command->categories & CATEGORY_READ && !(command->flags & CMD_UNNAMED_KEYS);
 }
 
 bool overrun_may_show_in(struct overrun *o, const struct request *request) {

@@ -23,7 +23,7 @@ static unsigned usual_weight(const struct command *command) {
     if (command_among(command, "SET|hset|rpush|lpush|sadd|geoadd|pfadd|xadd|xreadgroup"))
         return 400;
     if (strcmp(command->full_name, "xgroup|create") == 0) return 300;
-    return command->flags & CMD_GROWS ? 60 : 40;
+    return command->flags & CMD_DENY_OOM ? 60 : 40;
 }
 
 static void item_free(struct menu_item *item) {

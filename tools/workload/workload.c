@@ -167,7 +167,7 @@ static void add_command(struct workload *w, const struct menu_item *item, int64_
     enum key_kind subject = add_arguments(w, item, now_ms);
 
     bool could_wait_for_ever = command->flags & CMD_BLOCKING && !w->in_transaction;
-    bool could_spoil_names = command->flags & CMD_GROWS && subject == KIND_NAMES;
+    bool could_spoil_names = command->flags & CMD_DENY_OOM && subject == KIND_NAMES;
     if (!could_wait_for_ever && !could_spoil_names && dice_percent(&w->dice, MISTAKE_PERCENT))
         make_mistake(w, item, now_ms);
 }

@@ -295,13 +295,11 @@ static enum role choose_role(struct shadow *s, const struct command *command) {
 }
 
 static bool keys_are_among_arguments(const struct request *r) {
-    if (!r->command || !command_arity_fits(r->command, r->argc)) return true;
-    struct buffer indexes = {0};
+    struct key_list keys = {0};
     bool among = true;
-    if (command_find_keys(r->command, r->argv, r->argc, &indexes))
-        for (size_t i = 0; i < ARRAY_COUNT(&indexes, size_t); i++)
-            among &= ARRAY_ITEMS(&indexes, size_t)[i] < r->argc;
-    buffer_free(&indexes);
+    for (size_t i = key_list_find(&keys, r->command, r->argv, r->argc); i > 0; i--)
+        among &= key_list_index(&keys, i - 1) < r->argc;
+    key_list_free(&keys);
     return among;
 }
 

@@ -2,7 +2,6 @@
 #include "engine/base/glob.h"
 #include "tools/server/commands/describe.h"
 #include "tools/server/commands/families.h"
-#include "tools/server/commands/key_flags.h"
 
 /* By a name such as "get" or "config|get". */
 static const struct command *find(const struct call *call, struct slice name) {
@@ -50,7 +49,7 @@ static enum status cmd_count(struct call *call) {
 
 static bool passes_filter(const struct call *call, const struct command *c) {
     if (call->argc == 2) return true;
-    if (slice_is(call->argv[3], "aclcat")) return describe_in_category(c, call->argv[4]);
+    if (slice_is(call->argv[3], "aclcat")) return c->categories & category_named(call->argv[4]);
     return slice_is(call->argv[3], "pattern") &&
            glob_match_any_case(call->argv[4], slice_of(c->full_name));
 }
@@ -81,7 +80,7 @@ static enum status give_keys(struct call *call, bool with_flags) {
     dispatch_resolve(call->engine, &asked);
     const struct command *c = asked.command;
     if (!c) return call_fail(call, "ERR Invalid command specified");
-    if (c->flags & CMD_PUBSUB || (!c->keys.first && !describe_keys_move(c)))
+    if (command_key_spec_count(c) == 0)
         return call_fail(call, "ERR The command has no key arguments");
     if (!command_arity_fits(c, asked.argc))
         return call_fail(call, "ERR Invalid number of arguments specified for command");
@@ -89,14 +88,13 @@ static enum status give_keys(struct call *call, bool with_flags) {
     struct key_list keys = {0};
     size_t count = key_list_find(&keys, c, asked.argv, asked.argc);
     reply_array(call->reply, count);
-    struct key_flags flags = with_flags ? key_flags_of_request(&asked) : (struct key_flags){0};
     for (size_t i = 0; i < count; i++) {
         if (with_flags) reply_array(call->reply, 2);
         reply_bulk(call->reply, key_list_at(&keys, i));
-        if (with_flags) reply_key_flags(call->reply, i == 0 ? flags.first : flags.rest);
+        if (with_flags) describe_key_access(key_list_access(&keys, i), call->reply);
     }
     key_list_free(&keys);
-    if (count || strcmp(c->group, "scripting") == 0) return STATUS_OK;
+    if (count || c->categories & CATEGORY_SCRIPTING) return STATUS_OK;
     return call_fail(call, "ERR Invalid arguments specified for command");
 }
 
@@ -121,7 +119,7 @@ static const struct command subcommands[] = {
      .syntax = "command [arg]...", .summary = "Picks out the keys, and says what is done to each."},
     {.name = "info", .run = cmd_info, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[command-name]...", .summary = "Gives commands' arity, flags and key positions.",
-     .difference = "No tips or notes, and keys that follow a keyword are specified as `unknown`."},
+     .difference = "No tips or notes."},
     {.name = "list", .run = cmd_list, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern>]",
      .summary = "Gives the commands' names."},
@@ -130,7 +128,8 @@ static const struct command subcommands[] = {
 
 const struct command catalog_commands[] = {
     {.name = "command", .run = cmd_info, .arity = -1, .flags = CMD_ANY_TIME,
-     .subcommands = subcommands, .syntax = "", .summary = "Describes the commands."},
+     .categories = CATEGORY_CONNECTION, .subcommands = subcommands, .syntax = "",
+     .summary = "Describes the commands."},
     {0},
 };
 /* clang-format on */

@@ -1,14 +1,14 @@
 #include "tools/server/commands/describe.h"
 
-#include "tools/server/commands/key_flags.h"
-
-static const struct {
+struct flag_name {
     unsigned flag;
     const char *name;
-} flag_names[] = {
+};
+
+static const struct flag_name flag_names[] = {
     {CMD_WRITE, "write"},
     {CMD_READ, "readonly"},
-    {CMD_GROWS, "denyoom"},
+    {CMD_DENY_OOM, "denyoom"},
     {CMD_ADMIN, "admin"},
     {CMD_PUBSUB, "pubsub"},
     {CMD_NO_SCRIPT, "noscript"},
@@ -23,47 +23,28 @@ static const struct {
     {CMD_ALLOW_BUSY, "allow_busy"},
 };
 
-/* A command is in a category by its group, by a flag that it has, or by one that it lacks. */
-static const struct category {
-    const char *name, *group;
-    unsigned with, without;
-} categories[] = {
-    {"@keyspace", .group = "generic"},
-    {"@read", .with = CMD_READ},
-    {"@write", .with = CMD_WRITE},
-    {"@set", .group = "set"},
-    {"@sortedset", .group = "sorted-set"},
-    {"@list", .group = "list"},
-    {"@hash", .group = "hash"},
-    {"@string", .group = "string"},
-    {"@bitmap", .group = "bitmap"},
-    {"@hyperloglog", .group = "hyperloglog"},
-    {"@geo", .group = "geo"},
-    {"@stream", .group = "stream"},
-    {"@pubsub", .with = CMD_PUBSUB},
-    {"@admin", .with = CMD_ADMIN},
-    {"@fast", .with = CMD_FAST},
-    {"@slow", .without = CMD_FAST},
-    {"@blocking", .with = CMD_BLOCKING},
-    {"@dangerous", .with = CMD_ADMIN},
-    {"@connection", .group = "connection"},
-    {"@transaction", .group = "transactions"},
-    {"@scripting", .group = "scripting"},
+enum { NOT_KEY = 1 << 15 }; /* the access of a shard channel, which clients route like a key */
+
+static const struct flag_name access_names[] = {
+    {KEY_RO, "RO"},         {KEY_RW, "RW"},         {KEY_OW, "OW"},
+    {KEY_RM, "RM"},         {KEY_ACCESS, "access"}, {KEY_UPDATE, "update"},
+    {KEY_INSERT, "insert"}, {KEY_DELETE, "delete"}, {KEY_VARIABLE, "variable_flags"},
+    {NOT_KEY, "not_key"},
 };
 
-static bool belongs(const struct command *c, const struct category *category) {
-    if (category->group) return strcmp(c->group, category->group) == 0;
-    return c->flags & category->with || ~c->flags & category->without;
+/* Returns how many it gave. */
+static size_t reply_names(struct reply *r, const struct flag_name *names, size_t name_count,
+                          unsigned flags) {
+    size_t count = 0;
+    for (size_t i = 0; i < name_count; i++)
+        if (flags & names[i].flag) reply_status(r, names[i].name), count++;
+    return count;
 }
 
-bool describe_in_category(const struct command *c, struct slice category) {
-    for (size_t i = 0; i < COUNT_OF(categories); i++)
-        if (slice_is(category, categories[i].name + 1)) return belongs(c, &categories[i]);
-    return false;
-}
-
-bool describe_keys_move(const struct command *c) {
-    return c->keys.count_at || c->find_keys;
+void describe_key_access(unsigned access, struct reply *r) {
+    size_t mark = reply_mark(r);
+    reply_header_at(r, mark, REPLY_SET,
+                    reply_names(r, access_names, COUNT_OF(access_names), access));
 }
 
 static size_t subcommand_count(const struct command *c) {
@@ -73,66 +54,91 @@ static size_t subcommand_count(const struct command *c) {
 }
 
 static void reply_flags(const struct command *c, struct reply *r) {
-    size_t mark = reply_mark(r), count = 0;
-    for (size_t i = 0; i < COUNT_OF(flag_names); i++)
-        if (c->flags & flag_names[i].flag) reply_status(r, flag_names[i].name), count++;
-    if (describe_keys_move(c)) reply_status(r, "movablekeys"), count++;
+    size_t mark = reply_mark(r), count = reply_names(r, flag_names, COUNT_OF(flag_names), c->flags);
+    if (command_keys_move(c)) reply_status(r, "movablekeys"), count++;
     reply_header_at(r, mark, REPLY_SET, count);
 }
 
 static void reply_categories(const struct command *c, struct reply *r) {
-    size_t mark = reply_mark(r), count = 0;
-    for (size_t i = 0; i < COUNT_OF(categories); i++)
-        if (belongs(c, &categories[i])) reply_status(r, categories[i].name), count++;
-    reply_header_at(r, mark, REPLY_SET, count);
+    struct buffer name = {0};
+    reply_set(r, (size_t)__builtin_popcount(c->categories));
+    for (unsigned bit = 0; bit < CATEGORY_COUNT; bit++) {
+        if (!(c->categories & 1U << bit)) continue;
+        name.size = 0;
+        buffer_printf(&name, "@%s", category_name(bit));
+        reply_status(r, buffer_string(&name));
+    }
+    buffer_free(&name);
 }
 
-/* One half of a key specification. */
-struct key_rule {
-    const char *type;
-    size_t count;
-    struct {
-        const char *name;
-        int value;
-    } figures[3];
-};
-
-static void reply_key_rule(struct reply *r, const char *name, const struct key_rule *rule) {
-    reply_text(r, name);
-    reply_map(r, 2);
-    reply_text(r, "type"), reply_text(r, rule->type);
-    reply_text(r, "spec"), reply_map(r, rule->count);
-    for (size_t i = 0; i < rule->count; i++)
-        reply_text(r, rule->figures[i].name), reply_integer(r, rule->figures[i].value);
+/* Starts one half of a key specification, which `count` named figures are to follow. */
+static void reply_rule(struct reply *r, const char *half, const char *type, size_t count) {
+    reply_text(r, half), reply_map(r, 2);
+    reply_text(r, "type"), reply_text(r, type);
+    reply_text(r, "spec"), reply_map(r, count);
 }
 
-/* With `index` 0 the keys start at no fixed place. */
-static void reply_key_spec(struct reply *r, const char *flags, int index, struct key_rule find) {
-    struct key_rule begin = {index ? "index" : "unknown", index != 0, {{"index", index}}};
+static void reply_figure(struct reply *r, const char *name, int value) {
+    reply_text(r, name), reply_integer(r, value);
+}
+
+static void reply_begin_search(struct reply *r, const struct key_spec *spec) {
+    if (spec->search == KEY_SEARCH_UNKNOWN) {
+        reply_rule(r, "begin_search", "unknown", 0);
+    } else if (spec->keyword) {
+        reply_rule(r, "begin_search", "keyword", 2);
+        reply_text(r, "keyword"), reply_text(r, spec->keyword);
+        reply_figure(r, "startfrom", spec->first);
+    } else {
+        reply_rule(r, "begin_search", "index", 1);
+        reply_figure(r, "index", spec->first);
+    }
+}
+
+static void reply_find_keys(struct reply *r, const struct key_spec *spec) {
+    if (spec->search == KEY_SEARCH_UNKNOWN) {
+        reply_rule(r, "find_keys", "unknown", 0);
+    } else if (spec->search == KEY_SEARCH_COUNTED) {
+        reply_rule(r, "find_keys", "keynum", 3);
+        reply_figure(r, "keynumidx", 0);
+        reply_figure(r, "firstkey", 1);
+        reply_figure(r, "keystep", spec->step);
+    } else {
+        reply_rule(r, "find_keys", "range", 3);
+        reply_figure(r, "lastkey", spec->last > 0 ? spec->last - spec->first : spec->last);
+        reply_figure(r, "keystep", spec->step);
+        reply_figure(r, "limit", spec->search == KEY_SEARCH_KEYWORD_HALF ? 2 : 0);
+    }
+}
+
+static void reply_key_spec(struct reply *r, struct key_spec spec) {
     reply_map(r, 3);
-    reply_text(r, "flags");
-    reply_key_flags(r, flags);
-    reply_key_rule(r, "begin_search", &begin);
-    reply_key_rule(r, "find_keys", &find);
+    reply_text(r, "flags"), describe_key_access(spec.access, r);
+    reply_begin_search(r, &spec);
+    reply_find_keys(r, &spec);
 }
 
-static void reply_key_range(struct reply *r, const char *flags, int first, int last, int step) {
-    struct key_rule range = {
-        "range", 3, {{"lastkey", last < 0 ? last : last - first}, {"keystep", step}, {"limit", 0}}};
-    reply_key_spec(r, flags, first, range);
+static struct key_spec shard_channels(const struct command *c) {
+    if (!(c->channels.use & CHANNEL_SHARD)) return (struct key_spec){0};
+    return (struct key_spec)KEYS_BETWEEN(c->channels.first, c->channels.last, 1, NOT_KEY);
 }
 
 static void reply_key_specs(const struct command *c, struct reply *r) {
-    struct key_spec k = c->keys;
-    struct key_flags flags = key_flags_of(c);
-    bool split = k.last != k.first && strcmp(flags.first, flags.rest) != 0;
-    struct key_rule counted = {
-        "keynum", 3, {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", k.count_step}}};
-    reply_set(r, (size_t)(k.first != 0) + split + (k.count_at != 0) + (c->find_keys != NULL));
-    if (k.first) reply_key_range(r, flags.first, k.first, split ? k.first : k.last, k.step);
-    if (split) reply_key_range(r, flags.rest, k.first + k.step, k.last, k.step);
-    if (k.count_at) reply_key_spec(r, flags.rest, k.count_at, counted);
-    if (c->find_keys) reply_key_spec(r, flags.rest, 0, (struct key_rule){.type = "unknown"});
+    struct key_spec channels = shard_channels(c);
+    reply_set(r, command_key_spec_count(c) + (channels.access != 0));
+    for (size_t i = 0; i < command_key_spec_count(c); i++) reply_key_spec(r, c->keys[i]);
+    if (channels.access) reply_key_spec(r, channels);
+}
+
+/* The keys at fixed places as one range, for clients from before key specifications. */
+static struct key_spec overall_range(const struct command *c) {
+    struct key_spec range = shard_channels(c);
+    for (size_t i = 0; i < command_key_spec_count(c); i++) {
+        if (c->keys[i].search != KEY_SEARCH_RANGE) continue;
+        if (!range.access) range = c->keys[i];
+        range.last = c->keys[i].last;
+    }
+    return range;
 }
 
 void describe_info(const struct command *c, struct reply *r) {
@@ -140,9 +146,10 @@ void describe_info(const struct command *c, struct reply *r) {
     reply_text(r, c->full_name);
     reply_integer(r, c->arity);
     reply_flags(c, r);
-    reply_integer(r, c->keys.first);
-    reply_integer(r, c->keys.last);
-    reply_integer(r, c->keys.step);
+    struct key_spec range = overall_range(c);
+    reply_integer(r, range.first);
+    reply_integer(r, range.last);
+    reply_integer(r, range.step);
     reply_categories(c, r);
     reply_set(r, 0); /* tips */
     reply_key_specs(c, r);

@@ -11,7 +11,5 @@ void describe_docs(const struct command *c, struct reply *r);
 /* The array of arguments in that map. */
 void describe_syntax(const char *syntax, struct reply *r);
 
-/* `category` is an ACL category without its @, such as "read". */
-bool describe_in_category(const struct command *c, struct slice category);
-/* Whether the positions of its keys depend on other arguments. */
-bool describe_keys_move(const struct command *c);
+/* The set of words for an enum key_access. */
+void describe_key_access(unsigned access, struct reply *r);
