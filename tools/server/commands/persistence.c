@@ -95,7 +95,8 @@ const struct command persistence_commands[] = {
     {.name = "bgsave", .run = cmd_bgsave, .arity = -1, .flags = SAVING, .syntax = "[SCHEDULE]",
      .summary = "Starts a checkpoint.", .difference = "Writes a checkpoint, not an RDB file."},
     {.name = "lastsave", .run = cmd_lastsave, .arity = 1, .flags = CMD_ANY_TIME | CMD_FAST,
-     .syntax = "", .summary = "Gives the Unix time of the last checkpoint."},
+     .categories = CATEGORY_ADMIN | CATEGORY_DANGEROUS, .syntax = "",
+     .summary = "Gives the Unix time of the last checkpoint."},
     {.name = "save", .run = cmd_save, .arity = 1, .flags = SAVING | CMD_NO_MULTI, .syntax = "",
      .summary = "Takes a checkpoint while every client waits.",
      .difference = "Waits for a checkpoint that is under way, instead of failing."},
@@ -108,7 +109,7 @@ const struct command persistence_commands[] = {
 
 const struct command waitaof_commands[] = {
     {.name = "waitaof", .run = cmd_waitaof, .arity = 4, .flags = CMD_BLOCKING,
-     .syntax = "numlocal numreplicas timeout",
+     .categories = CATEGORY_CONNECTION, .syntax = "numlocal numreplicas timeout",
      .summary = "Waits until every write so far is on disk.",
      .difference = "Starts a sync rather than waiting for the next, under any `appendfsync`."},
     {0},
