@@ -25,9 +25,13 @@ struct store_settings {
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     int64_t checkpoint_keep;
 
-    /* For taking over Redis's files. */
+    /* For Redis's files. */
     char *dbfilename, *appendfilename, *appenddirname;
     bool import_skip_unsupported;
+
+    /* These have no row in the table: the host sets them. */
+    bool appendonly_given; /* by the operator, so that it chooses between an AOF and a dump */
+    bool writes_dumps;     /* as a server does; a library's user has no scripts that expect one */
 };
 
 extern const struct setting store_setting_table[];

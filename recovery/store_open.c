@@ -136,6 +136,7 @@ static enum status open_folder(struct store *s, const struct store_options *opti
         s->fs ? STATUS_OK : fs_open_folder(s->settings.dir, FS_FOLDER_CREATE, &s->fs, err);
     if (st == STATUS_OK) st = fs_lock(s->fs, err);
     if (st != STATUS_OK) return st;
+    observer_progress(&s->observer, "opening the folder", 0, 0);
 
     st = recover(s, options, err);
     const char *dir = fs_path(s->fs);
