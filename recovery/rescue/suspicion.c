@@ -89,10 +89,11 @@ void suspicion_note_loss(struct suspicion *s, struct fs *fs, const struct log_ga
     if (gap) glean(s, fs, gap);
 }
 
-/* Whether the outcome is the same whatever the keys held before. */
-static bool overwrites(const struct record *r) {
-    if (r->opcode == OP_SET) return r->argc == 3 || (r->argc == 5 && slice_is(r->argv[3], "pxat"));
-    return r->opcode == OP_DEL;
+/* Whether the outcome of the record at hand is the same whatever its keys held before. */
+static bool overwrites(const struct suspicion *s, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!(key_list_access(&s->keys, i) & KEY_BLIND)) return false;
+    return true;
 }
 
 /* A command with several keys may carry what is wrong with one of them into the others. */
@@ -119,7 +120,7 @@ void suspicion_note_record(struct suspicion *s, const struct record *record) {
     if (op == OP_FLUSHALL || op == OP_SWAPDB || op == OP_MOVE || op == OP_COPY)
         key_set_clear(&s->sure);
     size_t count = find_keys(s, record);
-    if (!overwrites(record)) {
+    if (!overwrites(s, count)) {
         note_edit(s, record, count);
         return;
     }

@@ -29,47 +29,19 @@ void change_append_arguments(struct buffer *out, const struct change *c, bool sh
     if (shown < c->argc) buffer_printf(out, " ... (%s more)", format_count(c->argc - shown).text);
 }
 
-struct habit {
-    const char *name;
-    enum fate first, others;
-    enum reach reach;
-};
+static enum fate fate_of(unsigned access) {
+    if (key_access_deletes(access)) return FATE_DELETED;
+    if (key_access_replaces(access)) return FATE_REPLACED;
+    return key_access_changes(access) ? FATE_EDITED : FATE_READ;
+}
 
-#define ALL(fate) fate, fate, REACH_KEYS
-#define STORES_IN_FIRST FATE_REPLACED, FATE_READ, REACH_KEYS
-#define STORES_IN_SECOND FATE_READ, FATE_REPLACED, REACH_KEYS
-#define MOVES FATE_DELETED, FATE_REPLACED, REACH_MOVE
-
-/* Every other command edits all its keys. Some of these occur only in Redis's logs. */
-/* clang-format off */
-static const struct habit habits[] = {
-    {"set", ALL(FATE_REPLACED)},      {"setex", ALL(FATE_REPLACED)},
-    {"psetex", ALL(FATE_REPLACED)},   {"setnx", ALL(FATE_REPLACED)},
-    {"getset", ALL(FATE_REPLACED)},   {"restore", ALL(FATE_REPLACED)},
-    {"mset", ALL(FATE_REPLACED)},     {"msetnx", ALL(FATE_REPLACED)},
-    {"msetex", ALL(FATE_REPLACED)},   {"del", ALL(FATE_DELETED)},
-    {"unlink", ALL(FATE_DELETED)},    {"getdel", ALL(FATE_DELETED)},
-    {"delex", ALL(FATE_DELETED)},     {"rename", MOVES},
-    {"renamenx", MOVES},              {"move", MOVES},
-    {"sinterstore", STORES_IN_FIRST}, {"sunionstore", STORES_IN_FIRST},
-    {"sdiffstore", STORES_IN_FIRST},  {"zinterstore", STORES_IN_FIRST},
-    {"zunionstore", STORES_IN_FIRST}, {"zdiffstore", STORES_IN_FIRST},
-    {"zrangestore", STORES_IN_FIRST}, {"geosearchstore", STORES_IN_FIRST},
-    {"bitop", STORES_IN_FIRST},       {"copy", STORES_IN_SECOND},
-    {"sort", STORES_IN_SECOND},       {"georadius", STORES_IN_SECOND},
-    {"georadiusbymember", STORES_IN_SECOND},
-    {"pfmerge", FATE_EDITED, FATE_READ, REACH_KEYS},
-    {.name = "flushdb", .reach = REACH_FLUSH_DB},
-    {.name = "flushall", .reach = REACH_FLUSH_ALL},
-    {.name = "swapdb", .reach = REACH_SWAP_DBS},
-};
-/* clang-format on */
-
-static struct habit habit_of(const struct command *command) {
-    for (size_t i = 0; command && i < COUNT_OF(habits); i++)
-        if (habits[i].name[0] == command->name[0] && strcmp(habits[i].name, command->name) == 0)
-            return habits[i];
-    return (struct habit){"", ALL(FATE_EDITED)};
+static enum reach reach_of(const struct command *command) {
+    switch (command ? command->opcode : OP_NONE) {
+    case OP_FLUSHDB: return REACH_FLUSH_DB;
+    case OP_FLUSHALL: return REACH_FLUSH_ALL;
+    case OP_SWAPDB: return REACH_SWAP_DBS;
+    default: return command && command->keys[0].access & KEY_MOVED ? REACH_MOVE : REACH_KEYS;
+    }
 }
 
 static uint32_t db_argument(const struct change *c, size_t at) {
@@ -95,8 +67,7 @@ static void find_databases(struct footprint *f, const struct change *c, enum opc
 void footprint_find(struct footprint *f, const struct change *c) {
     const struct command *command = fitting_command(c);
     enum opcode opcode = command ? command->opcode : OP_NONE;
-    struct habit habit = habit_of(command);
-    f->reach = habit.reach;
+    f->reach = reach_of(command);
     find_databases(f, c, opcode);
 
     size_t listed = key_list_find(&f->keys, command, c->argv, c->argc);
@@ -106,10 +77,12 @@ void footprint_find(struct footprint *f, const struct change *c) {
     f->touches = buffer_extend(&f->memory, f->count * sizeof *f->touches);
     for (size_t i = 0; i < f->count; i++) {
         size_t at = i < listed ? key_list_index(&f->keys, i) : 1;
-        f->touches[i] = (struct touch){.db = f->dbs[i > 0],
-                                       .fate = i ? habit.others : habit.first,
-                                       .key = c->argv[at],
-                                       .at = at};
+        unsigned unlisted = command ? KEY_CREATES : KEY_EDITS;
+        f->touches[i] =
+            (struct touch){.db = f->dbs[i > 0],
+                           .fate = fate_of(i < listed ? key_list_access(&f->keys, i) : unlisted),
+                           .key = c->argv[at],
+                           .at = at};
     }
 }
 
