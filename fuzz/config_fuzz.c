@@ -24,6 +24,9 @@ static void check_same(struct config *wanted, struct config *got) {
         if (!slice_equal(config_format(item, &expected), buffer_slice(&actual)))
             fuzz_fail("%s has changed", item.row->name);
     }
+    struct passwords ours = settings_passwords(&wanted->server),
+                     theirs = settings_passwords(&got->server);
+    FUZZ_CHECK(passwords_equal(&ours, &theirs));
     buffer_free(&expected);
     buffer_free(&actual);
 }
@@ -94,7 +97,6 @@ void fuzz_one(struct slice input) {
     check_file(input, st, &given);
     if (st == STATUS_OK) {
         check_paths(&given);
-        FUZZ_CHECK(config_check(&given, &err) == STATUS_OK || !given.server.requirepass[0]);
         check_rewrite(SLICE(""), &defaults, &given);
         check_rewrite(input, &given, &defaults);
         config_default_save_rules(&given, given.store.appendonly);
@@ -111,8 +113,12 @@ void fuzz_describe(struct fuzz_plan *plan) {
         "\xef\xbb\xbf# it's a comment\r\nPORT 7000\r\n\r\n  bind * -::*\rhz 10\nhz 20",
         "save 900 1\nsave 60 10\nmaxmemory 1gb\nappendfsync everysec\ndir /x\n",
         "requirepass \"a b\\x01\\\"\"\nunixsocketperm 770\nnotify-keyspace-events KEA\n",
-        "client-output-buffer-limit replica 1mb 2k 3\nuser default on #00 ~* &* +@all\n",
+        "client-output-buffer-limit replica 1mb 2k 3\nuser default on >a ~* &* +@all\n",
         "replicaof no one\nuser default on nopass ~* +@all\ncluster-enabled yes\n",
+        "user default on #00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff allkeys "
+        "+@all\nrequirepass x\n",
+        "maxmemory-clients 10%\nshutdown-on-sigterm save now\nmaxmemory-clients 1mb\n",
+        "--save \"\"\n--bind 'a' b\n--requirepass 'x",
         "appendonly no\ndir /x\nlogfile y\n",
         "port 1 # why\n",
         "logfile 'x\n",
@@ -122,6 +128,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "tools/server/config_text.c");
     fuzz_target(plan, "tools/server/config.c");
     fuzz_target(plan, "tools/server/directives.c");
+    fuzz_target(plan, "tools/server/password.c");
     fuzz_target(plan, "tools/server/settings.c");
     fuzz_max_size(plan, 512);
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));

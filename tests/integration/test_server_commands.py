@@ -17,7 +17,8 @@ config set maxmemory 0 maxmemory 0; config set databases 3; config set dir /; co
 config set dbfilename x; config set daemonize yes; config foo; config resetstat
 config set timeout -1; config set loglevel x; config set protected-mode x
 config get MAXMEMORY; config get timeout timeou?; config get io-threads; config get nothing
-config get maxmemory-clients; config get tls-port; config get replicaof
+config set maxmemory-clients 50%; config get maxmemory-clients; config get tls-port
+config get replicaof
 config set client-output-buffer-limit "foo 1 1 1"; config set client-output-buffer-limit "normal 1"
 config set client-output-buffer-limit "normal x 1 1"
 config set client-output-buffer-limit "replica 1mb 1k 5"; config get client-output-buffer-limit

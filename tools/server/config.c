@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/base/alloc.h"
+#include "engine/base/words.h"
 #include "tools/server/config_text.h"
 #include "tools/server/directives.h"
 
@@ -100,6 +101,8 @@ static enum status set(struct config *c, struct config_item item, struct slice v
                        struct error *err) {
     struct buffer whole = {0};
     if (strcmp(item.row->name, "save") == 0) {
+        /* Where no shell reads a command line, as in a container's, its quotes stay in. */
+        if (slice_is(value, "\"\"") || slice_is(value, "''")) value.size = 0;
         if (c->save_given && value.size && config_format(item, &whole).size)
             buffer_append_u8(&whole, ' ');
         c->save_given = c->has_save_rules = true;
@@ -121,11 +124,11 @@ static enum status judge(struct config *c, const struct slice *words, size_t cou
     }
     const struct refused_directive *refused = directive_find_refused(words[0]);
     if (!refused) return error_set(err, STATUS_INVALID, "no such directive");
-    if (refused->harmless && slice_is(value, refused->harmless)) return STATUS_OK;
+    if (refused->harmless && (!value.size || slice_is(value, refused->harmless))) return STATUS_OK;
     if (slice_is(words[0], "user")) {
-        enum default_user user = directive_judge_user(words + 1, count - 1);
-        c->needs_password |= user == USER_WITH_PASSWORD;
-        if (user != USER_RESTRICTED) return STATUS_OK;
+        enum status st = passwords_parse_user(&c->server.user_passwords, words + 1, count - 1, err);
+        c->server.has_user_line |= st == STATUS_OK;
+        if (st != STATUS_NOT_FOUND) return st;
     }
     return error_set(err, STATUS_INVALID, "%s", refused->reason);
 }
@@ -196,19 +199,49 @@ static bool is_flag(const char *argument) {
     return strncmp(argument, "--", 2) == 0;
 }
 
-/* Takes one flag's words off `*flags`. The first argument may hold a value too, after = or a space.
+struct flag {
+    struct buffer words; /* of struct slice: the name, then the values */
+    struct buffer unquoted;
+};
+
+/* For "--name VALUES" as one argument, which is read as a line of a file if it is a valid one. */
+static void split_values(struct config *c, struct slice text, struct flag *flag) {
+    const struct setting *row =
+        config_find(config_view(c), *ARRAY_ITEMS(&flag->words, struct slice)).row;
+    bool takes_several = !row || row->flags & SETTING_WORDS;
+    bool balanced = words_split(text, buffer_reserve(&flag->unquoted, text.size), &flag->words);
+    size_t count = ARRAY_COUNT(&flag->words, struct slice) - 1;
+    if (balanced && (count == 1 || (count > 1 && takes_several))) return;
+    flag->words.size = sizeof(struct slice);
+    *ARRAY_PUSH(&flag->words, struct slice) = text;
+}
+
+/* Takes one flag's words off `*arguments`. The first may hold values too, after = or a space.
  * Otherwise the second is a value whatever it looks like, except that --save needs none. */
-static void take_flag(char ***flags, struct buffer *words) {
-    const char *name = *(*flags)++ + 2;
+static void take_flag(struct config *c, char ***arguments, struct flag *flag) {
+    struct buffer *words = &flag->words;
+    char **next = *arguments;
+    const char *name = *next++ + 2;
     size_t name_size = strcspn(name, "= ");
+    words->size = 0;
     *ARRAY_PUSH(words, struct slice) = slice_make(name, name_size);
-    if (name[name_size])
+    if (name[name_size] == ' ')
+        split_values(c, slice_of(name + name_size + 1), flag);
+    else if (name[name_size] == '=')
         *ARRAY_PUSH(words, struct slice) = slice_of(name + name_size + 1);
-    else if (slice_is(slice_of(name), "save") && (!**flags || is_flag(**flags)))
+    else if (slice_is(slice_of(name), "save") && (!*next || is_flag(*next)))
         *ARRAY_PUSH(words, struct slice) = SLICE("");
-    else if (**flags)
-        *ARRAY_PUSH(words, struct slice) = slice_of(*(*flags)++);
-    while (**flags && !is_flag(**flags)) *ARRAY_PUSH(words, struct slice) = slice_of(*(*flags)++);
+    else if (*next)
+        *ARRAY_PUSH(words, struct slice) = slice_of(*next++);
+    while (*next && !is_flag(*next)) *ARRAY_PUSH(words, struct slice) = slice_of(*next++);
+    *arguments = next;
+}
+
+/* Overwrites all of a flag's arguments but its name. */
+static void hide_values(char **first, char **end) {
+    char *rest = *first + strcspn(*first, "= ");
+    if (*rest) memset(rest + 1, '*', strlen(rest + 1));
+    while (++first < end) memset(*first, '*', strlen(*first));
 }
 
 enum status config_read_flags(struct config *c, char **flags, struct error *err) {
@@ -216,30 +249,24 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
         return error_set(err, STATUS_INVALID, "expected --name before '%s'", *flags);
     c->save_given = false;
     enum status st = STATUS_OK;
-    struct buffer list = {0};
+    struct flag flag = {0};
     while (st == STATUS_OK && *flags) {
-        list.size = 0;
-        take_flag(&flags, &list);
-        const struct slice *words = ARRAY_ITEMS(&list, struct slice);
-        st = apply(c, words, ARRAY_COUNT(&list, struct slice), err);
+        char **first = flags;
+        take_flag(c, &flags, &flag);
+        const struct slice *words = ARRAY_ITEMS(&flag.words, struct slice);
+        st = apply(c, words, ARRAY_COUNT(&flag.words, struct slice), err);
         error_wrap(err, st, "--%.*s", SLICE_ARGS(words[0]));
+        if (slice_is(words[0], "requirepass")) c->server.user_passwords.count = 0;
         const struct setting *row = config_find(config_view(c), words[0]).row;
-        if (st == STATUS_OK && row && row->flags & SETTING_SECRET)
-            memset((uint8_t *)words[1].data, '*', words[1].size);
+        if (slice_is(words[0], "user") || (row && row->flags & SETTING_SECRET))
+            hide_values(first, flags);
     }
-    buffer_free(&list);
+    buffer_free(&flag.words);
+    buffer_free(&flag.unquoted);
     return st;
 }
 
 void config_default_save_rules(struct config *c, bool appendonly) {
     if (!appendonly && !c->has_save_rules)
         c->store.save = (struct save_rules){3, {{3600, 1}, {300, 100}, {60, 10000}}};
-}
-
-enum status config_check(const struct config *c, struct error *err) {
-    if (c->needs_password && !c->server.requirepass[0])
-        return error_set(err, STATUS_INVALID,
-                         "a `user` line gives the default user a password, but cairn has no ACL "
-                         "users; set that password with `requirepass`");
-    return STATUS_OK;
 }

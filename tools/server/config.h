@@ -39,7 +39,6 @@ struct config {
 
     bool save_given;     /* further `save` lines add to the first */
     bool has_save_rules; /* of its own, in the file or the flags */
-    bool needs_password; /* a `user` line has asked for one */
 };
 
 void config_init(struct config *c);
@@ -57,8 +56,6 @@ MUST_USE enum status config_read_flags(struct config *c, char **flags, struct er
 /* Once all has been read, gives `save` its default. Without the log that is Redis's, as only
  * checkpoints then bound what a crash loses. */
 void config_default_save_rules(struct config *c, bool appendonly);
-/* What can be judged only when all has been read. */
-MUST_USE enum status config_check(const struct config *c, struct error *err);
 
 /* Notes an ignored directive, and returns whether it is the first time. */
 bool config_note_ignored(struct config *c, const char *name);

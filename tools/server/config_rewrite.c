@@ -74,15 +74,31 @@ static struct change *change_of(const struct rewrite *r, const struct setting *r
     return NULL;
 }
 
+/* The line would override a new `requirepass`, here and in Redis. */
+static bool user_line_is_outdated(const struct server_settings *saved,
+                                  const struct server_settings *wanted) {
+    struct passwords passwords = settings_passwords(wanted);
+    return (saved->has_user_line || wanted->has_user_line) &&
+           !passwords_equal(&saved->user_passwords, &passwords);
+}
+
+static void write_user_line(struct rewrite *r, const struct server_settings *wanted) {
+    struct passwords passwords = settings_passwords(wanted);
+    passwords_format_user(&passwords, r->out);
+    buffer_append(r->out, r->ending);
+}
+
 void config_rewrite_text(struct slice text, struct config_view saved, struct config_view wanted,
                          struct buffer *out) {
     struct rewrite r = {.out = out, .ending = SLICE("\n")};
     list_changes(saved, wanted, &r.changes);
     survey(&r, text);
+    bool replaces_user = user_line_is_outdated(saved.server, wanted.server);
 
     struct config_line line = config_text_start(text);
     buffer_append(out, slice_prefix(text, text.size - line.rest.size));
     while (config_text_next(&line)) {
+        if (replaces_user && line.word_count && slice_is(line.words[0], "user")) continue;
         struct change *change =
             line.word_count ? change_of(&r, config_find(wanted, line.words[0]).row) : NULL;
         if (!change) {
@@ -94,6 +110,7 @@ void config_rewrite_text(struct slice text, struct config_view saved, struct con
     }
     for (size_t i = 0; i < ARRAY_COUNT(&r.changes, struct change); i++)
         write_change(&r, &ARRAY_ITEMS(&r.changes, struct change)[i]);
+    if (replaces_user) write_user_line(&r, wanted.server);
     config_text_end(&line);
     buffer_free(&r.changes);
 }

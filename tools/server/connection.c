@@ -6,6 +6,7 @@
 #include "engine/base/alloc.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
+#include "tools/server/client_memory.h"
 #include "tools/server/monitor.h"
 
 enum {
@@ -22,11 +23,6 @@ static const char protected_mode[] =
 
 struct address_text connection_peer_text(const struct server *s, const struct connection *c) {
     return address_format(&c->peer, s->unix_path);
-}
-
-size_t connection_memory(const struct connection *c) {
-    return sizeof *c + c->input.capacity + c->client.reply.bytes.capacity +
-           c->client.transaction.queued.capacity;
 }
 
 void connection_set_label(char **label, struct slice text) {
@@ -58,7 +54,7 @@ static void admit(struct server *s, int fd, const union address *peer) {
     for (size_t i = 0; i < COUNT_OF(links); i++) link_init(links[i]);
     client_init(&c->client, s->engine);
     c->client.may_block = true;
-    c->client.needs_auth = s->settings->requirepass[0];
+    c->client.needs_auth = settings_need_password(s->settings);
     link_before(&s->connections, &c->all);
     s->connection_count++;
     s->stats.connections++;
@@ -79,7 +75,8 @@ void connection_accept(struct server *s, int listener_fd) {
         }
         if (s->connection_count >= (size_t)settings->maxclients)
             refuse(s, fd, too_many_clients);
-        else if (settings->protected_mode && !settings->requirepass[0] && !address_is_local(&peer))
+        else if (settings->protected_mode && !settings_need_password(settings) &&
+                 !address_is_local(&peer))
             refuse(s, fd, protected_mode);
         else
             admit(s, fd, &peer);
@@ -111,6 +108,7 @@ static int retire(struct server *s, struct connection *c) {
     link_remove(&c->all);
     link_before(&s->closed, &c->all);
     s->connection_count--;
+    client_memory_forget(s, c);
     return c->source.fd;
 }
 
@@ -139,8 +137,8 @@ void connection_free_all(struct server *s, struct buffer *sockets) {
     connection_free_closed(s);
 }
 
-static void log_excess(const struct server *s, const struct connection *c, const char *setting,
-                       size_t bytes) {
+void connection_log_excess(const struct server *s, const struct connection *c, const char *setting,
+                           size_t bytes) {
     logger_write(&s->log, LEVEL_WARNING,
                  "Closing client id=%" PRIu64 " addr=%s name=%s: %zu bytes is over its %s",
                  c->client.id, connection_peer_text(s, c).text, c->name ? c->name : "", bytes,
@@ -152,7 +150,7 @@ void connection_check_input_limit(struct server *s, struct connection *c) {
     size_t limit = c->client.needs_auth ? UNAUTHENTICATED_BYTES
                                         : (size_t)s->settings->client_query_buffer_limit;
     if (LIKELY(bytes <= limit) || c->phase >= PHASE_DRAINING) return;
-    log_excess(s, c, "client-query-buffer-limit", bytes);
+    connection_log_excess(s, c, "client-query-buffer-limit", bytes);
     s->stats.query_limit_closes++;
     /* After requests that have not run, an error would pass for the reply to the first of them. */
     if (c->paused) {
@@ -187,7 +185,7 @@ bool connection_check_output_limit(struct server *s, struct connection *c) {
     double over_s = c->over_soft_limit_ms ? (double)(s->now_ms - c->over_soft_limit_ms) / 1e3 : 0;
     bool over_soft = over_s > (double)limit.soft_seconds;
     if (!over_hard && !over_soft) return true;
-    log_excess(s, c, "client-output-buffer-limit", (size_t)bytes);
+    connection_log_excess(s, c, "client-output-buffer-limit", (size_t)bytes);
     s->stats.output_limit_closes++;
     connection_close(s, c, "too much output");
     return false;
@@ -207,6 +205,6 @@ void connection_sweep(struct server *s) {
         else if (c->client.reply.bytes.size)
             connection_check_output_limit(s, c);
         else if (idle_ms >= IDLE_BUFFER_MS)
-            buffer_free(&c->client.reply.bytes);
+            client_memory_free_output(s, c);
     }
 }

@@ -44,6 +44,8 @@ struct connection {
     size_t sent, sendable;
     struct hold first, last;
 
+    size_t counted_bytes, kept_bytes; /* its shares of the server's `client_memory` */
+
     struct client client;
     struct link all, noted, held, ready, waiting, monitor;
 
@@ -109,10 +111,11 @@ bool connection_has_room(const struct server *s, const struct connection *c);
 /* Each ends a client that is past its limit. The second returns whether it is still open. */
 void connection_check_input_limit(struct server *s, struct connection *c);
 bool connection_check_output_limit(struct server *s, struct connection *c);
+void connection_log_excess(const struct server *s, const struct connection *c, const char *setting,
+                           size_t bytes);
 /* Once a second: closes clients that have been idle or slow for too long, and frees buffers. */
 void connection_sweep(struct server *s);
 
-size_t connection_memory(const struct connection *c);
 struct address_text connection_peer_text(const struct server *s, const struct connection *c);
 /* Replaces a name. An empty one is none. */
 void connection_set_label(char **label, struct slice text);

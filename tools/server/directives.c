@@ -10,10 +10,12 @@ const struct refused_directive refused_directives[] = {
     {"aclfile", "", no_users},
     {"rename-command", NULL, "cairn cannot rename or hide a command, so it would stay available"},
     {"tls-port", "0", "cairn has no TLS; put a TLS proxy in front of it"},
+    {"rdma-port", "0", "cairn has no RDMA"},
     {"replicaof", "no one", no_replication},
     {"slaveof", "no one", no_replication},
     {"min-replicas-to-write", "0", no_replication},
     {"min-slaves-to-write", "0", no_replication},
+    {"import-mode", "no", "cairn would go on expiring and evicting the keys that are imported"},
     {"cluster-enabled", "no", "cairn has no cluster mode; shard behind a proxy such as twemproxy"},
     {"sentinel", NULL, "cairn cannot act as a sentinel"},
     {"loadmodule", NULL, "cairn cannot load modules, so their commands and data would be missing"},
@@ -23,50 +25,68 @@ const struct refused_directive refused_directives[] = {
 /* clang-format off */
 const char *const ignored_directives[] = {
     "acl-pubsub-default", "acllog-max-len", "active-defrag-cycle-max", "active-defrag-cycle-min",
-    "active-defrag-ignore-bytes", "active-defrag-max-scan-fields", "active-defrag-threshold-lower",
-    "active-defrag-threshold-upper", "active-expire-effort", "activedefrag", "activerehashing",
-    "always-show-logo", "aof-disable-auto-gc", "aof-load-corrupt-tail-max-size",
-    "aof-load-truncated", "aof-rewrite-cpulist", "aof-rewrite-incremental-fsync",
-    "aof-timestamp-enabled", "aof-use-rdb-preamble", "aof_rewrite_cpulist",
-    "array-slice-size", "array-sparse-kmax", "array-sparse-kmin",
-    "bgsave-cpulist", "bgsave_cpulist", "bind-source-addr", "bio-cpulist", "bio_cpulist",
-    "cluster-allow-pubsubshard-when-down", "cluster-allow-reads-when-down",
-    "cluster-allow-replica-migration", "cluster-announce-bus-port", "cluster-announce-hostname",
+    "active-defrag-cycle-us", "active-defrag-ignore-bytes", "active-defrag-max-scan-fields",
+    "active-defrag-threshold-lower", "active-defrag-threshold-upper", "active-expire-effort",
+    "activedefrag", "activerehashing", "always-show-logo", "aof-disable-auto-gc",
+    "aof-load-corrupt-tail-max-size", "aof-load-truncated", "aof-rewrite-cpulist",
+    "aof-rewrite-incremental-fsync", "aof-timestamp-enabled", "aof-use-rdb-preamble",
+    "aof_rewrite_cpulist", "array-slice-size", "array-sparse-kmax", "array-sparse-kmin",
+    "availability-zone", "bgsave-cpulist", "bgsave_cpulist", "bind-source-addr", "bio-cpulist",
+    "bio_cpulist", "cluster-allow-pubsubshard-when-down", "cluster-allow-reads-when-down",
+    "cluster-allow-replica-migration", "cluster-announce-bus-port", "cluster-announce-client-ipv4",
+    "cluster-announce-client-ipv6", "cluster-announce-client-port",
+    "cluster-announce-client-tls-port", "cluster-announce-hostname",
     "cluster-announce-human-nodename", "cluster-announce-ip", "cluster-announce-port",
-    "cluster-announce-tls-port", "cluster-compatibility-sample-ratio", "cluster-config-file",
-    "cluster-link-sendbuf-limit", "cluster-migration-barrier", "cluster-node-timeout",
-    "cluster-port", "cluster-preferred-endpoint-type", "cluster-replica-no-failover",
+    "cluster-announce-tls-port", "cluster-blacklist-ttl", "cluster-compatibility-sample-ratio",
+    "cluster-config-file", "cluster-config-save-behavior", "cluster-databases",
+    "cluster-link-sendbuf-limit", "cluster-manual-failover-timeout", "cluster-message-gossip-perc",
+    "cluster-migration-barrier", "cluster-node-timeout", "cluster-ping-interval", "cluster-port",
+    "cluster-preferred-endpoint-type", "cluster-replica-no-failover",
     "cluster-replica-validity-factor", "cluster-require-full-coverage", "cluster-slave-no-failover",
     "cluster-slave-validity-factor", "cluster-slot-migration-handoff-max-lag-bytes",
-    "cluster-slot-migration-write-pause-timeout", "cluster-slot-stats-enabled", "crash-log-enabled",
-    "crash-memcheck-enabled", "disable-thp", "dynamic-hz", "enable-module-command",
-    "enable-protected-configs", "gopher-enabled", "hide-user-data-from-log", "hz",
-    "ignore-warnings", "io-threads", "io-threads-do-reads", "jemalloc-bg-thread",
-    "key-memory-histograms", "latency-monitor-threshold", "latency-tracking",
-    "latency-tracking-info-percentiles", "lazyfree-lazy-eviction", "lazyfree-lazy-expire",
+    "cluster-slot-migration-log-max-len", "cluster-slot-migration-max-archived-tasks",
+    "cluster-slot-migration-sync-buffer-drain-timeout",
+    "cluster-slot-migration-write-pause-timeout", "cluster-slot-stats-enabled",
+    "commandlog-large-reply-max-len", "commandlog-large-request-max-len",
+    "commandlog-reply-larger-than", "commandlog-request-larger-than", "crash-log-enabled",
+    "crash-memcheck-enabled", "debug-context", "disable-thp", "dual-channel-replication-enabled",
+    "dynamic-hz", "enable-debug-assert", "enable-module-command", "enable-protected-configs",
+    "events-per-io-thread", "extended-redis-compatibility", "gopher-enabled", "hash-seed",
+    "hide-user-data-from-log", "hz", "ignore-warnings", "io-threads", "io-threads-always-active",
+    "io-threads-do-reads", "jemalloc-bg-thread", "key-load-delay", "key-memory-histograms",
+    "latency-monitor-threshold", "latency-tracking", "latency-tracking-info-percentiles",
+    "lazyexpire-nested-arbitrary-keys", "lazyfree-lazy-eviction", "lazyfree-lazy-expire",
     "lazyfree-lazy-server-del", "lazyfree-lazy-user-del", "lazyfree-lazy-user-flush",
-    "list-max-ziplist-entries", "list-max-ziplist-value", "locale-collate", "lookahead",
-    "lua-replicate-commands", "masterauth", "masteruser", "max-new-connections-per-cycle",
-    "max-new-tls-connections-per-cycle", "maxmemory-clients", "maxmemory-eviction-tenacity",
-    "min-replicas-max-lag", "min-slaves-max-lag", "no-appendfsync-on-rewrite", "oom-score-adj",
-    "oom-score-adj-values", "proc-title-template", "propagation-error-behavior",
-    "rdb-del-sync-files", "rdb-save-incremental-fsync", "rdbchecksum", "rdbcompression",
-    "repl-backlog-size", "repl-backlog-ttl", "repl-disable-tcp-nodelay", "repl-diskless-load",
-    "repl-diskless-sync", "repl-diskless-sync-delay", "repl-diskless-sync-max-replicas",
-    "repl-ping-replica-period", "repl-ping-slave-period", "repl-timeout", "replica-announce-ip",
-    "replica-announce-port", "replica-announced", "replica-full-sync-buffer-limit",
-    "replica-ignore-disk-write-errors", "replica-ignore-maxmemory", "replica-lazy-flush",
-    "replica-priority", "replica-read-only", "replica-serve-stale-data", "sanitize-dump-payload",
-    "server-cpulist", "server_cpulist", "set-proc-title", "shutdown-on-sigint",
-    "shutdown-on-sigterm", "shutdown-timeout", "slave-announce-ip", "slave-announce-port",
+    "list-max-ziplist-entries", "list-max-ziplist-value", "loading-process-events-interval-bytes",
+    "locale-collate", "log-format", "log-timestamp-format", "lookahead",
+    "lua-enable-deprecated-api", "lua-enable-insecure-api", "lua-replicate-commands", "masterauth",
+    "masteruser", "max-new-connections-per-cycle", "max-new-tls-connections-per-cycle",
+    "maxmemory-eviction-tenacity", "min-io-threads-avoid-copy-reply", "min-replicas-max-lag",
+    "min-slaves-max-lag", "min-string-size-avoid-copy-reply",
+    "min-string-size-avoid-copy-reply-threaded", "mptcp", "no-appendfsync-on-rewrite",
+    "oom-score-adj", "oom-score-adj-values", "prefetch-batch-max-size", "primaryauth",
+    "primaryuser", "proc-title-template", "propagation-error-behavior", "rdb-del-sync-files",
+    "rdb-key-save-delay", "rdb-save-incremental-fsync", "rdb-version-check", "rdbchecksum",
+    "rdbcompression", "rdma-bind", "rdma-completion-vector", "rdma-rx-size", "repl-backlog-size",
+    "repl-backlog-ttl", "repl-disable-tcp-nodelay", "repl-diskless-load", "repl-diskless-sync",
+    "repl-diskless-sync-delay", "repl-diskless-sync-max-replicas", "repl-mptcp",
+    "repl-ping-replica-period", "repl-ping-slave-period", "repl-rdb-channel", "repl-timeout",
+    "replica-announce-ip", "replica-announce-port", "replica-announced",
+    "replica-full-sync-buffer-limit", "replica-ignore-disk-write-errors",
+    "replica-ignore-maxmemory", "replica-lazy-flush", "replica-priority", "replica-read-only",
+    "replica-serve-stale-data", "sanitize-dump-payload", "server-cpulist", "server_cpulist",
+    "set-proc-title", "shutdown-timeout", "slave-announce-ip", "slave-announce-port",
     "slave-ignore-maxmemory", "slave-lazy-flush", "slave-priority", "slave-read-only",
-    "slave-serve-stale-data", "socket-mark-id",
+    "slave-serve-stale-data", "slot-migration-max-failover-repl-bytes", "socket-mark-id",
     "stream-idmp-duration", "stream-idmp-maxsize", "tls-auth-clients", "tls-auth-clients-user",
-    "tls-ca-cert-dir", "tls-ca-cert-file", "tls-cert-file", "tls-ciphers", "tls-ciphersuites",
-    "tls-client-cert-file", "tls-client-key-file", "tls-client-key-file-pass", "tls-cluster",
-    "tls-dh-params-file", "tls-key-file", "tls-key-file-pass", "tls-prefer-server-ciphers",
-    "tls-protocols", "tls-replication", "tls-session-cache-size", "tls-session-cache-timeout",
-    "tls-session-caching", "tracking-table-max-keys", "vset-force-single-threaded-execution", NULL,
+    "tls-auto-reload-interval", "tls-ca-cert-dir", "tls-ca-cert-file", "tls-cert-file",
+    "tls-ciphers", "tls-ciphersuites", "tls-client-cert-file", "tls-client-key-file",
+    "tls-client-key-file-pass", "tls-cluster", "tls-dh-params-file", "tls-key-file",
+    "tls-key-file-pass", "tls-prefer-server-ciphers", "tls-protocols", "tls-replication",
+    "tls-session-cache-size", "tls-session-cache-timeout", "tls-session-caching",
+    "tracking-table-max-keys", "use-exit-on-panic", "vset-force-single-threaded-execution",
+    "watchdog-period",
+    NULL,
 };
 /* clang-format on */
 
@@ -80,27 +100,4 @@ const char *directive_find_ignored(struct slice name) {
     for (const char *const *known = ignored_directives; *known; known++)
         if (slice_is(name, *known)) return *known;
     return NULL;
-}
-
-enum default_user directive_judge_user(const struct slice *words, size_t count) {
-    if (count == 0 || !slice_equal(words[0], SLICE("default"))) return USER_RESTRICTED;
-    bool on = false, all_keys = false, all_commands = false;
-    size_t open = 0, hashes = 0;
-    for (size_t i = 1; i < count; i++) {
-        struct slice rule = words[i];
-        if (slice_is(rule, "on"))
-            on = true;
-        else if (slice_is(rule, "~*"))
-            all_keys = true;
-        else if (slice_is(rule, "+@all"))
-            all_commands = true;
-        else if (slice_is(rule, "nopass"))
-            open++;
-        else if (rule.size && rule.data[0] == '#')
-            hashes++;
-        else if (!slice_is(rule, "&*") && !slice_is(rule, "sanitize-payload"))
-            return USER_RESTRICTED;
-    }
-    if (!on || !all_keys || !all_commands || open + hashes != 1) return USER_RESTRICTED;
-    return open ? USER_OPEN : USER_WITH_PASSWORD;
 }

@@ -18,8 +18,3 @@ extern const char *const ignored_directives[];
 /* Both take any letter case, and return NULL if it is not such a directive. */
 const struct refused_directive *directive_find_refused(struct slice name);
 const char *directive_find_ignored(struct slice name);
-
-enum default_user { USER_RESTRICTED, USER_OPEN, USER_WITH_PASSWORD };
-/* Redis's CONFIG REWRITE always writes a `user default ...` line. Given the words after `user`,
- * tells whether they say anything that `requirepass` does not. */
-enum default_user directive_judge_user(const struct slice *words, size_t count);

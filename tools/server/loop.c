@@ -1,6 +1,7 @@
 /* The event loop. A turn waits, serves whoever is ready in rounds, each followed by one log write
  * and its replies, and then gives the store its time. */
 #include <errno.h>
+#include <signal.h>
 
 #include "engine/keyspace/eviction.h"
 #include "tools/server/output.h"
@@ -57,10 +58,16 @@ static void finish_blocked_leavers(struct server *s, const struct epoll_event *e
 }
 
 static void handle_signal(struct server *s) {
-    const char *signal = process_take_signal(&s->process);
+    int signal = process_take_signal(&s->process);
     if (!signal) return;
-    logger_write(&s->log, LEVEL_WARNING, "Received %s; shutting down", signal);
-    s->shutdown = (struct shutdown_request){.pending = true, .checkpoint = STORE_SAVE_IF_NEEDED};
+    logger_write(&s->log, LEVEL_WARNING, "Received %s; shutting down",
+                 signal == SIGINT ? "SIGINT" : "SIGTERM");
+    unsigned options =
+        signal == SIGINT ? s->settings->shutdown_on_sigint : s->settings->shutdown_on_sigterm;
+    s->shutdown = (struct shutdown_request){
+        .pending = true, .forced = options & SHUTDOWN_FORCE, .checkpoint = STORE_SAVE_IF_NEEDED};
+    if (options & SHUTDOWN_SAVE) s->shutdown.checkpoint = STORE_SAVE;
+    if (options & SHUTDOWN_NOSAVE) s->shutdown.checkpoint = STORE_NO_SAVE;
 }
 
 static void handle(struct server *s, struct round *round, const struct epoll_event *event) {

@@ -40,7 +40,6 @@ static enum exit_status configure_and_serve(struct config *config, char **argume
     if (config_read_flags(config, arguments, &err) != STATUS_OK)
         return cli_usage_error(&usage, "%s", err.message);
     config_default_save_rules(config, config->store.appendonly);
-    if (config_check(config, &err) != STATUS_OK) return cli_fail(&usage, "%s", err.message);
     return serve(config);
 }
 

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
+#include "tools/server/client_memory.h"
 #include "tools/server/monitor.h"
 
 enum {
-    KEPT_OUTPUT_BYTES = 4 * BACK_PRESSURE_BYTES, /* until the client is idle */
     GATHERED_BYTES = 32 * 1024,
     MIN_SUBSCRIBER_SHARE = 4,
     FLUSHES_FOR_ALL = 16,
@@ -49,17 +49,18 @@ static void pass_gate(struct server *s, struct connection *c) {
 }
 
 /* Waiting until half has been sent keeps the copying linear. */
-static void drop_sent(struct connection *c) {
+static void drop_sent(struct server *s, struct connection *c) {
     struct buffer *bytes = &c->client.reply.bytes;
     if (c->sent < bytes->size - c->sent) return;
     if (c->sent == bytes->size)
-        buffer_reset(bytes, KEPT_OUTPUT_BYTES);
+        client_memory_reset_output(s, c);
     else
         buffer_drop_front(bytes, c->sent);
     c->sendable -= c->sent;
     c->first.end -= c->sent;
     c->last.end -= c->sent;
     c->sent = 0;
+    client_memory_count(s, c);
 }
 
 static void transmit(struct server *s, struct connection *c) {
@@ -75,7 +76,7 @@ static void transmit(struct server *s, struct connection *c) {
     c->output_bytes += (size_t)size;
     s->stats.output_bytes += (size_t)size;
     s->stats.writes++;
-    drop_sent(c);
+    drop_sent(s, c);
 }
 
 static void watch(struct server *s, struct connection *c, uint32_t events) {
@@ -117,6 +118,7 @@ static bool may_gather_more(const struct server *s, const struct connection *c) 
 
 void output_flush(struct server *s) {
     monitor_deliver(s);
+    client_memory_enforce(s);
     uint64_t released_lsn = store_released_lsn(s->store);
     if (released_lsn != s->released_lsn) {
         s->released_lsn = released_lsn;

@@ -102,10 +102,10 @@ void process_close(struct process *p) {
     if (p->is_ours && p->signal_fd >= 0) close(p->signal_fd);
 }
 
-const char *process_take_signal(const struct process *p) {
+int process_take_signal(const struct process *p) {
     struct signalfd_siginfo info;
-    if (!p->is_ours || read(p->signal_fd, &info, sizeof info) != sizeof info) return NULL;
-    return info.ssi_signo == SIGINT ? "SIGINT" : "SIGTERM";
+    if (!p->is_ours || read(p->signal_fd, &info, sizeof info) != sizeof info) return 0;
+    return (int)info.ssi_signo;
 }
 
 int64_t process_make_room_for_clients(const struct process *p, int64_t wanted) {

@@ -23,8 +23,8 @@ void process_announce_ready(struct process *p, const struct config *config,
 void process_notify(const struct process *p, const char *state);
 void process_close(struct process *p);
 
-/* "SIGTERM" or "SIGINT" if one has come since the last call, or NULL. */
-const char *process_take_signal(const struct process *p);
+/* SIGTERM or SIGINT if one has come since the last call, or 0. */
+int process_take_signal(const struct process *p);
 /* Raises the limit on open files toward what `wanted` clients need, and returns how many fit. */
 int64_t process_make_room_for_clients(const struct process *p, int64_t wanted);
 size_t process_resident_bytes(void);

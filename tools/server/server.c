@@ -38,9 +38,8 @@ static void log_for_store(void *context, enum severity severity, const char *lin
 
 static void show_progress(void *context, const struct progress *progress) {
     struct server *s = context;
-    const char *signal = s->store ? NULL : process_take_signal(&s->process);
-    if (signal) {
-        logger_write(&s->log, LEVEL_WARNING, "Received %s while loading; exiting", signal);
+    if (!s->store && process_take_signal(&s->process)) {
+        logger_write(&s->log, LEVEL_WARNING, "Received a signal while loading; exiting");
         server_exit(s);
     }
     int64_t now_ms = clock_steady_ms(s->platform.clock);
@@ -64,6 +63,11 @@ static void log_start(const struct server *s) {
         logger_write(&s->log, LEVEL_NOTICE, "Ignoring directives that have no meaning in cairn: %s",
                      buffer_string(&names));
     buffer_free(&names);
+    const struct server_settings *settings = s->settings;
+    if (settings->user_passwords.count && settings->requirepass[0] &&
+        !passwords_include(&settings->user_passwords, slice_of(settings->requirepass)))
+        logger_write(&s->log, LEVEL_WARNING,
+                     "requirepass is overridden by the passwords of the `user default` line");
     if (!config->store.appendonly)
         logger_write(&s->log, LEVEL_WARNING,
                      "appendonly is no, so a crash loses the writes since the last checkpoint");
@@ -168,6 +172,7 @@ static void init_state(struct server *s, struct config *config, struct platform 
         .config = config,
         .settings = &config->server,
         .platform = platform,
+        .client_memory.machine_bytes = (size_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
         .stopwatch = stopwatch_start(platform.clock),
         .started_ms = clock_steady_ms(platform.clock),
     };

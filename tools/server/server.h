@@ -31,7 +31,7 @@ struct source {
 struct server_stats {
     uint64_t connections, rejected_connections, failed_auths;
     uint64_t reads, writes, input_bytes, output_bytes;
-    uint64_t query_limit_closes, output_limit_closes;
+    uint64_t query_limit_closes, output_limit_closes, evicted_clients;
     uint64_t turns;
     size_t peak_memory;
 
@@ -80,6 +80,10 @@ struct server {
     struct link monitors;
     struct link closed; /* to be freed at the end of the turn */
     size_t connection_count;
+    struct {
+        size_t counted_bytes, kept_bytes; /* see client_memory.h */
+        size_t machine_bytes;
+    } client_memory;
 
     struct round *round, *interrupt_round;
     int wait_ms;                /* how long the next turn may wait */

@@ -1,6 +1,7 @@
 #include "tools/server/sockets.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -89,10 +90,16 @@ static enum status listen_unix(struct transport *t, const char *path,
                          "cannot listen on %s: the path is over %zu bytes long", path,
                          sizeof address.sun_path - 1);
     memcpy(address.sun_path, path, strlen(path) + 1);
+    const struct group *group =
+        settings->unixsocketgroup[0] ? getgrnam(settings->unixsocketgroup) : NULL;
+    if (settings->unixsocketgroup[0] && !group)
+        return error_set(err, STATUS_INVALID, "unixsocketgroup: there is no group %s",
+                         settings->unixsocketgroup);
     if (is_abandoned_socket(&address)) unlink(path);
 
     *fd = socket(AF_UNIX, SOCKET_TYPE, 0);
     if (*fd >= 0 && bind(*fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+        (!group || chown(path, (uid_t)-1, group->gr_gid) == 0) &&
         (!settings->unixsocketperm || chmod(path, (mode_t)settings->unixsocketperm) == 0) &&
         listen(*fd, (int)settings->tcp_backlog) == 0)
         return STATUS_OK;

@@ -3,6 +3,7 @@
 
 #include "engine/base/integer.h"
 #include "engine/client/blocking.h"
+#include "tools/server/client_memory.h"
 #include "tools/server/commands/families.h"
 #include "tools/server/waiting.h"
 
@@ -134,7 +135,7 @@ static void describe(const struct server *s, const struct connection *c, struct 
                   c->unread.size, c->input.capacity - c->input.size, multi->queued.size,
                   connection_unsent_bytes(c), connection_unsent_bytes(c));
     buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=default redir=-1 resp=%d",
-                  connection_memory(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
+                  client_memory_of(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
                   client->last_command ? client->last_command->full_name : "NULL",
                   client->reply.protocol);
     buffer_printf(out, " lib-name=%s lib-ver=%s", or_empty(c->library_name),
@@ -309,8 +310,8 @@ static const struct command subcommands[] = {
      .summary = "Describes connections, one a line.",
      .difference = "Fields about Redis's own buffers and threads, such as `rbs`, are left out."},
     {.name = "no-evict", .run = cmd_no_evict, .arity = 3, .flags = CMD_OPERATOR,
-     .syntax = "<ON|OFF>", .summary = "Marks this connection as one not to evict.",
-     .difference = "No connection is evicted, marked or not."},
+     .syntax = "<ON|OFF>", .summary = "Exempts this connection from `maxmemory-clients`.",
+     .difference = "Its memory does not count against the other connections either."},
     {.name = "no-touch", .run = cmd_no_touch, .arity = 3, .flags = CMD_SESSION,
      .syntax = "<ON|OFF>",
      .summary = "Stops this connection's commands, but for TOUCH, from counting as uses of a key."},

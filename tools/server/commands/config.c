@@ -22,7 +22,6 @@ static const char *const facts[][2] = {
     {"lazyfree-lazy-server-del", "yes"},
     {"lazyfree-lazy-user-del", "yes"},
     {"lazyfree-lazy-user-flush", "yes"},
-    {"maxmemory-clients", "0"},
     {"min-replicas-to-write", "0"},
     {"no-appendfsync-on-rewrite", "no"},
     {"replicaof", ""},
@@ -122,12 +121,17 @@ static void roll_back(struct server *s, const struct buffer *undos) {
         logger_write(&s->log, LEVEL_WARNING, "Cannot undo CONFIG SET: %s", err.message);
 }
 
+static void adopt_requirepass(struct server *s) {
+    s->settings->user_passwords.count = 0;
+    if (settings_need_password(s->settings)) return;
+    FOR_EACH_CONNECTION(c, &s->connections, all) c->client.needs_auth = false;
+}
+
 static void follow_up(struct call *call) {
     struct server *s = call_server(call);
     slowlog_trim(&s->slowlog, (size_t)s->settings->slowlog_max_len);
     for (size_t i = 2; i < call->argc; i += 2) {
-        if (slice_is(call->argv[i], "requirepass") && !s->settings->requirepass[0])
-            FOR_EACH_CONNECTION(c, &s->connections, all) c->client.needs_auth = false;
+        if (slice_is(call->argv[i], "requirepass")) adopt_requirepass(s);
         const char *ignored = directive_find_ignored(call->argv[i]);
         if (ignored && config_note_ignored(s->config, ignored))
             logger_write(&s->log, LEVEL_NOTICE,
@@ -163,8 +167,15 @@ static enum status cmd_resetstat(struct call *call) {
 static enum status cmd_rewrite(struct call *call) {
     struct server *s = call_server(call);
     if (!s->config->path) return call_fail(call, "ERR The server is running without a config file");
+    /* A relative `dir` would be another, empty folder for a start from somewhere else. */
+    struct config_view wanted = server_config(s);
+    struct store_settings store = *wanted.store;
+    char dir[PATH_MAX];
+    if (s->config->dir_given && store.dir[0] != '/' && realpath(store.dir, dir)) store.dir = dir;
+    wanted.store = &store;
+
     struct error err;
-    if (config_rewrite_file(s->config->path, server_config(s), &err) != STATUS_OK) {
+    if (config_rewrite_file(s->config->path, wanted, &err) != STATUS_OK) {
         logger_write(&s->log, LEVEL_WARNING, "CONFIG REWRITE failed: %s", err.message);
         return call_fail(call, "ERR Rewriting config file: %s", err.message);
     }

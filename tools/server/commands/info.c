@@ -12,6 +12,7 @@
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/eviction.h"
 #include "engine/script/scripts.h"
+#include "tools/server/client_memory.h"
 #include "tools/server/commands/families.h"
 
 static void put_text(struct buffer *out, const char *name, const char *text) {
@@ -103,7 +104,7 @@ static void memory_section(struct server *s, struct buffer *out) {
     size_t resident = process_resident_bytes(), clients = 0, overhead = 0;
     for (int64_t i = 0; i < s->engine->settings.databases; i++)
         if (s->engine->dbs[i]->entries.count) overhead += table_memory(&s->engine->dbs[i]->entries);
-    FOR_EACH_CONNECTION(c, &s->connections, all) clients += connection_memory(c);
+    FOR_EACH_CONNECTION(c, &s->connections, all) clients += client_memory_of(c);
     s->stats.peak_memory = MAX(s->stats.peak_memory, used);
 
     put_memory(out, "used_memory", used);
@@ -118,8 +119,7 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_count(out, "allocator_allocated", heap.allocated);
     put_count(out, "allocator_active", heap.active);
     put_count(out, "allocator_resident", heap.resident);
-    put_memory(out, "total_system_memory",
-               (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)));
+    put_memory(out, "total_system_memory", s->client_memory.machine_bytes);
     put_memory(out, "maxmemory", (uint64_t)s->engine->settings.maxmemory);
     put_setting(s, out, "maxmemory_policy", "maxmemory-policy");
     put_ratio(out, "allocator_frag_ratio", (double)heap.active, (double)heap.allocated);
@@ -218,6 +218,7 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_count(out, "expired_keys", engine->expired_keys);
     put_count(out, "expired_subkeys", engine->expired_fields);
     put_count(out, "evicted_keys", engine->evicted_keys);
+    put_count(out, "evicted_clients", stats->evicted_clients);
     put_count(out, "keyspace_hits", engine->keyspace_hits);
     put_count(out, "keyspace_misses", engine->keyspace_misses);
     put_count(out, "pubsub_channels", pubsub_name_count(pubsub, SUBSCRIBE_CHANNEL));

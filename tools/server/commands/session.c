@@ -3,19 +3,11 @@
 #include "tools/server/commands/families.h"
 #include "tools/server/monitor.h"
 
-/* Its time depends on the size of the guess alone. `password` is not empty. */
-static bool matches_password(struct slice guess, struct slice password) {
-    volatile size_t difference = guess.size ^ password.size;
-    for (size_t i = 0; i < guess.size; i++)
-        difference |= guess.data[i] ^ password.data[i % password.size];
-    return difference == 0;
-}
-
 static bool authenticate(struct call *call, struct slice user, struct slice guess) {
     struct server *s = call_server(call);
-    struct slice password = slice_of(s->settings->requirepass);
+    struct passwords passwords = settings_passwords(s->settings);
     if (slice_equal(user, SLICE("default")) &&
-        (!password.size || matches_password(guess, password))) {
+        (!passwords.count || passwords_include(&passwords, guess))) {
         call->client->needs_auth = false;
         return true;
     }
@@ -26,7 +18,7 @@ static bool authenticate(struct call *call, struct slice user, struct slice gues
 
 static enum status cmd_auth(struct call *call) {
     if (call->argc > 3) return call_fail_syntax(call);
-    if (call->argc == 2 && !call_server(call)->settings->requirepass[0])
+    if (call->argc == 2 && !settings_need_password(call_server(call)->settings))
         return call_fail(call, "ERR AUTH <password> called without any password configured for the "
                                "default user. Are you sure your configuration is correct?");
     struct slice user = call->argc == 3 ? call->argv[1] : SLICE("default");
@@ -85,7 +77,7 @@ static enum status cmd_reset(struct call *call) {
     connection_set_label(&c->name, SLICE(""));
     c->reply_mode = REPLIES_ON;
     c->no_evict = false;
-    c->client.needs_auth = s->settings->requirepass[0];
+    c->client.needs_auth = settings_need_password(s->settings);
     return reply_status(call->reply, "RESET");
 }
 
