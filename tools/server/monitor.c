@@ -4,7 +4,6 @@
 
 #include "engine/call/call.h"
 #include "engine/keyspace/db.h"
-#include "tools/server/redact.h"
 
 enum { KEPT_LINE_BYTES = 64 * 1024 };
 
@@ -25,7 +24,7 @@ static void append_line(const struct server *s, const struct call *call, struct 
     buffer_append_u8(out, ']');
     for (size_t i = 0; i < call->argc; i++) {
         buffer_append_u8(out, ' ');
-        buffer_append_quoted(out, redact_argument(call->command, call->argv, i));
+        buffer_append_quoted(out, command_shown_argument(call->command, call->argv, i));
     }
     buffer_append(out, SLICE("\r\n"));
 }

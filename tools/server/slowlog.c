@@ -2,7 +2,6 @@
 
 #include "engine/base/alloc.h"
 #include "tools/server/connection.h"
-#include "tools/server/redact.h"
 
 struct slowlog_entry {
     struct link link;
@@ -20,7 +19,7 @@ static void reply_arguments(const struct server_settings *settings, const struct
     struct buffer text = {0};
     reply_array(reply, count);
     for (size_t i = 0; i < count; i++) {
-        struct slice whole = redact_argument(request->command, request->argv, i);
+        struct slice whole = command_shown_argument(request->command, request->argv, i);
         struct slice kept = slice_prefix(whole, (size_t)settings->slowlog_entry_max_string_len);
         text.size = 0;
         if (i + 1 == count && count < request->argc) {

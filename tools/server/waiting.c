@@ -44,14 +44,12 @@ void waiting_interrupt(struct server *s, struct connection *c, const char *error
     end(s, c);
 }
 
-/* PFCOUNT stores the count that it has worked out. */
 static bool may_write(const struct request *request) {
     const struct command *command = request->command;
     if (!command) return false;
     unsigned flags =
         command->flags & CMD_EXEC ? request->client->transaction.flags : command->flags;
-    return flags & (CMD_WRITE | CMD_MAY_GROW | CMD_HAS_EFFECTS) ||
-           strcmp(command->name, "pfcount") == 0;
+    return flags & (CMD_WRITE | CMD_MAY_GROW | CMD_HAS_EFFECTS | CMD_MAY_WRITE);
 }
 
 bool waiting_out_pause(struct server *s, const struct request *request) {

@@ -183,6 +183,17 @@ static enum status cmd_rewrite(struct call *call) {
     return reply_ok(call->reply);
 }
 
+/* Going by its name takes in Redis's own, such as masterauth and tls-key-file-pass, and most
+ * misspellings. */
+static bool follows_password_setting(const struct slice *argv, size_t index) {
+    struct slice setting = argv[index - 1];
+    for (size_t at = 0; index > 2 && at < setting.size; at++) {
+        struct slice part = slice_prefix(slice_after(setting, at), 4);
+        if (slice_is(part, "pass") || slice_is(part, "auth") || slice_is(part, "user")) return true;
+    }
+    return false;
+}
+
 /* clang-format off */
 static const struct command subcommands[] = {
     {.name = "get", .run = cmd_get, .arity = -3, .flags = CMD_OPERATOR, .syntax = "parameter...",
@@ -195,7 +206,8 @@ static const struct command subcommands[] = {
     {.name = "rewrite", .run = cmd_rewrite, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
      .summary = "Writes the settings in use to the config file, keeping its other lines."},
     {.name = "set", .run = cmd_set, .arity = -4, .flags = CMD_OPERATOR,
-     .syntax = "<parameter value>...", .summary = "Changes settings: all of them or none.",
+     .is_secret = follows_password_setting, .syntax = "<parameter value>...",
+     .summary = "Changes settings: all of them or none.",
      .difference = "`bind` and `port` need a restart. A directive that has no meaning in cairn is "
                    "accepted and named in the log."},
     {0},

@@ -91,12 +91,21 @@ enum {
     FAREWELL = GREETING | CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED,
 };
 
+static bool is_any_argument(const struct slice *argv, size_t index) {
+    (void)argv, (void)index;
+    return true;
+}
+
+static bool follows_auth(const struct slice *argv, size_t index) {
+    return index > 1 && (slice_is(argv[index - 1], "auth") || slice_is(argv[index - 2], "auth"));
+}
+
 /* clang-format off */
 const struct command session_commands[] = {
-    {.name = "auth", .run = cmd_auth, .arity = -2, .flags = GREETING,
+    {.name = "auth", .run = cmd_auth, .arity = -2, .flags = GREETING, .is_secret = is_any_argument,
      .syntax = "[username] password", .summary = "Gives the password that `requirepass` asks for.",
      .difference = "The only user is `default`."},
-    {.name = "hello", .run = cmd_hello, .arity = -1, .flags = GREETING,
+    {.name = "hello", .run = cmd_hello, .arity = -1, .flags = GREETING, .is_secret = follows_auth,
      .syntax = "[protover [AUTH username password] [SETNAME clientname]]",
      .summary = "Chooses RESP2 or RESP3, and describes the server."},
     {.name = "quit", .run = cmd_quit, .arity = -1, .flags = FAREWELL, .syntax = "",

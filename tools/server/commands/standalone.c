@@ -45,14 +45,15 @@ static const struct command module_subcommands[] = {
 };
 
 const struct command standalone_commands[] = {
-    {.name = "acl", .arity = -2, .subcommands = acl_subcommands, .summary = "Tells who the user is.",
-     .difference = "There are no ACL users or rules."},
+    {.name = "acl", .arity = -2, .subcommands = acl_subcommands,
+     .summary = "Tells who the user is.", .difference = "There are no ACL users or rules."},
     {.name = "module", .arity = -2, .subcommands = module_subcommands, .summary = "Lists modules.",
      .difference = "None can be loaded."},
     {.name = "replicaof", .run = cmd_replicaof, .arity = 3,
      .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
      .difference = replica_difference},
-    {.name = "role", .run = cmd_role, .arity = 1, .flags = CMD_SESSION | CMD_FAST, .syntax = "",
+    {.name = "role", .run = cmd_role, .arity = 1, .flags = CMD_SESSION | CMD_FAST,
+     .categories = CATEGORY_ADMIN | CATEGORY_DANGEROUS, .syntax = "",
      .summary = "Says that the server is a master without replicas."},
     {.name = "slaveof", .run = cmd_replicaof, .arity = 3,
      .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
@@ -61,14 +62,14 @@ const struct command standalone_commands[] = {
 };
 
 const struct command cluster_commands[] = {
-    {.name = "asking", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_FAST, .syntax = "",
-     .summary = cluster_summary},
+    {.name = "asking", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_FAST,
+     .categories = CATEGORY_CONNECTION, .syntax = "", .summary = cluster_summary},
     {.name = "cluster", .run = cmd_needs_cluster, .arity = -2, .syntax = "subcommand [arg]...",
      .summary = cluster_summary},
     {.name = "readonly", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_ANY_TIME | CMD_FAST,
-     .syntax = "", .summary = cluster_summary},
+     .categories = CATEGORY_CONNECTION, .syntax = "", .summary = cluster_summary},
     {.name = "readwrite", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_ANY_TIME | CMD_FAST,
-     .syntax = "", .summary = cluster_summary},
+     .categories = CATEGORY_CONNECTION, .syntax = "", .summary = cluster_summary},
     {0},
 };
 /* clang-format on */
