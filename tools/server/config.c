@@ -41,6 +41,7 @@ void config_init(struct config *c) {
     settings_init(server_setting_table, &c->server);
     settings_init(store_setting_table, &c->store);
     settings_init(engine_setting_table, &c->engine);
+    c->store.writes_dumps = true;
 }
 
 void config_free(struct config *c) {
@@ -108,6 +109,7 @@ static enum status set(struct config *c, struct config_item item, struct slice v
         c->save_given = c->has_save_rules = true;
     }
     if (strcmp(item.row->name, "dir") == 0) c->dir_given = true;
+    if (strcmp(item.row->name, "appendonly") == 0) c->store.appendonly_given = true;
     buffer_append(&whole, value);
     enum status st = setting_parse(item.row, item.values, buffer_slice(&whole), err);
     buffer_free(&whole);
