@@ -16,7 +16,7 @@ include(cmake/layers.cmake)
 include(cmake/heap.cmake)
 
 cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_HEAP})
-cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua ${CAIRN_CJSON}
+cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua
                                        PkgConfig::msgpack PkgConfig::md PkgConfig::lzf)
 cairn_layer(aof SOURCES aof USES cairn_base PkgConfig::lz4)
 cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb)

@@ -61,7 +61,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "engine/script/scripts.c");
     fuzz_target(plan, "engine/script/cmsgpack_library.c");
     fuzz_target(plan, "engine/script/struct_library.c");
-    fuzz_target(plan, "engine/script/escapes.c");
+    fuzz_target(plan, "engine/script/chunk.c");
     fuzz_max_size(plan, 300);
     fuzz_seed(plan, SLICE("#!lua flags=no-writes,allow-oom,no-cluster\r\nreturn 'a\\.b' -- c"));
     fuzz_seed(plan, SLICE("\x94\x81\xa1k\xc3\xd1\xff\x01\xca\x3f\xc0\x01\x01\xd9\x01x"));

@@ -77,8 +77,7 @@ static const struct command script_subcommands[] = {
 static const struct command script_commands[] = {
     {.name = "eval", .run = cmd_eval, EVALUATES, .flags = RUNS_SCRIPT | CMD_MAY_GROW,
      .syntax = "script numkeys [key]... [arg]...", .summary = "Runs a Lua script as one unit.",
-     .difference = "Scripts have no `os` library, and all their writes are logged. "
-                   "An error in a tail call, as in `return redis.call(...)`, may not name its line."},
+     .difference = "`redis.set_repl` refuses to keep a write out of the log."},
     {.name = "evalsha", .run = cmd_evalsha, EVALUATES, .flags = RUNS_SCRIPT | CMD_MAY_GROW,
      .syntax = "sha1 numkeys [key]... [arg]...", .summary = "Runs a script from the cache."},
     {.name = "eval_ro", .run = cmd_eval_ro, EVALUATES, .flags = RUNS_SCRIPT | CMD_READ,

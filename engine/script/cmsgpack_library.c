@@ -14,7 +14,8 @@ enum {
 };
 
 static int append(void *context, const char *bytes, size_t size) {
-    slice_copy(scripts_extend_text(context, size, "MessagePack"), slice_make(bytes, size));
+    slice_copy(scripts_extend_text(scripts_of(context), context, size, "MessagePack"),
+               slice_make(bytes, size));
     return 0;
 }
 
@@ -45,7 +46,7 @@ static bool is_sequence(lua_State *lua, size_t *count) {
 static void pack_value(lua_State *lua, msgpack_packer *packer, int depth) {
     int type = lua_type(lua, -1);
     size_t count;
-    luaL_checkstack(lua, STACK_PER_LEVEL, NULL);
+    luaL_checkstack(lua, STACK_PER_LEVEL, "too many values to pack");
     if (type == LUA_TSTRING) {
         msgpack_pack_str_with_body(packer, lua_tostring(lua, -1), lua_objlen(lua, -1));
     } else if (type == LUA_TNUMBER) {
@@ -196,6 +197,6 @@ int cmsgpack_library_open(lua_State *lua) {
                                          {"unpack_one", unpack_one},
                                          {"unpack_limit", unpack_limit},
                                          {NULL, NULL}};
-    luaL_newlib(lua, functions);
+    lua_push_library(lua, functions);
     return 1;
 }

@@ -6,7 +6,9 @@
 #include <lua.h>
 #include <math.h>
 
+#include "engine/base/real.h"
 #include "engine/client/client.h"
+#include "engine/script/heap.h"
 #include "engine/script/scripts.h"
 
 enum script_flag {
@@ -20,7 +22,6 @@ struct script {
     char sha[SHA_TEXT_SIZE + 1];
     int function; /* in Lua's registry */
     unsigned flags;
-    bool is_one_line;
 };
 
 /* The script that is running. */
@@ -28,22 +29,18 @@ struct run {
     struct call *call; /* NULL if there is none */
     struct script *script;
     size_t key_count;
-    int64_t began_us;
-    uintptr_t stack_start; /* of the C stack, as the script began */
-    unsigned check_count;
+    int64_t began_us; /* on the steady clock */
     bool read_only, wrote;
     bool returned_error;
     const char *stop_error; /* once set, every instruction raises it */
-    int failed_line;        /* 0 if unknown */
 };
 
 struct scripts {
     struct engine *engine;
     lua_State *lua;
-    size_t lua_bytes;
-    /* Only in protected mode: elsewhere LuaJIT ends the process if it is refused memory. */
-    bool memory_is_limited, met_limit;
+    struct script_heap heap;
     int globals, runner, error_handler; /* in Lua's registry */
+    uint64_t random_state;              /* of math.random */
 
     struct table by_sha;
     struct link by_use; /* the least recently used first */
@@ -55,15 +52,22 @@ struct scripts {
 };
 
 static inline struct scripts *scripts_of(lua_State *lua) {
-    void *scripts;
-    lua_getallocf(lua, &scripts);
-    return scripts;
+    void *heap;
+    lua_getallocf(lua, &heap);
+    return CONTAINER_OF(heap, struct scripts, heap);
 }
 
 /* The value must be a string or a number, which becomes one. */
 static inline struct slice lua_slice(lua_State *lua, int index) {
     size_t size;
     const char *text = lua_tolstring(lua, index, &size);
+    return slice_make(text, size);
+}
+
+/* The same for an argument, which raises an error if it is neither. A NUL follows the bytes. */
+static inline struct slice lua_check_slice(lua_State *lua, int argument) {
+    size_t size;
+    const char *text = luaL_checklstring(lua, argument, &size);
     return slice_make(text, size);
 }
 
@@ -75,27 +79,69 @@ static inline void lua_push_slice(lua_State *lua, struct slice bytes) {
 static inline void lua_push_real_bits(lua_State *lua, uint64_t bits, size_t size) {
     float narrow;
     memcpy(&narrow, &bits, sizeof narrow);
-    double number = size == sizeof narrow ? narrow : double_from_bits(bits);
-    /* LuaJIT keeps its other types in the bits of a NaN. */
-    lua_pushnumber(lua, isnan(number) ? NAN : number);
+    lua_pushnumber(lua, size == sizeof narrow ? narrow : double_from_bits(bits));
+}
+
+/* Pushes a table of `functions`, which end with a NULL name. */
+static inline void lua_push_library(lua_State *lua, const luaL_Reg *functions) {
+    lua_newtable(lua);
+    luaL_register(lua, NULL, functions);
+}
+
+static inline void lua_set_text(lua_State *lua, const char *name, const char *text) {
+    lua_pushstring(lua, text);
+    lua_setfield(lua, -2, name);
 }
 
 /* Adds `size` unset bytes to `text`, or raises an error that names `what` is too big. */
-void *scripts_extend_text(lua_State *lua, size_t size, const char *what);
+static inline void *scripts_extend_text(struct scripts *s, lua_State *lua, size_t size,
+                                        const char *what) {
+    if (UNLIKELY(s->text.size + size > s->heap.limit / 2))
+        luaL_error(lua, "the %s would be bigger than script-max-memory allows", what);
+    return buffer_extend(&s->text, size);
+}
 
 void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]);
-/* The same program, in a form that LuaJIT reads as Lua 5.1 would. It may lie in `scratch`. */
-struct slice drop_unknown_escapes(struct slice source, struct buffer *scratch);
-/* After a call in protected mode: drops its results, lifts the limit and frees what is spare. */
-void scripts_tidy(struct scripts *s);
+/* These go around each call into Lua. The second drops its results and frees what is spare. */
+void scripts_enter(struct scripts *s);
+void scripts_leave(struct scripts *s);
+/* Lets go of the last KEYS and ARGV, which a script may have filled with anything. */
+void runner_forget_arguments(struct scripts *s);
 
-/* These are called in protected mode. */
+enum { LUA_DIGITS = 14 }; /* that Lua prints of a number */
+/* What printf makes of "%.*g", for up to LUA_DIGITS digits. */
+struct slice rounded_text(struct double_text *room, double number, int digits);
+
+/* All below are called in protected mode. */
+
 int sandbox_open(lua_State *lua); /* Sets `globals`. */
 int runner_open(lua_State *lua);  /* Sets `runner` and `error_handler`. */
-int redis_library_open(lua_State *lua);
+/* Each pushes its table. */
+int bit_library_open(lua_State *lua);
 int cjson_library_open(lua_State *lua);
-int struct_library_open(lua_State *lua);
 int cmsgpack_library_open(lua_State *lua);
+int redis_library_open(lua_State *lua);
+int struct_library_open(lua_State *lua);
+/* Opens Lua's own libraries among the state's globals, and mends them. */
+void stock_libraries_open(lua_State *lua);
+
+/* Puts `function` in the place of `library.name`, which it can then call through call_stock. */
+void replace_stock(lua_State *lua, const char *library, const char *name, lua_CFunction function);
+
+/* In the caller's frame, so that errors name the function and the script's line. */
+static inline int call_stock(lua_State *lua) {
+    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+}
+
+/* Replaces the table on top with a view of it that scripts can read but not change. */
+void make_read_only(lua_State *lua);
+/* Teaches the stock functions that go around metatables about such views. */
+void read_only_open(lua_State *lua);
+
+/* Pushes `source` as a function that sees the scripts' globals, or pushes an error and fails. */
+MUST_USE bool chunk_compile(lua_State *lua, struct slice source, const char *name);
+int chunk_load(lua_State *lua);       /* the `load` of scripts */
+int chunk_loadstring(lua_State *lua); /* their `loadstring` */
 
 /* Pushes the next reply of `in` as a Lua value. */
 void convert_reply_to_lua(lua_State *lua, struct cursor *in);

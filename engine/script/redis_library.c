@@ -1,6 +1,5 @@
 /* The `redis` table of scripts. */
 #include "engine/base/integer.h"
-#include "engine/base/real.h"
 #include "engine/client/dispatch.h"
 #include "engine/script/interpreter.h"
 
@@ -147,7 +146,12 @@ static int redis_log(lua_State *lua) {
 }
 
 static int redis_set_repl(lua_State *lua) {
+    if (lua_gettop(lua) != 1)
+        return raise_error(lua, "ERR redis.set_repl() requires one argument.");
     lua_Number where = lua_tonumber(lua, 1);
+    if (!(where >= 0 && where <= (TO_LOG | TO_REPLICAS)))
+        return raise_error(lua, "ERR Invalid replication flags. "
+                                "Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.");
     if (where == TO_LOG || where == (TO_LOG | TO_REPLICAS)) return 0;
     return raise_error(lua, "ERR every write is logged: use REPL_AOF or REPL_ALL");
 }
@@ -169,6 +173,8 @@ static int redis_acl_check_cmd(lua_State *lua) {
     struct request request;
     const char *error = gather_request(lua, scripts_of(lua), &request);
     if (!error && !request.command) error = "ERR Invalid command passed to redis.acl_check_cmd()";
+    if (!error && !command_arity_fits(request.command, request.argc))
+        error = "ERR Wrong number of args for redis.acl_check_cmd()";
     if (error) return raise_error(lua, error);
     lua_pushboolean(lua, true);
     return 1;
@@ -205,12 +211,11 @@ int redis_library_open(lua_State *lua) {
         {"REPL_ALL", TO_LOG | TO_REPLICAS},
         {"REDIS_VERSION_NUM", 0x080800},
     };
-    luaL_newlib(lua, functions);
+    lua_push_library(lua, functions);
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         lua_pushinteger(lua, constants[i].value);
         lua_setfield(lua, -2, constants[i].name);
     }
-    lua_pushliteral(lua, "8.8.0");
-    lua_setfield(lua, -2, "REDIS_VERSION");
+    lua_set_text(lua, "REDIS_VERSION", "8.8.0");
     return 1;
 }

@@ -2,29 +2,26 @@
 #include "engine/client/dispatch.h"
 #include "engine/script/interpreter.h"
 
-enum { INSTRUCTIONS_PER_CHECK = 200, CHECKS_PER_CLOCK_READ = 100 };
-
-/* LuaJIT sets no limit on recursion through C, as through string.gsub or coroutines. A level takes
- * up to 9 KB and a few instructions, so a script gets less than twice this far. */
-#define C_STACK_MAX MIB
+enum { INSTRUCTIONS_PER_CHECK = 10000 };
 
 static void let_others_in_if_late(const struct scripts *s) {
     struct engine *engine = s->engine;
-    int64_t threshold_ms = engine->settings.busy_reply_threshold;
+    int64_t threshold_ms = engine->settings.busy_reply_threshold, frozen_us = engine->clock_us;
     if (!threshold_ms || !engine->listener.interrupt) return;
     if (engine->host.set_time) engine->host.set_time(engine->host.context);
-    if ((engine->clock_us - s->run.began_us) / 1000 >= threshold_ms)
+    if ((engine->steady_us - s->run.began_us) / 1000 >= threshold_ms)
         engine->listener.interrupt(engine->listener.context);
+    engine_set_time(engine, frozen_us); /* TIME stands still in a script. */
 }
 
 static void supervise(lua_State *lua, lua_Debug *where) {
     (void)where;
     struct scripts *s = scripts_of(lua);
-    struct run *run = &s->run;
-    if (run->stack_start - (uintptr_t)__builtin_frame_address(0) > C_STACK_MAX)
-        run->stop_error = "ERR C stack overflow";
-    if (!run->stop_error && ++run->check_count % CHECKS_PER_CLOCK_READ == 0)
+    const struct run *run = &s->run;
+    if (!run->stop_error) {
+        script_heap_keep_room(&s->heap, lua);
         let_others_in_if_late(s);
+    }
     if (!run->stop_error) return;
     lua_sethook(lua, supervise, LUA_MASKCOUNT, 1); /* So that pcall cannot hold on. */
     push_error_table(lua, slice_of(run->stop_error));
@@ -66,27 +63,54 @@ static int run_protected(lua_State *lua) {
     return 0;
 }
 
-/* Turns any error into its reply's text, while the stack still shows where it arose. */
-static int describe_error(lua_State *lua) {
-    struct run *run = &scripts_of(lua)->run;
-    lua_Debug frame;
-    for (int level = 1; !run->failed_line && lua_getstack(lua, level, &frame); level++)
-        if (lua_getinfo(lua, "Sl", &frame) && strcmp(frame.source, "@user_script") == 0)
-            run->failed_line = frame.currentline;
-    run->call->relays_error = lua_istable(lua, 1) && error_is_counted(lua);
-    if (!lua_istable(lua, 1))
+void runner_forget_arguments(struct scripts *s) {
+    lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->globals);
+    luaL_getmetafield(s->lua, -1, "__index");
+    lua_pushnil(s->lua);
+    lua_setfield(s->lua, -2, "KEYS");
+    lua_pushnil(s->lua);
+    lua_setfield(s->lua, -2, "ARGV");
+    lua_pop(s->lua, 2);
+}
+
+/* Pushes the text of the error in argument 1. */
+static void push_error_text(lua_State *lua) {
+    if (lua_istable(lua, 1)) {
+        if (!push_field_of_type(lua, "err", LUA_TSTRING) &&
+            !push_field_of_type(lua, "err", LUA_TNUMBER))
+            lua_pushliteral(lua, "ERR unknown error");
+    } else if (lua_isboolean(lua, 1)) {
+        lua_pushstring(lua, lua_toboolean(lua, 1) ? "ERR true" : "ERR false");
+    } else {
         lua_pushfstring(lua, "ERR %s",
                         lua_isstring(lua, 1) ? lua_tostring(lua, 1) : luaL_typename(lua, 1));
-    else if (!push_field_of_type(lua, "err", LUA_TSTRING))
-        lua_pushliteral(lua, "ERR unknown error");
+    }
+}
+
+/* The function that raised the error, or its caller if that is written in C. */
+static bool find_failed_frame(lua_State *lua, lua_Debug *frame) {
+    if (!lua_getstack(lua, 1, frame) || !lua_getinfo(lua, "Sl", frame)) return false;
+    if (strcmp(frame->what, "C") != 0) return true;
+    return lua_getstack(lua, 2, frame) && lua_getinfo(lua, "Sl", frame);
+}
+
+/* Turns any error into its reply's text, while the stack still shows where it arose. */
+static int describe_error(lua_State *lua) {
+    const struct run *run = &scripts_of(lua)->run;
+    run->call->relays_error = lua_istable(lua, 1) && error_is_counted(lua);
+    push_error_text(lua);
+    lua_pushfstring(lua, "%s script: %s", lua_tostring(lua, -1), run->script->sha);
+    lua_Debug frame;
+    if (find_failed_frame(lua, &frame))
+        lua_pushfstring(lua, "%s, on %s:%d.", lua_tostring(lua, -1), frame.source,
+                        frame.currentline);
     return 1;
 }
 
 int runner_open(lua_State *lua) {
     struct scripts *s = scripts_of(lua);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, s->globals);
-    lua_getmetatable(lua, -1);
-    lua_getfield(lua, -1, "__index");
+    luaL_getmetafield(lua, -1, "__index");
     lua_pushliteral(lua, "KEYS");
     lua_pushliteral(lua, "ARGV");
     lua_pushcclosure(lua, run_protected, 3);
@@ -99,14 +123,11 @@ int runner_open(lua_State *lua) {
 
 static enum status fail_with_error(struct scripts *s, int lua_status) {
     const struct run *run = &s->run;
-    const char *message = lua_status == LUA_ERRRUN ? lua_tostring(s->lua, -1) : NULL;
-    if (lua_status == LUA_ERRMEM) message = "ERR the script needs more than script-max-memory";
-    if (!message) message = "ERR stack overflow";
-    /* A failure in a tail call leaves no frame of the script to ask. */
-    int line = run->script->is_one_line ? 1 : run->failed_line;
-    if (!line) return call_fail(run->call, "%s script: %s", message, run->script->sha);
-    return call_fail(run->call, "%s script: %s, on @user_script:%d.", message, run->script->sha,
-                     line);
+    if (lua_status == LUA_ERRRUN) return call_fail(run->call, "%s", lua_tostring(s->lua, -1));
+    return call_fail(run->call, "ERR %s script: %s",
+                     lua_status == LUA_ERRMEM ? "the script needs more than script-max-memory"
+                                              : "stack overflow",
+                     run->script->sha);
 }
 
 /* A script that declares its flags is refused as a whole, before it has done anything. */
@@ -126,8 +147,7 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
     s->run = (struct run){.call = call,
                           .script = script,
                           .key_count = key_count,
-                          .began_us = call->engine->clock_us,
-                          .stack_start = (uintptr_t)__builtin_frame_address(0),
+                          .began_us = call->engine->steady_us,
                           .read_only = read_only || script->flags & SCRIPT_NO_WRITES};
     s->client.db_index = call->client->db_index;
     s->client.reply.protocol = 2;
@@ -135,11 +155,11 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
 
     lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->error_handler);
     lua_rawgeti(s->lua, LUA_REGISTRYINDEX, s->runner);
-    s->memory_is_limited = true;
+    scripts_enter(s);
     int lua_status = lua_pcall(s->lua, 0, 0, 1);
-    enum status st = lua_status == LUA_OK ? STATUS_OK : fail_with_error(s, lua_status);
+    enum status st = lua_status == 0 ? STATUS_OK : fail_with_error(s, lua_status);
     if (st == STATUS_OK && s->run.returned_error) call->command->stats->failed++;
-    scripts_tidy(s);
+    scripts_leave(s);
     if (s->run.stop_error) lua_sethook(s->lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
     s->run.call = NULL;
     return st;

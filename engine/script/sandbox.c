@@ -1,99 +1,88 @@
-/* What a script can see. It gets no files, os, debug, FFI, bytecode or environments, and cannot
- * leave anything behind: the globals and the libraries are empty tables that read through to the
- * real ones, and the few functions that would go around that are guarded. */
-#include <lualib.h>
-
+/* What a script can see. It gets no files, debug library or environments, and can leave nothing
+ * behind for the next: the globals, the libraries and the metatable of strings are read-only, and
+ * it cannot give the other basic types one (CVE-2025-46818). */
 #include "engine/script/interpreter.h"
 
-/* Runs with the full standard library, and returns the globals of scripts. */
-static const char builder[] =
-    "local libraries, is_stopping, seed = ...\n"
-    "local G, behind = {}, {}\n"
-    "local function refuse() error('Attempt to modify a readonly table', 2) end\n"
-    "local function read_only(t)\n"
-    "  local front = setmetatable({}, {__index = t, __newindex = refuse, __metatable = false})\n"
-    "  behind[front] = t\n"
-    "  return front\n"
-    "end\n"
-    "local function guarded(write)\n"
-    "  return function(t, ...)\n"
-    "    if behind[t] then error('Attempt to modify a readonly table', 2) end\n"
-    "    return write(t, ...)\n"
-    "  end\n"
-    "end\n"
-    "local globals = read_only(G)\n"
-    "for name in ([[assert error gcinfo getmetatable ipairs next rawequal select setmetatable\n"
-    "               tonumber tostring type unpack _VERSION]]):gmatch('%S+') do\n"
-    "  G[name] = _G[name]\n"
-    "end\n"
-    "G._G = globals\n"
-    "G.rawset = guarded(rawset)\n"
-    "function G.rawget(t, key) return rawget(behind[t] or t, key) end\n"
-    "local function copy(t) local c = {} for k, v in next, t do c[k] = v end return c end\n"
-    "function G.pairs(t) return pairs(behind[t] and copy(behind[t]) or t) end\n"
-    "function G.load(source, name) return load(source, name, 't', globals) end\n"
-    "G.loadstring = G.load\n"
-    "function G.collectgarbage(what)\n"
-    "  assert(not what or what == 'collect' or what == 'count' or what == 'step',\n"
-    "         'scripts cannot set the collector')\n"
-    "  return collectgarbage(what)\n"
-    "end\n"
-    /* An error from redis.call is a table, and is caught as its text. */
-    "local function caught(ok, ...)\n"
-    "  local err = not ok and type((...)) == 'table' and rawget((...), 'err')\n"
-    "  if type(err) == 'string' then return false, err end\n"
-    "  return ok, ...\n"
-    "end\n"
-    "function G.pcall(...) return caught(pcall(...)) end\n"
-    /* A handler of the error that stops a script would run unsupervised. */
-    "function G.xpcall(f, handler, ...)\n"
-    "  return xpcall(f, function(e) return is_stopping() and e or handler(e) end, ...)\n"
-    "end\n"
-    /* So would a chain of coroutines with no Lua function in it. */
-    "local wrap = coroutine.wrap\n"
-    "function coroutine.wrap(f) return wrap(function(...) return f(...) end) end\n"
-    "string.dump, table.move = nil\n"
-    "table.insert = guarded(table.insert)\n"
-    "math.mod, string.gfind = math.fmod, string.gmatch\n"
-    "math.randomseed(seed)\n"
-    "getmetatable('').__metatable = false\n"
-    "for name in ('bit coroutine math string table'):gmatch('%S+') do libraries[name] = _G[name] "
-    "end\n"
-    "for name, library in pairs(libraries) do G[name] = read_only(library) end\n"
-    "setmetatable(G, {__index = function(_, name)\n"
-    "  error(\"Script attempted to access nonexistent global variable '\" .. tostring(name) .. "
-    "\"'\", 2)\n"
-    "end})\n"
-    "return globals\n";
-
-static int is_stopping(lua_State *lua) {
-    lua_pushboolean(lua, scripts_of(lua)->run.stop_error != NULL);
-    return 1;
+static int refuse_unknown_global(lua_State *lua) {
+    const char *name = lua_isstring(lua, 2) ? lua_tostring(lua, 2) : luaL_typename(lua, 2);
+    return luaL_error(lua, "Script attempted to access nonexistent global variable '%s'", name);
 }
 
-static void open_library(lua_State *lua, lua_CFunction open, int results) {
-    lua_pushcfunction(lua, open);
-    lua_call(lua, 0, results);
+/* Copies fields from the table on top to the one below it, and pops the first. */
+static void copy_fields(lua_State *lua, const char *const *names) {
+    for (; *names; names++) {
+        lua_getfield(lua, -1, *names);
+        lua_setfield(lua, -3, *names);
+    }
+    lua_pop(lua, 1);
+}
+
+/* Moves the table on top into the globals, which are below it. */
+static void add_library(lua_State *lua, const char *name) {
+    make_read_only(lua);
+    lua_setfield(lua, -2, name);
+}
+
+static void add_stock(lua_State *lua) {
+    static const char *const basics[] = {
+        "_VERSION", "assert",       "collectgarbage", "error",    "gcinfo", "getmetatable",
+        "ipairs",   "load",         "loadstring",     "next",     "pairs",  "pcall",
+        "rawequal", "rawget",       "rawset",         "select",   "type",   "unpack",
+        "xpcall",   "setmetatable", "tonumber",       "tostring", NULL};
+    static const char *const whole_libraries[] = {"coroutine", "math", "string", "table"};
+    lua_pushvalue(lua, LUA_GLOBALSINDEX);
+    copy_fields(lua, basics);
+    for (size_t i = 0; i < COUNT_OF(whole_libraries); i++) {
+        lua_getglobal(lua, whole_libraries[i]);
+        add_library(lua, whole_libraries[i]);
+    }
+    lua_newtable(lua);
+    lua_getglobal(lua, "os");
+    copy_fields(lua, (const char *const[]){"clock", NULL});
+    add_library(lua, "os");
+}
+
+static void add_own_libraries(lua_State *lua) {
+    static const luaL_Reg libraries[] = {{"bit", bit_library_open},
+                                         {"cjson", cjson_library_open},
+                                         {"cmsgpack", cmsgpack_library_open},
+                                         {"redis", redis_library_open},
+                                         {"struct", struct_library_open}};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        libraries[i].func(lua);
+        add_library(lua, libraries[i].name);
+    }
+    lua_getfield(lua, -1, "redis");
+    lua_setfield(lua, -2, "server"); /* Valkey's name for it */
+}
+
+/* getmetatable('') gives a read-only likeness. The globals are on top. */
+static void hide_string_metatable(lua_State *lua) {
+    lua_pushliteral(lua, "");
+    lua_getmetatable(lua, -1);
+    lua_newtable(lua);
+    lua_getfield(lua, -4, "string");
+    lua_setfield(lua, -2, "__index");
+    make_read_only(lua);
+    lua_setfield(lua, -2, "__metatable");
+    lua_pop(lua, 2);
 }
 
 int sandbox_open(lua_State *lua) {
-    static const lua_CFunction standard[] = {luaopen_base, luaopen_table, luaopen_string,
-                                             luaopen_math, luaopen_bit};
-    static const luaL_Reg added[] = {{"redis", redis_library_open},
-                                     {"cjson", cjson_library_open},
-                                     {"cmsgpack", cmsgpack_library_open},
-                                     {"struct", struct_library_open}};
-    struct scripts *s = scripts_of(lua);
-    for (size_t i = 0; i < COUNT_OF(standard); i++) open_library(lua, standard[i], 0);
-    if (luaL_loadbuffer(lua, builder, sizeof builder - 1, "=sandbox")) return lua_error(lua);
+    stock_libraries_open(lua);
+    read_only_open(lua);
+
     lua_newtable(lua);
-    for (size_t i = 0; i < COUNT_OF(added); i++) {
-        open_library(lua, added[i].func, 1);
-        lua_setfield(lua, -2, added[i].name);
-    }
-    lua_pushcfunction(lua, is_stopping);
-    lua_pushinteger(lua, (uint32_t)random_next(&s->engine->random));
-    lua_call(lua, 3, 1);
-    s->globals = luaL_ref(lua, LUA_REGISTRYINDEX);
+    add_stock(lua);
+    add_own_libraries(lua);
+    hide_string_metatable(lua);
+    lua_push_library(lua, (const luaL_Reg[]){{"__index", refuse_unknown_global}, {NULL, NULL}});
+    lua_setmetatable(lua, -2);
+
+    lua_pushvalue(lua, -1);
+    make_read_only(lua);
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, -3, "_G");
+    scripts_of(lua)->globals = luaL_ref(lua, LUA_REGISTRYINDEX);
     return 0;
 }

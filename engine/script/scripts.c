@@ -23,52 +23,38 @@ static struct slice sha_of(const void *script) {
 
 static const struct table_type script_table_type = {.key = sha_of};
 
-static void *allocate(void *context, void *block, size_t old_size, size_t size) {
-    struct scripts *s = context;
-    size_t total = s->lua_bytes - old_size + size;
-    if (size > old_size && total > (size_t)s->engine->settings.script_max_memory &&
-        s->memory_is_limited) {
-        s->met_limit = true;
-        return NULL;
-    }
-    s->lua_bytes = total;
-    if (size) return mem_realloc(block, size);
-    mem_free(block);
-    return NULL;
-}
-
 static struct scripts *scripts_new(struct engine *engine) {
     struct scripts *s = mem_zalloc(sizeof *s);
     s->engine = engine;
     table_init(&s->by_sha, &script_table_type, &engine->secret);
     link_init(&s->by_use);
     client_init(&s->client, engine);
-    s->lua = lua_newstate(allocate, s);
-    bool opened = s->lua && lua_cpcall(s->lua, sandbox_open, NULL) == LUA_OK &&
-                  lua_cpcall(s->lua, runner_open, NULL) == LUA_OK;
+    s->random_state = random_next(&engine->random);
+    s->lua = script_heap_open(&s->heap);
+    bool opened =
+        lua_cpcall(s->lua, sandbox_open, NULL) == 0 && lua_cpcall(s->lua, runner_open, NULL) == 0;
     assert(opened);
     return s;
 }
 
-void *scripts_extend_text(lua_State *lua, size_t size, const char *what) {
-    struct scripts *s = scripts_of(lua);
-    if (s->text.size + size > (size_t)s->engine->settings.script_max_memory / 2)
-        luaL_error(lua, "the %s would be bigger than script-max-memory allows", what);
-    return buffer_extend(&s->text, size);
+void scripts_enter(struct scripts *s) {
+    s->heap.limit = (size_t)s->engine->settings.script_max_memory;
 }
 
-void scripts_tidy(struct scripts *s) {
-    s->memory_is_limited = false;
+void scripts_leave(struct scripts *s) {
+    s->heap.limit = SIZE_MAX;
     lua_settop(s->lua, 0);
-    if (s->met_limit) lua_gc(s->lua, LUA_GCCOLLECT, 0);
-    s->met_limit = false;
+    if (UNLIKELY(script_heap_is_unsettled(&s->heap))) {
+        runner_forget_arguments(s);
+        script_heap_settle(&s->heap, s->lua);
+    }
     buffer_reset(&s->client.reply.bytes, KEPT_BUFFER_SIZE);
     buffer_reset(&s->text, KEPT_BUFFER_SIZE);
 }
 
 void scripts_free(struct scripts *s) {
     if (!s) return;
-    lua_close(s->lua);
+    script_heap_close(&s->heap, s->lua);
     table_clear(&s->by_sha, mem_free);
     client_destroy(&s->client);
     buffer_free(&s->arguments);
@@ -81,7 +67,7 @@ size_t scripts_count(const struct scripts *s) {
 }
 
 size_t scripts_memory(const struct scripts *s) {
-    return s ? s->lua_bytes : 0;
+    return s ? s->heap.bytes : 0;
 }
 
 bool script_is_caller(const struct call *call) {
@@ -163,11 +149,7 @@ struct compilation {
 
 static int compile(lua_State *lua) {
     struct compilation *c = lua_touserdata(lua, 1);
-    /* Text only: crafted bytecode can reach any memory. */
-    if (luaL_loadbufferx(lua, (const char *)c->source.data, c->source.size, "@user_script", "t"))
-        return lua_error(lua);
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, scripts_of(lua)->globals);
-    lua_setfenv(lua, -2);
+    if (!chunk_compile(lua, c->source, "@user_script")) return lua_error(lua);
     c->function = luaL_ref(lua, LUA_REGISTRYINDEX);
     return 0;
 }
@@ -179,17 +161,13 @@ static struct script *add_script(struct call *call, struct slice source, const c
     unsigned flags = 0;
     if (parse_shebang(call, &c.source, &flags) != STATUS_OK) return NULL;
     if (s->unpinned_count >= UNPINNED_MAX) forget_oldest(s);
-    c.source = drop_unknown_escapes(c.source, &s->text);
-    s->memory_is_limited = true;
-    if (lua_cpcall(s->lua, compile, &c) != LUA_OK)
+    scripts_enter(s);
+    if (lua_cpcall(s->lua, compile, &c) != 0)
         call_fail(call, "ERR Error compiling script (new function): %s", lua_tostring(s->lua, -1));
-    scripts_tidy(s);
+    scripts_leave(s);
     if (call->failed) return NULL;
     struct script *script = mem_alloc(sizeof *script);
-    *script =
-        (struct script){.function = c.function,
-                        .flags = flags,
-                        .is_one_line = !source.size || !memchr(source.data, '\n', source.size)};
+    *script = (struct script){.function = c.function, .flags = flags};
     memcpy(script->sha, sha, sizeof script->sha);
     table_insert(&s->by_sha, script, table_hash(&s->by_sha, script_sha(script)));
     link_before(&s->by_use, &script->by_use);

@@ -1,6 +1,6 @@
 /* Lua scripts: a cache of compiled ones by their SHA-1, and one interpreter that runs them.
  *
- * The interpreter is LuaJIT's, with its compiler never switched on, in the sandbox of sandbox.c.
+ * The interpreter is the system's Lua 5.1, in the sandbox of sandbox.c.
  * A script runs inside its caller's atomic unit and is logged as the writes that it makes, so the
  * cache is not stored; clients send a script again when they get NOSCRIPT. */
 #pragma once

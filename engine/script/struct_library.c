@@ -92,7 +92,7 @@ static int size(lua_State *lua) {
 /* Packing */
 
 static uint8_t *add_zeros(lua_State *lua, size_t count) {
-    return memset(scripts_extend_text(lua, count, "packed string"), 0, count);
+    return memset(scripts_extend_text(scripts_of(lua), lua, count, "packed string"), 0, count);
 }
 
 /* A number that no 64-bit integer holds gives the bits that Redis gives on x86-64. */
@@ -110,8 +110,7 @@ static void pack_number(const struct format *f, struct binary_field field, doubl
 }
 
 static void pack_string(lua_State *lua, struct binary_field field, int argument) {
-    luaL_checkstring(lua, argument);
-    struct slice text = lua_slice(lua, argument);
+    struct slice text = lua_check_slice(lua, argument);
     luaL_argcheck(lua, text.size >= field.size, argument, "string too short");
     if (field.size) text.size = field.size;
     slice_copy(add_zeros(lua, text.size + (field.kind == TERMINATED)), text);
@@ -185,8 +184,7 @@ static void unpack_field(const struct format *f, struct binary_field field, stru
 /* Returns the values, and then the position after them. */
 static int unpack(lua_State *lua) {
     struct format f = format_open(lua);
-    luaL_checkstring(lua, 2);
-    struct slice data = lua_slice(lua, 2);
+    struct slice data = lua_check_slice(lua, 2);
     lua_Integer start = luaL_optinteger(lua, 3, 1);
     luaL_argcheck(lua, start != 0, 3, "offset must be 1 or greater");
     lua_settop(lua, UNPACK_ARGUMENTS);
@@ -203,6 +201,6 @@ static int unpack(lua_State *lua) {
 int struct_library_open(lua_State *lua) {
     static const luaL_Reg functions[] = {
         {"pack", pack}, {"unpack", unpack}, {"size", size}, {NULL, NULL}};
-    luaL_newlib(lua, functions);
+    lua_push_library(lua, functions);
     return 1;
 }

@@ -89,23 +89,22 @@ def test_the_cache_keeps_loaded_scripts_and_only_the_last_evaluated(client):
 
 
 @pytest.mark.parametrize("scripts, error", [
-    ([f"return {name}" for name in "io os debug ffi jit require package dofile loadfile print "
+    ([f"return {name}" for name in "io debug ffi jit require package dofile loadfile print "
       "getfenv setfenv newproxy".split()], "nonexistent global variable"),
     (["_G.x = 1", "rawset(_G, 'x', 1)", "rawset(redis, 'call', 1)", "table.insert(math, 1)",
-      "string.len = nil", "loadstring('x = 1')()", "KEYS = {}", "cjson.encode = 1"], "readonly"),
-    (["setmetatable(_G, nil)", "setmetatable(redis, {})"], "protected metatable"),
-    (["getmetatable('').__index.len = nil", "getmetatable(_G).__index.x = 1"], "attempt to index"),
-    (["return string.dump(function() end)"], "attempt to call"),
-    (["\x1bLJ\x02\x00", "assert(loadstring('\\27LJ\\2\\0'))"], "wrong mode"),
-    (["collectgarbage('stop')"], "cannot set the collector"),
+      "string.len = nil", "loadstring('x = 1')()", "KEYS = {}", "cjson.encode = 1",
+      "setmetatable(_G, nil)", "setmetatable(redis, {})", "getmetatable('').__index.len = nil",
+      "server.call = nil", "os.clock = nil"], "readonly"),
+    (["getmetatable(_G).__index.x = 1"], "attempt to index"),
+    (["return string.dump(function() end)", "os.exit()", "os.getenv('HOME')"], "attempt to call"),
+    (["\x1bLuaQ\x00", "assert(loadstring('\\27LuaQ\\0'))"], "unexpected symbol"),
     (["redis.set_repl(redis.REPL_NONE)"], "every write is logged"),
     (["local t = {} t[1] = t return t"], "stack limit"),
     (["local function f() return 1 + f() end return f()"], "stack overflow"),
     (["local function f() string.gsub('a', 'a', f) end f()",
-      "local function f() while true do pcall(string.gsub, 'a', 'a', f) end end f()",
-      "local function f() xpcall(function() string.gsub('a', 'a', f) end, f) end f()",
       "local function f() coroutine.wrap(f)() end f()",
-      "local f = type for i = 1, 1e5 do f = coroutine.wrap(f) end f(1)"], "C stack overflow"),
+      "local function f() table.sort({1, 2}, f) end f()"], "C stack overflow"),
+    (["local f = type for i = 1, 1e5 do f = coroutine.wrap(f) end f(1)"], "Lua function expected"),
     (["cmsgpack.unpack(('\\145'):rep(1e5))"], "nested too deeply"),
 ])
 def test_the_sandbox_refuses(client, scripts, error):
@@ -130,7 +129,7 @@ def test_a_script_cannot_take_unbounded_memory(make_server):
 @pytest.mark.parametrize("script", [
     "return cmsgpack.unpack('\\221\\1\\0\\0\\0' .. ('\\144'):rep(2e5))",
     "local t = {} pcall(function() while true do t = {t} end end) error('x')",
-    "local t = {} while true do t = {t, coroutine.create(type)} end",
+    "local t = {} while true do t = {t, coroutine.create(function() end)} end",
 ])
 def test_the_interpreter_recovers_from_running_out_of_memory(make_server, script):
     client = make_server(script_max_memory="4mb").client()
@@ -147,7 +146,9 @@ def start_runaway(server, script):
 
 
 @pytest.mark.parametrize("catching", ["pcall(spin)", "xpcall(spin, spin)",
-                                      "coroutine.resume(coroutine.create(spin))"])
+                                      "coroutine.resume(coroutine.create(spin))", "load(spin)",
+                                      "local function f() while true do "
+                                      "pcall(string.gsub, 'a', 'a', f) end end f()"])
 def test_a_runaway_script_can_be_killed_however_it_catches_errors(make_server, catching):
     server = make_server(busy_reply_threshold=10)
     runner, other = start_runaway(

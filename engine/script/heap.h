@@ -1,0 +1,32 @@
+/* Lua's memory. It has a limit of its own, and never counts towards `maxmemory`. */
+#pragma once
+
+#include <lua.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { SPARE_STEP = 16, SPARE_CLASSES = 16 };
+
+/* All zeros is an empty heap. */
+struct script_heap {
+    size_t bytes; /* that Lua holds */
+    /* SIZE_MAX outside protected mode, where Lua would end the process if it were refused. */
+    size_t limit;
+    size_t settled_bytes; /* what the last full collection left */
+    bool needs_settling;  /* A script met the limit, or changed the collector's settings. */
+
+    /* Small blocks that Lua has freed, in lists by size. It soon asks for the same again. */
+    struct spare_block *spare[SPARE_CLASSES];
+    size_t spare_bytes;
+};
+
+lua_State *script_heap_open(struct script_heap *heap);
+void script_heap_close(struct script_heap *heap, lua_State *lua);
+
+/* Whether script_heap_settle is due, now that a script has ended. */
+bool script_heap_is_unsettled(const struct script_heap *heap);
+/* Frees all garbage, and undoes what a script did to the collector. */
+void script_heap_settle(struct script_heap *heap, lua_State *lua);
+/* Lua 5.1 does not collect when it is refused memory. Call this now and then while a script runs,
+ * so that garbage does not take it to the limit. */
+void script_heap_keep_room(struct script_heap *heap, lua_State *lua);
