@@ -58,8 +58,8 @@ static enum status cmd_flush(struct call *call) {
     return reply_ok(call->reply);
 }
 
-enum { RUNS_SCRIPT = CMD_NO_SCRIPT | CMD_STALE | CMD_SKIP_MONITOR };
-#define EVALUATES .arity = -3, .keys = KEYS_COUNTED(2)
+enum { RUNS_SCRIPT = CMD_NO_SCRIPT | CMD_STALE | CMD_SKIP_MONITOR | CMD_UNNAMED_KEYS };
+#define EVALUATES(access) .arity = -3, .keys = {KEYS_COUNTED_AT(2, 1, access)}
 
 /* clang-format off */
 static const struct command script_subcommands[] = {
@@ -75,15 +75,17 @@ static const struct command script_subcommands[] = {
 };
 
 static const struct command script_commands[] = {
-    {.name = "eval", .run = cmd_eval, EVALUATES, .flags = RUNS_SCRIPT | CMD_MAY_GROW,
-     .syntax = "script numkeys [key]... [arg]...", .summary = "Runs a Lua script as one unit.",
+    {.name = "eval", .run = cmd_eval, EVALUATES(KEY_READS_AND_EDITS),
+     .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "script numkeys [key]... [arg]...",
+     .summary = "Runs a Lua script as one unit.",
      .difference = "`redis.set_repl` refuses to keep a write out of the log."},
-    {.name = "evalsha", .run = cmd_evalsha, EVALUATES, .flags = RUNS_SCRIPT | CMD_MAY_GROW,
-     .syntax = "sha1 numkeys [key]... [arg]...", .summary = "Runs a script from the cache."},
-    {.name = "eval_ro", .run = cmd_eval_ro, EVALUATES, .flags = RUNS_SCRIPT | CMD_READ,
+    {.name = "evalsha", .run = cmd_evalsha, EVALUATES(KEY_READS_AND_EDITS),
+     .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "sha1 numkeys [key]... [arg]...",
+     .summary = "Runs a script from the cache."},
+    {.name = "eval_ro", .run = cmd_eval_ro, EVALUATES(KEY_READS), .flags = RUNS_SCRIPT | CMD_READ,
      .syntax = "script numkeys [key]... [arg]...", .summary = "Runs a script that may not write."},
-    {.name = "evalsha_ro", .run = cmd_evalsha_ro, EVALUATES, .flags = RUNS_SCRIPT | CMD_READ,
-     .syntax = "sha1 numkeys [key]... [arg]...",
+    {.name = "evalsha_ro", .run = cmd_evalsha_ro, EVALUATES(KEY_READS),
+     .flags = RUNS_SCRIPT | CMD_READ, .syntax = "sha1 numkeys [key]... [arg]...",
      .summary = "Runs a script from the cache that may not write."},
     {.name = "script", .arity = -2, .subcommands = script_subcommands, .syntax = "",
      .summary = "Manages scripts.", .difference = "There is no SCRIPT DEBUG."},

@@ -136,7 +136,7 @@ static enum status admit(struct call *call, const struct script *script, bool re
         return STATUS_OK;
     if (read_only)
         return call_fail(call, "ERR Can not execute a script with write flag using *_ro command.");
-    unsigned flags = CMD_WRITE | (script->flags & SCRIPT_ALLOW_OOM ? 0 : CMD_GROWS);
+    unsigned flags = CMD_WRITE | (script->flags & SCRIPT_ALLOW_OOM ? 0 : CMD_DENY_OOM);
     const char *refusal = dispatch_admit(call->engine, flags, 1);
     return refusal ? call_fail(call, "%s", refusal) : STATUS_OK;
 }
