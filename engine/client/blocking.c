@@ -4,6 +4,7 @@
 #include "engine/client/dispatch.h"
 #include "engine/client/roster.h"
 #include "engine/keyspace/db.h"
+#include "engine/struct/timers.h"
 
 struct blocking {
     struct roster *by_db;
@@ -11,11 +12,11 @@ struct blocking {
     size_t client_count;
     size_t delete_watcher_count; /* Without any, a key that is gone concerns nobody. */
     struct link ready;           /* of topics */
-    struct link by_deadline;     /* of those blocked who have one, the earliest first */
+    struct timers timeouts;      /* of those blocked who have a deadline */
 };
 
 struct blocked {
-    struct link by_deadline;
+    struct timer timeout;
     struct link keys;
     struct client *client;
     const struct command *command;
@@ -28,12 +29,12 @@ struct blocking *blocking_new(const struct engine *engine) {
     b->db_count = (size_t)engine->settings.databases;
     b->by_db = rosters_new(b->db_count, &engine->secret);
     link_init(&b->ready);
-    link_init(&b->by_deadline);
     return b;
 }
 
 void blocking_free(struct blocking *b) {
     rosters_free(b->by_db, b->db_count);
+    timers_free(&b->timeouts);
     mem_free(b);
 }
 
@@ -59,17 +60,7 @@ static struct blocked *blocked_new(const struct call *call, const struct wait *w
     blocked->wait.argv = copies;
     blocked->wait.argc = argc;
     link_init(&blocked->keys);
-    link_init(&blocked->by_deadline);
     return blocked;
-}
-
-/* From the end, since clients that use the same timeout come in order. */
-static void schedule(struct blocking *b, struct blocked *blocked) {
-    struct link *place = &b->by_deadline;
-    while (place->previous != &b->by_deadline &&
-           ((struct blocked *)place->previous)->wait.deadline_ms > blocked->wait.deadline_ms)
-        place = place->previous;
-    link_before(place, &blocked->by_deadline);
 }
 
 static enum status reply_timeout(struct reply *r, const struct wait *wait) {
@@ -87,7 +78,8 @@ enum status call_block(struct call *call, const struct wait *wait) {
     struct blocked *blocked = client->blocked = blocked_new(call, wait);
     for (size_t i = 0; i < wait->key_count; i++)
         roster_join(&b->by_db[call->db->index], wait->keys[i], client, &blocked->keys);
-    if (wait->deadline_ms != NO_DEADLINE) schedule(b, blocked);
+    if (wait->deadline_ms != NO_DEADLINE)
+        timers_add(&b->timeouts, &blocked->timeout, wait->deadline_ms);
     b->client_count++;
     b->delete_watcher_count += wait->wake_on_delete;
     return STATUS_OK;
@@ -96,7 +88,7 @@ enum status call_block(struct call *call, const struct wait *wait) {
 void blocking_cancel(struct client *client) {
     if (!client->blocked) return;
     roster_leave_all(&client->blocked->keys);
-    link_remove(&client->blocked->by_deadline);
+    timers_remove(&client->engine->blocking->timeouts, &client->blocked->timeout);
     client->engine->blocking->delete_watcher_count -= client->blocked->wait.wake_on_delete;
     mem_free(client->blocked);
     client->blocked = NULL;
@@ -113,10 +105,9 @@ void blocking_interrupt(struct client *client, const char *error) {
 }
 
 int64_t blocking_tick(struct engine *engine) {
-    struct link *list = &engine->blocking->by_deadline;
     int64_t steady_ms = engine_steady_ms(engine);
-    while (!link_alone(list)) {
-        const struct blocked *first = (struct blocked *)list->next;
+    for (struct timer *timer; (timer = timers_first(&engine->blocking->timeouts));) {
+        const struct blocked *first = CONTAINER_OF(timer, struct blocked, timeout);
         /* Past it, not at it: the clock is rounded down, and a wait must not end early. */
         int64_t left_ms = first->wait.deadline_ms - steady_ms;
         if (left_ms >= 0) return engine->now_ms + MIN(left_ms, (int64_t)INT32_MAX) + 1;

@@ -4,15 +4,33 @@
 
 #include "engine/base/alloc.h"
 
+/* Most clients have only a few names, which are quicker to go through than to index. */
+enum { UNINDEXED_MAX = 8 };
+
 static struct slice name_of(const void *topic) {
     return topic_name(topic);
 }
 
 static const struct table_type topic_table_type = {.key = name_of};
 
+static struct slice member_key(const void *member) {
+    return slice_make(&((const struct member *)member)->topic, 2 * sizeof(void *));
+}
+_Static_assert(offsetof(struct member, client) == offsetof(struct member, topic) + sizeof(void *),
+               "the key is one run of bytes");
+
+static const struct table_type member_table_type = {.key = member_key};
+
+static uint64_t member_hash(const struct member *member) {
+    return table_hash(&member->topic->roster->index, member_key(member));
+}
+
 struct roster *rosters_new(size_t count, const struct hash_secret *secret) {
     struct roster *rosters = mem_alloc(count * sizeof *rosters);
-    for (size_t i = 0; i < count; i++) table_init(&rosters[i].topics, &topic_table_type, secret);
+    for (size_t i = 0; i < count; i++) {
+        table_init(&rosters[i].topics, &topic_table_type, secret);
+        table_init(&rosters[i].index, &member_table_type, secret);
+    }
     return rosters;
 }
 
@@ -20,20 +38,23 @@ void rosters_free(struct roster *rosters, size_t count) {
     for (size_t i = 0; i < count; i++) {
         assert(rosters[i].topics.count == 0);
         table_clear(&rosters[i].topics, NULL);
+        table_clear(&rosters[i].index, NULL);
     }
     mem_free(rosters);
 }
 
-/* Goes along both lists at once, so the cost is that of the shorter. */
-static struct member *find_member(const struct topic *topic, const struct client *client,
-                                  struct link *memberships) {
-    struct link *of_topic = topic->members.next, *of_client = memberships->next;
-    for (; of_topic != &topic->members && of_client != memberships;
-         of_topic = of_topic->next, of_client = of_client->next) {
-        if (MEMBER_OF_TOPIC(of_topic)->client == client) return MEMBER_OF_TOPIC(of_topic);
-        if (MEMBER_OF_CLIENT(of_client)->topic == topic) return MEMBER_OF_CLIENT(of_client);
+/* A member only ever moves up its client's list, so one that is not indexed is among the first. */
+static struct member *find_member(struct topic *topic, const struct client *client,
+                                  struct link *memberships, bool *has_many) {
+    *has_many = false;
+    struct link *link = memberships->next;
+    for (size_t i = 0; i < UNINDEXED_MAX; i++, link = link->next) {
+        if (link == memberships) return NULL;
+        if (MEMBER_OF_CLIENT(link)->topic == topic) return MEMBER_OF_CLIENT(link);
     }
-    return NULL;
+    *has_many = true;
+    const struct member wanted = {.topic = topic, .client = (struct client *)client};
+    return table_get(&topic->roster->index, member_key(&wanted));
 }
 
 static struct topic *add_topic(struct roster *r, struct slice name) {
@@ -50,9 +71,12 @@ bool roster_join(struct roster *r, struct slice name, struct client *client,
                  struct link *memberships) {
     struct topic *topic = roster_find(r, name);
     if (!topic) topic = add_topic(r, name);
-    if (find_member(topic, client, memberships)) return false;
+    bool has_many;
+    if (find_member(topic, client, memberships, &has_many)) return false;
     struct member *member = mem_alloc(sizeof *member);
-    *member = (struct member){.topic = topic, .client = client};
+    *member = (struct member){.topic = topic, .client = client, .is_indexed = has_many};
+    if (has_many) table_insert(&r->index, member, member_hash(member));
+    topic->is_told = false;
     link_before(&topic->members, &member->in_topic);
     link_before(memberships, &member->in_client);
     topic->member_count++;
@@ -61,6 +85,8 @@ bool roster_join(struct roster *r, struct slice name, struct client *client,
 
 static void remove_member(struct member *member) {
     struct topic *topic = member->topic;
+    if (member->is_indexed)
+        table_take(&topic->roster->index, member_key(member), member_hash(member));
     link_remove(&member->in_topic);
     link_remove(&member->in_client);
     mem_free(member);
@@ -74,8 +100,9 @@ static void remove_member(struct member *member) {
 
 bool roster_leave(struct roster *r, struct slice name, const struct client *client,
                   struct link *memberships) {
-    const struct topic *topic = roster_find(r, name);
-    struct member *member = topic ? find_member(topic, client, memberships) : NULL;
+    struct topic *topic = roster_find(r, name);
+    bool has_many;
+    struct member *member = topic ? find_member(topic, client, memberships, &has_many) : NULL;
     if (member) remove_member(member);
     return member != NULL;
 }

@@ -7,6 +7,7 @@
 
 struct roster {
     struct table topics;
+    struct table index; /* of members by topic and client, but for each client's first few */
 };
 
 /* A name that has a member. It goes with the last one. */
@@ -15,14 +16,16 @@ struct topic {
     struct link members; /* oldest first */
     size_t member_count;
     struct link queued; /* for the roster's user, to keep topics on a list of its own */
+    bool is_told; /* for the roster's user, to skip members who know already; a join clears it */
     size_t name_size;
     uint8_t name[];
 };
 
 struct member {
     struct link in_topic, in_client;
-    struct topic *topic;
+    struct topic *topic; /* These two are its key in the index. */
     struct client *client;
+    bool is_indexed;
 };
 
 #define MEMBER_OF_TOPIC(link) CONTAINER_OF(link, struct member, in_topic)
