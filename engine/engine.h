@@ -69,7 +69,8 @@ struct engine {
     struct engine_listener listener;
     struct engine_stats stats;
     struct effects effects;
-    uint64_t changes; /* to keys, ever; the `save` rules count these */
+    uint64_t changes;   /* to keys, ever; the `save` rules count these */
+    uint64_t flushalls; /* ever; each is a reason to save */
 
     int64_t clock_us;    /* Unix time, as the host last set it */
     int64_t now_ms;      /* the same, but frozen while an atomic unit runs */

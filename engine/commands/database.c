@@ -22,7 +22,9 @@ static enum status cmd_flushdb(struct call *call) {
 }
 
 static enum status cmd_flushall(struct call *call) {
-    return flush(call, 0, (uint32_t)call->engine->settings.databases);
+    enum status st = flush(call, 0, (uint32_t)call->engine->settings.databases);
+    call->engine->flushalls += st == STATUS_OK;
+    return st;
 }
 
 static enum status cmd_swapdb(struct call *call) {

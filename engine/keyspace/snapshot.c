@@ -292,6 +292,11 @@ bool snapshot_next(struct snapshot *s, struct snapshot_block *block) {
     return false;
 }
 
+struct slice snapshot_waiting_records(const struct snapshot *s, uint32_t *db) {
+    *db = s->db;
+    return buffer_slice(&s->block.bytes);
+}
+
 void snapshot_end(struct snapshot *s) {
     if (!s) return;
     while (!link_alone(&s->remainders)) remainder_free(s, (struct remainder *)s->remainders.next);

@@ -31,6 +31,9 @@ uint64_t snapshot_key_count(const struct snapshot *s, uint32_t db);
 /* Fills in the next block, of about 64 KB, or returns false at the end. It swaps `block->bytes`, a
  * buffer of the caller's, for a full one. */
 MUST_USE bool snapshot_next(struct snapshot *s, struct snapshot_block *block);
+/* Right after a chunk was given: the records that wait for the next block, which has `db`. That of
+ * the chunk's value is among them. Good until the next call on the snapshot. */
+struct slice snapshot_waiting_records(const struct snapshot *s, uint32_t *db);
 void snapshot_end(struct snapshot *s); /* At any point. Accepts NULL. */
 
 /* What it holds beyond the live data, in bytes. Accepts NULL. */
