@@ -92,6 +92,7 @@ static enum status replay_frames(struct recovery *r, struct replay *replay, uint
         r->log_is_damaged = st == STATUS_DAMAGED;
         if (st != STATUS_OK) break;
         const struct aof_frame *frame = &next.frame;
+        if (r->listener.hear) r->listener.hear(r->listener.context, frame);
         st = replay_payload(replay, frame->payload, frame->first_lsn, frame->lsn_count, err);
         error_wrap(err, st, "%s: byte %" PRIu64, next.file, frame->offset);
         r->report.replayed_lsns += frame->lsn_count;

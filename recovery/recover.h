@@ -29,11 +29,18 @@ struct bad_checkpoint {
     struct error error;
 };
 
+/* Is shown each frame before it is replayed. `hear` may be NULL. */
+struct frame_listener {
+    void *context;
+    void (*hear)(void *context, const struct aof_frame *frame);
+};
+
 struct recovery {
     struct fs *fs; /* these three are borrowed */
     const struct platform *platform;
     const struct engine_settings *settings;
     struct observer observer;
+    struct frame_listener listener;
     bool ignore_foreign;     /* pass over other folders' files instead of refusing them */
     bool ignore_redis_files; /* which are otherwise refused in a folder that has no other data */
 

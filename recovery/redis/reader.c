@@ -13,11 +13,16 @@
 #include "recovery/redis/rdb_file.h"
 #include "recovery/redis/window.h"
 
+enum { OPEN_ATTEMPTS = 5, FIRST_CHECKSUMMED_VERSION = 5 };
+
 enum part { PART_UNKNOWN, PART_RDB, PART_COMMANDS };
 
 struct redis_reader {
     struct fs *fs, *owned_fs;
     struct buffer files; /* of struct redis_file */
+    /* Of struct file *, one for each until the window takes it. They are opened together, so that
+     * they stay readable when a server's rewrite removes them. */
+    struct buffer opened;
     size_t file_index;
     uint64_t earlier_bytes, total_bytes;
 
@@ -60,7 +65,7 @@ static enum status open_file(struct redis_reader *r, const char *name, struct fi
     return error_set(err, STATUS_DAMAGED, "%s is in the manifest, but it is missing", name);
 }
 
-static enum status begin_file(struct redis_reader *r, size_t index, struct error *err) {
+static void begin_file(struct redis_reader *r, size_t index) {
     r->earlier_bytes += window_offset(&r->window);
     window_close(&r->window);
     r->file_index = index;
@@ -68,7 +73,8 @@ static enum status begin_file(struct redis_reader *r, size_t index, struct error
     r->item.file = redis_reader_file(r, index)->name.text;
     r->item.db = 0;
     r->stop = (struct redis_stop){.file = r->item.file, .cause = ""};
-    return open_file(r, r->item.file, &r->window.file, err);
+    r->window.file = ARRAY_ITEMS(&r->opened, struct file *)[index];
+    ARRAY_ITEMS(&r->opened, struct file *)[index] = NULL;
 }
 
 static enum status finish_opening(struct redis_reader *r, enum status st, struct redis_reader **out,
@@ -78,11 +84,13 @@ static enum status finish_opening(struct redis_reader *r, enum status st, struct
         struct file *file;
         st = open_file(r, listed->name.text, &file, err);
         if (st == STATUS_OK) st = file_size(file, &listed->size, err);
-        file_close(file);
+        *ARRAY_PUSH(&r->opened, struct file *) = file;
         r->total_bytes += listed->size;
     }
-    if (st == STATUS_OK) st = begin_file(r, 0, err);
-    if (st != STATUS_OK) redis_reader_close(r);
+    if (st == STATUS_OK)
+        begin_file(r, 0);
+    else
+        redis_reader_close(r);
     *out = st == STATUS_OK ? r : NULL;
     return st;
 }
@@ -115,14 +123,22 @@ static enum status locate_path(struct redis_reader *r, const char *path, struct 
     return st == STATUS_NOT_FOUND ? redis_locate_parts(r->fs, &r->files, err) : st;
 }
 
+/* A rewrite may end between the reading of the manifest and the opening of the files it lists. */
 enum status redis_reader_open(const char *path, struct redis_reader **out, struct error *err) {
-    struct redis_reader *r = mem_zalloc(sizeof *r);
-    return finish_opening(r, locate_path(r, path, err), out, err);
+    enum status st = STATUS_DAMAGED;
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS && st == STATUS_DAMAGED; attempt++) {
+        struct redis_reader *r = mem_zalloc(sizeof *r);
+        st = finish_opening(r, locate_path(r, path, err), out, err);
+    }
+    return st;
 }
 
 void redis_reader_close(struct redis_reader *r) {
     if (!r) return;
     window_close(&r->window);
+    for (size_t i = 0; i < ARRAY_COUNT(&r->opened, struct file *); i++)
+        file_close(ARRAY_ITEMS(&r->opened, struct file *)[i]);
+    buffer_free(&r->opened);
     fs_close(r->owned_fs);
     rdb_parser_free(&r->rdb);
     buffer_free(&r->files);
@@ -178,10 +194,11 @@ static enum status find_part(struct redis_reader *r, struct error *err) {
 }
 
 static enum status end_rdb_part(struct redis_reader *r, size_t size, struct error *err) {
-    consume_summed(r, size - sizeof r->checksum);
+    size_t sum_size = r->rdb.version >= FIRST_CHECKSUMMED_VERSION ? sizeof r->checksum : 0;
+    consume_summed(r, size - sum_size);
     if (r->rdb.stated_checksum && r->rdb.stated_checksum != r->checksum)
         return stop_here(r, STATUS_DAMAGED, "the checksum of the RDB data is wrong", err);
-    consume(r, sizeof r->checksum);
+    consume(r, sum_size);
     r->part = PART_COMMANDS;
     r->item.db = 0;
     return STATUS_OK;
@@ -265,9 +282,11 @@ static enum status take_command(struct redis_reader *r, struct redis_record reco
 static enum status end_file(struct redis_reader *r, const char *unfinished, struct error *err) {
     uint64_t offset = window_offset(&r->window);
     uint64_t torn_bytes = r->window.file_size - MIN(offset, r->window.file_size);
-    if (r->file_index + 1 < redis_reader_file_count(r))
-        return torn_bytes ? stop_here(r, STATUS_DAMAGED, unfinished, err)
-                          : begin_file(r, r->file_index + 1, err);
+    if (r->file_index + 1 < redis_reader_file_count(r)) {
+        if (torn_bytes) return stop_here(r, STATUS_DAMAGED, unfinished, err);
+        begin_file(r, r->file_index + 1);
+        return STATUS_OK;
+    }
     window_forget(&r->window);
     r->stop = (struct redis_stop){r->item.file, offset, torn_bytes, torn_bytes ? unfinished : ""};
     return error_set(err, STATUS_NOT_FOUND, "%s has no more", r->item.file);

@@ -8,7 +8,6 @@
 #include "recovery/new_folder.h"
 #include "recovery/rescue/history.h"
 
-enum { ATTEMPTS = 5 };
 #define COPY_STEP_BYTES (8 * MIB)
 
 static enum status copy_file(const struct recovery *r, const struct checkpoint *from, struct fs *fs,
@@ -47,23 +46,20 @@ static enum status copy_checkpoint(const struct recovery *r, struct fs *fs, stru
     return STATUS_OK;
 }
 
-/* Stops at the log's size when it was opened, so that a busy store cannot keep it going. */
 static enum status copy_frames(const struct recovery *r, struct aof_reader *from,
                                struct aof_writer *to, struct backup *b, struct error *err) {
-    uint64_t total_bytes = aof_reader_total_bytes(from);
-    enum status st;
-    do {
+    for (;;) {
         struct aof_frame frame;
-        st = aof_reader_next(from, &frame, err);
+        enum status st = aof_reader_next(from, &frame, err);
         if (st == STATUS_NOT_FOUND) return STATUS_OK;
         if (st == STATUS_OK && frame.first_lsn != b->lsn + 1)
             st = error_set(err, STATUS_DAMAGED, "the log does not continue the checkpoint");
         if (st == STATUS_OK) st = aof_writer_append(to, &frame, err);
-        if (st == STATUS_OK) b->lsn = aof_frame_last_lsn(&frame);
+        if (st != STATUS_OK) return st;
+        b->lsn = aof_frame_last_lsn(&frame);
         observer_progress(&r->observer, "copying the log", aof_reader_done_bytes(from),
-                          total_bytes);
-    } while (st == STATUS_OK && aof_reader_done_bytes(from) < total_bytes);
-    return st;
+                          aof_reader_total_bytes(from));
+    }
 }
 
 static enum status copy_log(const struct recovery *r, struct fs *fs, struct backup *b,
@@ -106,8 +102,7 @@ static enum status read_back(const struct recovery *r, struct fs *fs, const stru
     return error_wrap(err, st == STATUS_DAMAGED ? STATUS_IO : st, "verify the copy");
 }
 
-static enum status attempt(struct recovery *r, const char *path, struct backup *b,
-                           struct error *err) {
+enum status backup_run(struct recovery *r, const char *path, struct backup *b, struct error *err) {
     *b = (struct backup){0};
     struct fs *fs = NULL;
     enum status st = history_survey(r, err);
@@ -121,27 +116,4 @@ static enum status attempt(struct recovery *r, const char *path, struct backup *
     if (st == STATUS_OK) st = read_back(r, fs, b, err);
     if (st == STATUS_FULL) error_wrap(err, st, "write %s", path);
     return new_folder_end(fs, st, err);
-}
-
-static bool checkpoints_have_changed(const struct recovery *r) {
-    struct buffer now = {0};
-    struct error ignored;
-    bool changed = folder_list_checkpoints(r->fs, &now, &ignored) == STATUS_OK &&
-                   !slice_equal(buffer_slice(&now), buffer_slice(&r->checkpoints));
-    buffer_free(&now);
-    return changed;
-}
-
-enum status backup_run(struct recovery *r, const char *path, struct backup *b, struct error *err) {
-    for (int attempts = 1;; attempts++) {
-        enum status st = attempt(r, path, b, err);
-        /* A new checkpoint lets the store remove files that were yet to be copied. */
-        bool outrun =
-            (st == STATUS_DAMAGED || st == STATUS_NOT_FOUND) && checkpoints_have_changed(r);
-        if (!outrun) return st;
-        if (attempts == ATTEMPTS)
-            return error_set(err, STATUS_BUSY,
-                             "the server keeps replacing its files faster than they are copied; "
-                             "raise checkpoint-keep for a while");
-    }
 }

@@ -1,6 +1,6 @@
-/* Copies a folder, which a store may have open: its newest good checkpoint and the log after it,
- * frame by frame, up to some whole LSN no earlier than the last one written when this began. The
- * copy keeps the folder's identity. It needs little memory, as nothing is replayed. */
+/* Copies a folder, which is pinned if a store has it open: its newest good checkpoint and the log
+ * after it, frame by frame. The copy keeps the folder's identity. It needs little memory, as
+ * nothing is replayed. */
 #pragma once
 
 #include "recovery/recover.h"

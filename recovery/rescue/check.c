@@ -21,13 +21,20 @@ static void check_checkpoint(const struct recovery *r, uint64_t lsn, struct chec
     c->damaged |= result->status != STATUS_OK;
 }
 
-static void rehearse_startup(const struct recovery *r, struct check *c) {
+static void hear_frame(void *history, const struct aof_frame *frame) {
+    history_add_frame(history, frame);
+}
+
+/* `replayed` gets the part of the log that start-up reads. */
+static void rehearse_startup(const struct recovery *r, struct check *c, struct history *replayed) {
     struct recovery rehearsal = {.fs = r->fs,
                                  .platform = r->platform,
                                  .settings = r->settings,
-                                 .observer = {r->observer.context, NULL, r->observer.progress}};
+                                 .observer = {r->observer.context, NULL, r->observer.progress},
+                                 .listener = {replayed, hear_frame}};
     c->startup = recovery_run(&rehearsal, &c->refusal);
     c->recovered = rehearsal.report;
+    if (c->startup == STATUS_OK) replayed->end = *aof_reader_stop(rehearsal.log);
     c->damaged |= c->startup != STATUS_OK || rehearsal.report.bad_checkpoints > 0;
     recovery_free(&rehearsal);
 }
@@ -80,24 +87,40 @@ static void read_log(void *context) {
     l->status = history_read(&l->folder, l->history, l->error);
 }
 
-/* The log is read beside the rest, so that waiting for the disk overlaps with the rehearsal. */
+/* Start-up does not read past damage, so only a damaged folder's log is read a second time. */
+static enum status complete_log(const struct recovery *r, struct check *c,
+                                const struct history *replayed, struct error *err) {
+    if (!c->log.has_stopped) return STATUS_OK;
+    if (c->startup == STATUS_OK && c->recovered.checkpoint_lsn + 1 == c->log.stop_lsn) {
+        history_join(&c->log, replayed);
+        return STATUS_OK;
+    }
+    history_free(&c->log);
+    c->log = (struct history){0};
+    return history_read(r, &c->log, err);
+}
+
+/* The rehearsal reads the log after the newest checkpoint, and a worker the log before it. */
 enum status check_run(struct recovery *r, struct check *c, struct error *err) {
     r->ignore_foreign = true; /* The rehearsal names them. */
     enum status st = history_survey(r, err);
     if (st != STATUS_OK) return st;
+    const uint64_t *lsns = ARRAY_ITEMS(&r->checkpoints, uint64_t);
+    size_t count = ARRAY_COUNT(&r->checkpoints, uint64_t);
+    c->log.stop_lsn = (count ? lsns[count - 1] : 0) + 1;
     struct log_reading reading = {.folder = *r, .history = &c->log, .error = err};
     reading.folder.observer = (struct observer){0};
     struct worker *worker = worker_start(r->platform->scheduler, "cairn-check", (struct job){0});
     worker_submit(worker, read_log, &reading);
 
-    const uint64_t *lsns = ARRAY_ITEMS(&r->checkpoints, uint64_t);
-    size_t count = ARRAY_COUNT(&r->checkpoints, uint64_t);
+    struct history replayed = {0};
     for (size_t i = 0; i + 1 < count; i++) check_checkpoint(r, lsns[i], c);
-    rehearse_startup(r, c);
+    rehearse_startup(r, c, &replayed);
     if (count) check_newest_checkpoint(r, lsns[count - 1], c);
     worker_stop(worker);
-    if (reading.status == STATUS_OK) weigh_risks(c);
-    return reading.status;
+    st = reading.status == STATUS_OK ? complete_log(r, c, &replayed, err) : reading.status;
+    if (st == STATUS_OK) weigh_risks(c);
+    return st;
 }
 
 void check_free(struct check *c) {

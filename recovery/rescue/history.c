@@ -43,13 +43,23 @@ static void add_gap(const struct recovery *r, struct history *h, uint64_t last_l
     *ARRAY_PUSH(&h->gaps, struct log_gap) = history_gap(r, &h->end, last_lsn);
 }
 
-static void add_frame(struct history *h, const struct aof_frame *frame) {
+void history_add_frame(struct history *h, const struct aof_frame *frame) {
     if (h->frames++ == 0) h->first_ms = frame->time_ms;
     if (frame->time_ms <= h->asked_ms && h->lsn_at_asked_ms == h->last_lsn)
         h->lsn_at_asked_ms = aof_frame_last_lsn(frame);
     h->last_ms = frame->time_ms;
     h->last_lsn = aof_frame_last_lsn(frame);
     h->bytes += aof_frame_end(frame) - frame->offset;
+}
+
+void history_join(struct history *h, const struct history *rest) {
+    if (h->frames == 0) h->first_ms = rest->first_ms;
+    h->frames += rest->frames;
+    h->bytes += rest->bytes;
+    h->last_lsn = rest->last_lsn;
+    h->last_ms = rest->last_ms;
+    h->end = rest->end;
+    h->has_stopped = false;
 }
 
 static enum status read_frames(const struct recovery *r, struct aof_reader *log, struct history *h,
@@ -61,7 +71,9 @@ static enum status read_frames(const struct recovery *r, struct aof_reader *log,
             if (after_damage) add_gap(r, h, frame.first_lsn - 1);
             if (!h->first_lsn) h->first_lsn = frame.first_lsn;
             after_damage = false;
-            add_frame(h, &frame);
+            h->has_stopped = h->stop_lsn && frame.first_lsn >= h->stop_lsn;
+            if (h->has_stopped) return STATUS_OK;
+            history_add_frame(h, &frame);
             observer_progress(&r->observer, "reading the log", aof_reader_done_bytes(log),
                               aof_reader_total_bytes(log));
             continue;

@@ -13,10 +13,11 @@ struct log_gap {
     const char *cause;
 };
 
-/* Set the first two fields and leave the rest zero. */
+/* Set the first three fields and leave the rest zero. */
 struct history {
     uint64_t from_lsn; /* as in aof_reader_options */
     int64_t asked_ms;
+    uint64_t stop_lsn; /* reading stops at the frame that begins there or later; 0 for the end */
 
     uint64_t first_lsn;        /* where the log starts; 0 if there is none */
     uint64_t last_lsn;         /* of the last sound frame; 0 if there is none */
@@ -25,10 +26,14 @@ struct history {
     uint64_t frames, bytes;    /* that are sound */
     struct buffer gaps;        /* of struct log_gap, in order */
     struct aof_stop end;       /* with the torn tail, if there is one */
+    bool has_stopped;          /* at `stop_lsn`, so `end` is not set */
 };
 
 /* `r` has been surveyed. Damage is no failure here. */
 MUST_USE enum status history_read(const struct recovery *r, struct history *h, struct error *err);
+void history_add_frame(struct history *h, const struct aof_frame *frame);
+/* Continues a history that has stopped with `rest`, which has frames and no gaps. */
+void history_join(struct history *h, const struct history *rest);
 void history_free(struct history *h);
 /* The gap from where a reader stopped through `last_lsn`. */
 struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop,

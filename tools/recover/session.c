@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "recovery/new_folder.h"
+#include "recovery/rescue/pinned_folder.h"
 
 void say(struct session *s, enum colour colour, const char *format, ...) {
     if (s->wants_json) return;
@@ -103,7 +104,7 @@ bool session_parse(struct session *s, int argc, char **argv, cli_handler *handle
 
 enum status session_open(struct session *s, struct error *err) {
     json_text(&s->json, "source", s->source);
-    enum status st = fs_open_folder(s->source, FS_FOLDER_EXISTING, &s->recovery.fs, err);
+    enum status st = pinned_folder_open(s->source, &s->recovery.fs, err);
     return st == STATUS_OK && s->target ? new_folder_check(s->target, err) : st;
 }
 

@@ -51,7 +51,7 @@ enum exit_status session_run(const struct subcommand *command, int argc, char **
  * Returns false if the subcommand should return `*status` now. */
 MUST_USE bool session_parse(struct session *s, int argc, char **argv, cli_handler *handle,
                             void *context, enum exit_status *status);
-/* Opens the source for `recovery`, and checks the target if there is one. */
+/* Pins the source for `recovery`, and checks the target if there is one. */
 MUST_USE enum status session_open(struct session *s, struct error *err);
 /* Writes the recovered engine to the target, and reports that. */
 MUST_USE enum status session_write_target(struct session *s, struct error *err);
