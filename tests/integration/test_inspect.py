@@ -209,28 +209,31 @@ MIXED = ["SET s 1 EX 1000", ["SET", HOSTILE, bytes(range(256))], "RPUSH l a b", 
 LATER = ["MULTI", "INCR s", "SELECT 2", "LPUSH l c", "EXEC", "SWAPDB 1 2", "SET last 1"]
 
 
-def pipe_into(target, source):
-    fed = shell('cairn-aof dump "$DIR" --resp | redis-cli -p "$PORT" --pipe', target.scratch,
-                DIR=str(source), PORT=str(target.port))
+def pipe_into(target, source, options=""):
+    fed = shell(f'cairn-aof dump "$DIR" --resp {options} | redis-cli -p "$PORT" --pipe',
+                target.scratch, DIR=str(source), PORT=str(target.port))
     assert "errors: 0" in fed
 
 
 @pytest.mark.redis
 @pytest.mark.parametrize("saves", [[], ["SAVE", "INCR n", "SAVE"]], ids=["log", "checkpoint"])
-def test_resp_rebuilds_the_data_in_redis(server, redis_server, saves):
+@pytest.mark.parametrize("options", ["", "--verbatim"])
+def test_resp_rebuilds_the_data_in_redis(server, redis_server, saves, options):
     write(server, *MIXED, *saves)
     write(server, *LATER)
-    pipe_into(redis_server, server.dir)
+    pipe_into(redis_server, server.dir, options)
     assert data_of(redis_server) == data_of(server)
-    assert redis_server.client().info("commandstats")["cmdstat_exec"].startswith("calls=1,")
+    if options:
+        assert redis_server.client().info("commandstats")["cmdstat_exec"].startswith("calls=1,")
 
 
 @pytest.mark.redis
-def test_resp_carries_streams_and_field_deadlines(server, redis_server):
+@pytest.mark.parametrize("options", ["", "--verbatim", "--since 1"])
+def test_resp_carries_streams_and_field_deadlines(server, redis_server, options):
     write(server, "XADD x * f 1", "XADD x MAXLEN ~ 5 * f 2", "XGROUP CREATE x g 0",
           "XREADGROUP GROUP g c STREAMS x >", "XAUTOCLAIM x g d 0 0 COUNT 1", "HSET h f 1",
           "HEXPIRE h 1000 FIELDS 1 f", "HINCRBYFLOAT h f 0.5", "PFADD p a", "PFCOUNT p")
-    pipe_into(redis_server, server.dir)
+    pipe_into(redis_server, server.dir, options)
     reads = [read.split() for read in ["XRANGE x - +", "XPENDING x g", "XINFO GROUPS x",
                                        "HGETALL h", "HPEXPIRETIME h FIELDS 1 f", "PFCOUNT p"]]
     assert redis_server.client().pipeline(reads) == server.client().pipeline(reads)
@@ -497,4 +500,4 @@ def test_the_examples_in_the_docs(make_server, redis_server, tmp_path):
         command, expected = example.split("\n", 1)
         output = shell(command, tmp_path, PORT=str(redis_server.port))
         assert re.sub(ISO_TIME, "", output) == re.sub(ISO_TIME, "", expected), command
-    assert redis_server.client()("DBSIZE") == 3
+    assert sorted(redis_server.client()("KEYS", "*")) == [b"user:1", b"user:2"]

@@ -4,14 +4,11 @@
 #include <unistd.h>
 
 #include "aof/clock.h"
-#include "engine/base/glob.h"
-#include "engine/base/integer.h"
 #include "engine/call/registry.h"
-#include "tools/cli/point.h"
-#include "tools/inspect/inspection.h"
-#include "tools/inspect/output/printer.h"
+#include "tools/inspect/resp/rebuild.h"
 
 enum { FOLLOW_POLL_MS = 50, FOLLOW_GRACE_MS = 1000 };
+enum { DEFAULT_DATABASES = 1024, DATABASES_MAX = 65536 };
 
 enum {
     OPTION_KEY,
@@ -22,62 +19,58 @@ enum {
     OPTION_FOLLOW,
     OPTION_JSON,
     OPTION_RESP,
+    OPTION_VERBATIM,
+    OPTION_DATABASES,
     OPTION_WITH_KEYS,
     OPTION_KEEP_GOING,
 };
 
 struct dump {
     struct inspection *in;
-    struct buffer globs, names; /* of struct slice */
-    struct buffer dbs;          /* of uint64_t */
-    struct point since, until;
-    bool with_keys;
+    struct selection selection;
+    struct buffer names; /* of struct slice: the commands that are wanted */
+    bool with_keys, is_verbatim;
     enum print_form form;
 
     struct printer printer;
     struct footprint footprint;
     const struct source_checkpoint *checkpoint; /* whose keys come first */
     struct buffer payload;
+    struct rebuild *rebuild; /* NULL when commands are listed as they were logged */
 };
 
 /* ---- Filters ---- */
 
-static bool has_wanted_name(const struct dump *d, const struct change *c) {
+static bool has_wanted_name(const struct dump *d, struct slice name) {
     const struct slice *names = ARRAY_ITEMS(&d->names, struct slice);
     for (size_t i = 0; i < ARRAY_COUNT(&d->names, struct slice); i++)
-        if (names[i].size == c->argv[0].size &&
-            strncasecmp((const char *)names[i].data, (const char *)c->argv[0].data,
-                        names[i].size) == 0)
+        if (names[i].size == name.size &&
+            strncasecmp((const char *)names[i].data, (const char *)name.data, name.size) == 0)
             return true;
     return d->names.size == 0;
 }
 
-static bool has_wanted_db(const struct dump *d, const struct change *c) {
-    for (size_t i = 0; i < ARRAY_COUNT(&d->dbs, uint64_t); i++)
-        if (ARRAY_ITEMS(&d->dbs, uint64_t)[i] == c->db) return true;
-    return d->dbs.size == 0;
-}
-
 static bool has_wanted_key(struct dump *d, const struct change *c) {
-    if (d->globs.size == 0) return true;
+    if (d->selection.globs.size == 0) return true;
     footprint_find(&d->footprint, c);
     for (size_t i = 0; i < d->footprint.count; i++)
-        for (size_t j = 0; j < ARRAY_COUNT(&d->globs, struct slice); j++)
-            if (glob_match(ARRAY_ITEMS(&d->globs, struct slice)[j], d->footprint.touches[i].key))
-                return true;
+        if (selection_has_name(&d->selection, d->footprint.touches[i].key)) return true;
     return false;
 }
 
+static bool is_by_time(const struct dump *d) {
+    return d->selection.since.is_time || d->selection.until.is_time;
+}
+
 static bool is_in_range(const struct dump *d, uint64_t lsn, int64_t time_ms) {
-    if (time_ms == NO_TIME && (d->since.is_time || d->until.is_time)) return false;
-    return (d->since.is_time ? time_ms >= d->since.time_ms - d->in->source.tick_ms
-                             : lsn >= d->since.lsn) &&
-           (d->until.is_time ? time_ms <= d->until.time_ms : lsn <= d->until.lsn);
+    if (time_ms == NO_TIME && is_by_time(d)) return false;
+    return !selection_starts_after(&d->selection, lsn, time_ms) &&
+           !selection_ends_before(&d->selection, lsn, time_ms);
 }
 
 static bool is_wanted(struct dump *d, const struct change *c) {
-    return is_in_range(d, c->lsn, c->time_ms) && has_wanted_db(d, c) && has_wanted_name(d, c) &&
-           has_wanted_key(d, c);
+    return is_in_range(d, c->lsn, c->time_ms) && selection_has_db(&d->selection, c->db) &&
+           has_wanted_name(d, c->argv[0]) && has_wanted_key(d, c);
 }
 
 /* cairn logs effects, so a filter on some commands would match nothing, and mislead. */
@@ -104,27 +97,15 @@ static bool check_names(struct dump *d) {
 
 static enum status print_key(void *context, const struct stored_key *key, struct error *err) {
     struct dump *d = context;
-    struct source *source = &d->in->source;
-    struct integer_text room;
-    bool expires = key->deadline_ms != NO_DEADLINE;
-    struct slice argv[] = {SLICE("RESTORE"),
-                           key->name,
-                           integer_text(&room, expires ? MAX(key->deadline_ms, 1) : 0),
-                           SLICE(""),
-                           SLICE("REPLACE"),
-                           SLICE("ABSTTL")};
-    struct change change = {.lsn = d->checkpoint->lsn,
-                            .time_ms = d->checkpoint->time_ms,
-                            .db = key->db,
-                            .command = registry_by_opcode(source->engine->registry, OP_RESTORE),
-                            .argv = argv,
-                            .argc = COUNT_OF(argv) - !expires};
-    if (!is_wanted(d, &change)) return STATUS_OK;
+    struct change at = {
+        .lsn = d->checkpoint->lsn, .time_ms = d->checkpoint->time_ms, .db = key->db};
+    if (!is_in_range(d, at.lsn, at.time_ms) || !has_wanted_name(d, SLICE("RESTORE")) ||
+        !selection_has_key(&d->selection, (struct db_key){key->db, key->name}))
+        return STATUS_OK;
     d->payload.size = 0;
-    enum status st = source_dump_value(source, &d->payload, err);
+    enum status st = source_dump_value(&d->in->source, &d->payload, err);
     if (st != STATUS_OK) return st;
-    argv[3] = buffer_slice(&d->payload);
-    printer_add(&d->printer, &change, SLICE(""));
+    printer_add_restore(&d->printer, at, key->name, key->deadline_ms, buffer_slice(&d->payload));
     return inspection_spill(d->in) ? STATUS_OK : error_set(err, STATUS_IO, "the output failed");
 }
 
@@ -133,37 +114,34 @@ static bool print_earlier_keys(struct dump *d) {
     struct source *source = &d->in->source;
     if (source->starts_empty || source_checkpoint_count(source) == 0) return true;
     const struct source_checkpoint *oldest = source_checkpoint(source, 0);
-    if (!d->since.is_time && d->since.lsn > oldest->lsn) return true;
-    if (!d->with_keys && d->form != PRINT_RESP) {
-        if (!d->since.is_time)
-            inspection_note(d->in, "older keys are in %s; --with-keys lists them too",
-                            oldest->file.text);
-        return true;
-    }
+    const struct point *since = &d->selection.since;
+    if (!since->is_time && since->lsn > oldest->lsn) return true;
+    if (!d->with_keys && d->form != PRINT_RESP) return true;
     d->checkpoint = oldest;
     source->from_lsn = oldest->lsn + 1;
     if (!inspection_read_checkpoint(d->in, 0, (struct key_visitor){NULL, print_key, d}))
         return d->in->keeps_going;
-    if (d->until.is_time ? oldest->time_ms <= d->until.time_ms : oldest->lsn <= d->until.lsn)
-        return true;
-    /* No output would pass for there having been no data. */
-    inspection_problem(d->in, "--until comes before the oldest keys, which are those of %s",
-                       oldest->file.text);
-    return false;
+    return inspection_check_until(d->in, &d->selection, oldest);
 }
 
 /* Returns whether more could be wanted. */
+static bool print_change(struct dump *d, const struct change *c) {
+    if (d->rebuild) return rebuild_take(d->rebuild, c);
+    if (c->lsn >= d->in->source.from_lsn && is_wanted(d, c)) printer_add(&d->printer, c, SLICE(""));
+    return true;
+}
+
+/* The same. */
 static bool print_available(struct dump *d) {
+    const struct point *until = &d->selection.until;
     for (struct change change; inspection_next(d->in, &change);) {
-        if (!d->until.is_time && change.lsn > d->until.lsn) return false;
-        if (change.lsn >= d->in->source.from_lsn && is_wanted(d, &change))
-            printer_add(&d->printer, &change, SLICE(""));
-        if (!inspection_spill(d->in)) return false;
-        if (!d->until.is_time && change.lsn == d->until.lsn && !change.in_transaction) return false;
+        if (!until->is_time && change.lsn > until->lsn) return false;
+        if (!print_change(d, &change) || !inspection_spill(d->in)) return false;
+        if (!until->is_time && change.lsn == until->lsn && !change.in_transaction) return false;
     }
     if (d->in->met_log_damage && !d->in->keeps_going) return false;
-    if (!d->until.is_time) return d->in->source.totals.last_lsn < d->until.lsn;
-    return clock_wall_ms(&system_clock) - FOLLOW_GRACE_MS <= d->until.time_ms;
+    if (!until->is_time) return d->in->source.totals.last_lsn < until->lsn;
+    return clock_wall_ms(&system_clock) - FOLLOW_GRACE_MS <= until->time_ms;
 }
 
 /* Watches the output meanwhile, so that a reader's leaving is noticed although nothing is written.
@@ -181,10 +159,7 @@ static void print_log(struct dump *d) {
         wait_for_more();
     }
     inspection_end_log(d->in);
-    const struct log_totals *totals = &d->in->source.totals;
-    if ((d->since.is_time || d->until.is_time) && totals->commands && totals->latest_ms == NO_TIME)
-        inspection_problem(d->in, "this log has no times to filter by: Redis writes them with "
-                                  "'aof-timestamp-enabled yes'");
+    if (is_by_time(d)) inspection_check_times(d->in);
 }
 
 /* ---- The command line ---- */
@@ -208,16 +183,20 @@ static enum status choose_form(struct dump *d, enum print_form form, struct erro
 
 static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
     struct dump *d = context;
+    struct selection *s = &d->selection;
     switch (id) {
-    case OPTION_KEY: *ARRAY_PUSH(&d->globs, struct slice) = slice_of(argument); break;
+    case OPTION_KEY: *ARRAY_PUSH(&s->globs, struct slice) = slice_of(argument); break;
     case OPTION_COMMAND: return add_names(d, argument, err);
     case OPTION_DB:
-        return cli_parse_number(argument, 0, INT32_MAX, ARRAY_PUSH(&d->dbs, uint64_t), err);
-    case OPTION_SINCE: return point_parse(argument, clock_wall_ms(&system_clock), &d->since, err);
-    case OPTION_UNTIL: return point_parse(argument, clock_wall_ms(&system_clock), &d->until, err);
+        return cli_parse_number(argument, 0, INT32_MAX, ARRAY_PUSH(&s->dbs, uint64_t), err);
+    case OPTION_SINCE: return point_parse(argument, clock_wall_ms(&system_clock), &s->since, err);
+    case OPTION_UNTIL: return point_parse(argument, clock_wall_ms(&system_clock), &s->until, err);
     case OPTION_FOLLOW: d->in->source.follows = true; break;
     case OPTION_JSON: return choose_form(d, PRINT_JSON, err);
     case OPTION_RESP: return choose_form(d, PRINT_RESP, err);
+    case OPTION_VERBATIM: d->is_verbatim = true; break;
+    case OPTION_DATABASES:
+        return cli_parse_number(argument, 1, DATABASES_MAX, &d->in->source.databases, err);
     case OPTION_WITH_KEYS: d->with_keys = true; break;
     case OPTION_KEEP_GOING: d->in->keeps_going = true; break;
     }
@@ -231,34 +210,52 @@ static void explain_point(struct dump *d, const char *option, const struct point
 
 static enum exit_status dump(struct dump *d) {
     struct inspection *in = d->in;
-    if (d->since.is_time == d->until.is_time &&
-        (d->since.is_time ? d->since.time_ms > d->until.time_ms : d->since.lsn > d->until.lsn))
+    const struct point *since = &d->selection.since, *until = &d->selection.until;
+    if (since->is_time == until->is_time &&
+        (since->is_time ? since->time_ms > until->time_ms : since->lsn > until->lsn))
         return cli_usage_error(in->usage, "--since comes after --until");
     if (d->form == PRINT_RESP && isatty(STDOUT_FILENO))
         return cli_usage_error(in->usage, "--resp writes raw bytes: send it to a pipe or a file");
+    bool wants_values = d->form == PRINT_RESP && !d->is_verbatim && d->names.size == 0;
+    if (d->is_verbatim && d->form != PRINT_RESP)
+        return cli_usage_error(in->usage, "--verbatim goes with --resp");
+    if (in->source.databases && !wants_values)
+        return cli_usage_error(in->usage, "--databases goes with --resp, when it rebuilds values");
+    if (wants_values && !in->source.databases) in->source.databases = DEFAULT_DATABASES;
     if (!inspection_open(in)) return EXIT_PROBLEM;
     if (!check_names(d)) return EXIT_USAGE;
     if (d->in->source.follows && in->source.kind == SOURCE_CHECKPOINT)
         return cli_usage_error(in->usage, "a checkpoint never grows: --follow its folder");
-    explain_point(d, "--since", &d->since);
-    explain_point(d, "--until", &d->until);
+    if (wants_values && !rebuild_is_possible(&in->source)) {
+        if (!selection_has_all_keys(&d->selection))
+            return cli_usage_error(in->usage,
+                                   "%s lacks the keys from before its first command: name its "
+                                   "folder, or add --verbatim for the commands alone",
+                                   in->path);
+        wants_values = false;
+    }
+    explain_point(d, "--since", since);
+    explain_point(d, "--until", until);
     inspection_stream(in);
-    if (!d->since.is_time) in->source.from_lsn = MIN(d->since.lsn, (uint64_t)INT64_MAX / 2);
+    d->selection.tick_ms = in->source.tick_ms;
+    in->query = &d->selection;
+    if (!since->is_time) in->source.from_lsn = MIN(since->lsn, (uint64_t)INT64_MAX / 2);
     d->printer = printer_make(&in->out, d->form);
-    if (print_earlier_keys(d)) print_log(d);
+    if (wants_values) d->rebuild = rebuild_new(in, &d->printer, &d->selection);
+    if (d->rebuild ? rebuild_start(d->rebuild) : print_earlier_keys(d)) print_log(d);
     return EXIT_FINE;
 }
 
 static enum exit_status run(struct inspection *in, int argc, char **argv) {
-    struct dump d = {.in = in, .until.lsn = UINT64_MAX};
+    struct dump d = {.in = in, .selection.until.lsn = UINT64_MAX};
     struct cli_arguments arguments;
     if (inspection_parse(in, argc, argv, handle_option, &d, 0, &arguments))
         arguments.exit_status = dump(&d);
+    rebuild_free(d.rebuild);
     printer_free(&d.printer);
     footprint_free(&d.footprint);
-    buffer_free(&d.globs);
+    selection_free(&d.selection);
     buffer_free(&d.names);
-    buffer_free(&d.dbs);
     buffer_free(&d.payload);
     return arguments.exit_status;
 }
@@ -273,7 +270,14 @@ static const struct cli_option options[] = {
     {"until", "LSN|TIME", "up to and including this one", OPTION_UNTIL, 0},
     {"follow", NULL, "wait for more, as a server writes it", OPTION_FOLLOW, 'f'},
     {"json", NULL, "JSON Lines with lsn, time, db, command and args", OPTION_JSON, 0},
-    {"resp", NULL, "requests for redis-cli --pipe; implies --with-keys", OPTION_RESP, 0},
+    {"resp", NULL,
+     "requests for redis-cli --pipe that give the selected keys\ntheir values at --until, and "
+     "touch no others",
+     OPTION_RESP, 0},
+    {"verbatim", NULL, "with --resp: the older keys, then the commands as logged", OPTION_VERBATIM,
+     0},
+    {"databases", "N", "with --resp: the server's setting, if it is above 1024", OPTION_DATABASES,
+     0},
     {"with-keys", NULL, "first the keys from before the log, each as a RESTORE", OPTION_WITH_KEYS,
      0},
     {"keep-going", NULL, "go on after damage, where that is possible", OPTION_KEEP_GOING, 0},
@@ -283,15 +287,17 @@ static const struct cli_option options[] = {
 const struct inspector dump_inspector = {
     .name = "dump",
     .summary = "list the logged commands, or follow them live",
-    .usage = {.program = "cairn-aof dump",
-              .synopsis = "[PATH] [OPTION...]",
-              .description =
-                  "Prints one line per command, with its LSN, time and database. A command must\n"
-                  "pass every kind of filter; --key, --command and --db may be repeated.",
-              .options = options,
-              .examples = "cairn-aof dump cairn-data --command flushall,flushdb\n"
-                          "cairn-aof dump cairn-data --key 'user:*' --since '10 minutes ago'\n"
-                          "cairn-aof dump cairn-data --since now --follow --json\n"
-                          "cairn-aof dump cairn-data --until 48212 --resp | redis-cli --pipe"},
+    .usage =
+        {.program = "cairn-aof dump",
+         .synopsis = "[PATH] [OPTION...]",
+         .description =
+             "Prints one line per command, with its LSN, time and database. A command must\n"
+             "pass every kind of filter; --key, --command and --db may be repeated.",
+         .options = options,
+         .examples =
+             "cairn-aof dump cairn-data --command flushall,flushdb\n"
+             "cairn-aof dump cairn-data --key 'user:*' --since '10 minutes ago'\n"
+             "cairn-aof dump cairn-data --since now --follow --json\n"
+             "cairn-aof dump cairn-data --key 'cart:*' --until 14:05 --resp | redis-cli --pipe"},
     .run = run,
 };

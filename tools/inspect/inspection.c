@@ -1,5 +1,6 @@
 #include "tools/inspect/inspection.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -89,23 +90,65 @@ bool inspection_open(struct inspection *in) {
 bool inspection_read_checkpoint(struct inspection *in, size_t index, struct key_visitor visitor) {
     struct error err;
     enum status st = source_read_checkpoint(&in->source, index, visitor, &err);
-    if (st == STATUS_NOT_FOUND)
-        inspection_note(in, "%s has just been removed",
-                        source_checkpoint(&in->source, index)->file.text);
-    else if (st != STATUS_OK && !ferror(stdout))
-        inspection_problem(in, "%s", err.message);
+    if (st != STATUS_OK && !ferror(stdout)) inspection_problem(in, "%s", err.message);
     return st == STATUS_OK;
+}
+
+/* No output would pass for nothing having happened. `first` is NULL if the log is empty. */
+static void tell_start(struct inspection *in, const struct change *first) {
+    const struct source *source = &in->source;
+    const struct selection *query = in->query;
+    uint64_t lsn = source->first_lsn;
+    int64_t time_ms = first ? first->time_ms : NO_TIME;
+    in->has_told_start = true;
+    if (source->starts_empty || source->kind == SOURCE_CHECKPOINT) return;
+    if (query && (query->since.is_time ? time_ms != NO_TIME && query->since.time_ms >= time_ms
+                                       : query->since.lsn >= lsn))
+        return;
+
+    struct buffer text = {0};
+    buffer_printf(&text, "the history begins at LSN %" PRIu64, lsn);
+    if (time_ms != NO_TIME && first->lsn == lsn)
+        buffer_printf(&text, ", at %s", format_time(time_ms).text);
+    if (source_checkpoint_count(source))
+        buffer_printf(&text, "; of earlier commands only the outcome is kept, in %s",
+                      source_checkpoint(source, 0)->file.text);
+    bool has_read_keys = source_checkpoint_count(source) && source_checkpoint(source, 0)->was_tried;
+    if (query && !has_read_keys && selection_ends_before(query, lsn, time_ms))
+        inspection_problem(in, "--until is too early: %s", buffer_string(&text));
+    else
+        inspection_note(in, "%s", buffer_string(&text));
+    buffer_free(&text);
 }
 
 bool inspection_next(struct inspection *in, struct change *change) {
     for (;;) {
         struct error err;
         enum status st = source_next(&in->source, change, &err);
+        if (!in->has_told_start) tell_start(in, st == STATUS_OK ? change : NULL);
         if (st == STATUS_OK || st == STATUS_NOT_FOUND) return st == STATUS_OK;
         inspection_problem(in, "%s", err.message);
         in->met_log_damage = true;
         if (st != STATUS_DAMAGED || !in->keeps_going) return false;
     }
+}
+
+bool inspection_check_until(struct inspection *in, const struct selection *query,
+                            const struct source_checkpoint *oldest) {
+    if (!selection_ends_before(query, oldest->lsn, oldest->time_ms)) return true;
+    inspection_problem(in,
+                       "--until comes before the oldest keys: the history begins with %s, at LSN "
+                       "%" PRIu64 ", at %s",
+                       oldest->file.text, oldest->lsn, format_time(oldest->time_ms).text);
+    return false;
+}
+
+bool inspection_check_times(struct inspection *in) {
+    const struct log_totals *totals = &in->source.totals;
+    if (totals->commands == 0 || totals->latest_ms != NO_TIME) return true;
+    inspection_problem(in, "this log has no times to filter by: Redis writes them with "
+                           "'aof-timestamp-enabled yes'");
+    return false;
 }
 
 void inspection_end_log(struct inspection *in) {

@@ -5,6 +5,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
+#include "tools/inspect/selection.h"
 #include "tools/inspect/source/source.h"
 
 #define DEFAULT_PATH "cairn-data"
@@ -20,6 +21,10 @@ struct inspection {
     struct buffer problems; /* of sized messages: the first few, for a report to repeat */
     uint64_t problem_count;
     bool met_log_damage;
+
+    /* The first reading of the log says where the history begins, if the query reaches further. */
+    const struct selection *query; /* NULL for all of time */
+    bool has_told_start;
 };
 
 struct inspector {
@@ -39,12 +44,17 @@ enum exit_status inspection_run(const struct inspector *inspector, int argc, cha
 MUST_USE bool inspection_parse(struct inspection *in, int argc, char **argv, cli_handler *handle,
                                void *context, int leading, struct cli_arguments *arguments);
 
-/* These three report what goes wrong, and return false. */
+/* These five report what goes wrong, and return false. */
 MUST_USE bool inspection_open(struct inspection *in);
 MUST_USE bool inspection_read_checkpoint(struct inspection *in, size_t index,
                                          struct key_visitor visitor);
 /* False at the end of the log too. */
 MUST_USE bool inspection_next(struct inspection *in, struct change *change);
+/* Whether the query ends at or after `oldest`, a checkpoint that has been read. */
+MUST_USE bool inspection_check_until(struct inspection *in, const struct selection *query,
+                                     const struct source_checkpoint *oldest);
+/* After the log has been read by time: whether it has times. */
+bool inspection_check_times(struct inspection *in);
 /* Mentions a torn tail. */
 void inspection_end_log(struct inspection *in);
 

@@ -12,6 +12,7 @@ static void verify_checkpoint(struct inspection *in, size_t index) {
 static void verify_log(struct inspection *in) {
     const struct log_totals *t = &in->source.totals;
     in->keeps_going = true;
+    in->has_told_start = true; /* The summary does. */
     for (struct change change; inspection_next(in, &change);) continue;
     inspection_end_log(in);
     if (in->source.head_lost)

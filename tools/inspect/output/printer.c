@@ -101,3 +101,15 @@ void printer_add(struct printer *p, const struct change *c, struct slice remark)
     case PRINT_RESP: add_resp(p, c); break;
     }
 }
+
+void printer_add_restore(struct printer *p, struct change at, struct slice key, int64_t deadline_ms,
+                         struct slice payload) {
+    struct integer_text room;
+    bool expires = deadline_ms != NO_DEADLINE;
+    struct slice deadline = integer_text(&room, expires ? MAX(deadline_ms, 1) : 0);
+    struct slice argv[] = {SLICE("RESTORE"), key, deadline, payload, SLICE("REPLACE"),
+                           SLICE("ABSTTL")};
+    at.argv = argv;
+    at.argc = COUNT_OF(argv) - !expires;
+    printer_add(p, &at, SLICE(""));
+}

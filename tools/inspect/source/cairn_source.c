@@ -8,6 +8,7 @@
 #include "recovery/checkpoint/trailer.h"
 #include "recovery/folder.h"
 #include "recovery/rescue/history.h"
+#include "recovery/rescue/pinned_folder.h"
 #include "tools/cli/format.h"
 #include "tools/inspect/source/drivers.h"
 
@@ -16,10 +17,10 @@
 struct cairn_source {
     struct recovery folder; /* only surveyed */
     struct fs_name only_file;
-    uint64_t first_lsn; /* where the log must start, or 0 for wherever it does */
 
     struct aof_reader *log;
-    bool is_stuck; /* at damage that nothing sound follows */
+    bool is_stuck;  /* at damage that nothing sound follows */
+    bool is_at_end; /* of the folder as it was pinned */
     struct aof_frame frame;
     struct record_reader records;
     bool in_frame, in_unit;
@@ -65,8 +66,7 @@ static enum status cross_gap(struct source *s, struct error *err) {
 static enum status open_log(struct source *s, struct error *err) {
     struct cairn_source *c = s->state;
     struct aof_reader_options options = {
-        .from_lsn =
-            s->from_lsn > c->first_lsn && s->kind == SOURCE_FOLDER ? s->from_lsn : c->first_lsn,
+        .from_lsn = s->kind == SOURCE_FOLDER ? MAX(s->from_lsn, s->first_lsn) : 0,
         .folder = c->folder.folder,
         .segment = s->kind == SOURCE_SEGMENT ? c->only_file.text : NULL};
     return aof_reader_open(c->folder.fs, &options, &c->log, err);
@@ -76,10 +76,13 @@ static enum status read_frame(struct source *s, struct error *err) {
     struct cairn_source *c = s->state;
     if (c->is_stuck || s->kind == SOURCE_CHECKPOINT) return STATUS_NOT_FOUND;
     enum status st = c->log ? STATUS_OK : open_log(s, err);
+    if (st == STATUS_OK && c->is_at_end && s->follows && s->kind == SOURCE_FOLDER)
+        st = pinned_folder_advance(c->folder.fs, err);
     c->is_stuck = st != STATUS_OK;
     while (st == STATUS_OK && (st = aof_reader_next(c->log, &c->frame, err)) == STATUS_DAMAGED)
         st = cross_gap(s, err);
-    if (st == STATUS_NOT_FOUND && c->log) {
+    c->is_at_end = st == STATUS_NOT_FOUND;
+    if (c->is_at_end && c->log) {
         const struct aof_stop *stop = aof_reader_stop(c->log);
         source_note_torn_tail(s, stop->file.text, stop->offset, stop->torn_bytes, stop->cause);
         s->head_lost = stop->head_lost;
@@ -241,13 +244,13 @@ static enum status survey_folder(struct source *s, const char *path, struct erro
     struct cairn_source *c = s->state;
     struct buffer segments = {0};
     s->kind = SOURCE_FOLDER;
-    enum status st = fs_open_folder(path, FS_FOLDER_EXISTING, &c->folder.fs, err);
+    enum status st = pinned_folder_open(path, &c->folder.fs, err);
     if (st == STATUS_OK) st = aof_segment_list(c->folder.fs, &segments, err);
     if (st == STATUS_OK) st = history_survey(&c->folder, err);
     /* Asking for all that the oldest checkpoint lacks shows up a missing first segment. */
-    c->first_lsn = oldest_checkpoint_lsn(c) + 1;
-    if (segments.size) c->first_lsn = MIN(c->first_lsn, ARRAY_ITEMS(&segments, uint64_t)[0]);
-    s->starts_empty = c->first_lsn == 1;
+    s->first_lsn = oldest_checkpoint_lsn(c) + 1;
+    if (segments.size) s->first_lsn = MIN(s->first_lsn, ARRAY_ITEMS(&segments, uint64_t)[0]);
+    s->starts_empty = s->first_lsn == 1;
     for (size_t i = 0; i < ARRAY_COUNT(&c->folder.checkpoints, uint64_t); i++) {
         uint64_t lsn = ARRAY_ITEMS(&c->folder.checkpoints, uint64_t)[i];
         add_checkpoint(s, checkpoint_name(lsn), lsn);
@@ -264,6 +267,7 @@ static enum status identify_file(struct source *s, struct file *file, struct err
     enum status st = aof_segment_read_header(file, &header, err);
     if (st != STATUS_DAMAGED || aof_segment_parse_name(file_name(file), &header.first_lsn)) {
         s->kind = SOURCE_SEGMENT;
+        s->first_lsn = header.first_lsn;
         s->starts_empty = header.first_lsn == 1;
         return st == STATUS_DAMAGED ? STATUS_OK : st;
     }

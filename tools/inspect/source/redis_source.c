@@ -172,6 +172,7 @@ enum status redis_source_open(struct source *s, const char *path, struct error *
         *ARRAY_PUSH(&s->checkpoints, struct source_checkpoint) = (struct source_checkpoint){
             .file = fs_name_of(r->item->file), .time_ms = r->item->time_ms};
     s->kind = SOURCE_REDIS;
+    s->first_lsn = 1;
     s->starts_empty = !has_keys && !increment_number(basename(path));
     s->tick_ms = 999;
     s->driver = &driver;

@@ -17,6 +17,7 @@ enum status source_open(struct source *s, const char *path, struct error *err) {
     struct platform platform = platform_system();
     struct engine_settings settings = {0};
     settings_init(engine_setting_table, &settings);
+    if (s->databases) settings.databases = (int64_t)s->databases;
     s->engine = recovery_empty_engine(&platform, &settings);
     settings_free(engine_setting_table, &settings);
 

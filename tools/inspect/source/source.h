@@ -1,6 +1,7 @@
 /* What cairn-aof reads: some checkpoints and a log, whether cairn's, Redis's or Valkey's. An RDB
  * file or preamble counts as a checkpoint at LSN 0, and such a log's atomic units as LSNs from 1.
  *
+ * A folder of cairn's is read as it was when the source was opened, until it is followed.
  * A source never writes or locks, and its memory follows the largest command or key. Read its
  * checkpoints, if at all, before the commands that follow them. */
 #pragma once
@@ -58,14 +59,16 @@ struct source_driver {
 enum source_kind { SOURCE_FOLDER, SOURCE_SEGMENT, SOURCE_CHECKPOINT, SOURCE_REDIS };
 
 struct source {
-    /* The caller sets these three, and leaves the rest zero. */
+    /* The caller sets the first four, if it likes, and leaves the rest zero. */
     struct observer observer;
-    uint64_t from_lsn; /* earlier commands need not be read; may change until the first is */
-    bool follows;      /* it will ask again after the end */
+    uint64_t from_lsn;  /* earlier commands need not be read; may change until the first is */
+    bool follows;       /* it will ask again after the end */
+    uint64_t databases; /* of `engine`; 0 for the default */
 
     enum source_kind kind;
-    struct engine *engine;     /* empty; for its commands, and to hold values */
+    struct engine *engine;     /* empty at first; for its commands, and to hold values */
     struct buffer checkpoints; /* of struct source_checkpoint, oldest first */
+    uint64_t first_lsn;        /* where the log begins; 0 for a checkpoint alone */
     bool starts_empty;         /* there were no keys before the log's first command */
     int64_t tick_ms;           /* how much later than its time a command may have run */
     struct log_totals totals;
@@ -95,7 +98,6 @@ static inline struct source_checkpoint *source_checkpoint(const struct source *s
     return &ARRAY_ITEMS(&s->checkpoints, struct source_checkpoint)[index];
 }
 
-/* STATUS_NOT_FOUND if a server has removed it since the source was opened. */
 MUST_USE static inline enum status source_read_checkpoint(struct source *s, size_t index,
                                                           struct key_visitor visitor,
                                                           struct error *err) {

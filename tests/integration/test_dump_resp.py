@@ -1,0 +1,169 @@
+"""cairn-aof dump --resp puts selected keys back, and queries say where the history begins."""
+import contextlib
+import re
+import shlex
+import socket
+import subprocess
+import time
+
+import pytest
+
+from tests.support import RedisServer, program, run_tool, wait_until
+from tests.support.contents import read_contents
+from tests.support.folders import checkpoints, flip_bit, segments
+
+
+@pytest.fixture
+def source(make_server):
+    return make_server(appendfsync="no")
+
+
+@pytest.fixture
+def target(make_server):
+    return make_server(appendfsync="no")
+
+
+def write(server, commands):
+    server.client().pipeline([shlex.split(command) for command in commands.split(";")])
+
+
+def dump(folder, options, status=0):
+    return run_tool("cairn-aof", "dump", folder, *shlex.split(options), status=status, text=False)
+
+
+def pipe(folder, options, target):
+    client = target.client()
+    client.send_raw(dump(folder, f"--resp {options}").stdout)
+    client.send("ECHO", "done")
+    while (reply := client.read()) != b"done":
+        assert not isinstance(reply, Exception), reply
+
+
+def assert_holds(server, commands, make_server):
+    expected = make_server(appendfsync="no")
+    write(expected, commands)
+    assert read_contents(server.client()) == read_contents(expected.client())
+
+
+@contextlib.contextmanager
+def mirroring(source, options, target):
+    """Gives a function that waits until the target has caught up."""
+    def catch_up():
+        count = source.client()("INCR", "in:mark")
+        wait_until(lambda: target.client()("GET", "in:mark") == b"%d" % count)
+        source.client()("DEL", "in:mark")
+        wait_until(lambda: not target.client()("EXISTS", "in:mark"))
+    command = [program("cairn-aof"), "dump", source.dir, "--follow", "--resp", *options.split()]
+    with socket.create_connection(("127.0.0.1", target.port)) as link, subprocess.Popen(
+            command, stdout=link.fileno()) as follower:
+        try:
+            yield catch_up
+        finally:
+            follower.terminate()
+
+
+BEFORE = ("INCRBY in:n 5; RPUSH out:q a b c; LMOVE out:q in:q LEFT LEFT; SADD out:s x;"
+          "SUNIONSTORE in:s out:s; SET out:r v; RENAME out:r in:r; SET in:gone 1; DEL in:gone;"
+          "SELECT 20; SET in:far 1")
+AFTER = ("INCR in:n; DEL in:q; SET in:new 1; SET in:gone 2; RPUSH out:q d; SET out:r w;"
+         "SADD out:s y; SWAPDB 20 3")
+MENDED = ("SET in:n 5; RPUSH in:q a; SADD in:s x; SET in:r v; RPUSH out:q b c d; SET out:r w;"
+          "SADD out:s x y; SELECT 20; SET in:far 1")
+
+
+@pytest.mark.parametrize("kind, start", [
+    ("cairn", "PING"), ("cairn", "SET in:n 0; SAVE; DEL in:n; SAVE"),
+    pytest.param("redis", "PING", marks=pytest.mark.redis)])
+def test_selected_keys_get_their_old_values_and_no_other_is_touched(make_server, kind, start):
+    server = (make_server(databases=32) if kind == "cairn" else
+              make_server(kind=RedisServer, databases=32, appendonly="yes", appendfsync="always"))
+    write(server, f"{start}; {BEFORE}")
+    until = dump(server.dir, "").stdout.splitlines()[-1].split()[0].decode()
+    write(server, AFTER)
+    for _ in range(2):
+        pipe(server.dir, f"--key in:* --until {until}", server)
+    write(server, "SWAPDB 20 4")
+    assert_holds(server, MENDED.replace("SELECT 20", "SELECT 4"), make_server)
+
+
+def test_a_flush_in_the_history_reaches_only_selected_keys(source, target, make_server):
+    write(source, "SET in:a 1; FLUSHALL; SET in:b 2; SELECT 1; SET in:c 3")
+    write(target, "SET in:a stale; SET own 1")
+    pipe(source.dir, "--db 0", target)
+    assert_holds(target, "SET in:b 2; SET own 1", make_server)
+
+
+def test_until_a_time(source, target):
+    write(source, "INCR n")
+    time.sleep(0.005)
+    moment = time.time()
+    time.sleep(0.005)
+    write(source, "INCR n")
+    write(target, "SET n 7")
+    pipe(source.dir, f"--until @{moment:.3f}", target)
+    assert target.client()("GET", "n") == b"1"
+    refused = dump(source.dir, "--resp --until 2020-01-01", status=1)
+    assert refused.stdout == b"" and b"begins at LSN 1" in refused.stderr
+
+
+def test_writes_that_went_unlogged_come_from_their_checkpoint(source, target, make_server):
+    write(source, "INCR n; CONFIG SET appendonly no; INCR n; INCR n; CONFIG SET appendonly yes")
+    wait_until(lambda: checkpoints(source.dir))
+    write(source, "INCR n")
+    pipe(source.dir, "", target)
+    assert_holds(target, "SET n 4", make_server)
+    assert dump(source.dir, "--resp --until 2", status=1).stdout == b""
+
+
+def test_values_in_doubt_are_not_sent(source):
+    write(source, "SET a 1")
+    write(source, "SET a MARK")
+    write(source, "SET b 1")
+    source.stop()
+    flip_bit(segments(source.dir)[0], b"MARK")
+    assert dump(source.dir, "--resp", status=1).stdout == b""
+    assert b"RESTORE" in dump(source.dir, "--resp --until 1", status=1).stdout
+
+
+EXTENDED = ("MULTI; SET in:a 1 PX 50; PEXPIRE in:a 900000; RPUSH in:l x; PEXPIRE in:l 50;"
+            "RPUSH in:l y; PERSIST in:l; HSET in:h f 1 g 2; HPEXPIRE in:h 50 FIELDS 2 f g;"
+            "HPERSIST in:h FIELDS 1 g; HPERSIST in:h FIELDS 1 f; SADD in:s x; PEXPIRE in:s 50;"
+            "SUNIONSTORE in:copy in:s; DEL in:s; EXEC")
+
+
+@pytest.mark.parametrize("options", ["", "--since 1", "--key in:*"])
+def test_a_key_outlives_a_deadline_that_was_extended(source, target, options):
+    write(source, EXTENDED)
+    time.sleep(0.06)
+    with mirroring(source, options, target) as catch_up:
+        catch_up()
+        assert target.client()("DBSIZE") == 4
+        assert read_contents(target.client()) == read_contents(source.client())
+
+
+def test_a_follower_touches_only_selected_keys(source, target, make_server):
+    own = "RPUSH out:q own; SET out:r own"
+    write(target, own)
+    with mirroring(source, "--key in:*", target) as catch_up:
+        catch_up()
+        write(source, "SET in:old 1; FLUSHALL; RPUSH out:q a b; LMOVE out:q in:q LEFT LEFT;"
+                      "SET in:r 1; RENAME in:r out:r; INCR in:n; INCR in:n; SWAPDB 0 1")
+        catch_up()
+    assert_holds(target, f"{own}; SELECT 1; RPUSH in:q a; SET in:n 2", make_server)
+
+
+@pytest.mark.parametrize("query, status", [
+    ("dump --command flushall", 0), ("dump --since 1 --json", 0), ("dump --since 2020-01-01", 0),
+    ("dump --until 2", 1), ("dump --until 2020-01-01", 1), ("history a", 0), ("stats", 0),
+    ("report -o -", 0)])
+def test_a_query_that_reaches_too_far_back_says_where_the_history_begins(source, query, status):
+    write(source, "SET a 1; FLUSHALL; SAVE; SET b 1; SAVE")
+    said = run_tool("cairn-aof", *query.split(), source.dir, status=status).stderr
+    assert re.search(r"the history begins at LSN 3, at \d{4}-", said)
+
+
+def test_a_query_within_the_history_gets_no_note(source):
+    write(source, "SET a 1; SAVE")
+    assert dump(source.dir, "").stderr == b""
+    write(source, "SET b 1; SAVE")
+    assert dump(source.dir, "--since 2").stderr == dump(source.dir, "--since now").stderr == b""

@@ -1,0 +1,225 @@
+#include "tools/inspect/resp/rebuild.h"
+
+#include <inttypes.h>
+
+#include "engine/base/alloc.h"
+
+struct rebuild {
+    struct inspection *in;
+    const struct selection *selection;
+    struct model model;
+    struct mirror mirror;
+    struct footprint footprint;
+
+    uint64_t lsn;      /* of the model */
+    bool in_unit;      /* more commands may have that LSN */
+    bool is_sending;   /* changes, as they come */
+    bool is_past_end;  /* of the selection, so the model changes no more */
+    bool is_incorrect; /* something that the selected keys depend on was lost or cannot be run */
+
+    /* Until the values are sent: every key with a selected name that the history has ever had. The
+     * target may have these, and must lose those that the model lacks. */
+    bool gathers_names;
+    struct key_set names;
+};
+
+bool rebuild_is_possible(const struct source *source) {
+    return source->starts_empty || source_checkpoint_count(source) > 0;
+}
+
+struct rebuild *rebuild_new(struct inspection *in, struct printer *printer,
+                            const struct selection *selection) {
+    struct rebuild *r = mem_alloc(sizeof *r);
+    *r = (struct rebuild){
+        .in = in,
+        .selection = selection,
+        .mirror = {.in = in, .printer = printer, .selection = selection, .model = &r->model},
+        .gathers_names = true};
+    model_init(&r->model, &in->source);
+    key_set_init(&r->names, &in->source.engine->secret);
+    return r;
+}
+
+void rebuild_free(struct rebuild *r) {
+    if (!r) return;
+    key_set_clear(&r->names);
+    footprint_free(&r->footprint);
+    mirror_free(&r->mirror);
+    model_destroy(&r->model);
+    mem_free(r);
+}
+
+/* ---- Names ---- */
+
+static void note_name(struct rebuild *r, struct db_key key) {
+    if (r->gathers_names && selection_has_name(r->selection, key.name)) key_set_add(&r->names, key);
+}
+
+static void note_swap(struct rebuild *r, const uint32_t dbs[2]) {
+    struct buffer list = {0};
+    key_set_list(&r->names, &list);
+    for (size_t i = 0; i < ARRAY_COUNT(&list, struct db_key); i++) {
+        struct db_key key = ARRAY_ITEMS(&list, struct db_key)[i];
+        if (key.db == dbs[0] || key.db == dbs[1])
+            note_name(r, (struct db_key){dbs[key.db == dbs[0]], key.name});
+    }
+    buffer_free(&list);
+}
+
+static void note_names(struct rebuild *r, const struct footprint *f) {
+    if (f->reach == REACH_SWAP_DBS) note_swap(r, f->dbs);
+    for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
+        if (t->fate != FATE_READ) note_name(r, (struct db_key){t->db, t->key});
+}
+
+/* ---- Checkpoints ---- */
+
+static enum status load_key(void *context, const struct stored_key *stored, struct error *err) {
+    struct rebuild *r = context;
+    note_name(r, (struct db_key){stored->db, stored->name});
+    enum status st = model_add_stored(&r->model, stored, err);
+    if (st == STATUS_INVALID && !selection_has_name(r->selection, stored->name)) return STATUS_OK;
+    return error_wrap(err, st, "cannot rebuild a key, which --verbatim would pass on");
+}
+
+static void load_checkpoint(struct rebuild *r, size_t index) {
+    model_clear(&r->model);
+    r->is_incorrect |=
+        !inspection_read_checkpoint(r->in, index, (struct key_visitor){NULL, load_key, r});
+    r->lsn = source_checkpoint(&r->in->source, index)->lsn;
+}
+
+/* The log lacks the LSNs after the model's through `last_lsn`, as when appendonly was off. Moves
+ * the model to the newest checkpoint among them that the selection reaches. */
+static void cross_gap(struct rebuild *r, uint64_t last_lsn) {
+    const struct source *source = &r->in->source;
+    for (size_t i = source_checkpoint_count(source); !r->is_sending && i-- > 0;) {
+        const struct source_checkpoint *c = source_checkpoint(source, i);
+        if (c->lsn <= r->lsn || c->lsn > last_lsn) continue;
+        bool needs_time = r->selection->until.is_time;
+        if (needs_time && !inspection_read_checkpoint(r->in, i, (struct key_visitor){0})) continue;
+        if (!selection_ends_before(r->selection, c->lsn, c->time_ms)) load_checkpoint(r, i);
+    }
+}
+
+/* ---- The log ---- */
+
+static void require_lsns_through(struct rebuild *r, uint64_t last_lsn) {
+    if (r->lsn >= last_lsn) return;
+    r->is_incorrect = true;
+    if (r->in->met_log_damage) return; /* which has been reported */
+    inspection_problem(r->in, "%s: not in the log, so the values after that are unknown",
+                       lsn_span(r->lsn + 1, last_lsn).text);
+}
+
+/* The selection has ended, or the log has. `last_lsn` is the last that is known to be before that.
+ */
+static void reach_end(struct rebuild *r, uint64_t last_lsn) {
+    const struct point *until = &r->selection->until;
+    cross_gap(r, last_lsn);
+    if (!until->is_time) require_lsns_through(r, MIN(until->lsn, last_lsn));
+}
+
+static bool writes_selected_name(const struct rebuild *r) {
+    const struct footprint *f = &r->footprint;
+    for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
+        if (t->fate != FATE_READ && selection_has_name(r->selection, t->key)) return true;
+    return f->reach == REACH_SWAP_DBS;
+}
+
+static void apply(struct rebuild *r, const struct change *c) {
+    struct error err;
+    enum status st = r->is_sending ? mirror_apply(&r->mirror, c, &r->footprint, &err)
+                                   : model_apply(&r->model, c, &err);
+    r->lsn = c->lsn;
+    r->in_unit = c->in_transaction;
+    if (st == STATUS_OK || !writes_selected_name(r)) return;
+    r->is_incorrect = true;
+    inspection_problem(r->in, "LSN %" PRIu64 ": %s; --verbatim would pass it on", c->lsn,
+                       err.message);
+}
+
+static bool may_send(const struct rebuild *r) {
+    return !r->is_incorrect || r->in->keeps_going;
+}
+
+static void begin_unit(struct rebuild *r, const struct change *c) {
+    r->is_past_end = selection_ends_before(r->selection, c->lsn, c->time_ms);
+    if (r->is_past_end) {
+        reach_end(r, c->lsn - 1);
+        return;
+    }
+    if (!r->gathers_names && !selection_starts_after(r->selection, c->lsn - 1, NO_TIME))
+        r->is_sending = true; /* A gap here would hide changes that were asked for. */
+    if (c->lsn > r->lsn + 1) cross_gap(r, c->lsn - 1);
+    require_lsns_through(r, c->lsn - 1);
+    r->is_sending |= !r->gathers_names && !selection_starts_after(r->selection, c->lsn, c->time_ms);
+}
+
+bool rebuild_take(struct rebuild *r, const struct change *c) {
+    if (c->lsn < r->in->source.from_lsn) return true;
+    footprint_find(&r->footprint, c);
+    if (r->gathers_names) note_names(r, &r->footprint);
+    if (!r->is_past_end && (c->lsn != r->lsn || !r->in_unit)) begin_unit(r, c);
+    if (!r->is_past_end && may_send(r)) apply(r, c);
+    return may_send(r) && (r->gathers_names || !r->is_past_end);
+}
+
+/* ---- Sending the values ---- */
+
+static bool has_reached_until(const struct rebuild *r) {
+    const struct point *until = &r->selection->until;
+    return r->is_past_end || (!until->is_time && r->lsn >= until->lsn);
+}
+
+/* Wrong values would overwrite right ones, so after any doubt nothing is sent. */
+static bool read_to_the_end(struct rebuild *r) {
+    struct inspection *in = r->in;
+    const struct source *source = &in->source;
+    for (struct change change; inspection_next(in, &change);)
+        if (!rebuild_take(r, &change)) return false;
+    size_t count = source_checkpoint_count(source);
+    if (!has_reached_until(r) && in->met_log_damage)
+        r->is_incorrect = true;
+    else if (!has_reached_until(r) && count > 0)
+        reach_end(r, source_checkpoint(source, count - 1)->lsn);
+    if (!r->selection->until.is_time) return may_send(r);
+    if (!inspection_check_times(in)) return false;
+    if (r->lsn > 0 || !source->starts_empty || source->totals.commands == 0) return may_send(r);
+    inspection_problem(in, "--until comes before the history, which begins at LSN 1, at %s",
+                       format_time(source->totals.earliest_ms).text);
+    return false;
+}
+
+static bool send_values(struct rebuild *r) {
+    if (!read_to_the_end(r)) return false;
+    mirror_send_all(&r->mirror, &r->names);
+    if (r->mirror.overdue_count)
+        inspection_note(r->in, "deleting %s whose deadline has since passed",
+                        counted(r->mirror.overdue_count, "key").text);
+    key_set_clear(&r->names);
+    r->gathers_names = false;
+    r->is_sending = true;
+    if (r->in->source.follows && !has_reached_until(r)) return true;
+    inspection_end_log(r->in);
+    return false;
+}
+
+bool rebuild_start(struct rebuild *r) {
+    struct source *source = &r->in->source;
+    const struct point *since = &r->selection->since;
+    bool sends_values = !since->is_time && since->lsn == 0;
+    source->from_lsn = 0;
+    if (!source->starts_empty) {
+        load_checkpoint(r, 0);
+        const struct source_checkpoint *base = source_checkpoint(source, 0);
+        if (!may_send(r) || !inspection_check_until(r->in, r->selection, base)) return false;
+        source->from_lsn = base->lsn + 1;
+        r->in->has_told_start = sends_values; /* They owe nothing to what came before. */
+        sends_values = !selection_starts_after(r->selection, base->lsn, base->time_ms);
+    }
+    if (sends_values) return send_values(r);
+    r->gathers_names = false;
+    key_set_clear(&r->names);
+    return true;
+}
