@@ -1,7 +1,7 @@
 /* Each input is tried twice: as the bytes of an intset, and as a script of edits to two sets that
  * plain arrays follow. */
-#include "engine/base/alloc.h"
 #include "engine/base/cursor.h"
+#include "engine/base/data.h"
 #include "engine/struct/intset.h"
 #include "fuzz/harness.h"
 
@@ -26,8 +26,8 @@ static void check_intersection(const struct intset *a, const struct intset *b) {
         if (intset_contains(b, intset_get(a, i)))
             FUZZ_CHECK(intset_get(fast, shared++) == intset_get(a, i));
     FUZZ_CHECK(intset_count(fast) == shared);
-    mem_free(fast);
-    mem_free(portable);
+    data_free(fast);
+    data_free(portable);
 }
 
 static void try_as_intset(struct slice input) {
@@ -38,7 +38,7 @@ static void try_as_intset(struct slice input) {
     for (size_t i = 0; i < intset_count(set); i++)
         FUZZ_CHECK(intset_remove(&copy, intset_get(set, i)));
     FUZZ_CHECK(intset_count(copy) == 0);
-    mem_free(copy);
+    data_free(copy);
 }
 
 static void edit(struct intset **set, struct model *model, int64_t value, bool add) {
@@ -65,7 +65,7 @@ static void try_as_script(struct slice input) {
         FUZZ_CHECK(intset_view(intset_bytes(sets[i])) && intset_count(sets[i]) == models[i].count);
         for (size_t k = 0; k < models[i].count; k++)
             FUZZ_CHECK(intset_contains(sets[i], models[i].values[k]));
-        mem_free(sets[i]);
+        data_free(sets[i]);
     }
 }
 
@@ -81,7 +81,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
         struct intset *set = intset_new();
         for (int64_t i = -9; i < 10; i++) intset_add(&set, i * ((int64_t)1 << shift));
         fuzz_seed(plan, intset_bytes(set));
-        mem_free(set);
+        data_free(set);
     }
     fuzz_seed(plan, SLICE("\3\1\1\2\x43\0\x80\x82\0\0\0\1\x0d\1"));
 

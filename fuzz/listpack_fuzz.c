@@ -1,8 +1,8 @@
 /* Each input is tried twice: as the bytes of a listpack, and as a script of edits that a plain
  * array follows. */
-#include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
 #include "engine/base/cursor.h"
+#include "engine/base/data.h"
 #include "engine/struct/listpack.h"
 #include "fuzz/harness.h"
 
@@ -71,8 +71,8 @@ static void try_as_listpack(struct slice input) {
     listpack_splice(&copy, LISTPACK_FIRST, 1, &longer, 1);
     listpack_delete(&copy, LISTPACK_FIRST, 1);
     check_against(copy, &model);
-    mem_free(copy);
-    mem_free(rebuilt);
+    data_free(copy);
+    data_free(rebuilt);
     buffer_free(&model);
 }
 
@@ -95,7 +95,7 @@ static void splice_model(struct buffer *model, size_t index, size_t removed,
 }
 
 static void try_as_script(struct slice input) {
-    uint8_t *long_text = memset(mem_alloc(LONG_TEXT_SIZE), 'x', LONG_TEXT_SIZE);
+    uint8_t *long_text = memset(data_alloc(LONG_TEXT_SIZE), 'x', LONG_TEXT_SIZE);
     struct cursor script = cursor_over(input);
     struct listpack *lp = listpack_new();
     struct buffer model = {0};
@@ -114,8 +114,8 @@ static void try_as_script(struct slice input) {
         splice_model(&model, index, removed, added, count);
     }
     check_against(lp, &model);
-    mem_free(lp);
-    mem_free(long_text);
+    data_free(lp);
+    data_free(long_text);
     buffer_free(&model);
 }
 
@@ -142,5 +142,5 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_seed(plan, listpack_bytes(lp));
     fuzz_seed(plan, SLICE("\x09\0\0\0\xff\xff\x05\x01\xff"));
     fuzz_seed(plan, SLICE("\0\3\xff\xfb\x3f\xc0\x7e\x02id\1\x11\xff\0\x10"));
-    mem_free(lp);
+    data_free(lp);
 }

@@ -1,33 +1,58 @@
 #include "engine/base/alloc.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/base/heap/heap.h"
 #include "engine/base/slab.h"
 
-static void *or_abort(void *block) {
-    if (UNLIKELY(!block)) abort();
+enum { SMALLEST_PAGE_SIZE = 4096 };
+
+static void print_failure(const char *reason) {
+    fprintf(stderr, "cairn: %s\n", reason);
+}
+
+static void (*_Atomic report_failure)(const char *reason) = print_failure;
+
+void mem_report_failure_to(void (*report)(const char *reason)) {
+    report_failure = report;
+}
+
+void mem_fail(const char *format, ...) {
+    char reason[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    report_failure(reason);
+    abort();
+}
+
+void mem_exhausted(size_t wanted_bytes) {
+    mem_fail("out of memory: the system refused %zu more bytes", wanted_bytes);
+}
+
+static void *or_abort(void *block, size_t size) {
+    if (UNLIKELY(!block)) mem_exhausted(size);
     return block;
 }
 
 void *mem_alloc(size_t size) {
-    return or_abort(heap_alloc(MAX(size, 1)));
+    return or_abort(heap_alloc(HEAP_GENERAL, MAX(size, 1)), size);
 }
 
 void *mem_zalloc(size_t size) {
-    return or_abort(heap_zalloc(MAX(size, 1)));
+    return or_abort(heap_zalloc(HEAP_GENERAL, MAX(size, 1)), size);
 }
 
 void *mem_alloc_aligned(size_t size, size_t alignment) {
-    return or_abort(heap_alloc_aligned(size, alignment));
+    return or_abort(heap_alloc_aligned(HEAP_GENERAL, size, alignment), size);
 }
 
 void *mem_realloc(void *block, size_t size) {
-    return block ? or_abort(heap_realloc(block, MAX(size, 1))) : mem_alloc(size);
-}
-
-void *mem_huddle(void *block) {
-    return heap_huddle(block);
+    if (!block) return mem_alloc(size);
+    return or_abort(heap_realloc(HEAP_GENERAL, block, MAX(size, 1)), size);
 }
 
 void mem_free(void *block) {
@@ -57,8 +82,8 @@ struct mem_stats mem_stats(void) {
     return stats;
 }
 
-int64_t mem_thread_balance(void) {
-    return heap_thread_balance() + slab_thread_balance();
+void mem_resume_after_fork(void) {
+    heap_resume_after_fork();
 }
 
 void mem_purge(void) {
@@ -67,5 +92,5 @@ void mem_purge(void) {
 }
 
 void mem_touch(void *block, size_t size) {
-    for (size_t at = 0; at < size; at += 4 * KIB) ((volatile uint8_t *)block)[at] = 0;
+    for (size_t at = 0; at < size; at += SMALLEST_PAGE_SIZE) ((volatile uint8_t *)block)[at] = 0;
 }

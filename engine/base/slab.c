@@ -1,95 +1,122 @@
 #include "engine/base/slab.h"
 
-#include "engine/base/alloc.h"
-
-#ifdef CAIRN_SANITIZED
-
-void *slab_alloc(void) {
-    return mem_alloc_aligned(SLAB_SIZE, SLAB_SIZE);
-}
-
-void slab_free(void *slab) {
-    mem_free(slab);
-}
-
-bool slab_trim(size_t most) {
-    (void)most;
-    return false;
-}
-
-void slab_purge(void) {
-}
-
-bool slab_stock_is_low(void) {
-    return false;
-}
-
-void slab_restock(void) {
-}
-
-/* The heap has counted them already. */
-size_t slab_warm_bytes(void) {
-    return 0;
-}
-
-size_t slab_live_bytes(void) {
-    return 0;
-}
-
-int64_t slab_thread_balance(void) {
-    return 0;
-}
-
-#else
-
+#include <assert.h>
 #include <pthread.h>
+#include <sanitizer/asan_interface.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
+#include "engine/base/link.h"
 
-#define HUGE_PAGE_SIZE (2 * MIB)
+/* Memory is mapped in regions, aligned to their size. It goes back to the system in *spans* of one
+ * slab or one page, whichever is bigger. */
 #define REGION_SIZE (64 * MIB)
+#define ADDRESS_END ((uint64_t)1 << 48) /* Linux maps nothing higher unless it is asked to. */
+/* The usual huge page. Where that has another size, stocking is merely less apt. */
+#define STOCK_STEP_BYTES (2 * MIB)
 enum {
     WARM_KEPT = 32,
-    STOCK_STEP = HUGE_PAGE_SIZE / SLAB_SIZE,
+    STOCK_STEP = STOCK_STEP_BYTES / SLAB_SIZE,
     STOCK_LOW = 2 * STOCK_STEP,
     GROWING_TAKEN = 8, /* between two trims */
 };
 #define STOCKED_FROM_BYTES (16 * MIB) /* Below this, a stock would be much of the whole. */
 
+/* In the first span of a region. */
+struct region_header {
+    uint8_t waiting_counts[REGION_SIZE / SLAB_SIZE]; /* by span */
+};
+
 /* The allocator's state, which like malloc's belongs to the process. */
 static struct {
     pthread_mutex_t lock;
     uint8_t *next, *end; /* what is left of the newest region */
-    struct buffer warm;  /* of void *: freed, with their pages kept */
-    struct buffer cold;  /* of void *: freed, with their pages given back */
-    size_t taken;        /* since the last trim */
+    struct buffer warm;  /* of slabs: freed, with their pages kept */
+    struct link waiting; /* slabs to give back once the rest of their span is free too */
+    size_t waiting_count;
+    struct buffer cold; /* of spans: given back */
+    size_t taken;       /* since the last trim */
     atomic_bool is_low;
     atomic_size_t live_bytes;
-} source = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} source = {.lock = PTHREAD_MUTEX_INITIALIZER,
+            .waiting = {.next = &source.waiting, .previous = &source.waiting}};
 
-static _Thread_local int64_t thread_balance;
+/* A bit for each place where a region may be. Only the pages that hold a set bit take memory. */
+static atomic_uchar is_region[ADDRESS_END / REGION_SIZE / 8];
+
+bool slab_contains(const void *address) {
+    uint64_t place = (uintptr_t)address % ADDRESS_END / REGION_SIZE;
+    return atomic_load_explicit(&is_region[place / 8], memory_order_relaxed) >> place % 8 & 1;
+}
+
+static size_t span_size(void) {
+    return MAX((size_t)getpagesize(), (size_t)SLAB_SIZE);
+}
+
+static uint8_t *waiting_count_of(uint8_t *slab) {
+    size_t offset = (uintptr_t)slab % REGION_SIZE;
+    return &((struct region_header *)(slab - offset))->waiting_counts[offset / span_size()];
+}
 
 static void map_region(void) {
-    size_t size = REGION_SIZE + HUGE_PAGE_SIZE;
-    uint8_t *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) abort();
-    source.next = start + (-(uintptr_t)start & (HUGE_PAGE_SIZE - 1));
-    source.end = source.next + REGION_SIZE;
-    madvise(start, size, MADV_HUGEPAGE);
+    uint8_t *mapped =
+        mmap(NULL, 2 * REGION_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) mem_exhausted(2 * REGION_SIZE);
+    size_t before = -(uintptr_t)mapped % REGION_SIZE;
+    uint8_t *region = mapped + before;
+    if (before > 0) munmap(mapped, before);
+    munmap(region + REGION_SIZE, REGION_SIZE - before);
+    madvise(region, REGION_SIZE, MADV_HUGEPAGE);
+
+    assert((uintptr_t)region < ADDRESS_END);
+    uint64_t place = (uintptr_t)region / REGION_SIZE;
+    is_region[place / 8] |= (unsigned char)(1U << place % 8);
+    source.next = region + span_size();
+    source.end = region + REGION_SIZE;
 }
 
-static void *pop(struct buffer *slabs) {
-    slabs->size -= sizeof(void *);
-    return ARRAY_ITEMS(slabs, void *)[ARRAY_COUNT(slabs, void *)];
+static void push(struct buffer *stack, void *address) {
+    *ARRAY_PUSH(stack, void *) = address;
 }
 
-static void *take_fresh(void) {
+static void *pop(struct buffer *stack) {
+    stack->size -= sizeof(void *);
+    return ARRAY_ITEMS(stack, void *)[ARRAY_COUNT(stack, void *)];
+}
+
+static uint8_t *take_fresh_span(void) {
     if (source.next == source.end) map_region();
-    source.next += SLAB_SIZE;
-    return source.next - SLAB_SIZE;
+    source.next += span_size();
+    return source.next - span_size();
+}
+
+/* So that they are taken in the order of their addresses. */
+static void push_slabs_of(uint8_t *span) {
+    for (size_t at = span_size(); at > 0; at -= SLAB_SIZE)
+        push(&source.warm, span + at - SLAB_SIZE);
+}
+
+static void start_waiting(uint8_t *slab) {
+    link_before(&source.waiting, (struct link *)slab);
+    source.waiting_count++;
+    ++*waiting_count_of(slab);
+}
+
+static void *stop_waiting(uint8_t *slab) {
+    link_remove((struct link *)slab);
+    source.waiting_count--;
+    --*waiting_count_of(slab);
+    return slab;
+}
+
+static void *take_slab(void) {
+    if (source.waiting_count > 0) return stop_waiting((uint8_t *)source.waiting.next);
+    if (source.warm.size == 0)
+        push_slabs_of(source.cold.size ? pop(&source.cold) : take_fresh_span());
+    return pop(&source.warm);
 }
 
 static void check_stock(void) {
@@ -100,32 +127,42 @@ static void check_stock(void) {
 
 void *slab_alloc(void) {
     source.live_bytes += SLAB_SIZE;
-    thread_balance += SLAB_SIZE;
     pthread_mutex_lock(&source.lock);
-    struct buffer *freed = source.warm.size ? &source.warm : &source.cold;
-    void *slab = freed->size ? pop(freed) : take_fresh();
+    void *slab = take_slab();
     source.taken++;
     check_stock();
     pthread_mutex_unlock(&source.lock);
+    ASAN_UNPOISON_MEMORY_REGION(slab, SLAB_SIZE);
     return slab;
 }
 
 void slab_free(void *slab) {
+    ASAN_POISON_MEMORY_REGION((struct link *)slab + 1, SLAB_SIZE - sizeof(struct link));
     source.live_bytes -= SLAB_SIZE;
-    thread_balance -= SLAB_SIZE;
     pthread_mutex_lock(&source.lock);
-    *ARRAY_PUSH(&source.warm, void *) = slab;
+    push(&source.warm, slab);
     pthread_mutex_unlock(&source.lock);
 }
 
-static bool trim_to(size_t kept, size_t most) {
-    for (; most > 0 && ARRAY_COUNT(&source.warm, void *) > kept; most--) {
-        void *slab = pop(&source.warm);
-        pthread_mutex_unlock(&source.lock);
-        madvise(slab, SLAB_SIZE, MADV_DONTNEED);
-        pthread_mutex_lock(&source.lock);
-        *ARRAY_PUSH(&source.cold, void *) = slab;
+/* Lets go of the lock meanwhile. */
+static void give_back(uint8_t *slab) {
+    size_t size = span_size();
+    if (*waiting_count_of(slab) + 1U < size / SLAB_SIZE) {
+        start_waiting(slab);
+        return;
     }
+    uint8_t *span = slab - (uintptr_t)slab % size;
+    for (uint8_t *other = span; other < span + size; other += SLAB_SIZE)
+        if (other != slab) stop_waiting(other);
+    pthread_mutex_unlock(&source.lock);
+    madvise(span, size, MADV_DONTNEED);
+    pthread_mutex_lock(&source.lock);
+    push(&source.cold, span);
+}
+
+static bool trim_to(size_t kept, size_t most) {
+    for (; most > 0 && ARRAY_COUNT(&source.warm, void *) > kept; most--)
+        give_back(pop(&source.warm));
     return ARRAY_COUNT(&source.warm, void *) > kept;
 }
 
@@ -142,8 +179,9 @@ bool slab_trim(size_t most) {
 void slab_purge(void) {
     pthread_mutex_lock(&source.lock);
     trim_to(0, SIZE_MAX);
-    size_t unused = -(uintptr_t)source.next & (HUGE_PAGE_SIZE - 1); /* of the newest huge page */
-    if (unused > 0) madvise(source.next, unused, MADV_DONTNEED);
+    /* The newest huge page may reach past what has been taken. */
+    if (source.next != source.end)
+        madvise(source.next, (size_t)(source.end - source.next), MADV_DONTNEED);
     pthread_mutex_unlock(&source.lock);
 }
 
@@ -153,15 +191,16 @@ bool slab_stock_is_low(void) {
 
 void slab_restock(void) {
     while (source.is_low) {
-        uint8_t *slabs[STOCK_STEP];
+        uint8_t *spans[STOCK_STEP];
+        size_t count = howmany(STOCK_STEP_BYTES, span_size());
         pthread_mutex_lock(&source.lock);
-        for (size_t i = 0; i < STOCK_STEP; i++) slabs[i] = take_fresh();
+        for (size_t i = 0; i < count; i++) spans[i] = take_fresh_span();
         pthread_mutex_unlock(&source.lock);
 
-        for (size_t i = 0; i < STOCK_STEP; i++) mem_touch(slabs[i], SLAB_SIZE);
+        for (size_t i = 0; i < count; i++) mem_touch(spans[i], span_size());
 
         pthread_mutex_lock(&source.lock);
-        for (size_t i = STOCK_STEP; i-- > 0;) *ARRAY_PUSH(&source.warm, void *) = slabs[i];
+        while (count > 0) push_slabs_of(spans[--count]);
         check_stock();
         pthread_mutex_unlock(&source.lock);
     }
@@ -169,7 +208,7 @@ void slab_restock(void) {
 
 size_t slab_warm_bytes(void) {
     pthread_mutex_lock(&source.lock);
-    size_t count = ARRAY_COUNT(&source.warm, void *);
+    size_t count = ARRAY_COUNT(&source.warm, void *) + source.waiting_count;
     pthread_mutex_unlock(&source.lock);
     return count * SLAB_SIZE;
 }
@@ -177,9 +216,3 @@ size_t slab_warm_bytes(void) {
 size_t slab_live_bytes(void) {
     return source.live_bytes;
 }
-
-int64_t slab_thread_balance(void) {
-    return thread_balance;
-}
-
-#endif

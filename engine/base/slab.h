@@ -22,10 +22,12 @@ void slab_purge(void); /* Gives all of them back. */
 bool slab_stock_is_low(void);
 void slab_restock(void);
 
+/* Whether `address` lies in a slab rather than in a block of the heap. */
+bool slab_contains(const void *address);
+
 static inline void *slab_of(const void *address) {
     return (char *)address - ((uintptr_t)address & (SLAB_SIZE - 1));
 }
 
 size_t slab_live_bytes(void);
 size_t slab_warm_bytes(void); /* freed, and not yet trimmed */
-int64_t slab_thread_balance(void);

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
@@ -64,7 +64,8 @@ static struct worker *thread_start(const struct scheduler *s, const char *name,
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* A thread inherits its creator's mask. */
-    if (pthread_create(&t->thread, NULL, thread_main, t) != 0) abort();
+    int refusal = pthread_create(&t->thread, NULL, thread_main, t);
+    if (refusal) mem_fail("cannot start the thread %s: %s", name, strerror(refusal));
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_setname_np(t->thread, name);
     return &t->base;

@@ -12,25 +12,24 @@ static size_t gap_bytes(const struct db *db) {
     return db->pool.held_bytes - db->pool.used_bytes;
 }
 
-size_t compaction_gap_bytes(const struct engine *engine) {
-    size_t bytes = 0;
-    for (int64_t i = 0; i < engine->settings.databases; i++) bytes += gap_bytes(engine->dbs[i]);
-    return bytes;
-}
-
-static bool empty_a_slab(struct engine *engine) {
+static bool has_too_many_gaps(const struct engine *engine) {
+    size_t gaps = 0, held = 0;
     for (int64_t i = 0; i < engine->settings.databases; i++) {
-        struct db *db = engine->dbs[i];
-        if (gap_bytes(db) > compaction_allowance(db->pool.held_bytes) && db_compact(db))
-            return true;
+        gaps += gap_bytes(engine->dbs[i]);
+        held += engine->dbs[i]->pool.held_bytes;
     }
-    return false;
+    return gaps > compaction_allowance(held);
 }
 
 bool compaction_step(struct engine *engine) {
-    for (int i = 0; i < SLICE_SLABS; i++)
-        if (!empty_a_slab(engine)) return false;
-    return true;
+    if (!has_too_many_gaps(engine)) return false;
+    int slabs = 0;
+    for (int64_t i = 0; i < engine->settings.databases; i++) {
+        struct db *db = engine->dbs[i];
+        while (gap_bytes(db) > db->pool.held_bytes / COMPACTION_WASTE_SHARE && db_compact(db))
+            if (++slabs == SLICE_SLABS) return true;
+    }
+    return false;
 }
 
 int64_t compaction_tick(struct engine *engine) {

@@ -4,13 +4,13 @@
 
 #include "engine/engine.h"
 
+enum { COMPACTION_WASTE_SHARE = 64 };
+
 /* How much waste of any one kind is put up with, beside `total` bytes in use. */
 static inline size_t compaction_allowance(size_t total) {
-    return MAX(total / 64, 4 * MIB);
+    return MAX(total / COMPACTION_WASTE_SHARE, 4 * MIB);
 }
 
-/* The gaps in all databases' slabs. */
-size_t compaction_gap_bytes(const struct engine *engine);
 /* Empties a few slabs if there are too many gaps, and returns whether there still may be. */
 bool compaction_step(struct engine *engine);
 /* Does a slice of the work if it is due, and returns the time for the next. */

@@ -6,10 +6,17 @@
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/snapshot.h"
 
+/* What all the databases together may leave unused in slabs, however few keys they have. */
+#define SPARE_BYTES (8 * MIB)
+
+void db_init_pool(const struct engine *engine, struct pool *pool) {
+    pool_init_for_keys(pool, SPARE_BYTES / (size_t)engine->settings.databases);
+}
+
 struct db *db_new(const struct engine *engine, uint32_t index) {
     struct db *db = mem_zalloc(sizeof *db);
-    table_init(&db->entries, &entry_table_type, &engine->secret);
-    pool_init(&db->pool);
+    table_init_for_data(&db->entries, &entry_table_type, &engine->secret);
+    db_init_pool(engine, &db->pool);
     db->index = index;
     return db;
 }
@@ -37,6 +44,7 @@ void db_flush(struct engine *engine, uint32_t index) {
     announce_all_keys(engine, index, old);
     engine->changes += old->entries.count;
     engine->dbs[index] = db_new(engine, index);
+    disown_db(engine, old);
     if (old->walk)
         snapshot_adopt_db(old);
     else

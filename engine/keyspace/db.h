@@ -12,10 +12,13 @@ struct db {
     uint32_t index;        /* SWAPDB changes it */
     size_t deadline_count; /* keys that have a deadline */
     __int128 deadline_sum_ms;
-    struct db_walk *walk; /* while a snapshot has yet to finish with this database */
+    struct db_walk *walk;  /* while a snapshot has yet to finish with this database */
+    size_t disowned_bytes; /* once it has been flushed: see disposal.h */
 };
 
 struct db *db_new(const struct engine *engine, uint32_t index);
+/* For the entries of one of the engine's databases. */
+void db_init_pool(const struct engine *engine, struct pool *pool);
 void db_free(struct db *db); /* On any thread. */
 
 /* Both tell watching and blocked clients; the caller sees to the log. */

@@ -2,83 +2,143 @@
 
 #include <stdatomic.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/keyspace/db.h"
 
-/* Up to here, freeing costs less than handing the work to another thread. */
-enum { FREE_AT_ONCE_MAX = 256 };
+enum {
+    FREE_AT_ONCE_MAX = 256, /* Up to here, freeing costs less than handing the work over. */
+    ADDED_UP_KEYS_MAX = 64,
+};
 
 struct disposal {
     atomic_size_t users; /* the engine, and each pending job */
-    uint64_t handed_bytes;
-    atomic_uint_least64_t freed_bytes;
+    int64_t account;     /* less the estimates for all that was disowned */
+    /* Each is the estimates less what was really freed. */
+    _Atomic int64_t value_error, db_error;
+    atomic_size_t leaving_dbs;
 };
 
 struct garbage {
     struct disposal *disposal;
     struct value value;
     struct db *db;
-    size_t bytes;
+    size_t estimated_bytes;
 };
 
 struct disposal *disposal_new(void) {
     struct disposal *d = mem_zalloc(sizeof *d);
     d->users = 1;
+    data_charge_to(&d->account);
     return d;
 }
 
 void disposal_free(struct disposal *d) {
+    if (data_account == &d->account) data_charge_to(NULL);
     if (--d->users == 0) mem_free(d);
+}
+
+int64_t *disposal_account(struct disposal *d) {
+    return &d->account;
+}
+
+/* One database's estimate may cover the values of the next, so their errors wait for the last. */
+size_t disposal_live_bytes(const struct disposal *d) {
+    int64_t bytes = d->account + d->value_error;
+    if (d->leaving_dbs == 0) bytes += d->db_error;
+    return (size_t)MAX(bytes, 0);
 }
 
 bool disposal_is_pending(const struct disposal *d) {
     return d->users > 1;
 }
 
-uint64_t disposal_handed_bytes(const struct disposal *d) {
-    return d->handed_bytes;
-}
-
-uint64_t disposal_freed_bytes(const struct disposal *d) {
-    return d->freed_bytes;
+static void destroy(struct garbage *garbage) {
+    struct disposal *d = garbage->disposal;
+    int64_t error = (int64_t)garbage->estimated_bytes;
+    int64_t *previous = data_charge_to(&error);
+    value_free(&garbage->value);
+    if (garbage->db) db_free(garbage->db);
+    data_charge_to(previous);
+    if (garbage->db) {
+        d->db_error += error;
+        d->leaving_dbs--;
+    } else {
+        d->value_error += error;
+    }
 }
 
 static void release(void *job) {
     struct garbage *garbage = job;
-    value_free(&garbage->value);
-    if (garbage->db) db_free(garbage->db);
-    garbage->disposal->freed_bytes += garbage->bytes;
-    disposal_free(garbage->disposal);
+    destroy(garbage);
+    data_flush_thread();
+    if (--garbage->disposal->users == 0) mem_free(garbage->disposal);
     mem_free(garbage);
 }
 
-/* Adding up a database's values would take as long as freeing them, so it is taken for all that is
- * not on its way out yet. */
-static size_t most_db_bytes(const struct disposal *d) {
-    size_t allocated = mem_stats().allocated, pending = d->handed_bytes - d->freed_bytes;
-    return allocated > pending ? allocated - pending : 1;
+static void hand_over(struct engine *engine, struct garbage garbage) {
+    engine->disposal->users++;
+    engine->stats.disposed_values += garbage.db ? garbage.db->entries.count : 1;
+    void *job = memcpy(mem_alloc(sizeof garbage), &garbage, sizeof garbage);
+    engine->host.dispose(engine->host.context, release, job);
 }
 
-static void hand_over(struct engine *engine, struct value value, struct db *db) {
-    struct garbage *garbage = mem_alloc(sizeof *garbage);
-    *garbage = (struct garbage){.disposal = engine->disposal, .value = value, .db = db};
-    garbage->bytes = db ? most_db_bytes(engine->disposal) : value_type(&value)->memory(&value);
-    engine->disposal->handed_bytes += garbage->bytes;
-    engine->disposal->users++;
-    engine->stats.disposed_values += db ? db->entries.count : 1;
-    engine->host.dispose(engine->host.context, release, garbage);
+static bool is_for_the_host(const struct engine *engine, const struct value *value) {
+    return engine->host.dispose && value_count(value) > FREE_AT_ONCE_MAX;
 }
 
 void dispose_value(struct engine *engine, struct value value) {
-    if (engine->host.dispose && value_count(&value) > FREE_AT_ONCE_MAX)
-        hand_over(engine, value, NULL);
+    if (is_for_the_host(engine, &value))
+        dispose_disowned_value(engine, value, disown_value(engine, &value));
     else
         value_free(&value);
 }
 
-void dispose_db(struct engine *engine, struct db *db) {
-    if (engine->host.dispose)
-        hand_over(engine, (struct value){0}, db);
+size_t disown_value(struct engine *engine, const struct value *value) {
+    size_t bytes = value_type(value)->memory(value);
+    engine->disposal->account -= (int64_t)bytes;
+    return bytes;
+}
+
+void dispose_disowned_value(struct engine *engine, struct value value, size_t bytes) {
+    struct garbage garbage = {engine->disposal, .value = value, .estimated_bytes = bytes};
+    if (is_for_the_host(engine, &value))
+        hand_over(engine, garbage);
     else
-        db_free(db);
+        destroy(&garbage);
+}
+
+static size_t add_up(const struct db *db) {
+    size_t bytes = db->pool.used_bytes + table_memory(&db->entries);
+    struct table_iterator it = {0};
+    for (const struct entry *e; (e = table_next(&db->entries, &it));)
+        bytes += entry_value_memory(e);
+    return bytes;
+}
+
+/* Adding up many values would take as long as freeing them. So a big database is taken for all the
+ * data that is not plainly another's, which for the moment errs on the side of evicting nothing. */
+static size_t estimate_db(const struct engine *engine, const struct db *db) {
+    if (db->entries.count <= ADDED_UP_KEYS_MAX) return add_up(db);
+    size_t all = disposal_live_bytes(engine->disposal), others = 0;
+    for (int64_t i = 0; i < engine->settings.databases; i++) {
+        const struct db *other = engine->dbs[i];
+        others += other->pool.used_bytes + other->entries.count * sizeof(struct entry *);
+    }
+    return all - MIN(all, others);
+}
+
+void disown_db(struct engine *engine, struct db *db) {
+    struct disposal *d = engine->disposal;
+    if (d->leaving_dbs == 0) d->account += atomic_exchange(&d->db_error, 0);
+    db->disowned_bytes = estimate_db(engine, db);
+    d->account -= (int64_t)db->disowned_bytes;
+    d->leaving_dbs++;
+}
+
+void dispose_db(struct engine *engine, struct db *db) {
+    struct garbage garbage = {engine->disposal, .db = db, .estimated_bytes = db->disowned_bytes};
+    if (engine->host.dispose)
+        hand_over(engine, garbage);
+    else
+        destroy(&garbage);
 }

@@ -1,16 +1,28 @@
-/* Frees what is big on another thread, through the host, and knows whether that is still going on.
- */
+/* The end of a value's life. Data stops counting towards `maxmemory` when it leaves the keyspace,
+ * though another thread may free it, or a snapshot keep it, for much longer. Its size is estimated
+ * at that moment, and the count is made exact again once it has been freed. */
 #pragma once
 
 #include "engine/engine.h"
 
+/* Also makes its account this thread's. */
 struct disposal *disposal_new(void);
 void disposal_free(struct disposal *d); /* Work that is still pending may finish later. */
 
-void dispose_value(struct engine *engine, struct value value);
-void dispose_db(struct engine *engine, struct db *db);
-
+/* What a thread that works on the engine gives to data_charge_to. */
+int64_t *disposal_account(struct disposal *d);
+/* The bytes of data that are in the keyspace. */
+size_t disposal_live_bytes(const struct disposal *d);
 bool disposal_is_pending(const struct disposal *d);
-/* Running totals, by estimate. The second moves whenever something has been freed whole. */
-uint64_t disposal_handed_bytes(const struct disposal *d);
-uint64_t disposal_freed_bytes(const struct disposal *d);
+
+/* Frees it, on another thread if it is big. */
+void dispose_value(struct engine *engine, struct value value);
+
+/* The same in two steps, for a value that is kept for a while. The second takes the first's result.
+ * The value must not change in between. */
+size_t disown_value(struct engine *engine, const struct value *value);
+void dispose_disowned_value(struct engine *engine, struct value value, size_t bytes);
+
+/* A database that has been taken out of the engine always goes in two steps. */
+void disown_db(struct engine *engine, struct db *db);
+void dispose_db(struct engine *engine, struct db *db);

@@ -64,10 +64,13 @@ int64_t entry_due_ms(const struct entry *e) {
     return MIN(deadline_ms, part_ms);
 }
 
-size_t entry_memory(const struct entry *e) {
+size_t entry_value_memory(const struct entry *e) {
     struct value v = entry_value(e);
-    size_t apart = is_inline(&v) ? 0 : value_type(&v)->memory(&v);
-    return TABLE_BYTES_PER_ITEM + pool_room(entry_size(e)) + apart;
+    return is_inline(&v) ? 0 : value_type(&v)->memory(&v);
+}
+
+size_t entry_memory(const struct entry *e) {
+    return TABLE_BYTES_PER_ITEM + pool_room(entry_size(e)) + entry_value_memory(e);
 }
 
 static struct slice key_of(const void *item) {

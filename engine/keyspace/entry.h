@@ -75,7 +75,8 @@ static inline const struct entry *entry_prefetch(const struct table *entries, ui
 /* When the key, or a part of its value, is next due. */
 int64_t entry_due_ms(const struct entry *e);
 
-size_t entry_memory(const struct entry *e); /* with its value and its place in the table */
+size_t entry_value_memory(const struct entry *e); /* 0 if the value is inline */
+size_t entry_memory(const struct entry *e);       /* with its value and its place in the table */
 
 /* The value as an entry should have it: a collection that is short enough becomes a borrowed view
  * of itself. Once an entry has that, `value` is the caller's to free. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/client/dispatch.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/compaction.h"
@@ -12,7 +12,6 @@
 
 enum {
     MEASURE_PERIOD_MS = 100,
-    UNCHECKED_WRITES_MAX = 64,
     VICTIMS_AT_ONCE = 16,
     SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
     RARE_SHARE = 16,         /* Deadlines are rare when fewer keys than one in this have one. */
@@ -27,16 +26,10 @@ static size_t allowance(const struct engine *engine) {
 }
 
 struct eviction {
-    /* The last measure of the process. Between measures only this thread's allocations count. */
-    struct mem_stats measured;
-    int64_t measured_balance, measured_ms;
-    uint64_t measured_freed_bytes;
-
-    /* There is room until this thread's balance passes this, under this limit. */
-    int64_t safe_balance, safe_limit;
-    unsigned unchecked_writes; /* They may refill the pools, which the balance does not show. */
+    size_t gap_bytes; /* in the heap's pages of data, as last measured */
     int64_t ticked_ms;
-    bool behind; /* still over the limit after the last slice */
+    size_t checked_bytes; /* of data, after the last write that was let in or the last slice */
+    bool behind;          /* still over the limit after the last slice */
 
     size_t evicted_bytes; /* since freed pages were last looked at */
     uint64_t position;
@@ -58,56 +51,28 @@ void eviction_free(struct eviction *e) {
     mem_free(e);
 }
 
-static void measure(struct engine *engine) {
-    struct eviction *e = engine->eviction;
-    e->measured_freed_bytes = disposal_freed_bytes(engine->disposal);
-    e->measured = mem_stats();
-    e->measured_balance = mem_thread_balance();
-    e->measured_ms = engine->now_ms;
-}
-
-/* Not while another thread frees: what it has freed so far would be taken off twice. */
-static void measure_if_settled(struct engine *engine) {
-    if (!disposal_is_pending(engine->disposal) || !engine->eviction->measured.allocated)
-        measure(engine);
-}
-
-static size_t exempt_bytes(const struct engine *engine) {
-    return engine->effects.bytes.capacity + snapshot_memory(engine->snapshot) +
-           compaction_gap_bytes(engine);
-}
-
-static int64_t estimate_used(const struct engine *engine) {
-    const struct eviction *e = engine->eviction;
-    return (int64_t)(e->measured.allocated - exempt_bytes(engine)) + mem_thread_balance() -
-           e->measured_balance;
+/* Not while another thread frees, as its gaps are about to close. */
+static void measure_gaps(struct engine *engine) {
+    if (!disposal_is_pending(engine->disposal)) engine->eviction->gap_bytes = data_measure_gaps();
 }
 
 size_t eviction_used_memory(const struct engine *engine) {
-    size_t allocated = mem_stats().allocated, exempt = exempt_bytes(engine);
-    return allocated - MIN(allocated, exempt);
+    return disposal_live_bytes(engine->disposal);
 }
 
-/* The part of the last measure that another thread has been given to free. */
-static int64_t leaving_bytes(const struct engine *engine) {
-    return (int64_t)(disposal_handed_bytes(engine->disposal) -
-                     engine->eviction->measured_freed_bytes);
+/* The gaps in the heap's pages of data, beyond their allowance. */
+static size_t scattered_bytes(const struct engine *engine) {
+    size_t gaps = engine->eviction->gap_bytes;
+    return gaps - MIN(gaps, allowance(engine));
 }
 
-/* The gaps in the heap's pages, beyond their allowance. */
-static int64_t scattered_bytes(const struct engine *engine) {
-    const struct mem_stats *measured = &engine->eviction->measured;
-    size_t gaps = measured->active - measured->allocated;
-    return (int64_t)(gaps - MIN(gaps, allowance(engine)));
-}
-
-/* How far memory is over the limit. What another thread is about to free is not paid for, but a
- * cache does pay for heap pages that are partly empty. */
+/* How far the data is over the limit. A cache also pays for pages that its data leaves partly
+ * empty. */
 static int64_t excess(const struct engine *engine) {
     int64_t limit = engine->settings.maxmemory;
     if (engine->settings.maxmemory_policy != EVICT_NOTHING)
-        limit -= MIN(scattered_bytes(engine), limit / 2);
-    return estimate_used(engine) - leaving_bytes(engine) - limit;
+        limit -= MIN((int64_t)scattered_bytes(engine), limit / 2);
+    return (int64_t)eviction_used_memory(engine) - limit;
 }
 
 static bool needs_deadline(enum eviction_policy policy) {
@@ -207,11 +172,11 @@ static struct candidate *find_worst(struct candidate *candidates, size_t count) 
 }
 
 /* Survivors of eviction are what keeps partly empty pages alive. */
-static void huddle(const struct candidate *survivors, size_t count) {
+static void defragment(const struct candidate *survivors, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct value value = entry_value(survivors[i].entry);
         if (value.type != TYPE_STRING || value.encoding != STRING_FLAT) continue;
-        value.object = mem_huddle(value.object);
+        value.object = data_defragment(value.object);
         entry_store_value(survivors[i].entry, value);
     }
 }
@@ -228,7 +193,7 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
         evict(engine, db, *worst);
         *worst = candidates[--count];
     }
-    if (scattered_bytes(engine) > 0) huddle(candidates, count);
+    if (scattered_bytes(engine) > 0) defragment(candidates, count);
     return freed;
 }
 
@@ -239,62 +204,52 @@ static void give_back_pages(struct engine *engine, int64_t evicted_bytes) {
     e->evicted_bytes += (size_t)evicted_bytes;
     if (e->evicted_bytes < allowed / 2) return;
     e->evicted_bytes = 0;
-    measure_if_settled(engine);
-    if (e->measured.resident - e->measured.active > allowed + allowed / 2) mem_purge();
+    measure_gaps(engine);
+    struct mem_stats heap = mem_stats();
+    if (heap.resident - heap.active > allowed + allowed / 2) mem_purge();
 }
 
 size_t eviction_snapshot_pressure(const struct engine *engine) {
     size_t limit = (size_t)engine->settings.maxmemory, held = snapshot_memory(engine->snapshot);
-    if (!limit || estimate_used(engine) + (int64_t)held <= (int64_t)limit) return 0;
+    if (!limit || eviction_used_memory(engine) + held <= limit) return 0;
     return 2 * held / allowance(engine);
 }
 
-/* Evicts for up to `budget` bytes. Returns false if memory is over the limit for good. */
+/* Evicts until the data is a little under the limit, but no more than about `budget` bytes. Returns
+ * false if it ran out of keys to evict while over the limit. */
+static bool evict_slice(struct engine *engine, int64_t budget) {
+    int64_t margin = MIN(engine->settings.maxmemory / 2048, (int64_t)SLICE_BYTES / 4);
+    int64_t goal = MIN(excess(engine) + margin, budget);
+    for (struct db *db; goal > 0 && (db = choose_db(engine));) {
+        int64_t freed = evict_round(engine, db, goal);
+        goal -= freed;
+        give_back_pages(engine, freed);
+    }
+    effects_end_unit(&engine->effects);
+    compaction_step(engine);
+    return goal <= 0 || excess(engine) <= 0;
+}
+
+/* Returns false if the data is over the limit for good. */
 static bool work_off_excess(struct engine *engine, int64_t budget) {
     struct eviction *e = engine->eviction;
-    if (disposal_freed_bytes(engine->disposal) != e->measured_freed_bytes) measure(engine);
-    int64_t over = excess(engine), limit = engine->settings.maxmemory;
-    if (over > 0 && e->measured_ms != engine->now_ms && !choose_db(engine)) {
-        measure_if_settled(engine); /* Refuse on a fresh figure only. */
-        over = excess(engine);
-    }
-    bool possible = over <= 0;
-    if (!possible && engine->running) possible = choose_db(engine) != NULL;
-    if (!possible && !engine->running) {
-        int64_t goal = MIN(over + MIN(limit / 2048, (int64_t)SLICE_BYTES / 4), budget);
-        for (struct db *db; goal > 0 && (db = choose_db(engine));) {
-            int64_t freed = evict_round(engine, db, goal);
-            goal -= freed;
-            over -= freed;
-            give_back_pages(engine, freed);
-        }
-        effects_end_unit(&engine->effects);
-        compaction_step(engine);
-        possible = goal <= 0 || over <= 0;
-    }
-    e->behind = possible && over > 0;
-    /* Less may leave than was estimated, so room that rests on that is checked at each write. */
-    int64_t sure_room = -over - leaving_bytes(engine);
-    e->safe_balance = mem_thread_balance() + MAX(sure_room, -1);
-    e->safe_limit = possible ? limit : 0;
+    data_charge_to(disposal_account(engine->disposal));
+    bool possible = choose_db(engine) && (engine->running || evict_slice(engine, budget));
+    e->behind = possible && excess(engine) > 0;
+    e->checked_bytes = eviction_used_memory(engine);
     return possible;
 }
 
 bool eviction_make_room(struct engine *engine) {
     struct eviction *e = engine->eviction;
-    if (UNLIKELY(e->measured.allocated == 0)) measure(engine);
-    int64_t growth = mem_thread_balance() - e->safe_balance;
-    if (growth <= 0 && e->safe_limit == engine->settings.maxmemory &&
-        ++e->unchecked_writes % UNCHECKED_WRITES_MAX != 0)
+    size_t used = eviction_used_memory(engine);
+    if (LIKELY(excess(engine) <= 0)) {
+        e->checked_bytes = used;
         return true;
+    }
     /* Twice the growth, so that eviction gains on any writer without one long pause. */
-    return work_off_excess(engine, (e->safe_limit ? 2 * MAX(growth, 0) : 0) + SLICE_BYTES);
-}
-
-void eviction_take_over(struct engine *engine, int64_t balance) {
-    int64_t shift = mem_thread_balance() - balance;
-    engine->eviction->measured_balance += shift;
-    engine->eviction->safe_balance += shift;
+    size_t growth = e->checked_bytes ? used - MIN(used, e->checked_bytes) : 0;
+    return work_off_excess(engine, (int64_t)(2 * growth + SLICE_BYTES));
 }
 
 int64_t eviction_tick(struct engine *engine) {
@@ -304,10 +259,10 @@ int64_t eviction_tick(struct engine *engine) {
     e->behind = false;
     if (due) e->ticked_ms = engine->now_ms;
     if (engine->settings.maxmemory == 0) {
-        e->measured.allocated = 0; /* so that a limit that is set later starts with a measure */
+        e->checked_bytes = e->gap_bytes = 0; /* A limit that is set later starts afresh. */
     } else {
-        if (due) measure_if_settled(engine);
-        if (!dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
+        if (due) measure_gaps(engine);
+        if (excess(engine) > 0 && !dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
             work_off_excess(engine, SLICE_BYTES);
     }
     return e->behind ? engine->now_ms : e->ticked_ms + MEASURE_PERIOD_MS;

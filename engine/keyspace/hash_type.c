@@ -1,5 +1,5 @@
 /* What the keyspace needs of a hash. */
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/call/call.h"
 #include "engine/keyspace/collection.h"
 #include "engine/keyspace/disposal.h"
@@ -17,7 +17,7 @@ static const char *encoding_name(const struct value *hash) {
 }
 
 static size_t memory(const struct value *hash) {
-    return hash->encoding == HASH_TABLE ? item_table_memory(hash->object) : mem_size(hash->object);
+    return hash->encoding == HASH_TABLE ? item_table_memory(hash->object) : data_size(hash->object);
 }
 
 static struct slice block(const struct value *hash) {
@@ -28,7 +28,7 @@ static void free_hash(struct value *hash) {
     if (hash->encoding == HASH_TABLE)
         item_table_free(hash->object);
     else
-        mem_free(hash->object);
+        data_free(hash->object);
 }
 
 static struct value copy(const struct value *hash, const struct value_env *env) {

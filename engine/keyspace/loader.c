@@ -1,8 +1,9 @@
 #include "engine/keyspace/loader.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
+#include "engine/keyspace/disposal.h"
 
 enum { PART_DEPTH_MAX = 6 };
 #define PART_SIZE_MIN MIB
@@ -21,13 +22,16 @@ struct loader {
     struct link shares;
     uint32_t access;
     uint64_t key_count;
+    int64_t account; /* of the data that it has made */
 };
 
 uint32_t loader_reserve(struct engine *engine, uint32_t db, uint64_t key_count,
                         uint64_t size_bytes) {
     unsigned depth = 0;
     while (depth < PART_DEPTH_MAX && size_bytes >> depth >= 2 * PART_SIZE_MIN) depth++;
+    int64_t *previous = data_charge_to(disposal_account(engine->disposal));
     table_reserve(&engine->dbs[db]->entries, key_count, depth);
+    data_charge_to(previous);
     return 1U << depth;
 }
 
@@ -43,7 +47,7 @@ static struct share *share_for(struct loader *l, struct db *db) {
     if (!link_alone(&l->shares) && last->db == db) return last;
     struct share *share = mem_zalloc(sizeof *share);
     share->db = db;
-    pool_init(&share->tally.pool);
+    db_init_pool(l->engine, &share->tally.pool);
     link_before(&l->shares, &share->link);
     return share;
 }
@@ -67,7 +71,7 @@ static enum status add_record(struct loader *l, struct share *share,
     return STATUS_OK;
 }
 
-enum status loader_add_block(struct loader *l, uint32_t db, uint64_t from, uint64_t to,
+static enum status add_block(struct loader *l, uint32_t db, uint64_t from, uint64_t to,
                              struct slice block, struct error *err) {
     struct share *share = share_for(l, l->engine->dbs[db]);
     struct cursor in = cursor_over(block);
@@ -79,6 +83,14 @@ enum status loader_add_block(struct loader *l, uint32_t db, uint64_t from, uint6
         if (st != STATUS_OK) return st;
     }
     return in.failed ? error_set(err, STATUS_DAMAGED, "a record is malformed") : STATUS_OK;
+}
+
+enum status loader_add_block(struct loader *l, uint32_t db, uint64_t from, uint64_t to,
+                             struct slice block, struct error *err) {
+    int64_t *previous = data_charge_to(&l->account);
+    enum status st = add_block(l, db, from, to, block, err);
+    data_charge_to(previous);
+    return st;
 }
 
 /* Returns false for a key that is there twice, which then leaves the count short. */
@@ -97,6 +109,8 @@ static bool insert_leftover(struct db *db, struct entry *e) {
 
 uint64_t loader_finish(struct loader *l) {
     uint64_t key_count = l->key_count;
+    int64_t *previous = data_charge_to(disposal_account(l->engine->disposal));
+    data_charge(l->account);
     while (!link_alone(&l->shares)) {
         struct share *share = (struct share *)l->shares.next;
         struct db *db = share->db;
@@ -110,6 +124,7 @@ uint64_t loader_finish(struct loader *l) {
         buffer_free(&share->leftovers);
         mem_free(share);
     }
+    data_charge_to(previous);
     mem_free(l);
     return key_count;
 }

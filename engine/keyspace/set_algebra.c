@@ -69,7 +69,7 @@ size_t set_intersect(struct value *sets, size_t count, size_t limit, member_sink
         found = select_members(sets + 1, count - 1, true, limit, sink, context);
         sets[1] = second;
     }
-    mem_free(shared);
+    data_free(shared);
     return found;
 }
 

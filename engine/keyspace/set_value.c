@@ -1,6 +1,6 @@
 #include "engine/keyspace/set_value.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/keyspace/collection.h"
 #include "engine/struct/intset.h"
 
@@ -173,7 +173,7 @@ static const char *encoding_name(const struct value *set) {
 }
 
 static size_t memory(const struct value *set) {
-    return set->encoding == SET_TABLE ? item_table_memory(set->object) : mem_size(set->object);
+    return set->encoding == SET_TABLE ? item_table_memory(set->object) : data_size(set->object);
 }
 
 static struct slice block(const struct value *set) {
@@ -188,7 +188,7 @@ static void free_set(struct value *set) {
     if (set->encoding == SET_TABLE)
         item_table_free(set->object);
     else
-        mem_free(set->object);
+        data_free(set->object);
 }
 
 static struct value copy(const struct value *set, const struct value_env *env) {

@@ -1,9 +1,9 @@
 #include "engine/keyspace/stream_value.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 struct value stream_new(void) {
-    return (struct value){.object = mem_zalloc(sizeof(struct stream)), .type = TYPE_STREAM};
+    return (struct value){.object = data_zalloc(sizeof(struct stream)), .type = TYPE_STREAM};
 }
 
 bool stream_is_sound(const struct stream *s) {
@@ -68,7 +68,7 @@ static size_t stream_count(const struct value *v) {
 
 static size_t stream_memory(const struct value *v) {
     const struct stream *s = v->object;
-    size_t size = mem_size(s) + stream_log_memory(&s->log) + s->groups.memory;
+    size_t size = data_size(s) + stream_log_memory(&s->log) + s->groups.memory;
     for (size_t i = 0; i < s->groups.count; i++)
         size += stream_group_memory(stream_group_at(&s->groups, i));
     return size;
@@ -78,7 +78,7 @@ static void stream_free(struct value *v) {
     struct stream *s = v->object;
     stream_log_clear(&s->log);
     stream_groups_clear(&s->groups);
-    mem_free(s);
+    data_free(s);
 }
 
 static struct value stream_copy(const struct value *v, const struct value_env *env) {

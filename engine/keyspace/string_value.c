@@ -2,14 +2,14 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/base/integer.h"
 #include "engine/struct/paged_string.h"
 
 enum { EMBSTR_MAX = 44 };
 
 static struct value flat_new(size_t size) {
-    struct flat_string *flat = mem_alloc(sizeof *flat + size);
+    struct flat_string *flat = data_alloc(sizeof *flat + size);
     flat->size = (uint32_t)size;
     return (struct value){.object = flat, .type = TYPE_STRING, .encoding = STRING_FLAT};
 }
@@ -60,7 +60,7 @@ void string_write(struct value *v, size_t offset, struct slice bytes) {
 
 static void string_free(struct value *v) {
     if (v->encoding == STRING_PAGED) paged_string_free(v->object);
-    if (v->encoding == STRING_FLAT) mem_free(v->object);
+    if (v->encoding == STRING_FLAT) data_free(v->object);
 }
 
 struct value string_resize_apart(struct value v, size_t size) {
@@ -81,7 +81,7 @@ struct value string_resize_apart(struct value v, size_t size) {
         v = flat;
     } else if (sizeof(struct flat_string) + size >
                mem_good_size(sizeof(struct flat_string) + old_size)) {
-        v.object = mem_realloc(v.object, sizeof(struct flat_string) + size);
+        v.object = data_realloc(v.object, sizeof(struct flat_string) + size);
     }
     struct flat_string *flat = v.object;
     flat->size = (uint32_t)size;
@@ -103,7 +103,7 @@ static size_t string_count(const struct value *v) {
 
 static size_t string_memory(const struct value *v) {
     if (v->encoding == STRING_PAGED) return paged_string_memory(v->object);
-    return v->encoding == STRING_FLAT ? mem_size(v->object) : 0;
+    return v->encoding == STRING_FLAT ? data_size(v->object) : 0;
 }
 
 static struct value string_copy(const struct value *v, const struct value_env *env) {

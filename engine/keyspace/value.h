@@ -1,9 +1,9 @@
 /* A key's value, and what the keyspace needs of each data type. */
 #pragma once
 
-#include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
 #include "engine/base/cursor.h"
+#include "engine/base/data.h"
 #include "engine/settings.h"
 #include "engine/struct/table.h"
 
@@ -111,7 +111,7 @@ static inline void value_free(struct value *v) { /* Accepts one that is inline o
  * back. */
 static inline void value_take_out(struct value *v) {
     if (v->inline_size == 0) return;
-    v->object = memcpy(mem_alloc(v->inline_size), v->object, v->inline_size);
+    v->object = memcpy(data_alloc(v->inline_size), v->object, v->inline_size);
     v->inline_size = 0;
 }
 

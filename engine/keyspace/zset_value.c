@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/keyspace/collection.h"
 
 static bool is_packed(const struct value *zset) {
@@ -40,7 +40,7 @@ struct value zset_new(size_t expected, const struct value_env *env) {
 
 static void zset_free(struct value *zset) {
     if (is_packed(zset))
-        mem_free(zset->object);
+        data_free(zset->object);
     else
         zset_tree_free(zset->object);
 }
@@ -126,7 +126,7 @@ struct value zset_copy_range(const struct value *zset, size_t rank, size_t count
     zset_iterate(&it, zset, rank, count, false);
     for (struct zset_entry entry; zset_next(&it, &entry);) {
         if (!member_fits_listpack(lp, entry.member, env)) {
-            mem_free(lp);
+            data_free(lp);
             return copy_to_tree(zset, rank, count, env);
         }
         zset_pack_append(&lp, entry);
@@ -233,7 +233,7 @@ static const char *zset_encoding_name(const struct value *zset) {
 }
 
 static size_t zset_memory(const struct value *zset) {
-    return is_packed(zset) ? mem_size(zset->object) : zset_tree_memory(zset->object);
+    return is_packed(zset) ? data_size(zset->object) : zset_tree_memory(zset->object);
 }
 
 static struct slice zset_block(const struct value *zset) {

@@ -2,7 +2,7 @@
 
 #include <stdalign.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/bit_kernels.h"
 
 enum { PAGE_BYTES = PAGED_STRING_PAGE_SIZE };
@@ -186,14 +186,14 @@ struct paged_string *bitmap_combine_paged(const struct bitmap_combination *c) {
     paged_string_grow(result, size);
 
     struct combiner combiner;
-    uint8_t *page = mem_alloc(PAGE_BYTES);
+    uint8_t *page = data_alloc(PAGE_BYTES);
     for (combiner_start(&combiner, c); combiner.offset < size;) {
         size_t offset = combiner.offset;
         combine_piece(&combiner, size, page);
         memset(page + combiner.size, 0, PAGE_BYTES - combiner.size);
-        if (paged_string_adopt(result, offset, page)) page = mem_alloc(PAGE_BYTES);
+        if (paged_string_adopt(result, offset, page)) page = data_alloc(PAGE_BYTES);
         if (!combiner.saw_data && c->op != BITMAP_NOT) skip_shared_hole(&combiner);
     }
-    mem_free(page);
+    data_free(page);
     return result;
 }

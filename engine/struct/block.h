@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 /* Moves the bytes from offset `from` up to `size` so that they start at offset `to`, and returns
  * the block, grown or shrunk to fit. It must have been allocated for `size` bytes, or by this. */
@@ -12,8 +12,8 @@ static inline void *block_shift(void *block, size_t size, size_t from, size_t to
     if (from == to) return block;
     size_t new_size = size - from + to;
     uint8_t *bytes = block;
-    if (to > from && new_size > mem_good_size(size)) bytes = mem_realloc(bytes, new_size);
+    if (to > from && new_size > mem_good_size(size)) bytes = data_realloc(bytes, new_size);
     memmove(bytes + to, bytes + from, size - from);
-    if (to < from && mem_good_size(new_size) < size) bytes = mem_realloc(bytes, new_size);
+    if (to < from && mem_good_size(new_size) < size) bytes = data_realloc(bytes, new_size);
     return bytes;
 }

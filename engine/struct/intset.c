@@ -4,7 +4,7 @@
 #include "engine/struct/avx2.h"
 #endif
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/block.h"
 
 /* Past this ratio of sizes, searching the larger set for each member beats walking through it. */
@@ -39,7 +39,7 @@ static void set_count(struct intset *set, size_t count) {
 }
 
 static struct intset *allocate(size_t count, size_t width) {
-    struct intset *set = mem_alloc(offset_of(count, width));
+    struct intset *set = data_alloc(offset_of(count, width));
     store_le(set, width, 4);
     set_count(set, count);
     return set;
@@ -51,7 +51,7 @@ struct intset *intset_new(void) {
 
 struct intset *intset_copy(const struct intset *set) {
     struct slice bytes = intset_bytes(set);
-    return memcpy(mem_alloc(bytes.size), bytes.data, bytes.size);
+    return memcpy(data_alloc(bytes.size), bytes.data, bytes.size);
 }
 
 const struct intset *intset_view(struct slice bytes) {
@@ -97,7 +97,7 @@ static void widen(struct intset **set, size_t width) {
     struct intset *wide = allocate(intset_count(*set), width);
     for (size_t i = 0; i < intset_count(wide); i++)
         store_member(wide, i, width, intset_get(*set, i));
-    mem_free(*set);
+    data_free(*set);
     *set = wide;
 }
 

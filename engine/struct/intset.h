@@ -13,7 +13,7 @@
 
 enum { INTSET_HEADER_SIZE = 8 };
 
-struct intset; /* Free it with mem_free; mem_size gives its memory. */
+struct intset; /* Free it with data_free; data_size gives its memory. */
 
 struct intset *intset_new(void);
 struct intset *intset_copy(const struct intset *set);

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/arena.h"
 #include "engine/struct/pool.h"
 
@@ -20,8 +20,8 @@ static struct slice item_bytes(const struct item_table *t, const void *item) {
 }
 
 static struct pool *new_pool(void) {
-    struct pool *pool = mem_alloc(sizeof *pool);
-    pool_init(pool);
+    struct pool *pool = data_alloc(sizeof *pool);
+    pool_init_for_elements(pool);
     return pool;
 }
 
@@ -36,43 +36,43 @@ static bool is_on_heap(const struct item_table *t, size_t size) {
 /* All but the items on the heap. */
 static void free_storage(const struct item_table *t) {
     if (t->pool) pool_clear(t->pool);
-    mem_free(t->pool);
+    data_free(t->pool);
     if (t->arena) arena_clear(t->arena);
-    mem_free(t->arena);
+    data_free(t->arena);
 }
 
 struct item_table *item_table_new(const struct item_type *type, const struct hash_secret *secret,
                                   size_t expected) {
-    struct item_table *t = mem_zalloc(sizeof *t);
-    table_init(&t->table, &type->table, secret);
+    struct item_table *t = data_zalloc(sizeof *t);
+    table_init_for_data(&t->table, &type->table, secret);
     if (expected > 0) table_reserve(&t->table, expected, 0);
     if (expected >= POOLED_FROM)
         t->pool = new_pool();
     else if (expected >= ARENA_FROM)
-        t->arena = mem_zalloc(sizeof *t->arena);
+        t->arena = data_zalloc(sizeof *t->arena);
     return t;
 }
 
 void item_table_free(struct item_table *t) {
     struct table_iterator at = {0};
     for (void *item; t->heap_bytes > 0 && (item = table_next(&t->table, &at));)
-        if (!t->arena || is_on_heap(t, type_of(t)->size(item))) mem_free(item);
+        if (!t->arena || is_on_heap(t, type_of(t)->size(item))) data_free(item);
     table_clear(&t->table, NULL);
     free_storage(t);
-    mem_free(t);
+    data_free(t);
 }
 
 size_t item_table_memory(const struct item_table *t) {
-    size_t items = t->pool ? mem_size(t->pool) + t->pool->held_bytes : t->heap_bytes;
-    if (t->arena) items += mem_size(t->arena) + t->arena->held_bytes;
-    return mem_size(t) + table_memory(&t->table) + items;
+    size_t items = t->pool ? data_size(t->pool) + pool_memory(t->pool) : t->heap_bytes;
+    if (t->arena) items += data_size(t->arena) + t->arena->held_bytes;
+    return data_size(t) + table_memory(&t->table) + items;
 }
 
 void *item_table_alloc(struct item_table *t, size_t size) {
     if (t->pool) return pool_alloc(t->pool, size);
     if (is_in_arena(t, size)) return arena_alloc(t->arena, size);
     t->heap_bytes += mem_good_size(size);
-    return mem_alloc(size);
+    return data_alloc(size);
 }
 
 static void *copy_item(struct item_table *t, struct slice bytes) {
@@ -107,7 +107,7 @@ static void rehouse(struct item_table *t, struct pool *pool) {
             continue;
         }
         follow_item(t, item, copy_item(t, bytes));
-        if (is_on_heap(&old, bytes.size)) mem_free(item);
+        if (is_on_heap(&old, bytes.size)) data_free(item);
     }
     free_storage(&old);
 }
@@ -122,7 +122,7 @@ static void release(struct item_table *t, void *item) {
         t->freed_bytes += size;
     } else {
         t->heap_bytes -= mem_good_size(size);
-        mem_free(item);
+        data_free(item);
     }
 }
 

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <lz4.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 enum {
     /* Below this, moving the elements is quick enough that no room is kept spare. */
@@ -21,7 +21,7 @@ static size_t good_capacity(size_t capacity) {
 struct list_node *list_node_new(size_t capacity, enum list_end room_at) {
     assert(capacity <= UINT32_MAX);
     capacity = MIN(good_capacity(capacity), UINT32_MAX);
-    struct list_node *node = mem_alloc(sizeof *node + capacity);
+    struct list_node *node = data_alloc(sizeof *node + capacity);
     uint32_t start = room_at == LIST_HEAD ? (uint32_t)capacity : 0;
     *node = (struct list_node){.begin = start, .end = start, .capacity = (uint32_t)capacity};
     return node;
@@ -39,7 +39,7 @@ struct list_node *list_node_of(struct slice elements, size_t count) {
 struct list_node *list_node_copy(const struct list_node *node) {
     if (node->kind == LIST_NODE_PLAIN) return list_node_of(list_node_read(node, NULL), node->count);
     size_t size = sizeof *node + node->capacity;
-    return memcpy(mem_alloc(size), node, size);
+    return memcpy(data_alloc(size), node, size);
 }
 
 static void decompress(const struct list_node *node, uint8_t *to) {
@@ -111,7 +111,7 @@ static size_t spare_for(size_t size, size_t divisor) {
 static void reallocate(struct list_node **place, struct parts p, size_t capacity) {
     struct list_node *node = list_node_new(capacity, LIST_TAIL);
     move_parts(node, balanced_begin(node, p), *place, p);
-    mem_free(*place);
+    data_free(*place);
     *place = node;
 }
 
@@ -146,20 +146,20 @@ void list_node_compress(struct list_node **place) {
     if (size < MIN_COMPRESSED_SIZE || size > LZ4_MAX_INPUT_SIZE) return;
 
     size_t worthwhile = size - size / 8;
-    struct list_node *packed = mem_alloc(sizeof *packed + worthwhile);
+    struct list_node *packed = data_alloc(sizeof *packed + worthwhile);
     int packed_size = LZ4_compress_default((const char *)list_node_first(node),
                                            (char *)packed->bytes, (int)size, (int)worthwhile);
     if (packed_size == 0) {
         node->incompressible = true;
-        mem_free(packed);
+        data_free(packed);
         return;
     }
     *packed = (struct list_node){.kind = LIST_NODE_COMPRESSED,
                                  .count = node->count,
                                  .end = (uint32_t)size,
                                  .capacity = (uint32_t)packed_size};
-    mem_free(node);
-    *place = mem_realloc(packed, sizeof *packed + packed->capacity);
+    data_free(node);
+    *place = data_realloc(packed, sizeof *packed + packed->capacity);
 }
 
 void list_node_expand(struct list_node **place) {
@@ -169,6 +169,6 @@ void list_node_expand(struct list_node **place) {
     decompress(packed, node->bytes);
     node->end = packed->end;
     node->count = packed->count;
-    mem_free(packed);
+    data_free(packed);
     *place = node;
 }

@@ -6,7 +6,7 @@
  *
  * An edit may move the block, so it takes the address of the pointer. Offsets count from the first
  * element. A compressed node can only be measured, copied, read through list_node_read, or
- * expanded. Free a node with mem_free. */
+ * expanded. Free a node with data_free. */
 #pragma once
 
 #include "engine/base/buffer.h"

@@ -1,11 +1,11 @@
 #include "engine/struct/list_spine.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 enum { MIN_CAPACITY = 2 };
 
 static struct list_spine *allocate(size_t capacity) {
-    struct list_spine *spine = mem_alloc(sizeof *spine + capacity * sizeof(struct list_slot));
+    struct list_spine *spine = data_alloc(sizeof *spine + capacity * sizeof(struct list_slot));
     *spine = (struct list_spine){.kind = LIST_SPINE, .capacity = capacity};
     return spine;
 }
@@ -19,7 +19,7 @@ static void resize(struct list_spine **place) {
     spine->element_count = old->element_count;
     spine->length = old->length;
     for (size_t i = 0; i < old->length; i++) spine->slots[i] = *list_spine_slot(old, i);
-    mem_free(old);
+    data_free(old);
     *place = spine;
 }
 

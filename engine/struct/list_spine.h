@@ -18,7 +18,7 @@ struct list_spine {
     struct list_slot slots[];
 };
 
-struct list_spine *list_spine_new(void); /* Free it with mem_free, after its nodes. */
+struct list_spine *list_spine_new(void); /* Free it with data_free, after its nodes. */
 
 static inline struct list_slot *list_spine_slot(const struct list_spine *spine, size_t number) {
     size_t at = spine->first + number;

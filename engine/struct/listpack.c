@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/block.h"
 
 enum { COUNT_AT = 4, COUNT_UNKNOWN = UINT16_MAX, TERMINATOR = 0xff };
@@ -17,14 +17,14 @@ static void write_header(uint8_t *bytes, size_t size, size_t count) {
 }
 
 struct listpack *listpack_new(void) {
-    uint8_t *bytes = mem_alloc(LISTPACK_EMPTY_SIZE);
+    uint8_t *bytes = data_alloc(LISTPACK_EMPTY_SIZE);
     write_header(bytes, LISTPACK_EMPTY_SIZE, 0);
     bytes[LISTPACK_FIRST] = TERMINATOR;
     return (struct listpack *)bytes;
 }
 
 struct listpack *listpack_copy(const struct listpack *lp) {
-    return memcpy(mem_alloc(listpack_size(lp)), lp, listpack_size(lp));
+    return memcpy(data_alloc(listpack_size(lp)), lp, listpack_size(lp));
 }
 
 const struct listpack *listpack_view(struct slice bytes) {

@@ -20,7 +20,7 @@ enum {
     LISTPACK_EMPTY_SIZE = 7,
 };
 
-struct listpack; /* Free it with mem_free; mem_size gives its memory. */
+struct listpack; /* Free it with data_free; data_size gives its memory. */
 
 struct listpack *listpack_new(void);
 struct listpack *listpack_copy(const struct listpack *lp);

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/bit_kernels.h"
 
 enum {
@@ -48,15 +48,15 @@ static const uint8_t *page_at(const struct paged_string *s, size_t offset) {
 }
 
 static struct chapter *chapter_new(void) {
-    struct chapter *chapter = mem_zalloc(sizeof *chapter);
+    struct chapter *chapter = data_zalloc(sizeof *chapter);
     atomic_init(&chapter->owners, 1);
     return chapter;
 }
 
 static void chapter_release(struct chapter *chapter) {
     if (!chapter || atomic_fetch_sub(&chapter->owners, 1) > 1) return;
-    for (size_t i = 0; i < CHAPTER_PAGES; i++) mem_free(chapter->pages[i]);
-    mem_free(chapter);
+    for (size_t i = 0; i < CHAPTER_PAGES; i++) data_free(chapter->pages[i]);
+    data_free(chapter);
 }
 
 /* Trades a share in a chapter for a copy of it. */
@@ -65,7 +65,7 @@ static struct chapter *chapter_unshare(struct chapter *shared) {
     own->page_count = shared->page_count;
     for (size_t i = 0; i < CHAPTER_PAGES; i++)
         if (shared->pages[i])
-            own->pages[i] = memcpy(mem_alloc(PAGE_BYTES), shared->pages[i], PAGE_BYTES);
+            own->pages[i] = memcpy(data_alloc(PAGE_BYTES), shared->pages[i], PAGE_BYTES);
     chapter_release(shared);
     return own;
 }
@@ -74,7 +74,7 @@ static struct chapter *chapter_for_writing(struct paged_string *s, size_t offset
     size_t slot = offset / CHAPTER_BYTES;
     if (slot >= s->slot_count) {
         size_t count = slot + 1 + slot / 2;
-        s->chapters = mem_realloc(s->chapters, count * sizeof *s->chapters);
+        s->chapters = data_realloc(s->chapters, count * sizeof *s->chapters);
         memset(s->chapters + s->slot_count, 0, (count - s->slot_count) * sizeof *s->chapters);
         s->slot_count = count;
     }
@@ -99,11 +99,11 @@ static void add_page(struct paged_string *s, struct chapter *chapter, size_t off
 static void drop_page(struct paged_string *s, size_t offset) {
     struct chapter **chapter = &s->chapters[offset / CHAPTER_BYTES];
     uint8_t **page = &(*chapter)->pages[page_number(offset)];
-    mem_free(*page);
+    data_free(*page);
     *page = NULL;
     s->page_count--;
     if (--(*chapter)->page_count > 0) return;
-    mem_free(*chapter);
+    data_free(*chapter);
     *chapter = NULL;
     s->chapter_count--;
 }
@@ -115,7 +115,7 @@ static void write_within_page(struct paged_string *s, size_t offset, struct slic
     struct chapter *chapter = chapter_for_writing(s, offset);
     uint8_t *page = chapter->pages[page_number(offset)];
     if (!page) {
-        page = bytes.size == PAGE_BYTES ? mem_alloc(PAGE_BYTES) : mem_zalloc(PAGE_BYTES);
+        page = bytes.size == PAGE_BYTES ? data_alloc(PAGE_BYTES) : data_zalloc(PAGE_BYTES);
         add_page(s, chapter, offset, page);
     }
     slice_copy(page + offset % PAGE_BYTES, bytes);
@@ -123,13 +123,13 @@ static void write_within_page(struct paged_string *s, size_t offset, struct slic
 }
 
 struct paged_string *paged_string_new(void) {
-    return mem_zalloc(sizeof(struct paged_string));
+    return data_zalloc(sizeof(struct paged_string));
 }
 
 struct paged_string *paged_string_copy(const struct paged_string *s) {
     struct paged_string *copy = paged_string_new();
     *copy = *s;
-    if (s->slot_count) copy->chapters = mem_alloc(s->slot_count * sizeof *s->chapters);
+    if (s->slot_count) copy->chapters = data_alloc(s->slot_count * sizeof *s->chapters);
     for (size_t i = 0; i < s->slot_count; i++) {
         copy->chapters[i] = s->chapters[i];
         if (s->chapters[i]) atomic_fetch_add(&s->chapters[i]->owners, 1);
@@ -140,8 +140,8 @@ struct paged_string *paged_string_copy(const struct paged_string *s) {
 void paged_string_free(struct paged_string *s) {
     if (!s) return;
     for (size_t i = 0; i < s->slot_count; i++) chapter_release(s->chapters[i]);
-    mem_free(s->chapters);
-    mem_free(s);
+    data_free(s->chapters);
+    data_free(s);
 }
 
 size_t paged_string_size(const struct paged_string *s) {

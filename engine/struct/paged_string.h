@@ -24,7 +24,7 @@ size_t paged_string_memory(const struct paged_string *s);
 void paged_string_grow(struct paged_string *s, size_t size);
 /* Grows to hold `bytes` if need be. They must not point into `s`. */
 void paged_string_write(struct paged_string *s, size_t offset, struct slice bytes);
-/* For building a string without copying. `page` is PAGED_STRING_PAGE_SIZE bytes from mem_alloc,
+/* For building a string without copying. `page` is PAGED_STRING_PAGE_SIZE bytes from data_alloc,
  * zero past the string's end, for the hole at `offset`, a multiple of that size. Returns whether
  * the string took the page over, which it does unless the page is all zero. */
 MUST_USE bool paged_string_adopt(struct paged_string *s, size_t offset, uint8_t *page);

@@ -5,7 +5,7 @@
  * and joined. The rules for that give the nodes that Redis is seen to have. */
 #include "engine/struct/quicklist.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/list_spine.h"
 #include "engine/struct/listpack.h"
 
@@ -131,7 +131,7 @@ static void grow_spine(struct edit *e) {
     if (e->lone->count > 0)
         list_spine_insert(&e->spine, 0, e->lone);
     else
-        mem_free(e->lone);
+        data_free(e->lone);
 }
 
 /* Redis's rule, which counts what is added as text, so that both report the same encoding. */
@@ -149,7 +149,7 @@ static void shed_spine_if_short(struct edit *e) {
     bool counted = e->max_count < LIST_NODE_MAX_COUNT;
     if (node->count > e->max_count / 2 || (counted ? is_outsize(e, node) : size > e->max_bytes / 2))
         return;
-    mem_free(e->spine);
+    data_free(e->spine);
     e->spine = NULL;
     e->lone = node;
 }
@@ -176,14 +176,14 @@ struct quicklist *quicklist_copy(const struct quicklist *list) {
 void quicklist_free(struct quicklist *list) {
     if (list && quicklist_has_spine(list))
         for (size_t i = 0; i < quicklist_node_count(list); i++)
-            mem_free(list_spine_slot(spine_of(list), i)->node);
-    mem_free(list);
+            data_free(list_spine_slot(spine_of(list), i)->node);
+    data_free(list);
 }
 
 size_t quicklist_memory(const struct quicklist *list) {
-    size_t bytes = quicklist_has_spine(list) ? mem_size(list) : 0;
+    size_t bytes = quicklist_has_spine(list) ? data_size(list) : 0;
     for (size_t i = 0; i < quicklist_node_count(list); i++)
-        bytes += mem_size(quicklist_node(list, i));
+        bytes += data_size(quicklist_node(list, i));
     return bytes;
 }
 
@@ -276,7 +276,7 @@ static inline void drop(struct edit *e, enum list_end end, size_t count) {
             break;
         }
         count -= (*node)->count;
-        mem_free(*node);
+        data_free(*node);
         list_spine_remove(&e->spine, number, 1);
         removed_nodes++;
     }
@@ -315,7 +315,7 @@ static bool join(struct edit *e, size_t number) {
     memcpy(list_node_splice(first, list_node_size(*first), 0, size), list_node_first(*second),
            size);
     (*first)->count += (*second)->count;
-    mem_free(*second);
+    data_free(*second);
     list_spine_remove(&e->spine, number + 1, 1);
     recount(e, number);
     return true;
@@ -336,7 +336,7 @@ static void free_empty_nodes(struct edit *e, size_t from, size_t to) {
     for (size_t i = from; i < to; i++) {
         struct list_node *node = *node_at(e, i);
         if (node->count == 0)
-            mem_free(node);
+            data_free(node);
         else
             *node_at(e, kept++) = node;
     }
@@ -443,7 +443,7 @@ void quicklist_replace(struct quicklist **list, struct quicklist_limits limits, 
     prepare_for(&e, &text, 1);
     if (e.spine && is_outsize(&e, *node_at(&e, number))) {
         insert_beside_full(&e, number, 1, LIST_TAIL, text);
-        mem_free(*node_at(&e, number));
+        data_free(*node_at(&e, number));
         list_spine_remove(&e.spine, number, 1);
         settle_around(&e, number);
     } else {

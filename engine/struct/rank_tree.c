@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 enum {
     LEAF_CAPACITY = 62,
@@ -132,12 +132,12 @@ static size_t node_count(const void *node, unsigned level) {
 
 static void *node_new(struct rank_tree *t, unsigned level) {
     t->memory += node_size(level);
-    return mem_zalloc(node_size(level));
+    return data_zalloc(node_size(level));
 }
 
 static void node_free(struct rank_tree *t, void *node, unsigned level) {
     t->memory -= node_size(level);
-    mem_free(node);
+    data_free(node);
 }
 
 static void node_move(void *to, size_t at, void *from, size_t start, size_t count, unsigned level) {
@@ -516,7 +516,7 @@ static void free_subtree(void *node, unsigned level) {
     const struct branch *branch = node;
     for (size_t i = 0; level > 0 && i < branch->count; i++)
         free_subtree(branch->children[i], level - 1);
-    mem_free(node);
+    data_free(node);
 }
 
 void rank_tree_clear(struct rank_tree *t) {

@@ -1,6 +1,6 @@
 #include "engine/struct/stream_group.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 #define ITEM_OF(part) stream_part_item(part, sizeof *(part))
 
@@ -59,7 +59,7 @@ void stream_pending_move(struct stream_pending *pending, struct stream_consumer 
 void stream_pending_remove(struct stream_group *group, struct stream_pending *pending) {
     rank_tree_remove(&group->pending, ITEM_OF(pending));
     rank_tree_remove(&pending->consumer->pending, ITEM_OF(pending));
-    mem_free(pending);
+    data_free(pending);
 }
 
 /* Empties a tree of parts of `size` bytes. */
@@ -70,15 +70,15 @@ static void release_all(struct rank_tree *tree, size_t size, void (*release)(voi
 
 static void consumer_free(void *part) {
     struct stream_consumer *consumer = part;
-    release_all(&consumer->pending, sizeof(struct stream_pending), mem_free);
-    mem_free(consumer);
+    release_all(&consumer->pending, sizeof(struct stream_pending), data_free);
+    data_free(consumer);
 }
 
 static void group_free(void *part) {
     struct stream_group *group = part;
     rank_tree_clear(&group->pending);
     release_all(&group->consumers, sizeof(struct stream_consumer), consumer_free);
-    mem_free(group);
+    data_free(group);
 }
 
 void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer) {
@@ -125,9 +125,9 @@ void stream_groups_copy(struct rank_tree *empty, const struct rank_tree *from) {
 size_t stream_group_memory(const struct stream_group *group) {
     const struct stream_consumer *consumer = stream_consumer_at(group, 0);
     const struct stream_pending *pending = stream_pending_at(&group->pending, 0);
-    size_t size = mem_size(group) + group->consumers.memory;
-    if (consumer) size += group->consumers.count * mem_size(consumer);
+    size_t size = data_size(group) + group->consumers.memory;
+    if (consumer) size += group->consumers.count * data_size(consumer);
     /* The consumers' trees together are about as big as the group's. */
-    if (pending) size += group->pending.count * mem_size(pending) + 2 * group->pending.memory;
+    if (pending) size += group->pending.count * data_size(pending) + 2 * group->pending.memory;
     return size;
 }

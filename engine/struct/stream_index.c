@@ -1,6 +1,6 @@
 #include "engine/struct/stream_index.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 
 enum { SCORED_SEQUENCES = 4096 }; /* what a double has room for beside a time of this era */
 
@@ -20,7 +20,7 @@ static double id_score(struct stream_id id) {
 }
 
 static void *part_new(size_t size, double score, struct slice member) {
-    void *part = mem_alloc(size + rank_item_size(member));
+    void *part = data_alloc(size + rank_item_size(member));
     memset(part, 0, size);
     rank_item_init(stream_part_item(part, size), score, member);
     return part;

@@ -6,7 +6,7 @@
 #include "engine/struct/rank_tree.h"
 #include "engine/struct/stream_id.h"
 
-/* Both return a zeroed struct that is in no tree yet. Free it with mem_free. */
+/* Both return a zeroed struct that is in no tree yet. Free it with data_free. */
 void *stream_part_named(size_t size, struct slice name);
 void *stream_part_numbered(size_t size, struct stream_id id);
 

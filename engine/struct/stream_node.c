@@ -1,6 +1,6 @@
 #include "engine/struct/stream_node.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/listpack.h"
 
 enum {
@@ -40,7 +40,7 @@ static size_t needed_size(const struct stream_node *n) {
 /* Gives `n` a new block with the contents of `from`, which may be a copy of `n`. */
 static void fill_block(struct stream_node *n, const struct stream_node *from, size_t size) {
     n->capacity = (uint32_t)mem_good_size(size);
-    n->bytes = mem_alloc(n->capacity);
+    n->bytes = data_alloc(n->capacity);
     if (!from->bytes) return;
     size_t offsets_size = (size_t)n->end * OFFSET_SIZE;
     memcpy(n->bytes, from->bytes, n->used);
@@ -51,7 +51,7 @@ static void fill_block(struct stream_node *n, const struct stream_node *from, si
 static void resize(struct stream_node *n, size_t size) {
     struct stream_node old = *n;
     fill_block(n, &old, size);
-    mem_free(old.bytes);
+    data_free(old.bytes);
 }
 
 static uint8_t *reserve(struct stream_node *n, size_t extra) {
@@ -132,12 +132,12 @@ struct stream_node *stream_node_copy(const struct stream_node *n) {
 }
 
 void stream_node_free(struct stream_node *n) {
-    mem_free(n->bytes);
-    mem_free(n);
+    data_free(n->bytes);
+    data_free(n);
 }
 
 size_t stream_node_memory(const struct stream_node *n) {
-    return mem_size(n) + n->capacity;
+    return data_size(n) + n->capacity;
 }
 
 bool stream_node_append(struct stream_node *n, struct stream_limits limits, struct stream_id id,

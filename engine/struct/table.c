@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/table_layout.h"
 
 enum {
@@ -40,13 +40,32 @@ void table_init(struct table *t, const struct table_type *type, const struct has
     *t = (struct table){.type = type, .secret = secret, .earliest_ms = NO_DEADLINE};
 }
 
+void table_init_for_data(struct table *t, const struct table_type *type,
+                         const struct hash_secret *secret) {
+    table_init(t, type, secret);
+    t->is_data = true;
+}
+
+static void *allocate(const struct table *t, size_t size, size_t alignment) {
+    return t->is_data ? data_alloc_aligned(size, alignment) : mem_alloc_aligned(size, alignment);
+}
+
+static void release(const struct table *t, void *block) {
+    (t->is_data ? data_free : mem_free)(block);
+}
+
+static struct table_segment *new_directory(const struct table *t, unsigned depth) {
+    return allocate(t, sizeof *t->directory << depth, sizeof(void *));
+}
+
 void table_clear(struct table *t, void (*free_item)(void *item)) {
     struct table_iterator it = {0};
     for (void *item; free_item && (item = table_next(t, &it));) free_item(item);
     for (size_t row = 0; row < table_rows(t); row += segment_rows(t, &t->directory[row]))
-        mem_free(segment_buckets(&t->directory[row]));
-    mem_free(t->directory);
-    table_init(t, t->type, t->secret);
+        release(t, segment_buckets(&t->directory[row]));
+    release(t, t->directory);
+    *t = (struct table){
+        .type = t->type, .secret = t->secret, .earliest_ms = NO_DEADLINE, .is_data = t->is_data};
 }
 
 size_t table_memory(const struct table *t) {
@@ -154,8 +173,9 @@ static size_t buckets_for(size_t count) {
     return sizes[i];
 }
 
-static struct table_segment new_segment(unsigned depth, size_t bucket_count) {
-    struct table_bucket *buckets = mem_alloc_aligned(bucket_count * sizeof *buckets, CACHE_LINE);
+static struct table_segment new_segment(const struct table *t, unsigned depth,
+                                        size_t bucket_count) {
+    struct table_bucket *buckets = allocate(t, bucket_count * sizeof *buckets, CACHE_LINE);
     for (size_t i = 0; i < bucket_count; i++)
         buckets[i] = (struct table_bucket){.earliest_ms = NEVER};
     return (struct table_segment){.depth = depth,
@@ -183,14 +203,14 @@ static size_t evacuate(const struct table *t, const struct table_segment *s, str
         movers[i].hash = table_hash(t, t->type->key(movers[i].item));
         movers[i].deadline_ms = s->earliest_ms == NEVER ? NEVER : item_deadline(t, movers[i].item);
     }
-    mem_free(buckets);
+    release(t, buckets);
     return count;
 }
 
 /* Makes a segment of the movers, and points the rows from `first` on at it. */
 static void settle(const struct table *t, struct table_segment *first, unsigned depth,
                    const struct mover *movers, size_t count) {
-    struct table_segment s = new_segment(depth, buckets_for(count));
+    struct table_segment s = new_segment(t, depth, buckets_for(count));
     for (size_t i = 0; i < count; i++) place(&s, movers[i]);
     for (size_t i = 0; i < segment_rows(t, &s); i++) first[i] = s;
 }
@@ -202,10 +222,10 @@ static void resize(const struct table *t, struct table_segment *s) {
 
 static void set_depth(struct table *t, unsigned depth) {
     assert(depth <= DEPTH_MAX);
-    struct table_segment *directory = mem_alloc(sizeof *directory << depth);
+    struct table_segment *directory = new_directory(t, depth);
     for (size_t row = 0; row < (size_t)1 << depth; row++)
         directory[row] = t->directory[row << t->depth >> depth];
-    mem_free(t->directory);
+    release(t, t->directory);
     t->directory = directory;
     t->depth = (uint8_t)depth;
 }
@@ -294,9 +314,9 @@ void table_reserve(struct table *t, size_t count, unsigned min_depth) {
     unsigned depth = min_depth;
     while (count >> depth > RESERVED_ITEMS_MAX && depth < DEPTH_MAX) depth++;
     t->depth = (uint8_t)depth;
-    t->directory = mem_alloc(sizeof *t->directory << depth);
+    t->directory = new_directory(t, depth);
     for (size_t row = 0; row < table_rows(t); row++)
-        t->directory[row] = new_segment(depth, buckets_for(count >> depth));
+        t->directory[row] = new_segment(t, depth, buckets_for(count >> depth));
 }
 
 bool table_load(struct table *t, void *item, uint64_t hash) {

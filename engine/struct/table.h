@@ -34,6 +34,7 @@ struct table {
     int64_t earliest_ms; /* no item is due before this */
     uint32_t sweep_position;
     uint8_t depth;
+    bool is_data;
 };
 
 /* Where table_find found an item. */
@@ -44,6 +45,9 @@ struct table_slot {
 
 /* Borrows `type` and `secret`. Allocates nothing. */
 void table_init(struct table *t, const struct table_type *type, const struct hash_secret *secret);
+/* The same for a table whose own memory counts towards `maxmemory`. */
+void table_init_for_data(struct table *t, const struct table_type *type,
+                         const struct hash_secret *secret);
 /* Calls `free_item`, unless it is NULL, on each item. Leaves the table empty and usable. */
 void table_clear(struct table *t, void (*free_item)(void *item));
 size_t table_memory(const struct table *t); /* without the items */

@@ -1,6 +1,6 @@
 #include "engine/struct/zset_tree.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/struct/radix.h"
 
 static struct slice item_key(const void *item) {
@@ -21,7 +21,7 @@ static const struct item_type member_type = {
     .table = {.key = item_key}, .size = item_size, .moved = item_moved};
 
 struct zset_tree *zset_tree_new(const struct hash_secret *secret, size_t expected) {
-    struct zset_tree *t = mem_zalloc(sizeof *t);
+    struct zset_tree *t = data_zalloc(sizeof *t);
     t->members = item_table_new(&member_type, secret, expected);
     t->members->owner = &t->order;
     return t;
@@ -30,11 +30,11 @@ struct zset_tree *zset_tree_new(const struct hash_secret *secret, size_t expecte
 void zset_tree_free(struct zset_tree *t) {
     rank_tree_clear(&t->order);
     item_table_free(t->members);
-    mem_free(t);
+    data_free(t);
 }
 
 size_t zset_tree_memory(const struct zset_tree *t) {
-    return mem_size(t) + t->order.memory + item_table_memory(t->members);
+    return data_size(t) + t->order.memory + item_table_memory(t->members);
 }
 
 static struct rank_item *new_item(struct zset_tree *t, struct zset_entry entry) {

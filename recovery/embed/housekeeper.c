@@ -2,8 +2,8 @@
 
 #include <poll.h>
 
-#include "engine/base/alloc.h"
-#include "engine/keyspace/eviction.h"
+#include "engine/base/data.h"
+#include "engine/keyspace/disposal.h"
 
 enum { RETRY_MS = 1 };
 
@@ -16,11 +16,11 @@ static int tick(struct housekeeper *h) {
 }
 
 static void take_over(struct housekeeper *h) {
-    eviction_take_over(store_engine(h->store), h->balance);
+    data_charge_to(disposal_account(store_engine(h->store)->disposal));
 }
 
 static void let_go(struct housekeeper *h) {
-    h->balance = mem_thread_balance();
+    data_charge_to(NULL);
     pthread_mutex_unlock(&h->lock);
 }
 
@@ -41,8 +41,8 @@ static void keep_house(void *context) {
 }
 
 void housekeeper_start(struct housekeeper *h, struct store *store) {
-    *h = (struct housekeeper){
-        .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .balance = mem_thread_balance()};
+    *h = (struct housekeeper){.store = store, .lock = PTHREAD_MUTEX_INITIALIZER};
+    data_charge_to(NULL);
     h->worker = worker_start(&thread_scheduler, "cairn-tick", (struct job){0});
     worker_submit(h->worker, keep_house, h);
 }
@@ -51,6 +51,7 @@ void housekeeper_stop(struct housekeeper *h) {
     h->stopping = true;
     store_wake(h->store);
     worker_stop(h->worker);
+    take_over(h);
 }
 
 void housekeeper_enter(struct housekeeper *h) {

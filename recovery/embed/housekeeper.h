@@ -10,7 +10,6 @@ struct housekeeper {
     struct store *store;
     struct worker *worker;
     pthread_mutex_t lock; /* whoever holds it may use the store */
-    int64_t balance;      /* mem_thread_balance of the last holder */
     atomic_bool owner_waits, tick_missed, stopping;
 };
 

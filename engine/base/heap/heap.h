@@ -1,21 +1,30 @@
-/* What alloc.c is built on. Each program or library links one of two: jemalloc.c in cairn's own
- * programs, and system.c in libcairn and under sanitizers, where malloc is someone else's choice.
+/* What alloc.c and data.c are built on. Each program or library links one of two: jemalloc.c in
+ * cairn's own programs, and system.c in libcairn and under sanitizers, where malloc is someone
+ * else's choice.
  *
  * Any thread may call these. Sizes are never 0, blocks never NULL, and a refusal gives NULL. */
 #pragma once
 
 #include "engine/base/alloc.h"
 
-void *heap_alloc(size_t size);
-void *heap_zalloc(size_t size);
-void *heap_alloc_aligned(size_t size, size_t alignment);
-void *heap_realloc(void *block, size_t size);
-void *heap_huddle(void *block);
+/* Where it can, data has pages of its own, so that the gaps which other blocks leave behind are
+ * not taken for the data's. */
+enum heap_part { HEAP_GENERAL, HEAP_DATA };
+
+void *heap_alloc(enum heap_part part, size_t size);
+void *heap_zalloc(enum heap_part part, size_t size);
+void *heap_alloc_aligned(enum heap_part part, size_t size, size_t alignment);
+void *heap_realloc(enum heap_part part, void *block, size_t size);
 void heap_free(void *block);
+size_t heap_free_data(void *block); /* Returns the size that it had. */
 
 size_t heap_size(const void *block);
 size_t heap_good_size(size_t size);
 
+size_t heap_measure_data_gaps(void);
+void *heap_defragment_data(void *block);
+
 struct mem_stats heap_stats(void);
-int64_t heap_thread_balance(void);
 void heap_purge(void);
+void heap_flush_thread(void);
+void heap_resume_after_fork(void);

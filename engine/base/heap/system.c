@@ -1,5 +1,4 @@
-/* The heap of a guest: whatever malloc the process has. Only cairn's own blocks are counted, so the
- * host's data does not weigh against `maxmemory`. */
+/* The heap of a guest: whatever malloc the process has. Its figures count only cairn's blocks. */
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -7,10 +6,8 @@
 #include "engine/base/heap/heap.h"
 
 static atomic_int_fast64_t process_balance;
-static _Thread_local int64_t thread_balance;
 
 static void count(int64_t bytes) {
-    thread_balance += bytes;
     atomic_fetch_add_explicit(&process_balance, bytes, memory_order_relaxed);
 }
 
@@ -20,19 +17,23 @@ static void *counted(void *block, size_t old_size) {
     return block;
 }
 
-void *heap_alloc(size_t size) {
+void *heap_alloc(enum heap_part part, size_t size) {
+    (void)part;
     return counted(malloc(size), 0);
 }
 
-void *heap_zalloc(size_t size) {
+void *heap_zalloc(enum heap_part part, size_t size) {
+    (void)part;
     return counted(calloc(1, size), 0);
 }
 
-void *heap_alloc_aligned(size_t size, size_t alignment) {
+void *heap_alloc_aligned(enum heap_part part, size_t size, size_t alignment) {
+    (void)part;
     return counted(aligned_alloc(alignment, roundup(size, alignment)), 0);
 }
 
-void *heap_realloc(void *block, size_t size) {
+void *heap_realloc(enum heap_part part, void *block, size_t size) {
+    (void)part;
     size_t old_size = heap_size(block);
     return counted(realloc(block, size), old_size);
 }
@@ -42,8 +43,18 @@ void heap_free(void *block) {
     free(block);
 }
 
-void *heap_huddle(void *block) {
-    return block; /* This heap does not tell how full its pages are. */
+size_t heap_free_data(void *block) {
+    size_t size = heap_size(block);
+    heap_free(block);
+    return size;
+}
+
+size_t heap_measure_data_gaps(void) {
+    return 0; /* This heap does not tell how full its pages are. */
+}
+
+void *heap_defragment_data(void *block) {
+    return block;
 }
 
 size_t heap_size(const void *block) {
@@ -59,10 +70,12 @@ struct mem_stats heap_stats(void) {
     return (struct mem_stats){.allocated = allocated, .active = allocated, .resident = allocated};
 }
 
-int64_t heap_thread_balance(void) {
-    return thread_balance;
-}
-
 void heap_purge(void) {
     malloc_trim(0);
+}
+
+void heap_flush_thread(void) {
+}
+
+void heap_resume_after_fork(void) {
 }

@@ -1,7 +1,7 @@
 /* maxmemory while the thread that frees big values is behind. */
 #include <pthread.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "engine/keyspace/eviction.h"
 #include "tests/unit/support/engine_rig.h"
 
@@ -18,7 +18,7 @@ static void hold(void *context, void (*release)(void *), void *garbage) {
 
 /* Stands for the first part of a job that is still under way. */
 static void *free_part(void *part) {
-    mem_free(part);
+    data_free(part);
     return NULL;
 }
 
@@ -82,7 +82,7 @@ static void asking_for_the_memory_in_use_does_not_count_a_freed_part_twice(void 
     struct held_job job = {0};
     rig->engine->host = (struct engine_host){.context = &job, .dispose = hold};
     for (int i = 0; i < 1000; i++) engine_rig_send(rig, 0, "RPUSH old %d", i);
-    void *part = mem_alloc((size_t)ROOM_IN_VALUES * VALUE_SIZE);
+    void *part = data_alloc((size_t)ROOM_IN_VALUES * VALUE_SIZE);
     set_limit(rig);
     size_t first = fill(rig, "RPUSH old");
 

@@ -1,6 +1,6 @@
 #include "engine/struct/intset.h"
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "tests/unit/support/unit.h"
 
 enum { UNIVERSE = 1200 };
@@ -20,7 +20,7 @@ static void bytes_are_those_that_redis_writes(void **state) {
     assert_true(intset_add(&set, -32769));
     assert_slice_equal(intset_bytes(set),
                        SLICE("\4\0\0\0\3\0\0\0\xff\x7f\xff\xff\xfe\xff\xff\xff\5\0\0\0"));
-    mem_free(set);
+    data_free(set);
 }
 
 static void edits_match_an_array_of_flags(void **state) {
@@ -35,13 +35,13 @@ static void edits_match_an_array_of_flags(void **state) {
         assert_int_equal((add ? intset_add : intset_remove)(&set, value_of(number)),
                          add != present[number]);
         present[number] = add;
-        assert_int_equal(mem_size(set), mem_good_size(intset_bytes(set).size));
+        assert_int_equal(data_size(set), mem_good_size(intset_bytes(set).size));
     }
     size_t index = 0;
     for (size_t number = 0; number < UNIVERSE; number++)
         if (present[number]) assert_int_equal(intset_get(set, index++), value_of(number));
     assert_int_equal(intset_count(set), index);
-    mem_free(set);
+    data_free(set);
 }
 
 static struct intset *any_set(struct random *random) {
@@ -64,10 +64,10 @@ static void both_intersections_have_exactly_the_shared_members(void **state) {
             if (intset_contains(b, intset_get(a, i)))
                 assert_int_equal(intset_get(fast, shared++), intset_get(a, i));
         assert_int_equal(intset_count(fast), shared);
-        mem_free(a);
-        mem_free(b);
-        mem_free(fast);
-        mem_free(portable);
+        data_free(a);
+        data_free(b);
+        data_free(fast);
+        data_free(portable);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "engine/struct/listpack.h"
 
-#include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
+#include "engine/base/data.h"
 #include "tests/unit/support/unit.h"
 
 static void append(struct listpack **lp, struct slice text) {
@@ -21,7 +21,7 @@ static void bytes_are_those_that_redis_writes(void **state) {
                              "\xf3\x00\x00\x80\x00\x05\xf4\x00\x00\x00\x80\x00\x00\x00"
                              "\x00\x09\x83\x30\x30\x37\x04\xff"));
     assert_ptr_equal(listpack_view(listpack_bytes(lp)), lp);
-    mem_free(lp);
+    data_free(lp);
 }
 
 static void integers_at_each_border_come_back(void **state) {
@@ -36,7 +36,7 @@ static void integers_at_each_border_come_back(void **state) {
         assert_true(element_equal(listpack_get(lp, listpack_find(lp, e, 1)), e));
     }
     assert_non_null(listpack_view(listpack_bytes(lp)));
-    mem_free(lp);
+    data_free(lp);
 }
 
 static void strings_at_each_border_are_found_and_walked_both_ways(void **state) {
@@ -59,7 +59,7 @@ static void strings_at_each_border_are_found_and_walked_both_ways(void **state) 
         assert_int_equal(listpack_previous(lp, listpack_end(lp)), at);
     }
     assert_non_null(listpack_view(listpack_bytes(lp)));
-    mem_free(lp);
+    data_free(lp);
     buffer_free(&text);
 }
 
@@ -71,13 +71,13 @@ static void find_with_a_stride_passes_over_values(void **state) {
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         assert_int_equal(listpack_find(lp, element_of(slice_of(pairs[i])), 2),
                          i % 2 ? 0 : listpack_seek(lp, i));
-    mem_free(lp);
+    data_free(lp);
 }
 
 static void count_is_right_beyond_what_the_header_holds(void **state) {
     (void)state;
     struct listpack *lp = listpack_new();
-    struct element *zeros = mem_zalloc(70000 * sizeof *zeros);
+    struct element *zeros = data_zalloc(70000 * sizeof *zeros);
     listpack_append(&lp, zeros, 70000);
     assert_int_equal(listpack_count(lp), 70000);
     assert_int_equal(listpack_seek(lp, 70000), listpack_end(lp));
@@ -85,9 +85,9 @@ static void count_is_right_beyond_what_the_header_holds(void **state) {
 
     listpack_delete(&lp, LISTPACK_FIRST, 69990);
     assert_int_equal(listpack_bytes(lp).data[4], 10);
-    assert_int_equal(mem_size(lp), mem_good_size(listpack_size(lp)));
-    mem_free(zeros);
-    mem_free(lp);
+    assert_int_equal(data_size(lp), mem_good_size(listpack_size(lp)));
+    data_free(zeros);
+    data_free(lp);
 }
 
 static void damaged_and_overlong_forms_are_refused(void **state) {

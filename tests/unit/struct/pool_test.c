@@ -58,7 +58,7 @@ static void compaction_leaves_less_than_a_slab_free_for_each_size(void **state) 
     (void)state;
     struct held *held = mem_zalloc(ITEM_COUNT * sizeof *held);
     struct pool pool;
-    pool_init(&pool);
+    pool_init_for_elements(&pool);
     for (size_t i = 0; i < ITEM_COUNT; i++) take(&pool, held, i, i % 3 ? 50 : 300);
     for (size_t i = 0; i < ITEM_COUNT; i++)
         if (i % 10) check_and_free(&pool, held, i);

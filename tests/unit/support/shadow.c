@@ -333,9 +333,9 @@ static enum status run_command(struct shadow *s, struct workload_request next,
 /* Now and then, memory is a little over its limit for one command. */
 static void choose_maxmemory(struct shadow *s) {
     s->engine->settings.maxmemory = 0;
-    if (random_one_in(&s->random, s->pace.squeeze))
-        s->engine->settings.maxmemory =
-            (int64_t)(eviction_used_memory(s->engine) - random_below(&s->random, SQUEEZE_BYTES));
+    if (!random_one_in(&s->random, s->pace.squeeze)) return;
+    int64_t over = (int64_t)random_below(&s->random, SQUEEZE_BYTES);
+    s->engine->settings.maxmemory = MAX((int64_t)eviction_used_memory(s->engine) - over, 1);
 }
 
 static void pass_time(struct shadow *s) {
