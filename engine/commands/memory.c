@@ -80,8 +80,9 @@ static enum status cmd_purge(struct call *call) {
 
 /* clang-format off */
 static const struct command memory_subcommands[] = {
-    {.name = "usage", .run = cmd_usage, .arity = -3, .flags = CMD_READ, .keys = KEYS_RANGE(2, 2, 1),
-     .syntax = "key [SAMPLES count]", .summary = "Gives the bytes that a key and its value take.",
+    {.name = "usage", .run = cmd_usage, .arity = -3, .flags = CMD_READ,
+     .keys = {KEY_AT(2, KEY_INSPECTS)}, .syntax = "key [SAMPLES count]",
+     .summary = "Gives the bytes that a key and its value take.",
      .difference = "The figure is the same for any number of samples."},
     {.name = "stats", .run = cmd_stats, .arity = 2, .syntax = "",
      .summary = "Gives figures on the use of memory.",
