@@ -9,11 +9,7 @@
 
 enum { SMALLEST_PAGE_SIZE = 4096 };
 
-static void print_failure(const char *reason) {
-    fprintf(stderr, "cairn: %s\n", reason);
-}
-
-static void (*_Atomic report_failure)(const char *reason) = print_failure;
+static void (*_Atomic report_failure)(const char *reason) = heap_report_failure;
 
 void mem_report_failure_to(void (*report)(const char *reason)) {
     report_failure = report;

@@ -44,6 +44,6 @@ void mem_resume_after_fork(void);
  */
 _Noreturn void mem_exhausted(size_t wanted_bytes);
 _Noreturn void mem_fail(const char *format, ...) PRINTF_LIKE(1);
-/* Has the reason go to `report` instead of standard error. It may be called on any thread, and must
- * not allocate. */
+/* Has the reason go to `report` instead of a program's standard error. It may be called on any
+ * thread, and must not allocate. */
 void mem_report_failure_to(void (*report)(const char *reason));

@@ -28,3 +28,5 @@ struct mem_stats heap_stats(void);
 void heap_purge(void);
 void heap_flush_thread(void);
 void heap_resume_after_fork(void);
+/* Where mem_fail's reason goes by default. */
+void heap_report_failure(const char *reason);

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <jemalloc/jemalloc.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -173,4 +174,8 @@ void heap_resume_after_fork(void) {
     bool on = true;
     if (mallctl("background_thread", NULL, NULL, &on, sizeof on) != 0)
         mem_fail("the system refused a thread for the allocator");
+}
+
+void heap_report_failure(const char *reason) {
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, reason);
 }

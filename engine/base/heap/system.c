@@ -79,3 +79,7 @@ void heap_flush_thread(void) {
 
 void heap_resume_after_fork(void) {
 }
+
+void heap_report_failure(const char *reason) {
+    (void)reason; /* A guest never prints. */
+}
