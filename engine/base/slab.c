@@ -47,6 +47,19 @@ static struct {
 /* A bit for each place where a region may be. Only the pages that hold a set bit take memory. */
 static atomic_uchar is_region[ADDRESS_END / REGION_SIZE / 8];
 
+static void lock_source(void) {
+    pthread_mutex_lock(&source.lock);
+}
+
+static void unlock_source(void) {
+    pthread_mutex_unlock(&source.lock);
+}
+
+/* As malloc does, so that a child finds the lock free and the lists whole. */
+__attribute__((constructor)) static void lock_around_fork(void) {
+    pthread_atfork(lock_source, unlock_source, unlock_source);
+}
+
 bool slab_contains(const void *address) {
     uint64_t place = (uintptr_t)address % ADDRESS_END / REGION_SIZE;
     return atomic_load_explicit(&is_region[place / 8], memory_order_relaxed) >> place % 8 & 1;
@@ -127,11 +140,11 @@ static void check_stock(void) {
 
 void *slab_alloc(void) {
     source.live_bytes += SLAB_SIZE;
-    pthread_mutex_lock(&source.lock);
+    lock_source();
     void *slab = take_slab();
     source.taken++;
     check_stock();
-    pthread_mutex_unlock(&source.lock);
+    unlock_source();
     ASAN_UNPOISON_MEMORY_REGION(slab, SLAB_SIZE);
     return slab;
 }
@@ -139,9 +152,9 @@ void *slab_alloc(void) {
 void slab_free(void *slab) {
     ASAN_POISON_MEMORY_REGION((struct link *)slab + 1, SLAB_SIZE - sizeof(struct link));
     source.live_bytes -= SLAB_SIZE;
-    pthread_mutex_lock(&source.lock);
+    lock_source();
     push(&source.warm, slab);
-    pthread_mutex_unlock(&source.lock);
+    unlock_source();
 }
 
 /* Lets go of the lock meanwhile. */
@@ -154,9 +167,9 @@ static void give_back(uint8_t *slab) {
     uint8_t *span = slab - (uintptr_t)slab % size;
     for (uint8_t *other = span; other < span + size; other += SLAB_SIZE)
         if (other != slab) stop_waiting(other);
-    pthread_mutex_unlock(&source.lock);
+    unlock_source();
     madvise(span, size, MADV_DONTNEED);
-    pthread_mutex_lock(&source.lock);
+    lock_source();
     push(&source.cold, span);
 }
 
@@ -167,22 +180,22 @@ static bool trim_to(size_t kept, size_t most) {
 }
 
 bool slab_trim(size_t most) {
-    pthread_mutex_lock(&source.lock);
+    lock_source();
     /* Giving a slab back splits its huge page, which is a pity if it is about to be taken again. */
     size_t for_growth = MAX(source.live_bytes / SLAB_SIZE / 8, (size_t)STOCK_LOW + STOCK_STEP);
     bool more = trim_to(source.taken >= GROWING_TAKEN ? for_growth : WARM_KEPT, most);
     if (!more) source.taken = 0;
-    pthread_mutex_unlock(&source.lock);
+    unlock_source();
     return more;
 }
 
 void slab_purge(void) {
-    pthread_mutex_lock(&source.lock);
+    lock_source();
     trim_to(0, SIZE_MAX);
     /* The newest huge page may reach past what has been taken. */
     if (source.next != source.end)
         madvise(source.next, (size_t)(source.end - source.next), MADV_DONTNEED);
-    pthread_mutex_unlock(&source.lock);
+    unlock_source();
 }
 
 bool slab_stock_is_low(void) {
@@ -193,23 +206,23 @@ void slab_restock(void) {
     while (source.is_low) {
         uint8_t *spans[STOCK_STEP];
         size_t count = howmany(STOCK_STEP_BYTES, span_size());
-        pthread_mutex_lock(&source.lock);
+        lock_source();
         for (size_t i = 0; i < count; i++) spans[i] = take_fresh_span();
-        pthread_mutex_unlock(&source.lock);
+        unlock_source();
 
         for (size_t i = 0; i < count; i++) mem_touch(spans[i], span_size());
 
-        pthread_mutex_lock(&source.lock);
+        lock_source();
         while (count > 0) push_slabs_of(spans[--count]);
         check_stock();
-        pthread_mutex_unlock(&source.lock);
+        unlock_source();
     }
 }
 
 size_t slab_warm_bytes(void) {
-    pthread_mutex_lock(&source.lock);
+    lock_source();
     size_t count = ARRAY_COUNT(&source.warm, void *) + source.waiting_count;
-    pthread_mutex_unlock(&source.lock);
+    unlock_source();
     return count * SLAB_SIZE;
 }
 
