@@ -4,6 +4,7 @@
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/struct/paged_string.h"
 
 enum { PART_DEPTH_MAX = 6 };
 #define PART_SIZE_MIN MIB
@@ -16,13 +17,22 @@ struct share {
     struct buffer leftovers; /* of struct entry *, for which their part had no room */
 };
 
+/* What the loaders of one checkpoint have in common. */
+struct team {
+    size_t loader_count;
+    struct paged_twins *twins;
+};
+
 struct loader {
+    struct team *team;
     struct engine *engine;
     struct chunk_source source;
     struct link shares;
     uint32_t access;
     uint64_t key_count;
-    int64_t account; /* of the data that it has made */
+    int64_t account;    /* of the data that it has made */
+    struct value value; /* that is being built */
+    size_t shared_size; /* of that, if it is a paged string */
 };
 
 uint32_t loader_reserve(struct engine *engine, uint32_t db, uint64_t key_count,
@@ -35,11 +45,51 @@ uint32_t loader_reserve(struct engine *engine, uint32_t db, uint64_t key_count,
     return 1U << depth;
 }
 
-struct loader *loader_new(struct engine *engine, struct chunk_source source) {
+static struct loader *join(struct team *team, struct engine *engine, struct chunk_source source) {
+    team->loader_count++;
     struct loader *l = mem_alloc(sizeof *l);
-    *l = (struct loader){.engine = engine, .source = source, .access = access_initial(engine)};
+    *l = (struct loader){
+        .team = team, .engine = engine, .source = source, .access = access_initial(engine)};
     link_init(&l->shares);
     return l;
+}
+
+struct loader *loader_new(struct engine *engine, struct chunk_source source) {
+    struct team *team = mem_alloc(sizeof *team);
+    *team = (struct team){.twins = paged_twins_new(&engine->secret)};
+    return join(team, engine, source);
+}
+
+struct loader *loader_new_beside(struct loader *first, struct chunk_source source) {
+    return join(first->team, first->engine, source);
+}
+
+static void leave(struct team *team) {
+    if (--team->loader_count > 0) return;
+    paged_twins_free(team->twins);
+    mem_free(team);
+}
+
+static void share_pages(struct loader *l, bool complete) {
+    if (l->value.type == TYPE_STRING && l->value.encoding == STRING_PAGED)
+        paged_string_share(l->value.object, l->team->twins, &l->shared_size, complete);
+}
+
+/* Pages are shared between chunks, so that not even one whole copy is held twice. */
+static enum status fetch_chunk(void *context, uint64_t value_id, uint32_t number,
+                               struct slice *chunk, struct error *err) {
+    struct loader *l = context;
+    share_pages(l, false);
+    return l->source.fetch(l->source.context, value_id, number, chunk, err);
+}
+
+static enum status load_value(struct loader *l, const struct block_record *record,
+                              struct error *err) {
+    struct chunk_source source = {l, fetch_chunk, l->source.size_hint};
+    l->shared_size = 0;
+    enum status st = block_load_value(record, &source, &l->engine->env, &l->value, err);
+    if (st == STATUS_OK) share_pages(l, true);
+    return st;
 }
 
 static struct share *share_for(struct loader *l, struct db *db) {
@@ -57,11 +107,10 @@ static enum status add_record(struct loader *l, struct share *share,
     struct table *entries = &share->db->entries;
     if (table_find(entries, record->key, hash, NULL))
         return error_set(err, STATUS_DAMAGED, "a key is there twice");
-    struct value value;
-    enum status st = block_load_value(record, &l->source, &l->engine->env, &value, err);
+    enum status st = load_value(l, record, err);
     if (st != STATUS_OK) return st;
 
-    struct value kept = entry_form(value);
+    struct value value = l->value, kept = entry_form(value);
     struct entry *e = entry_new(&share->tally.pool, record->key, kept, record->deadline_ms);
     if (kept.inline_size != value.inline_size) value_free(&value);
     entry_set_access(e, l->access);
@@ -124,6 +173,7 @@ uint64_t loader_finish(struct loader *l) {
         buffer_free(&share->leftovers);
         mem_free(share);
     }
+    leave(l->team);
     data_charge_to(previous);
     mem_free(l);
     return key_count;

@@ -15,6 +15,9 @@ uint32_t loader_reserve(struct engine *engine, uint32_t db, uint64_t key_count,
                         uint64_t size_bytes);
 
 struct loader *loader_new(struct engine *engine, struct chunk_source source);
+/* For each further thread. Big strings that were copies of each other share their pages again
+ * among all the loaders that stem from one `first`. */
+struct loader *loader_new_beside(struct loader *first, struct chunk_source source);
 /* Adds those records of `block` whose position is from `from` up to but excluding `to`. */
 MUST_USE enum status loader_add_block(struct loader *l, uint32_t db, uint64_t from, uint64_t to,
                                       struct slice block, struct error *err);

@@ -2,10 +2,12 @@
 
 #include <assert.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "engine/base/data.h"
 #include "engine/struct/bit_kernels.h"
+#include "engine/struct/table.h"
 
 enum {
     PAGE_BYTES = PAGED_STRING_PAGE_SIZE,
@@ -226,4 +228,84 @@ uint64_t paged_string_count_ones(const struct paged_string *s, size_t offset, si
         ones += here;
     }
     return ones;
+}
+
+/* Sharing equal chapters. */
+
+struct twin {
+    uint64_t hash;
+    struct chapter *chapter; /* of which it is an owner */
+};
+
+struct paged_twins {
+    pthread_mutex_t lock;
+    struct table by_hash;
+};
+
+static struct slice twin_key(const void *twin) {
+    return slice_make(twin, sizeof(uint64_t));
+}
+
+struct paged_twins *paged_twins_new(const struct hash_secret *secret) {
+    static const struct table_type type = {.key = twin_key};
+    struct paged_twins *twins = mem_alloc(sizeof *twins);
+    *twins = (struct paged_twins){.lock = PTHREAD_MUTEX_INITIALIZER};
+    table_init(&twins->by_hash, &type, secret);
+    return twins;
+}
+
+static void twin_free(void *twin) {
+    chapter_release(((struct twin *)twin)->chapter);
+    mem_free(twin);
+}
+
+void paged_twins_free(struct paged_twins *twins) {
+    table_clear(&twins->by_hash, twin_free);
+    mem_free(twins);
+}
+
+static uint64_t chapter_hash(const struct chapter *chapter) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < CHAPTER_PAGES; i++)
+        if (chapter->pages[i])
+            hash = hash_checksum(hash + i, slice_make(chapter->pages[i], PAGE_BYTES));
+    return hash;
+}
+
+static bool chapters_equal(const struct chapter *a, const struct chapter *b) {
+    for (size_t i = 0; i < CHAPTER_PAGES; i++) {
+        if (!a->pages[i] != !b->pages[i]) return false;
+        if (a->pages[i] && memcmp(a->pages[i], b->pages[i], PAGE_BYTES) != 0) return false;
+    }
+    return true;
+}
+
+/* The first chapter that came with the same hash, which may be this one. */
+static struct chapter *find_twin(struct paged_twins *twins, struct chapter *chapter) {
+    struct twin wanted = {chapter_hash(chapter), chapter};
+    uint64_t place = table_hash(&twins->by_hash, twin_key(&wanted));
+    pthread_mutex_lock(&twins->lock);
+    struct twin *twin = table_find(&twins->by_hash, twin_key(&wanted), place, NULL);
+    if (!twin) {
+        twin = memcpy(mem_alloc(sizeof wanted), &wanted, sizeof wanted);
+        atomic_fetch_add(&chapter->owners, 1);
+        table_insert(&twins->by_hash, twin, place);
+    }
+    pthread_mutex_unlock(&twins->lock);
+    return twin->chapter;
+}
+
+void paged_string_share(struct paged_string *s, struct paged_twins *twins, size_t *shared_size,
+                        bool complete) {
+    size_t end = s->slot_count;
+    while (end > 0 && !s->chapters[end - 1]) end--;
+    if (!complete && end > 0) end--;
+    for (size_t slot = *shared_size / CHAPTER_BYTES; slot < end; slot++) {
+        *shared_size = (slot + 1) * CHAPTER_BYTES;
+        struct chapter *own = s->chapters[slot], *twin = own ? find_twin(twins, own) : NULL;
+        if (twin == own || !chapters_equal(twin, own)) continue;
+        atomic_fetch_add(&twin->owners, 1);
+        s->chapters[slot] = twin;
+        chapter_release(own);
+    }
 }

@@ -6,7 +6,7 @@
  * The caller limits sizes and offsets: the directory takes 8 bytes for each 512 KiB. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "engine/base/hash.h"
 
 enum { PAGED_STRING_PAGE_SIZE = 4096 };
 
@@ -34,6 +34,16 @@ void paged_string_read(const struct paged_string *s, size_t offset, uint8_t *to,
 /* The bits that are set in the bytes from `offset` up to `end`, which lie within the string. Each
  * 512 KiB remembers its count until it is next written. */
 uint64_t paged_string_count_ones(const struct paged_string *s, size_t offset, size_t end);
+
+/* Lets strings that are built apart, on any threads, share what is equal in them, as copies do. */
+struct paged_twins;
+
+struct paged_twins *paged_twins_new(const struct hash_secret *secret);
+void paged_twins_free(struct paged_twins *twins);
+/* For a string that is being written from start to end: shares the parts that are finished, or all
+ * of them if it is `complete`. `*shared_size` starts as 0 and keeps the place. */
+void paged_string_share(struct paged_string *s, struct paged_twins *twins, size_t *shared_size,
+                        bool complete);
 
 /* Bytes that lie together in memory, or a hole. Good until the string's next change. */
 struct paged_run {
