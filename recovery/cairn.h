@@ -11,12 +11,20 @@
  * Durability. By default a write is on disk when its call returns. The folder is the same as
  * cairn-server's, and one process at a time may have it open.
  *
- * Threads. One thread at a time may use a store; different stores are independent. Each has a few
- * threads of its own, with all signals blocked, which expire keys, sync and write checkpoints. So a
- * store cannot be used in the child of a fork.
+ * Threads. Any thread may call, and calls on one store take turns. They are all one client, so
+ * SELECT, MULTI and WATCH apply to every thread; cairn_batch needs none of them. Different stores
+ * are independent. Each has a few threads of its own, with all signals blocked, which expire keys,
+ * sync and write checkpoints.
+ *
+ * Forks. A store stays with the process that opened it. In a child every call on it, cairn_close
+ * included, gives CAIRN_INVALID and touches nothing. The child may open stores of its own, and this
+ * folder once the parent has closed it or ended.
+ *
+ * The host's locale makes no difference. If a standard stream is closed, cairn_open puts /dev/null
+ * in its place, so that nothing printed can land in a data file.
  *
  * Ownership. Arguments are borrowed only during the call. A reply belongs to the store, and is good
- * until the next call on that store has returned, so it may be passed to that call.
+ * until the same thread's next call on that store has returned, so it may be passed to that call.
  *
  * Errors. Every function returns a status and, unless it is CAIRN_OK, puts a message in `err`,
  * which may be NULL. The library never prints, exits or installs a signal handler. It aborts if the
@@ -90,7 +98,8 @@ CAIRN_API const char *cairn_version(void);
  * {"appendfsync", "everysec", "maxmemory", "1gb", NULL}. On failure `*out` is NULL. */
 CAIRN_API enum cairn_status cairn_open(const char *dir, const char *const *settings,
                                        struct cairn **out, struct cairn_error *err);
-/* Syncs what is not yet on disk and frees the store, even if that fails. Accepts NULL. */
+/* Syncs what is not yet on disk and frees the store, even if that fails. No other call may be
+ * under way. Accepts NULL. */
 CAIRN_API enum cairn_status cairn_close(struct cairn *db, struct cairn_error *err);
 
 /* Runs one command; argv[0] is its name. `reply` may be NULL. `*reply` is set with CAIRN_OK and

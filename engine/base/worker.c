@@ -7,6 +7,7 @@
 
 #include "engine/base/alloc.h"
 #include "engine/base/buffer.h"
+#include "engine/base/host.h"
 
 struct thread_worker {
     struct worker base;
@@ -39,6 +40,7 @@ static bool take_batch(struct thread_worker *t, struct buffer *batch) {
 static void *thread_main(void *context) {
     struct thread_worker *t = context;
     struct buffer batch = {0};
+    host_use_c_locale();
     while (take_batch(t, &batch)) {
         for (size_t i = 0; i < ARRAY_COUNT(&batch, struct job); i++) {
             job_run(ARRAY_ITEMS(&batch, struct job)[i]);

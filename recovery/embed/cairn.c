@@ -1,18 +1,44 @@
 #include "recovery/cairn.h"
 
 #include "engine/base/alloc.h"
+#include "engine/base/host.h"
 #include "engine/client/dispatch.h"
 #include "recovery/embed/housekeeper.h"
 #include "recovery/embed/reply_tree.h"
 
+/* What a store has handed to one thread. */
+struct caller {
+    struct caller *next;
+    pthread_t thread;
+    struct reply_tree reply;
+    struct buffer setting_text;
+};
+
 struct cairn {
+    unsigned fork_depth; /* of the process that opened it */
     struct store *store;
     struct housekeeper housekeeper;
     struct client client;
     struct buffer arguments; /* of struct slice */
-    struct reply_tree reply;
-    struct buffer setting_text;
+    struct caller *callers;
+    locale_t host_locale; /* of the thread whose call is under way */
 };
+
+/* The forks that lie between this process and the one that first opened a store. */
+static unsigned fork_depth;
+
+static void note_fork(void) {
+    fork_depth++;
+}
+
+static void watch_for_forks(void) {
+    if (pthread_atfork(NULL, NULL, note_fork) != 0) mem_fail("out of memory: no fork handler");
+}
+
+/* A child has the store's memory, but neither its threads nor its lock. */
+static bool is_inherited(const struct cairn *db) {
+    return UNLIKELY(db->fork_depth != fork_depth);
+}
 
 const char *cairn_version(void) {
     return CAIRN_VERSION;
@@ -33,6 +59,12 @@ static enum cairn_status publish(enum status st, const struct error *err, struct
         [STATUS_DAMAGED] = CAIRN_DAMAGED, [STATUS_FULL] = CAIRN_FULL,
         [STATUS_BUSY] = CAIRN_BUSY,       [STATUS_IO] = CAIRN_IO};
     return st == STATUS_OK ? CAIRN_OK : report(public_statuses[st], err->message, out);
+}
+
+static enum cairn_status refuse_child(const struct cairn_reply **reply, struct cairn_error *err) {
+    if (reply) *reply = NULL;
+    return report(CAIRN_INVALID, "the store was opened before a fork: only the parent can use it",
+                  err);
 }
 
 /* The two structs that hold the library's settings. */
@@ -91,10 +123,16 @@ enum cairn_status cairn_open(const char *dir, const char *const *settings, struc
                              struct cairn_error *err) {
     struct store *store = NULL;
     struct error cause;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_forks);
+    if (dir) host_fill_standard_streams();
+    locale_t host_locale = host_use_c_locale();
     enum status st = open_store(dir, settings, &store, &cause);
+    uselocale(host_locale);
     *out = NULL;
     if (st != STATUS_OK) return publish(st, &cause, err);
     struct cairn *db = mem_zalloc(sizeof *db);
+    db->fork_depth = fork_depth;
     db->store = store;
     client_init(&db->client, store_engine(store));
     db->client.reply.protocol = 3;
@@ -106,15 +144,22 @@ enum cairn_status cairn_open(const char *dir, const char *const *settings, struc
 
 enum cairn_status cairn_close(struct cairn *db, struct cairn_error *err) {
     if (!db) return CAIRN_OK;
+    if (is_inherited(db)) return refuse_child(NULL, err);
+    locale_t host_locale = host_use_c_locale();
     housekeeper_stop(&db->housekeeper);
     client_destroy(&db->client);
     struct error cause;
     enum status st = store_shutdown(db->store, STORE_SAVE_IF_NEEDED, &cause);
     store_close(db->store);
     buffer_free(&db->arguments);
-    reply_tree_free(&db->reply);
-    buffer_free(&db->setting_text);
+    for (struct caller *next, *caller = db->callers; caller; caller = next) {
+        next = caller->next;
+        reply_tree_free(&caller->reply);
+        buffer_free(&caller->setting_text);
+        mem_free(caller);
+    }
     mem_free(db);
+    uselocale(host_locale);
     return publish(st, &cause, err);
 }
 
@@ -171,9 +216,27 @@ static void run_word(struct cairn *db, struct slice word) {
     dispatch_one(&db->client, &word, 1);
 }
 
-static void enter(struct cairn *db) {
+/* Every call on an open store lies between these two. */
+MUST_USE static bool enter(struct cairn *db) {
+    if (is_inherited(db)) return false;
     housekeeper_enter(&db->housekeeper);
-    store_set_time(db->store);
+    db->host_locale = host_use_c_locale();
+    return true;
+}
+
+static void leave(struct cairn *db) {
+    locale_t host_locale = db->host_locale;
+    housekeeper_leave(&db->housekeeper);
+    uselocale(host_locale);
+}
+
+static struct caller *this_caller(struct cairn *db) {
+    pthread_t self = pthread_self();
+    for (struct caller *caller = db->callers; caller; caller = caller->next)
+        if (pthread_equal(caller->thread, self)) return caller;
+    struct caller *caller = mem_alloc(sizeof *caller);
+    *caller = (struct caller){.next = db->callers, .thread = self};
+    return db->callers = caller;
 }
 
 /* Waits until whatever the reply may show is as safe as the policy promises. */
@@ -187,13 +250,13 @@ static enum status pass_gate(struct cairn *db, struct error *err) {
 }
 
 /* Ends a call that has run commands, with the last of their replies. */
-static enum cairn_status leave(struct cairn *db, enum status st, struct error *cause,
-                               const struct cairn_reply **reply, struct cairn_error *err) {
+static enum cairn_status answer(struct cairn *db, enum status st, struct error *cause,
+                                const struct cairn_reply **reply, struct cairn_error *err) {
     if (st == STATUS_OK) st = pass_gate(db, cause);
     const struct cairn_reply *root = NULL;
-    if (st == STATUS_OK) root = reply_tree_build(&db->reply, &db->client.reply.bytes);
+    if (st == STATUS_OK) root = reply_tree_build(&this_caller(db)->reply, &db->client.reply.bytes);
     db->client.reply.bytes.size = 0;
-    housekeeper_leave(&db->housekeeper);
+    leave(db);
 
     enum cairn_status outcome = publish(st, cause, err);
     if (root && root->type == CAIRN_ERROR)
@@ -206,18 +269,20 @@ static enum cairn_status leave(struct cairn *db, enum status st, struct error *c
 enum cairn_status cairn_run(struct cairn *db, const struct cairn_bytes *argv, size_t argc,
                             const struct cairn_reply **reply, struct cairn_error *err) {
     struct error cause;
+    if (!enter(db)) return refuse_child(reply, err);
     push_arguments(db, argv, argc);
-    housekeeper_enter(&db->housekeeper);
-    return leave(db, run_alone(db, &cause), &cause, reply, err);
+    return answer(db, run_alone(db, &cause), &cause, reply, err);
 }
 
 enum cairn_status cairn_call(struct cairn *db, const struct cairn_reply **reply,
                              struct cairn_error *err, ...) {
+    struct error cause;
+    if (!enter(db)) return refuse_child(reply, err);
     va_list words;
     va_start(words, err);
     for (const char *word; (word = va_arg(words, const char *));) push_argument(db, slice_of(word));
     va_end(words);
-    return cairn_run(db, NULL, 0, reply, err);
+    return answer(db, run_alone(db, &cause), &cause, reply, err);
 }
 
 /* Leaves one reply: EXEC's, or the error of the command that could not be queued. */
@@ -246,8 +311,9 @@ static enum status run_batch(struct cairn *db, const struct cairn_command *comma
 enum cairn_status cairn_batch(struct cairn *db, const struct cairn_command *commands, size_t count,
                               const struct cairn_reply **reply, struct cairn_error *err) {
     struct error cause;
-    enter(db);
-    return leave(db, run_batch(db, commands, count, &cause), &cause, reply, err);
+    if (!enter(db)) return refuse_child(reply, err);
+    store_set_time(db->store);
+    return answer(db, run_batch(db, commands, count, &cause), &cause, reply, err);
 }
 
 static struct layers live_layers(struct cairn *db) {
@@ -271,9 +337,10 @@ static enum status configure(struct cairn *db, const char *name, const char *val
 enum cairn_status cairn_configure(struct cairn *db, const char *name, const char *value,
                                   struct cairn_error *err) {
     struct error cause;
-    enter(db);
+    if (!enter(db)) return refuse_child(NULL, err);
+    store_set_time(db->store);
     enum status st = error_wrap(&cause, configure(db, name, value, &cause), "%s", name);
-    housekeeper_leave(&db->housekeeper);
+    leave(db);
     return publish(st, &cause, err);
 }
 
@@ -281,22 +348,27 @@ enum cairn_status cairn_setting(struct cairn *db, const char *name, const char *
                                 struct cairn_error *err) {
     struct found_setting found;
     struct error cause;
-    enum status st = find_setting(live_layers(db), name, &found, &cause);
     *value = NULL;
-    if (st != STATUS_OK) return publish(error_wrap(&cause, st, "%s", name), &cause, err);
-    db->setting_text.size = 0;
-    setting_format(found.row, found.values, &db->setting_text);
-    *value = buffer_string(&db->setting_text);
-    return CAIRN_OK;
+    if (!enter(db)) return refuse_child(NULL, err);
+    enum status st = find_setting(live_layers(db), name, &found, &cause);
+    if (st == STATUS_OK) {
+        struct buffer *text = &this_caller(db)->setting_text;
+        text->size = 0;
+        setting_format(found.row, found.values, text);
+        *value = buffer_string(text);
+    }
+    leave(db);
+    return publish(error_wrap(&cause, st, "%s", name), &cause, err);
 }
 
 static enum cairn_status on_store(struct cairn *db,
                                   enum status (*act)(struct store *, struct error *),
                                   struct cairn_error *err) {
     struct error cause;
-    enter(db);
+    if (!enter(db)) return refuse_child(NULL, err);
+    store_set_time(db->store);
     enum status st = act(db->store, &cause);
-    housekeeper_leave(&db->housekeeper);
+    leave(db);
     return publish(st, &cause, err);
 }
 

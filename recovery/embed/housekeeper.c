@@ -7,7 +7,7 @@
 
 enum { RETRY_MS = 1 };
 
-/* Returns how long until the next is due. A failure is final, so the owner's next call meets it. */
+/* Returns how long until the next is due. A failure is final, so the next call meets it. */
 static int tick(struct housekeeper *h) {
     int wait_ms;
     struct error err;
@@ -29,7 +29,7 @@ static void keep_house(void *context) {
     struct pollfd wake = {.fd = store_wake_fd(h->store), .events = POLLIN};
     while (!h->stopping) {
         int wait_ms = RETRY_MS;
-        if (!h->owner_waits && pthread_mutex_trylock(&h->lock) == 0) {
+        if (h->waiting_callers == 0 && pthread_mutex_trylock(&h->lock) == 0) {
             take_over(h);
             wait_ms = tick(h);
             let_go(h);
@@ -56,9 +56,9 @@ void housekeeper_stop(struct housekeeper *h) {
 
 void housekeeper_enter(struct housekeeper *h) {
     if (pthread_mutex_trylock(&h->lock) != 0) {
-        h->owner_waits = true;
+        h->waiting_callers++;
         pthread_mutex_lock(&h->lock);
-        h->owner_waits = false;
+        h->waiting_callers--;
     }
     take_over(h);
 }

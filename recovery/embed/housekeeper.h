@@ -1,4 +1,4 @@
-/* Ticks a store that has no event loop, from a thread of its own, between its owner's calls. */
+/* Ticks a store that has no event loop, from a thread of its own, between calls on it. */
 #pragma once
 
 #include <pthread.h>
@@ -10,14 +10,15 @@ struct housekeeper {
     struct store *store;
     struct worker *worker;
     pthread_mutex_t lock; /* whoever holds it may use the store */
-    atomic_bool owner_waits, tick_missed, stopping;
+    atomic_uint waiting_callers;
+    atomic_bool tick_missed, stopping;
 };
 
 /* The struct must stay where it is until it is stopped. */
 void housekeeper_start(struct housekeeper *h, struct store *store);
 void housekeeper_stop(struct housekeeper *h);
 
-/* The owner uses the store only between these two. It waits for one tick at most. An owner that
- * leaves the thread no gap does the ticks itself, as it leaves. */
+/* A caller uses the store only between these two. Besides other callers, it waits for one tick at
+ * most. Callers that leave the thread no gap do the ticks themselves, as they leave. */
 void housekeeper_enter(struct housekeeper *h);
 void housekeeper_leave(struct housekeeper *h);
