@@ -1,8 +1,11 @@
 #include "engine/client/client.h"
 
+#include <assert.h>
+
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/client/transaction.h"
+#include "engine/client/watch.h"
 
 void client_init(struct client *c, struct engine *engine) {
     *c = (struct client){
@@ -28,6 +31,13 @@ void client_destroy(struct client *c) {
     buffer_free(&c->transaction.queued);
     buffer_free(&c->held_pushes);
     buffer_free(&c->reply.bytes);
+}
+
+void client_move(struct client *c, struct engine *to) {
+    assert(!c->blocked && c != c->engine->running);
+    pubsub_move(c, to->pubsub);
+    watches_move(c, to->watches);
+    c->engine = to;
 }
 
 void client_reply_error(struct client *c, struct slice message) {

@@ -46,6 +46,9 @@ void client_init(struct client *c, struct engine *engine);
 /* Ends any transaction, watch, block and subscription, and returns to database 0 and RESP2. */
 void client_reset(struct client *c);
 void client_destroy(struct client *c);
+/* Makes it a client of `to`, with all its state. That engine must have as many databases, and the
+ * registry that its commands came from. Not while it is blocked or running. */
+void client_move(struct client *c, struct engine *to);
 
 static inline bool client_is_subscribed(const struct client *c) {
     const size_t *counts = c->subscription_counts;

@@ -47,6 +47,17 @@ void pubsub_unsubscribe_all(struct client *client) {
     }
 }
 
+void pubsub_move(struct client *client, struct pubsub *to) {
+    for (size_t kind = 0; kind < SUBSCRIPTION_KINDS; kind++) {
+        struct link *memberships = &client->subscriptions[kind];
+        for (size_t left = client->subscription_counts[kind]; left; left--) {
+            struct topic *oldest = MEMBER_OF_CLIENT(memberships->next)->topic;
+            roster_join(&to->by_kind[kind], topic_name(oldest), client, memberships);
+            roster_leave(oldest->roster, topic_name(oldest), client, memberships);
+        }
+    }
+}
+
 static bool has_room(struct client *client, const struct buffer *output) {
     const struct engine_listener *listener = &client->engine->listener;
     if (UNLIKELY(output->size > UNASKED_OUTPUT_BYTES) && listener->has_room && !client->lost_output)

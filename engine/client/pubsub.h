@@ -12,6 +12,7 @@ void pubsub_unsubscribe(struct client *client, enum subscription_kind kind, stru
 /* The name of the client's oldest subscription of a kind that it has; good while that lasts. */
 struct slice pubsub_first_name(const struct client *client, enum subscription_kind kind);
 void pubsub_unsubscribe_all(struct client *client);
+void pubsub_move(struct client *client, struct pubsub *to); /* for client_move */
 
 /* Returns how many deliveries there were. */
 size_t pubsub_publish(struct engine *engine, struct slice channel, struct slice message,

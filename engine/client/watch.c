@@ -45,6 +45,18 @@ void watches_clear(struct client *client) {
     client->transaction.stale = false;
 }
 
+void watches_move(struct client *client, struct watches *to) {
+    struct link *memberships = &client->transaction.watches;
+    size_t left = 0;
+    for (const struct link *at = memberships->next; at != memberships; at = at->next) left++;
+    while (left--) {
+        struct topic *oldest = MEMBER_OF_CLIENT(memberships->next)->topic;
+        ptrdiff_t db = oldest->roster - client->engine->watches->by_db;
+        roster_join(&to->by_db[db], topic_name(oldest), client, memberships);
+        roster_leave(oldest->roster, topic_name(oldest), client, memberships);
+    }
+}
+
 static void touch(const struct topic *topic) {
     for (struct link *link = topic->members.next; link != &topic->members; link = link->next)
         MEMBER_OF_TOPIC(link)->client->transaction.stale = true;

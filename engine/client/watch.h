@@ -10,6 +10,7 @@ void watch_add(struct call *call, struct slice key);
 /* Whether no watched key has changed or expired. */
 bool watches_hold(struct call *call);
 void watches_clear(struct client *client);
+void watches_move(struct client *client, struct watches *to); /* for client_move */
 
 void watches_touch(struct watches *w, uint32_t db, struct slice key);
 /* Touches, in database `index`, each watched key that `db` has. */

@@ -105,6 +105,9 @@ class Server:
             raise ServerExited(self.wait(), self.log)
         try:
             with Client(self._address()) as client:
+                if password := self.settings.get("requirepass"):  # or NOAUTH would hide LOADING
+                    client.send("AUTH", str(password))
+                    client.read()
                 client.send("PING")
                 return not str(client.read()).startswith("LOADING")
         except (ConnectionError, FileNotFoundError):

@@ -7,6 +7,7 @@
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "tools/server/client_memory.h"
+#include "tools/server/listeners.h"
 #include "tools/server/monitor.h"
 
 enum {
@@ -70,7 +71,7 @@ void connection_accept(struct server *s, int listener_fd) {
         if (fd < 0) {
             if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return;
             logger_write(&s->log, LEVEL_WARNING, "Cannot accept a client: %s", strerror(errno));
-            server_set_accepting(s, false);
+            listeners_set_paused(s, true);
             return;
         }
         if (s->connection_count >= (size_t)settings->maxclients)

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "engine/keyspace/eviction.h"
+#include "tools/server/listeners.h"
 #include "tools/server/output.h"
 #include "tools/server/round.h"
 #include "tools/server/waiting.h"
@@ -60,8 +61,8 @@ static void finish_blocked_leavers(struct server *s, const struct epoll_event *e
 static void handle_signal(struct server *s) {
     int signal = process_take_signal(&s->process);
     if (!signal) return;
-    logger_write(&s->log, LEVEL_WARNING, "Received %s; shutting down",
-                 signal == SIGINT ? "SIGINT" : "SIGTERM");
+    logger_write(&s->log, LEVEL_WARNING, "Received %s%s; shutting down",
+                 signal == SIGINT ? "SIGINT" : "SIGTERM", s->loading ? " while loading" : "");
     unsigned options =
         signal == SIGINT ? s->settings->shutdown_on_sigint : s->settings->shutdown_on_sigterm;
     s->shutdown = (struct shutdown_request){
@@ -100,7 +101,7 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     struct transport_wait request = {.events = events,
                                      .event_room = EVENTS_PER_TURN,
                                      .wait_ms = has_work ? 0 : wait_ms,
-                                     .busy_poll_us = s->settings->busy_poll_us};
+                                     .busy_poll_us = s->loading ? 0 : s->settings->busy_poll_us};
     int count = s->transport->wait(s->transport, request);
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
     s->now_ms = clock_steady_ms(s->platform.clock);
@@ -153,7 +154,7 @@ static void do_chores(struct server *s) {
 
     s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
     connection_sweep(s);
-    if (s->accepting_paused) server_set_accepting(s, true);
+    if (s->accepting_paused) listeners_set_paused(s, false);
 }
 
 static void on_wake(void *context, struct client *client) {

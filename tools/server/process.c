@@ -58,8 +58,10 @@ enum status process_open(struct process *p, const struct server_settings *settin
     return p->signal_fd < 0 ? error_from_errno(err, errno, "cannot watch for signals") : STATUS_OK;
 }
 
-static void write_pid_file(struct process *p, const struct config *config,
-                           const struct logger *log) {
+void process_write_pid_file(struct process *p, const struct config *config,
+                            const struct logger *log) {
+    if (!p->is_ours || p->tried_pid_file || !config->server.pidfile[0]) return;
+    p->tried_pid_file = true;
     char *path = config_resolve_path(config, config->server.pidfile);
     FILE *file = fopen(path, "we");
     if (file) fprintf(file, "%d\n", getpid());
@@ -84,7 +86,7 @@ static void release_parent(struct process *p, const struct logger *log) {
 void process_announce_ready(struct process *p, const struct config *config,
                             const struct logger *log) {
     if (!p->is_ours) return;
-    if (config->server.pidfile[0]) write_pid_file(p, config, log);
+    process_write_pid_file(p, config, log);
     if (p->parent_fd >= 0) release_parent(p, log);
     if (config->server.supervised == SUPERVISED_SYSTEMD && !p->supervised)
         logger_write(log, LEVEL_WARNING, "supervised is systemd, but NOTIFY_SOCKET is not set");

@@ -9,7 +9,7 @@ struct process {
     bool is_ours;
     int signal_fd; /* readable once SIGTERM or SIGINT has come */
     int parent_fd; /* a daemon's parent waits for a byte on this; otherwise -1 */
-    bool supervised;
+    bool supervised, tried_pid_file;
     char *pid_path; /* once the file is written */
 };
 
@@ -17,6 +17,10 @@ struct process {
  * exits as soon as the child is ready or has failed. Close it even after a failure. */
 MUST_USE enum status process_open(struct process *p, const struct server_settings *settings,
                                   struct error *err);
+/* Only the first call does anything. */
+void process_write_pid_file(struct process *p, const struct config *config,
+                            const struct logger *log);
+/* Writes the pid file, lets a daemon's parent go, and tells systemd. */
 void process_announce_ready(struct process *p, const struct config *config,
                             const struct logger *log);
 /* Sends a line such as "STOPPING=1" to systemd, if it is supervising. */

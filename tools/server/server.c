@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/words.h"
 #include "engine/call/registry.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/format.h"
 #include "tools/server/commands/families.h"
 #include "tools/server/connection.h"
+#include "tools/server/listeners.h"
+#include "tools/server/loading.h"
 #include "tools/server/round.h"
 #include "tools/server/sockets.h"
 
@@ -25,27 +25,23 @@ bool server_watch(const struct server *s, int operation, struct source *source, 
     return s->transport->watch(s->transport, operation, source->fd, event) == 0;
 }
 
-void server_set_accepting(struct server *s, bool accepting) {
-    s->accepting_paused = !accepting;
-    for (size_t i = 0; i < s->listener_count; i++)
-        server_watch(s, EPOLL_CTL_MOD, &s->listeners[i], accepting ? EPOLLIN : 0);
+/* The store calls its observer on the thread that opened it. */
+static const struct logger *observer_logger(const struct server *s) {
+    return s->loading ? loading_logger(s->loading) : &s->log;
 }
 
 static void log_for_store(void *context, enum severity severity, const char *line) {
-    struct server *s = context;
-    logger_write(&s->log, severity == SEVERITY_WARNING ? LEVEL_WARNING : LEVEL_NOTICE, "%s", line);
+    logger_write(observer_logger(context),
+                 severity == SEVERITY_WARNING ? LEVEL_WARNING : LEVEL_NOTICE, "%s", line);
 }
 
 static void show_progress(void *context, const struct progress *progress) {
     struct server *s = context;
-    if (!s->store && process_take_signal(&s->process)) {
-        logger_write(&s->log, LEVEL_WARNING, "Received a signal while loading; exiting");
-        server_exit(s);
-    }
+    if (s->loading) loading_report(s->loading, progress);
     int64_t now_ms = clock_steady_ms(s->platform.clock);
     if (now_ms < s->next_progress_ms) return;
     s->next_progress_ms = now_ms + PROGRESS_INTERVAL_MS;
-    logger_write(&s->log, LEVEL_NOTICE, "Still %s: %s of %s", progress->activity,
+    logger_write(observer_logger(s), LEVEL_NOTICE, "Still %s: %s of %s", progress->activity,
                  format_size(progress->done_bytes).text, format_size(progress->total_bytes).text);
     process_notify(&s->process, "EXTEND_TIMEOUT_USEC=60000000");
 }
@@ -85,45 +81,6 @@ static enum status fit_clients(struct server *s, struct error *err) {
     return STATUS_OK;
 }
 
-static void add_listener(struct server *s, int fd) {
-    s->listeners[s->listener_count++] = (struct source){SOURCE_LISTENER, fd};
-}
-
-static enum status listen_tcp(struct server *s, struct error *err) {
-    struct slice hosts = slice_of(s->settings->port ? s->settings->bind : "");
-    for (struct slice word; (word = words_take_plain(&hosts)).size;) {
-        if (s->listener_count == MAX_LISTENERS - 1)
-            return error_set(err, STATUS_INVALID, "bind has over %d addresses", MAX_LISTENERS - 1);
-        bool optional = word.data[0] == '-';
-        char *host = mem_copy_string(slice_after(word, optional));
-        int fd;
-        enum status st = s->transport->listen_tcp(s->transport, host, s->settings, &fd, err);
-        mem_free(host);
-        if (st == STATUS_OK)
-            add_listener(s, fd);
-        else if (st != STATUS_NOT_FOUND || !optional)
-            return st;
-    }
-    if (s->listener_count || s->settings->unixsocket[0]) return STATUS_OK;
-    return error_set(err, STATUS_INVALID,
-                     "there is nothing to listen on: set port and bind, or "
-                     "unixsocket");
-}
-
-static enum status listen_unix(struct server *s, struct error *err) {
-    if (!s->settings->unixsocket[0]) return STATUS_OK;
-    char *path = config_resolve_path(s->config, s->settings->unixsocket);
-    int fd;
-    enum status st = s->transport->listen_unix(s->transport, path, s->settings, &fd, err);
-    if (st != STATUS_OK) {
-        mem_free(path);
-        return st;
-    }
-    s->unix_path = path;
-    add_listener(s, fd);
-    return STATUS_OK;
-}
-
 static enum status open_store(struct server *s, struct error *err) {
     struct store_options options = {
         .settings = &s->config->store,
@@ -134,34 +91,31 @@ static enum status open_store(struct server *s, struct error *err) {
         .fs = s->fs,
     };
     s->next_progress_ms = s->started_ms + PROGRESS_INTERVAL_MS;
-    struct store *store;
-    enum status st = store_open(&options, &store, err);
+    enum status st = loading_begin(s, err);
     if (st != STATUS_OK) return st;
-    s->store = store;
-    s->engine = store_engine(store);
-    s->engine->listener = server_engine_listener(s);
-    s->now_ms = clock_steady_ms(s->platform.clock);
     server_add_commands(s->engine->registry);
-    return STATUS_OK;
+    s->engine->listener = server_engine_listener(s);
+
+    struct store *store;
+    st = store_open(&options, &store, err);
+    enum status ended = loading_end(s, store, err);
+    return st == STATUS_OK ? ended : st;
 }
 
-static enum status watch_sources(struct server *s, struct error *err) {
-    s->store_source = (struct source){SOURCE_STORE, store_wake_fd(s->store)};
-    s->signal_source = (struct source){SOURCE_SIGNAL, s->process.signal_fd};
-    bool fine = server_watch(s, EPOLL_CTL_ADD, &s->store_source, EPOLLIN) &&
-                (!s->process.is_ours || server_watch(s, EPOLL_CTL_ADD, &s->signal_source, EPOLLIN));
-    for (size_t i = 0; fine && i < s->listener_count; i++)
-        fine = server_watch(s, EPOLL_CTL_ADD, &s->listeners[i], EPOLLIN);
-    return fine ? STATUS_OK : error_from_errno(err, errno, "cannot set up epoll");
+enum status server_use_store(struct server *s, struct store *store, struct error *err) {
+    if (s->store) server_watch(s, EPOLL_CTL_DEL, &s->store_source, 0);
+    s->store = store;
+    s->engine = store_engine(store);
+    s->store_source = (struct source){SOURCE_STORE, store_wake_fd(store)};
+    s->now_ms = clock_steady_ms(s->platform.clock);
+    s->wait_ms = 0;
+    if (server_watch(s, EPOLL_CTL_ADD, &s->store_source, EPOLLIN)) return STATUS_OK;
+    return error_from_errno(err, errno, "cannot watch the store");
 }
 
 static void log_ready(const struct server *s) {
     struct buffer places = {0};
-    for (size_t i = 0; i < s->listener_count; i++) {
-        union address own = s->transport->own_address(s->transport, s->listeners[i].fd);
-        buffer_printf(&places, "%s%s", i ? ", " : "",
-                      own.any.sa_family == AF_UNIX ? s->unix_path : address_format(&own, "").text);
-    }
+    listeners_describe(s, &places);
     logger_write(&s->log, LEVEL_NOTICE, "Ready to accept connections on %s",
                  buffer_string(&places));
     buffer_free(&places);
@@ -190,7 +144,11 @@ static void init_state(struct server *s, struct config *config, struct platform 
 static enum status take_over_process(struct server *s, struct error *err) {
     enum status st = process_open(&s->process, s->settings, err);
     if (st == STATUS_OK) st = logger_open(&s->log, s->config, err);
-    return st == STATUS_OK ? sockets_open(&s->transport, err) : st;
+    if (st == STATUS_OK) st = sockets_open(&s->transport, err);
+    if (st != STATUS_OK) return st;
+    s->signal_source = (struct source){SOURCE_SIGNAL, s->process.signal_fd};
+    if (server_watch(s, EPOLL_CTL_ADD, &s->signal_source, EPOLLIN)) return STATUS_OK;
+    return error_from_errno(err, errno, "cannot watch for signals");
 }
 
 /* A port in use is found before a long load. The Unix socket and the pid file wait for the folder's
@@ -208,26 +166,19 @@ enum status server_open(struct server *s, struct config *config, const struct se
     log_start(s);
 
     st = fit_clients(s, err);
-    if (st == STATUS_OK) st = listen_tcp(s, err);
+    if (st == STATUS_OK) st = listeners_open_tcp(s, err);
     if (st == STATUS_OK) st = open_store(s, err);
-    if (st == STATUS_OK) st = listen_unix(s, err);
-    if (st == STATUS_OK) st = watch_sources(s, err);
+    if (st == STATUS_OK) st = listeners_open_unix(s, err);
+    if (st == STATUS_OK) st = listeners_start(s, err);
     if (st != STATUS_OK) return st;
     log_ready(s);
     process_announce_ready(&s->process, config, &s->log);
     return STATUS_OK;
 }
 
-static void stop_listening(struct server *s) {
-    for (size_t i = 0; i < s->listener_count; i++)
-        s->transport->close(s->transport, s->listeners[i].fd);
-    if (s->unix_path && s->process.is_ours) unlink(s->unix_path);
-    mem_free(s->unix_path);
-}
-
 /* Clients and the pid file go last: whoever waits for either may start the next server at once. */
 void server_close(struct server *s) {
-    stop_listening(s);
+    listeners_close(s);
     struct buffer sockets = {0};
     connection_free_all(s, &sockets);
     store_close(s->store);
@@ -247,7 +198,7 @@ void server_close(struct server *s) {
 
 void server_exit(struct server *s) {
     if (s->failure != STATUS_OK) logger_write(&s->log, LEVEL_WARNING, "%s", s->error.message);
-    stop_listening(s);
+    listeners_close(s);
     process_close(&s->process);
     _exit(s->failure == STATUS_OK ? EXIT_FINE : EXIT_PROBLEM);
 }

@@ -4,6 +4,7 @@
  *   round.c       reads from several connections, and runs their requests in batches
  *   output.c      sends the replies that the store's gate has released
  *   connection.c  accepts, limits and closes connections
+ *   loading.c     runs the loop on another thread while the data loads
  *   transport.h   is all that they know of sockets; sockets.c has the system's
  *   commands/     the commands that concern the server rather than the data
  *
@@ -63,6 +64,7 @@ struct server {
     struct process process;
     struct store *store;
     struct engine *engine;
+    struct loading *loading; /* While it is set, those two are empty stand-ins. */
 
     struct platform platform;
     struct fs *fs;
@@ -101,7 +103,7 @@ struct server {
     int64_t now_ms, started_ms; /* on the steady clock, as are the next three */
     int64_t next_chores_ms, next_sweep_ms, next_progress_ms;
     int64_t next_http_warning_ms;
-    bool accepting_paused;
+    bool accepting, accepting_paused;
 
     struct shutdown_request shutdown;
     bool stopped;
@@ -128,4 +130,5 @@ struct engine_listener server_engine_listener(struct server *s);
 struct config_view server_config(const struct server *s);
 /* Adds, changes or removes what the transport watches for; `operation` is an EPOLL_CTL_*. */
 bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events);
-void server_set_accepting(struct server *s, bool accepting);
+/* Takes over `store`, even if it fails. The one before it is the caller's to close. */
+MUST_USE enum status server_use_store(struct server *s, struct store *store, struct error *err);

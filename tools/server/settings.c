@@ -198,7 +198,7 @@ const struct setting server_setting_table[] = {
      .parse = parse_shutdown_options, .format = format_shutdown_options, .flags = SETTING_WORDS,
      .initial = "default", .summary = "The same for SIGINT."},
     {.name = "pidfile", FIELD(pidfile), .kind = SETTING_TEXT, .flags = SETTING_FIXED, .initial = "",
-     .summary = "A file that holds the process's id while it serves."},
+     .summary = "A file that holds the process's id while it loads and serves."},
     {.name = "logfile", FIELD(logfile), .kind = SETTING_TEXT, .flags = SETTING_FIXED, .initial = "",
      .summary = "Where the server's log goes instead of the standard output. It may be rotated at "
                 "any time."},

@@ -14,6 +14,7 @@
 #include "engine/script/scripts.h"
 #include "tools/server/client_memory.h"
 #include "tools/server/commands/families.h"
+#include "tools/server/loading.h"
 
 static void put_text(struct buffer *out, const char *name, const char *text) {
     buffer_printf(out, "%s:", name);
@@ -138,7 +139,6 @@ static void put_redis_persistence(const struct store_info *info, struct buffer *
     const char *status = c->failures_in_a_row ? "err" : "ok";
     int64_t last_s = c->last_duration_ms < 0 ? -1 : c->last_duration_ms / 1000;
     int64_t current_s = c->running ? c->running_ms / 1000 : -1;
-    put_count(out, "loading", 0);
     put_count(out, "current_save_keys_processed", c->running ? c->keys_done : 0);
     put_count(out, "current_save_keys_total", c->running ? c->keys_total : 0);
     put_count(out, "rdb_changes_since_last_save", c->changes_since);
@@ -166,9 +166,26 @@ static void put_redis_persistence(const struct store_info *info, struct buffer *
     put_count(out, "aof_delayed_fsync", info->log.lag_stalls);
 }
 
+static void put_loading(const struct server *s, struct buffer *out) {
+    put_count(out, "loading", s->loading != NULL);
+    put_count(out, "async_loading", 0);
+    if (!s->loading) return;
+    struct progress progress = loading_progress(s->loading);
+    int64_t elapsed_ms = s->now_ms - s->started_ms;
+    double done = (double)progress.done_bytes, total = (double)progress.total_bytes;
+    put_integer(out, "loading_start_time", (s->engine->clock_us / 1000 - elapsed_ms) / 1000);
+    put_count(out, "loading_total_bytes", progress.total_bytes);
+    put_count(out, "loading_loaded_bytes", progress.done_bytes);
+    put_ratio(out, "loading_loaded_perc", 100 * done, total);
+    put_integer(out, "loading_eta_seconds",
+                done > 0 ? (int64_t)((double)elapsed_ms / 1e3 * (total - done) / done) : 1);
+    put_text(out, "cairn_loading_step", progress.activity);
+}
+
 static void persistence_section(struct server *s, struct buffer *out) {
     struct store_info info = store_info(s->store);
     const struct checkpoint_info *c = &info.checkpoint;
+    put_loading(s, out);
     put_redis_persistence(&info, out);
     put_count(out, "cairn_lsn", info.lsn);
     put_count(out, "cairn_released_lsn", info.released_lsn);
