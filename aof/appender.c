@@ -23,6 +23,7 @@ enum status aof_appender_create(struct aof_appender *a, struct fs *fs,
     aof_segment_encode(header, bytes);
     struct file *file;
     enum status st = fs_open(fs, TEMPORARY_NAME, FILE_CREATE, &file, err);
+    if (st == STATUS_OK) file_prefer_in_place(file);
     if (st == STATUS_OK) st = file_write(file, 0, slice_make(bytes, sizeof bytes), err);
     if (st == STATUS_OK && synced) st = file_sync(file, err);
     if (st == STATUS_OK) st = file_rename(fs, file, aof_segment_name(header->first_lsn).text, err);
@@ -49,24 +50,22 @@ enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
                                  struct error *err) {
     if (aof_appender_has_room(a, payload_bytes)) return STATUS_OK;
     uint64_t needed = a->size + AOF_FRAME_HEADER_SIZE + payload_bytes - a->reserved, free_bytes;
-    enum status st = fs_free_bytes(a->fs, &free_bytes, err);
-    if (st != STATUS_OK) return st;
+    if (fs_free_bytes(a->fs, &free_bytes, err) != STATUS_OK) free_bytes = FS_UNLIMITED;
     if (needed > free_bytes)
         return error_set(err, STATUS_FULL,
-                         "the disk is full: the log needs %" PRIu64 " bytes and %" PRIu64
-                         " are free",
-                         needed, free_bytes);
+                         "the log needs %" PRIu64 " bytes and %" PRIu64 " are free", needed,
+                         free_bytes);
 
     /* On a small disk most of what is left stays free for a checkpoint. */
     uint64_t step = MIN(MAX(a->size, MIN_RESERVE_STEP), MAX_RESERVE_STEP);
-    st = reserve_more(a, needed + MIN(step, (free_bytes - needed) / 4), err);
+    enum status st = reserve_more(a, needed + MIN(step, (free_bytes - needed) / 4), err);
     /* A quota or a limit on file sizes does not show in the free bytes. */
     return st == STATUS_FULL ? reserve_more(a, needed, err) : st;
 }
 
-enum status aof_appender_trim(struct aof_appender *a, struct error *err) {
+void aof_appender_trim(struct aof_appender *a) {
+    file_trim(a->file, a->size);
     a->reserved = a->zeroed = a->size;
-    return file_truncate(a->file, a->size, err);
 }
 
 /* The first write to a reserved block changes the file system's own records, which a sync must then

@@ -26,8 +26,8 @@ static inline bool aof_appender_has_room(const struct aof_appender *a, uint64_t 
 
 MUST_USE enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
                                           struct error *err);
-/* Gives the reserve back. */
-MUST_USE enum status aof_appender_trim(struct aof_appender *a, struct error *err);
+/* Gives the reserve back, if the disk lets it. */
+void aof_appender_trim(struct aof_appender *a);
 /* Reserves what it needs. `synced_often` says that about every frame will get a sync of its own. */
 MUST_USE enum status aof_appender_write(struct aof_appender *a, struct aof_frame *frame,
                                         struct aof_packer *packer, bool synced_often,

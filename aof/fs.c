@@ -37,6 +37,22 @@ enum status fs_lock(struct fs *fs, struct error *err) {
     return outcome(code, "lock", fs->path, err);
 }
 
+enum status fs_recreate(struct fs *fs, bool (*is_data)(const char *name), struct error *err) {
+    int code = fs->driver->recreate ? fs->driver->recreate(fs, is_data) : 0;
+    if (code == EWOULDBLOCK || code == ENOTEMPTY)
+        return error_set(err, STATUS_IO, "%s was replaced by another data folder; move that away",
+                         fs->path);
+    return outcome(code, "recreate the folder", fs->path, err);
+}
+
+bool fs_lacks(struct fs *fs, const char *name) {
+    struct file *file;
+    struct error ignored;
+    enum status st = fs_open(fs, name, FILE_READ, &file, &ignored);
+    file_close(file);
+    return st == STATUS_NOT_FOUND;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const struct fs_name *)a)->text, ((const struct fs_name *)b)->text);
 }
@@ -90,7 +106,13 @@ enum status fs_sync(struct fs *fs, struct error *err) {
 }
 
 enum status fs_free_bytes(struct fs *fs, uint64_t *bytes, struct error *err) {
-    return outcome(fs->driver->free_bytes(fs, bytes), "measure the room in", fs->path, err);
+    int code = fs->driver->free_bytes(fs, bytes);
+    if (!code) *bytes = MIN(*bytes, FS_UNLIMITED);
+    return outcome(code, "measure the room in", fs->path, err);
+}
+
+void fs_reclaim(struct fs *fs) {
+    if (fs->driver->reclaim) fs->driver->reclaim(fs);
 }
 
 enum status fs_publish(struct fs *fs, struct file *file, const char *name, struct error *err) {
@@ -116,6 +138,10 @@ enum status file_rename(struct fs *fs, struct file *file, const char *name, stru
 
 enum status file_size(struct file *file, uint64_t *size, struct error *err) {
     return outcome(file->driver->size(file, size), "measure", file_name(file), err);
+}
+
+int64_t file_modified_ns(struct file *file) {
+    return file->driver->modified_ns ? file->driver->modified_ns(file) : 0;
 }
 
 bool file_is_linked(struct file *file) {
@@ -175,6 +201,10 @@ enum status file_copy(struct file *from, uint64_t from_offset, struct file *to, 
     return st;
 }
 
+void file_prefer_in_place(struct file *file) {
+    if (file->driver->prefer_in_place) file->driver->prefer_in_place(file);
+}
+
 enum status file_reserve(struct file *file, uint64_t offset, uint64_t size, struct error *err) {
     int code = size ? EINTR : 0;
     while (code == EINTR) code = file->driver->reserve(file, offset, size);
@@ -183,6 +213,10 @@ enum status file_reserve(struct file *file, uint64_t offset, uint64_t size, stru
 
 enum status file_truncate(struct file *file, uint64_t size, struct error *err) {
     return outcome(file->driver->truncate(file, size), "truncate", file_name(file), err);
+}
+
+void file_trim(struct file *file, uint64_t size) {
+    file->driver->truncate(file, size);
 }
 
 enum status file_sync(struct file *file, struct error *err) {

@@ -15,6 +15,7 @@ struct fs;
 struct file;
 
 enum { FS_NAME_SIZE = 256 };
+#define FS_UNLIMITED ((uint64_t)1 << 60) /* bytes; sums with it cannot wrap */
 
 struct fs_name {
     char text[FS_NAME_SIZE];
@@ -45,6 +46,12 @@ const char *fs_path(const struct fs *fs); /* For messages. */
 
 /* Takes the file LOCK until fs_close or the end of the process. STATUS_BUSY if another has it. */
 MUST_USE enum status fs_lock(struct fs *fs, struct error *err);
+/* If the folder has been removed, makes it again at the same path and locks it. A folder that has
+ * appeared there meanwhile is used, unless it is locked or `is_data` accepts one of its names. */
+MUST_USE enum status fs_recreate(struct fs *fs, bool (*is_data)(const char *name),
+                                 struct error *err);
+/* Whether the folder certainly has no such name. */
+bool fs_lacks(struct fs *fs, const char *name);
 /* Replaces the contents of `names`, an array of struct fs_name, with the folder's, sorted. */
 MUST_USE enum status fs_list(struct fs *fs, struct buffer *names, struct error *err);
 /* Replaces the contents of `numbers`, an array of uint64_t, with those of the names that `parse`
@@ -59,7 +66,11 @@ MUST_USE enum status fs_remove(struct fs *fs, const char *name, struct error *er
 /* Removes a leftover, if it is there and can be removed. */
 void fs_discard(struct fs *fs, const char *name);
 MUST_USE enum status fs_sync(struct fs *fs, struct error *err);
+/* FS_UNLIMITED if the file system has no size, as ramfs. */
 MUST_USE enum status fs_free_bytes(struct fs *fs, uint64_t *bytes, struct error *err);
+/* Has the file system finish freeing deleted files, which btrfs may put off for half a minute. It
+ * can be slow, and is only a hint. */
+void fs_reclaim(struct fs *fs);
 /* Syncs `file`, renames it and syncs the folder, so that `name` never shows less than all of it. */
 MUST_USE enum status fs_publish(struct fs *fs, struct file *file, const char *name,
                                 struct error *err);
@@ -70,6 +81,8 @@ const char *file_name(const struct file *file); /* As opened, or as last given b
 MUST_USE enum status file_rename(struct fs *fs, struct file *file, const char *name,
                                  struct error *err);
 MUST_USE enum status file_size(struct file *file, uint64_t *size, struct error *err);
+/* When its bytes last changed, in Unix time; 0 where that is unknown. */
+int64_t file_modified_ns(struct file *file);
 /* Whether its name still leads to this file: false once it is deleted, moved or replaced. */
 bool file_is_linked(struct file *file);
 
@@ -87,13 +100,19 @@ MUST_USE enum status file_write_pair(struct file *file, uint64_t offset, struct 
 /* Copies `size` bytes, which must exist. The two ranges are apart or the very same. */
 MUST_USE enum status file_copy(struct file *from, uint64_t from_offset, struct file *to,
                                uint64_t to_offset, uint64_t size, struct error *err);
+/* Asks a copy-on-write file system to overwrite this empty file in place, without which a write to
+ * a reserved range can still find no room. Only a hint. */
+void file_prefer_in_place(struct file *file);
 /* Allocates the range, growing the file with zeros, so that writes to it find room. */
 MUST_USE enum status file_reserve(struct file *file, uint64_t offset, uint64_t size,
                                   struct error *err);
 MUST_USE enum status file_truncate(struct file *file, uint64_t size, struct error *err);
+/* Cuts off what does no harm if it has to stay. */
+void file_trim(struct file *file, uint64_t size);
 MUST_USE enum status file_sync(struct file *file, struct error *err);
 /* Waits for the last write-back and starts the next, so that a big file reaches the disk at an even
- * pace. Makes nothing durable; a failure counts as a failed sync. */
+ * pace. Makes nothing durable, and does nothing on a system without it. A write error that it
+ * reports counts as a failed sync, since the next sync will not report it again. */
 MUST_USE enum status file_write_back(struct file *file, struct error *err);
 
 /* A path by which a library that does its own I/O can open this file, good until file_close.

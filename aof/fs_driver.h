@@ -17,20 +17,24 @@ struct file {
 struct fs_driver {
     void (*close_folder)(struct fs *);
     int (*lock)(struct fs *);
-    int (*list)(struct fs *, struct buffer *names); /* Appends, in any order. */
+    int (*recreate)(struct fs *, bool (*is_data)(const char *)); /* NULL if it cannot be removed */
+    int (*list)(struct fs *, struct buffer *names);              /* Appends, in any order. */
     int (*open)(struct fs *, const char *name, enum file_mode, struct file **out);
     int (*rename)(struct fs *, const char *from, const char *to);
     int (*remove)(struct fs *, const char *name);
     int (*sync_folder)(struct fs *);
     int (*free_bytes)(struct fs *, uint64_t *bytes);
+    void (*reclaim)(struct fs *); /* may be NULL */
 
     void (*close)(struct file *);
     int (*size)(struct file *, uint64_t *size);
+    int64_t (*modified_ns)(struct file *); /* May be NULL. */
     bool (*is_linked)(struct file *);
     /* Reads and writes may be short, or fail with EINTR. */
     int (*read)(struct file *, uint64_t offset, void *to, size_t size, size_t *done);
     int (*write)(struct file *, uint64_t offset, const struct slice pair[2], size_t *done);
     int (*map)(struct file *, struct slice *bytes);
+    void (*prefer_in_place)(struct file *); /* may be NULL */
     int (*reserve)(struct file *, uint64_t offset, uint64_t size);
     int (*truncate)(struct file *, uint64_t size);
     int (*sync)(struct file *);

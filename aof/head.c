@@ -62,13 +62,15 @@ static enum status create(struct fs *fs, struct folder_id folder, struct file **
     for (size_t slot = 0; slot < SLOT_COUNT; slot++)
         encode_slot(&(struct aof_head){.folder = folder}, bytes + slot * SLOT_SPACING);
     enum status st = fs_open(fs, TEMPORARY_NAME, FILE_CREATE, out, err);
+    if (st == STATUS_OK) file_prefer_in_place(*out);
     if (st == STATUS_OK) st = file_write(*out, 0, slice_make(bytes, sizeof bytes), err);
-    if (st == STATUS_OK) st = fs_publish(fs, *out, AOF_HEAD_NAME, err);
+    if (st == STATUS_OK) st = file_sync(*out, err);
+    if (st == STATUS_OK) st = file_rename(fs, *out, AOF_HEAD_NAME, err);
     if (st != STATUS_OK) fs_discard(fs, TEMPORARY_NAME);
     return st;
 }
 
-/* Updating a slot must take no new room: a full disk would then be a failure of the log. */
+/* Updating a slot should take no new room. */
 static enum status regrow_if_cut(struct file *file, struct error *err) {
     uint8_t zeros[SLOT_COUNT * SLOT_SPACING] = {0};
     uint64_t size;
@@ -101,9 +103,10 @@ enum status aof_head_write(struct aof_head_file *h, const struct aof_head *head,
                            struct error *err) {
     uint8_t bytes[AOF_STAMP_SIZE];
     encode_slot(head, bytes);
+    if (file_write(h->file, h->next_slot * SLOT_SPACING, slice_make(bytes, sizeof bytes), err) !=
+        STATUS_OK)
+        return STATUS_FULL; /* The same slot is next, since it may be the torn one now. */
     h->newest = *head;
-    uint64_t offset = h->next_slot * SLOT_SPACING;
     h->next_slot = (h->next_slot + 1) % SLOT_COUNT;
-    enum status st = file_write(h->file, offset, slice_make(bytes, sizeof bytes), err);
-    return st == STATUS_OK ? file_sync(h->file, err) : st;
+    return file_sync(h->file, err);
 }

@@ -1,5 +1,6 @@
 #include "aof/syncer.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -65,10 +66,34 @@ void aof_syncer_free(struct aof_syncer *s) {
     mem_free(s);
 }
 
+static enum status sync_folder(struct aof_syncer *s, struct error *err) {
+    return fs_sync(s->fs, err);
+}
+
+static void note_outcome(struct aof_syncer *s, enum status st, const struct error *err) {
+    pthread_mutex_lock(&s->lock);
+    s->state.is_refused = st == STATUS_FULL;
+    s->failed = st != STATUS_OK && st != STATUS_FULL;
+    if (st != STATUS_OK) s->failure = *err;
+    pthread_mutex_unlock(&s->lock);
+}
+
+bool aof_syncer_head_is_lost(const struct aof_syncer *s) {
+    return s->head_file.file && !file_is_linked(s->head_file.file);
+}
+
 enum status aof_syncer_open_head(struct aof_syncer *s, struct error *err) {
-    if (s->head_file.file) return STATUS_OK;
-    enum status st = aof_head_open(&s->head_file, s->fs, s->folder, err);
-    if (st == STATUS_OK) s->state.head_lsn = s->head_file.newest.synced_lsn;
+    if (s->head_file.file && !aof_syncer_head_is_lost(s)) return STATUS_OK;
+    worker_wait(s->worker, s->last_ticket);
+    if (s->failed) return aof_syncer_state(s, &(struct aof_sync_state){0}, err);
+    struct aof_head_file opened;
+    enum status st = aof_head_open(&opened, s->fs, s->folder, err);
+    if (st != STATUS_OK) return st;
+    file_close(s->head_file.file);
+    s->head_file = opened;
+    s->state.head_lsn = opened.newest.synced_lsn;
+    st = sync_folder(s, err);
+    note_outcome(s, st, err);
     return st;
 }
 
@@ -94,6 +119,7 @@ void aof_syncer_wrote(struct aof_syncer *s, uint64_t size, uint64_t lsn, int64_t
 
 static enum status write_head(struct aof_syncer *s, struct aof_head head, struct error *err) {
     enum status st = aof_head_write(&s->head_file, &head, err);
+    if (st != STATUS_OK) return st;
     pthread_mutex_lock(&s->lock);
     s->state.head_lsn = head.synced_lsn;
     pthread_mutex_unlock(&s->lock);
@@ -107,13 +133,13 @@ static enum status sync_backlog(struct aof_syncer *s, const struct backlog *back
     enum status st = STATUS_OK;
     for (size_t i = 0; i < ARRAY_COUNT(&backlog->retired, struct segment) && st == STATUS_OK; i++) {
         const struct segment *old = &ARRAY_ITEMS(&backlog->retired, struct segment)[i];
-        st = file_truncate(old->file, old->size, err);
-        if (st == STATUS_OK) st = file_sync(old->file, err);
+        file_trim(old->file, old->size);
+        st = file_sync(old->file, err);
     }
     if (st == STATUS_OK) st = file_sync(backlog->live.file, err);
     if (st != STATUS_OK || !backlog->live_is_new) return st;
 
-    st = fs_sync(s->fs, err);
+    st = sync_folder(s, err);
     struct aof_head head = {.folder = s->folder,
                             .segment_lsn = backlog->live.first_lsn,
                             .segment_salt = backlog->live.salt,
@@ -132,13 +158,16 @@ static enum status sync_frames(struct aof_syncer *s, struct error *err) {
     if (!taken.live_is_new && taken.written_lsn == s->synced_lsn) return STATUS_OK;
 
     enum status st = sync_backlog(s, &taken, err);
+    pthread_mutex_lock(&s->lock);
     if (st == STATUS_OK) {
-        pthread_mutex_lock(&s->lock);
+        assert(taken.written_lsn >= s->synced_lsn);
         s->synced_lsn = taken.written_lsn;
         s->state.unsynced_since_ms = s->state.waiting_since_ms;
         s->state.syncs++;
-        pthread_mutex_unlock(&s->lock);
+    } else {
+        s->backlog.live_is_new |= taken.live_is_new; /* HEAD has yet to name it. */
     }
+    pthread_mutex_unlock(&s->lock);
     close_retired(&taken);
     return st;
 }
@@ -147,16 +176,14 @@ static void run_pass(struct aof_syncer *s, unsigned goals) {
     if (s->failed) return;
     struct error err;
     enum status st = goals & AOF_SYNC_FRAMES ? sync_frames(s, &err) : STATUS_OK;
-    if (st == STATUS_OK && goals & AOF_SYNC_HEAD && s->synced_lsn > s->state.head_lsn) {
-        struct aof_head head = s->head_file.newest;
-        head.synced_lsn = s->synced_lsn;
-        st = write_head(s, head, &err);
-    }
-    if (st == STATUS_OK) return;
-    pthread_mutex_lock(&s->lock);
-    s->failed = true;
-    s->failure = err;
-    pthread_mutex_unlock(&s->lock);
+    if (goals & AOF_SYNC_FRAMES) note_outcome(s, st, &err);
+    if (st != STATUS_OK || !(goals & AOF_SYNC_HEAD) || s->synced_lsn <= s->state.head_lsn ||
+        s->state.is_refused)
+        return;
+    struct aof_head head = s->head_file.newest;
+    head.synced_lsn = s->synced_lsn;
+    st = write_head(s, head, &err);
+    if (st != STATUS_FULL) note_outcome(s, st, &err); /* Nothing waits for HEAD to catch up. */
 }
 
 static void run_requested_pass(void *context) {
@@ -192,7 +219,7 @@ enum status aof_syncer_state(struct aof_syncer *s, struct aof_sync_state *state,
     *state = s->state;
     state->synced_lsn = s->synced_lsn;
     bool failed = s->failed;
-    if (failed) *err = s->failure;
+    if (failed || state->is_refused) *err = s->failure;
     pthread_mutex_unlock(&s->lock);
     return failed ? STATUS_IO : STATUS_OK;
 }

@@ -1,6 +1,7 @@
 /* Makes durable what the writer has written: segments, their names, and HEAD. Only the writer's
  * thread calls it. A pass runs there or on the syncer's worker, never two at once, and covers all
- * that was written when it began, which is the group commit. Its first failure is its last pass. */
+ * that was written when it began, which is the group commit. After a failed sync there is no pass.
+ */
 #pragma once
 
 #include "aof/writer.h"
@@ -18,13 +19,15 @@ struct aof_sync_state {
     int64_t unsynced_since_ms; /* when the oldest unsynced frame was written; INT64_MAX if none */
     int64_t waiting_since_ms;  /* the same for frames that no pass has taken up */
     uint64_t syncs;
+    bool is_refused; /* HEAD could not be written to name the live segment; another pass may do */
 };
 
 struct aof_syncer *aof_syncer_new(const struct aof_writer_options *options);
 void aof_syncer_free(struct aof_syncer *s); /* Finishes the passes that were requested. */
 
-/* Call before the first segment is created, and until it succeeds. */
+/* Call before each segment is created. It opens HEAD, or makes it again if it was removed. */
 MUST_USE enum status aof_syncer_open_head(struct aof_syncer *s, struct error *err);
+bool aof_syncer_head_is_lost(const struct aof_syncer *s);
 /* Takes over a new live segment, `size` bytes long and written through `lsn`. The writer may go on
  * using `file` until the next call. A pass then finishes off the previous one. */
 void aof_syncer_adopt(struct aof_syncer *s, struct file *file,
@@ -36,7 +39,7 @@ void aof_syncer_request(struct aof_syncer *s, unsigned goals); /* A pass on the 
 void aof_syncer_run(struct aof_syncer *s, unsigned goals);     /* One here, after the worker's. */
 bool aof_syncer_is_idle(const struct aof_syncer *s);
 
-/* Fails once a pass has. */
+/* Fails once a sync has. With `is_refused`, `err` says why. */
 MUST_USE enum status aof_syncer_state(struct aof_syncer *s, struct aof_sync_state *state,
                                       struct error *err);
 uint64_t aof_syncer_synced_lsn(const struct aof_syncer *s); /* Any thread may ask. */

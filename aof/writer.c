@@ -8,7 +8,7 @@
 #include "engine/base/random.h"
 
 enum {
-    CHORE_INTERVAL_MS = 1000,
+    HEAD_INTERVAL_MS = 1000,
     /* everysec syncs early enough to keep its bound without holding replies, and often enough under
      * load that a sync, and the rewrite after a kill, stay short. */
     EVERYSEC_DELAY_MS = AOF_MAX_LAG_MS / 2,
@@ -25,14 +25,14 @@ struct aof_writer {
     bool is_wanted;   /* logging is switched on */
     bool is_current;  /* the live segment ends at last_lsn: none has gone unlogged since */
     bool is_anchored; /* recovery can reach the live segment; the syncer then owns its file */
-    bool is_lost;
     bool is_stalled;
 
     uint64_t last_lsn, released_lsn;
     uint64_t requested_lsn,
         requested_bytes; /* how far the log was when a sync was last asked for */
-    int64_t chores_due_ms;
+    int64_t head_due_ms, retry_due_ms;
     struct aof_writer_stats stats;
+    bool is_refused; /* the last pass could not finish */
     bool failed;
     struct error failure;
 };
@@ -58,12 +58,9 @@ static uint64_t releasable_lsn(struct aof_writer *w, const struct aof_sync_state
     return policy == AOF_ALWAYS || stalls ? state->synced_lsn : w->last_lsn;
 }
 
-/* Every call leaves by this door, which makes a failure final, or else releases what it can. */
+/* Every call leaves by this door. A failed sync is final; any other failure may pass, and becomes
+ * STATUS_FULL. Then it releases what it can. */
 static enum status conclude(struct aof_writer *w, enum status st, struct error *err) {
-    if (!w->failed && st != STATUS_OK && st != STATUS_FULL) {
-        w->failed = true;
-        w->failure = *err;
-    }
     struct aof_sync_state state;
     if (w->failed || aof_syncer_state(w->syncer, &state, &w->failure) != STATUS_OK) {
         w->failed = true;
@@ -71,9 +68,19 @@ static enum status conclude(struct aof_writer *w, enum status st, struct error *
         return STATUS_IO;
     }
     uint64_t lsn = releasable_lsn(w, &state);
+    assert(lsn <= w->last_lsn);
     w->released_lsn = MAX(w->released_lsn, lsn);
     w->stats.syncs = state.syncs;
-    return st;
+    w->is_refused = state.is_refused;
+    return st == STATUS_OK ? STATUS_OK : STATUS_FULL;
+}
+
+/* For a call that promises a finished sync. */
+static enum status conclude_sync(struct aof_writer *w, struct error *err) {
+    enum status st = conclude(w, STATUS_OK, err);
+    if (st != STATUS_OK || !w->is_refused) return st;
+    *err = w->failure;
+    return STATUS_FULL;
 }
 
 /* ---- Syncs ---- */
@@ -99,21 +106,21 @@ void aof_writer_request_sync(struct aof_writer *w) {
 
 enum status aof_writer_sync(struct aof_writer *w, struct error *err) {
     sync_here(w, AOF_SYNC_FRAMES);
-    return conclude(w, STATUS_OK, err);
+    return conclude_sync(w, err);
 }
 
 static bool sync_is_due(const struct aof_writer *w, const struct aof_sync_state *state,
                         int64_t now) {
+    if (UNLIKELY(state->is_refused)) return now >= w->retry_due_ms;
     if (aof_writer_logging(w) != AOF_ON || w->requested_lsn == w->last_lsn) return false;
     if (w->options.policy != AOF_EVERYSEC) return w->options.policy == AOF_ALWAYS;
     return state->waiting_since_ms <= now - EVERYSEC_DELAY_MS ||
            w->stats.written_bytes - w->requested_bytes >= EVERYSEC_BATCH_BYTES;
 }
 
-static void do_chores(struct aof_writer *w, const struct aof_sync_state *state, int64_t now) {
-    w->chores_due_ms = now + CHORE_INTERVAL_MS;
+static void update_head(struct aof_writer *w, const struct aof_sync_state *state, int64_t now) {
+    w->head_due_ms = now + HEAD_INTERVAL_MS;
     if (state->synced_lsn > state->head_lsn) aof_syncer_request(w->syncer, AOF_SYNC_HEAD);
-    aof_writer_look_for_segment(w);
 }
 
 enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *err) {
@@ -122,12 +129,13 @@ enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *
         return conclude(w, STATUS_IO, err);
     int64_t now = now_ms(w);
     if (sync_is_due(w, &state, now)) {
+        w->retry_due_ms = now + AOF_POLL_MS;
         if (may_block && w->options.policy == AOF_ALWAYS && aof_syncer_is_idle(w->syncer))
             sync_here(w, AOF_SYNC_FRAMES);
         else
             sync_in_background(w);
     }
-    if (now >= w->chores_due_ms) do_chores(w, &state, now);
+    if (now >= w->head_due_ms) update_head(w, &state, now);
     return conclude(w, STATUS_OK, err);
 }
 
@@ -157,14 +165,13 @@ static enum status begin_segment(struct aof_writer *w, struct error *err) {
     if (st != STATUS_OK) return error_wrap(err, st, "start a log segment");
 
     if (!w->is_anchored) {
-        st = aof_appender_trim(&old, err);
+        aof_appender_trim(&old);
         file_close(old.file);
     }
     w->is_anchored = w->is_anchored && w->is_current;
     w->is_current = true;
-    w->is_lost = false;
     if (w->is_anchored) hand_to_syncer(w);
-    return st;
+    return STATUS_OK;
 }
 
 /* For the first segment, whose name must be durable before a later one names it as predecessor. */
@@ -177,7 +184,7 @@ static enum status ensure_segment(struct aof_writer *w, struct error *err) {
 enum status aof_writer_rotate(struct aof_writer *w, struct error *err) {
     if (w->failed || (!w->is_wanted && !w->is_current)) return conclude(w, STATUS_OK, err);
     if (!w->live.file) return conclude(w, ensure_segment(w, err), err);
-    if (live_is_empty(w) && file_is_linked(w->live.file)) return conclude(w, STATUS_OK, err);
+    if (live_is_empty(w) && !aof_writer_files_are_lost(w)) return conclude(w, STATUS_OK, err);
     bool replaces = live_is_empty(w);
     enum status st = begin_segment(w, err);
     if (st == STATUS_OK && replaces) sync_here(w, AOF_SYNC_FRAMES);
@@ -198,23 +205,27 @@ enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct e
     return st;
 }
 
-void aof_writer_look_for_segment(struct aof_writer *w) {
-    w->is_lost = w->live.file && w->is_current && !file_is_linked(w->live.file);
-}
-
-bool aof_writer_segment_lost(const struct aof_writer *w) {
-    return w->is_lost;
+bool aof_writer_files_are_lost(const struct aof_writer *w) {
+    return w->live.file && w->is_current &&
+           (!file_is_linked(w->live.file) || aof_syncer_head_is_lost(w->syncer));
 }
 
 /* ---- Writes ---- */
 
-bool aof_writer_has_room(struct aof_writer *w, uint64_t payload_bytes) {
-    if (LIKELY(aof_appender_has_room(&w->live, payload_bytes)) || !is_writing(w)) return true;
-    if (w->failed) return false;
-    struct error err;
-    enum status st = ensure_segment(w, &err);
-    if (st == STATUS_OK) st = aof_appender_reserve(&w->live, payload_bytes, &err);
-    return conclude(w, st, &err) == STATUS_OK;
+enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_bytes, struct error *err) {
+    if (!is_writing(w)) return STATUS_OK;
+    if (UNLIKELY(w->is_refused || w->failed)) {
+        enum status st = conclude_sync(w, err);
+        if (st != STATUS_OK) return st;
+    }
+    if (LIKELY(aof_appender_has_room(&w->live, payload_bytes))) return STATUS_OK;
+    enum status st = ensure_segment(w, err);
+    if (st == STATUS_OK) st = aof_appender_reserve(&w->live, payload_bytes, err);
+    return conclude(w, st, err);
+}
+
+void aof_writer_release_reserve(struct aof_writer *w) {
+    if (w->live.file && !w->failed) aof_appender_trim(&w->live);
 }
 
 static enum status write_frame(struct aof_writer *w, struct aof_frame frame, struct error *err) {
@@ -244,9 +255,9 @@ enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *fram
 /* ---- Settings and lifetime ---- */
 
 enum status aof_writer_set_policy(struct aof_writer *w, enum aof_policy policy, struct error *err) {
-    if (policy < w->options.policy) sync_here(w, AOF_SYNC_FRAMES);
-    w->options.policy = policy;
-    return conclude(w, STATUS_OK, err);
+    enum status st = policy < w->options.policy ? aof_writer_sync(w, err) : STATUS_OK;
+    if (st == STATUS_OK) w->options.policy = policy;
+    return conclude(w, st, err);
 }
 
 enum status aof_writer_set_logging(struct aof_writer *w, bool on, struct error *err) {
@@ -280,7 +291,7 @@ enum status aof_writer_open(const struct aof_writer_options *options, struct aof
         .requested_lsn = lsn,
     };
     enum status st = ensure_segment(w, err);
-    if (st == STATUS_FULL) st = STATUS_OK;
+    if (st == STATUS_FULL) st = STATUS_OK; /* Other causes are likely a mistake in the set-up. */
     if (st != STATUS_OK) aof_writer_close(w);
     *out = st == STATUS_OK ? w : NULL;
     return st;
@@ -289,8 +300,8 @@ enum status aof_writer_open(const struct aof_writer_options *options, struct aof
 enum status aof_writer_finish(struct aof_writer *w, struct error *err) {
     sync_here(w, AOF_SYNC_FRAMES | AOF_SYNC_HEAD);
     enum status st = conclude(w, STATUS_OK, err);
-    if (st == STATUS_OK && w->live.file) st = aof_appender_trim(&w->live, err);
-    return conclude(w, st, err);
+    aof_writer_release_reserve(w);
+    return st;
 }
 
 void aof_writer_close(struct aof_writer *w) {
@@ -311,6 +322,9 @@ uint64_t aof_writer_synced_lsn(const struct aof_writer *w) {
 
 struct aof_writer_stats aof_writer_stats(const struct aof_writer *w) {
     struct aof_writer_stats stats = w->stats;
+    stats.reserved_bytes = w->live.reserved - w->live.size;
+    stats.segment_lsn = w->live.file && w->is_current ? w->live.header.first_lsn : 0;
+    stats.sync_is_refused = w->is_refused;
     stats.sync_pending = !aof_syncer_is_idle(w->syncer);
     return stats;
 }

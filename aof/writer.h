@@ -1,13 +1,14 @@
 /* Appends to the log, and says which LSNs may be acknowledged. One thread calls it; syncs run on a
  * worker of its own. A turn of the host's loop:
  *
- *   aof_writer_has_room     before each write is applied
+ *   aof_writer_reserve      before each write is applied
  *   aof_writer_append       once for the batch; from here on it survives a kill
  *   aof_writer_poll         starts whichever sync is due
  *   aof_writer_released_lsn replies up to this LSN may go out
  *
- * STATUS_FULL changes nothing and may be retried. Any other failure is final: the files' contents
- * are unknown, no further LSN is released, and every later call fails the same way. */
+ * STATUS_FULL means that the disk refused something, for lack of room or for the reason in the
+ * message; the call may be retried. STATUS_IO is a failed sync, and final: the files' contents are
+ * unknown, no further LSN is released, and every later call fails the same way. */
 #pragma once
 
 #include "aof/clock.h"
@@ -48,9 +49,12 @@ MUST_USE enum status aof_writer_open(const struct aof_writer_options *options,
 MUST_USE enum status aof_writer_finish(struct aof_writer *w, struct error *err);
 void aof_writer_close(struct aof_writer *w); /* Waits for a sync under way. Accepts NULL. */
 
-/* Whether a payload of this size, all that is not yet appended, is sure to fit. Reserves more when
- * needed; otherwise it is one comparison. */
-bool aof_writer_has_room(struct aof_writer *w, uint64_t payload_bytes);
+/* Makes sure that a payload of this size, all that is not yet appended, will fit. Mostly that is
+ * one comparison. */
+MUST_USE enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_bytes,
+                                        struct error *err);
+/* Gives back the room that is reserved and not written. */
+void aof_writer_release_reserve(struct aof_writer *w);
 /* Writes one frame straight from its payload. Its first LSN follows the last one appended. Call it
  * with logging off too, when the payload is ignored. */
 MUST_USE enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *frame,
@@ -81,18 +85,20 @@ MUST_USE enum status aof_writer_rotate(struct aof_writer *w, struct error *err);
 bool aof_writer_cut_is_synced(const struct aof_writer *w, uint64_t lsn);
 MUST_USE enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct error *err);
 
-/* Whether the live segment had been deleted or replaced at the last look, which polls take once a
- * second. Only a checkpoint makes the data safe again. Cleared by its rotation. */
-bool aof_writer_segment_lost(const struct aof_writer *w);
-void aof_writer_look_for_segment(struct aof_writer *w);
+/* Whether the live segment or HEAD has been deleted or replaced. Rotation makes new ones, but only
+ * its checkpoint makes the data safe again. */
+bool aof_writer_files_are_lost(const struct aof_writer *w);
 
 struct aof_writer_stats { /* since open */
     uint64_t frames;
     uint64_t payload_bytes;
-    uint64_t written_bytes; /* with headers, after compression */
+    uint64_t written_bytes;  /* with headers, after compression */
+    uint64_t reserved_bytes; /* and not yet written */
+    uint64_t segment_lsn;    /* the first of the segment that is being written; 0 if none is */
     uint64_t syncs;
     uint64_t lag_stalls; /* times that everysec began to hold replies */
     bool sync_pending;
+    bool sync_is_refused; /* for now, since HEAD cannot be written */
 };
 
 struct aof_writer_stats aof_writer_stats(const struct aof_writer *w);

@@ -141,3 +141,20 @@ void folder_retire(struct fs *fs, const struct checkpoint_label *newest, uint64_
     out->warned = true;
     error_set(&out->warning, st, "Old files stay until the next checkpoint: %s", err.message);
 }
+
+void folder_remove_spare(struct fs *fs, const struct checkpoint_label *newest,
+                         struct retirement *out) {
+    struct checkpoint_label label;
+    enum status st = inspect(fs, newest->lsn, true, &label, &out->warning);
+    out->warned = error_wrap(&out->warning, st, "The older checkpoints stay") != STATUS_OK;
+    if (st == STATUS_OK) folder_retire(fs, newest, 1, out);
+}
+
+bool folder_has_older_checkpoint(struct fs *fs, uint64_t lsn) {
+    struct buffer lsns = {0};
+    struct error ignored;
+    bool has_older = folder_list_checkpoints(fs, &lsns, &ignored) == STATUS_OK && lsns.size &&
+                     ARRAY_ITEMS(&lsns, uint64_t)[0] < lsn;
+    buffer_free(&lsns);
+    return has_older;
+}

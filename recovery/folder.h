@@ -30,3 +30,7 @@ struct retirement {
  * verifies first, and removes the rest. May run on any thread beside the log's writer. */
 void folder_retire(struct fs *fs, const struct checkpoint_label *newest, uint64_t keep,
                    struct retirement *out);
+/* The same with `keep` 1, for a `newest` that was written some time ago: it verifies that first. */
+void folder_remove_spare(struct fs *fs, const struct checkpoint_label *newest,
+                         struct retirement *out);
+bool folder_has_older_checkpoint(struct fs *fs, uint64_t lsn);

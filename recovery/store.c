@@ -4,59 +4,7 @@
 
 #include "engine/base/slab.h"
 
-/* Room in the log is asked for this far ahead, so that most writes need not ask. */
-#define ADMISSION_STEP (64 * KIB)
-/* Kept behind the last write that is admitted, for what it logs beyond its arguments: a script's
- * writes, popped members, evictions, and the commands of clients that it wakes. */
-#define HEADROOM (64 * KIB)
 #define KEPT_EFFECTS_BYTES (4 * MIB)
-
-static const char failed_reply[] = "MISCONF Errors writing to the AOF file: the store has failed";
-
-static const char unsaved_reply[] =
-    "MISCONF Checkpoints are failing and writes are not logged, so writes are refused until one "
-    "succeeds (stop-writes-on-bgsave-error). The server log has the cause.";
-
-static void set_disk_full(struct store *s, bool full) {
-    if (full && !s->disk_full)
-        observer_log(&s->observer, SEVERITY_WARNING,
-                     "The disk of %s is full: refusing writes until there is room", fs_path(s->fs));
-    if (!full && s->disk_full)
-        observer_log(&s->observer, SEVERITY_NOTICE, "The disk has room again: accepting writes");
-    s->disk_full = full;
-}
-
-static bool has_room(struct store *s, size_t pending_bytes) {
-    return aof_writer_has_room(s->log, pending_bytes + HEADROOM);
-}
-
-static const char *admit(void *context, size_t size) {
-    struct store *s = context;
-    struct effects *effects = &s->engine->effects;
-    if (s->failure != STATUS_OK) return failed_reply;
-    if (store_checkpoints_refuse_writes(s)) {
-        s->refused_writes++;
-        return unsaved_reply;
-    }
-    size_t needed = effects->bytes.size + size;
-    if (s->log) store_checkpoints_restrain_log(s, needed); /* One turn can fill a small disk. */
-    if (!s->log || (!s->disk_full && has_room(s, needed + ADMISSION_STEP))) {
-        effects->room = needed + ADMISSION_STEP;
-        return NULL;
-    }
-    if (has_room(s, needed)) return NULL;
-    set_disk_full(s, true);
-    s->refused_writes++;
-    return STORE_DISK_FULL_REPLY;
-}
-
-/* The disk counts as full until there is room to spare, so that the state does not flap. */
-static void look_for_room(struct store *s) {
-    int64_t now_us = clock_steady_us(s->platform.clock);
-    if (now_us < s->room_check_at_us) return;
-    s->room_check_at_us = now_us + AOF_POLL_MS * 1000;
-    if (has_room(s, s->engine->effects.bytes.size + ADMISSION_STEP)) set_disk_full(s, false);
-}
 
 static struct worker *memory_worker(struct store *s) {
     if (!s->memory_worker)
@@ -84,7 +32,7 @@ static void set_time(void *context) {
 
 struct engine_host store_engine_host(struct store *s) {
     return (struct engine_host){
-        .context = s, .dispose = dispose, .admit = admit, .set_time = set_time};
+        .context = s, .dispose = dispose, .admit_write = store_disk_admit, .set_time = set_time};
 }
 
 struct engine *store_engine(const struct store *s) {
@@ -122,9 +70,9 @@ enum status store_flush(struct store *s, struct error *err) {
                                   .payload = buffer_slice(&effects->bytes)};
         enum status st = aof_writer_append(s->log, &frame, err);
         if (st == STATUS_FULL) {
-            set_disk_full(s, true);
-            effects->room = 0;
-            s->retry_flush_at_us = clock_steady_us(s->platform.clock) + AOF_POLL_MS * 1000;
+            s->retry_flush_at_us = store_steady_us(s) + AOF_POLL_MS * 1000;
+            s->flush_error = *err;
+            store_disk_review(s);
         }
         if (st != STATUS_OK) return store_note_failure(s, st, err);
         s->retry_flush_at_us = 0;
@@ -147,8 +95,8 @@ static enum status settle(struct store *s, enum status st, struct error *err) {
 
 /* Each try compresses all that is pending, which on every turn would starve the reads. */
 static bool flush_is_due(const struct store *s) {
-    return LIKELY(!s->retry_flush_at_us) || s->failure != STATUS_OK || !s->disk_full ||
-           clock_steady_us(s->platform.clock) >= s->retry_flush_at_us;
+    return LIKELY(!s->retry_flush_at_us) || s->failure != STATUS_OK ||
+           store_steady_us(s) >= s->retry_flush_at_us;
 }
 
 enum status store_commit(struct store *s, bool may_block, struct error *err) {
@@ -169,10 +117,10 @@ enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
 
     int64_t due_ms = engine_tick(s->engine), now_ms = s->engine->now_ms;
     if (due_ms < now_ms + AOF_POLL_MS) *wait_ms = due_ms > now_ms ? (int)(due_ms - now_ms) : 0;
-    if (s->disk_full) look_for_room(s);
     keep_slabs_in_stock(s);
     enum status st = store_commit(s, false, err);
     if (st != STATUS_OK || !s->log) return st;
+    store_disk_tick(s);
     if (store_checkpoints_tick(s)) *wait_ms = 0;
     return settle(s, STATUS_OK, err);
 }
@@ -216,6 +164,7 @@ enum status store_apply_settings(struct store *s, struct error *err) {
     if (st == STATUS_OK && wanted->appendonly != s->logging) {
         st = aof_writer_set_logging(s->log, wanted->appendonly, err);
         if (st == STATUS_OK) s->logging = wanted->appendonly;
+        s->disk.review_at_us = 0;
     }
     return settle(s, st, err);
 }

@@ -7,14 +7,16 @@
  *   store_tick              background work; it can give clients output and move the gate too
  *   wait                    for clients or store_wake_fd, no longer than the tick said
  *
- * A full disk is not a failure: writes are refused before they are applied, and resume by
- * themselves. A failed write or sync of the log is final: the gate never moves again, store_commit
- * and store_tick fail from then on, and the host must drop the replies that it holds and close. */
+ * A full, unwritable or removed folder is not a failure: writes are refused before they are
+ * applied, and resume by themselves. A failed sync of the log is final: the gate never moves again,
+ * store_commit and store_tick fail from then on, and the host must drop the replies that it holds
+ * and close. */
 #pragma once
 
 #include "engine/engine.h"
 #include "recovery/recover.h"
 #include "recovery/settings.h"
+#include "recovery/space.h"
 
 /* The error reply to a write that the disk has no room for. It starts as Redis's does. */
 #define STORE_DISK_FULL_REPLY "MISCONF Errors writing to the AOF file: No space left on device"
@@ -104,8 +106,10 @@ struct store_info {
     struct aof_writer_stats log;
     uint64_t log_bytes;     /* since the last checkpoint's cut */
     uint64_t pending_bytes; /* of effects not yet written */
-    bool disk_full;         /* writes are being refused */
+    enum space_state disk_state;
+    bool disk_full; /* writes are being refused */
     uint64_t refused_writes;
+    uint64_t spares_removed; /* times that older checkpoints gave way for lack of room */
 
     struct checkpoint_info {
         bool running, scheduled;

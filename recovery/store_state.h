@@ -1,13 +1,15 @@
 /* The inside of a store, shared by its files: store_open.c starts and ends it, store.c moves
- * effects to the log, and store_checkpoints.c decides when to take checkpoints. */
+ * effects to the log, store_checkpoints.c decides when to take checkpoints, and store_disk.c
+ * decides what the disk allows. */
 #pragma once
 
 #include "recovery/checkpoint/task.h"
+#include "recovery/folder.h"
 #include "recovery/store.h"
 
 /* Where the store stood at a checkpoint's cut. */
 struct cut {
-    uint64_t changes, log_bytes;
+    uint64_t changes, log_bytes, data_bytes;
     int64_t steady_us;
 };
 
@@ -15,12 +17,7 @@ struct checkpoints {
     struct checkpoint_task *task; /* the one under way */
     struct cut current, last;
     bool requested;
-    bool segment_lost;       /* since the cut of the one under way, or of the last good one */
-    bool mends_lost_segment; /* the one under way */
-    int64_t retry_at_us;     /* none starts by itself before this */
-    uint64_t free_bytes;     /* on the disk, when the log had grown to `free_bytes_as_of` */
-    uint64_t free_bytes_as_of;
-    uint64_t paused_at_bytes; /* how far it had grown when writes were paused */
+    int64_t retry_at_us; /* none starts by itself before this */
 
     /* To share the thread fairly with commands. */
     uint64_t commands_seen;
@@ -28,6 +25,36 @@ struct checkpoints {
 
     struct checkpoint_info info; /* the fields that record what has happened */
     struct error last_error;
+};
+
+/* The checkpoints before the newest, and the log since them. */
+struct spare {
+    bool exists;
+    uint64_t ticket; /* of the job that is removing it, which has the rest; or 0 */
+    struct fs *fs;
+    struct checkpoint_label newest;
+    struct retirement retirement;
+};
+
+struct disk {
+    enum space_state state;
+    uint64_t state_since_bytes; /* how far the log had grown when the state began */
+    char refusal[128];          /* the reply to a write that is refused */
+    int64_t review_at_us, reclaim_at_us;
+    uint64_t reclaim_ticket;
+
+    /* As measured when the log had grown to `measured_at_bytes`. */
+    uint64_t measured_at_bytes, free_bytes, checkpoint_bytes;
+    int64_t room;
+    bool checkpoint_fits, checkpoint_pays;
+
+    int64_t room_at_cut; /* of the checkpoint under way */
+    bool checkpoint_ran_out;
+    struct spare spare;
+
+    struct buffer needed_segments; /* first LSNs of those after the newest checkpoint */
+    bool files_are_lost, mending_failed;
+    uint64_t refused_writes, spares_removed;
 };
 
 struct store {
@@ -48,15 +75,22 @@ struct store {
     enum aof_policy policy;
     uint64_t unlogged_lsn; /* the last that the log cannot bring back */
     uint64_t released_lsn;
-    bool disk_full;
-    uint64_t refused_writes;
-    int64_t room_check_at_us;
     int64_t retry_flush_at_us; /* 0 unless the disk has refused the pending effects */
+    struct error flush_error;  /* why it did */
 
     enum status failure;
     struct error failure_error;
     struct checkpoints checkpoints;
+    struct disk disk;
 };
+
+static inline int64_t store_steady_us(const struct store *s) {
+    return clock_steady_us(s->platform.clock);
+}
+
+static inline bool store_keeps_data(const struct store *s) {
+    return s->settings.appendonly || s->settings.save.count > 0;
+}
 
 /* store.c */
 struct engine_host store_engine_host(struct store *s);
@@ -71,11 +105,24 @@ MUST_USE enum status store_flush(struct store *s, struct error *err);
 void store_checkpoints_init(struct store *s);
 /* Starts or continues a checkpoint. Returns whether there is more to do at once. */
 bool store_checkpoints_tick(struct store *s);
-/* Pauses writes if the log, with the effects that are about to be pending, needs a checkpoint more
- * than the disk can spare it room. */
-void store_checkpoints_restrain_log(struct store *s, size_t pending_bytes);
+/* Counts the log that start-up replayed, as the next start-up would have to replay it again. */
+uint64_t store_log_bytes(const struct store *s);
+struct worker *store_checkpointer(struct store *s);
 /* Whether checkpoints are failing while they alone keep writes. */
 bool store_checkpoints_refuse_writes(const struct store *s);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);
+
+/* store_disk.c, for a store with a folder; store_disk_admit takes any. */
+void store_disk_init(struct store *s);
+void store_disk_tick(struct store *s);
+void store_disk_review(struct store *s);
+const char *store_disk_admit(void *store, size_t size, bool grows);
+/* Sets `files_are_lost`, giving up any checkpoint under way, if recovery would miss a file. */
+void store_disk_look_for_files(struct store *s);
+const char *store_disk_reason_to_checkpoint(const struct store *s); /* or NULL */
+MUST_USE enum status store_disk_prepare_checkpoint(struct store *s, struct error *err);
+void store_disk_note_checkpoint(struct store *s, enum status st);
+/* As under a host that cannot make its clients wait. */
+bool store_disk_pause_is_ignored(const struct store *s);

@@ -1,39 +1,18 @@
 """The real server on real files, killed and damaged. cairn-crashtest simulates power cuts."""
 import contextlib
-import itertools
 import os
 import random
-import re
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from tests.support import ReplyError, ServerExited, encode_command, wait_until
-from tests.support.folders import checkpoints, contents, fill_disk, flip_bit, segments, small_disk
-
-
-def fill(client, count, size=100, prefix="key"):
-    values = {f"{prefix}:{i}": random.Random(i).randbytes(size) for i in range(count)}
-    assert set(client.pipeline(("SET", *item) for item in values.items())) == {"OK"}
-    return values
-
-
-def holds(client, values):
-    return client("MGET", *values) == list(values.values())
-
-
-def wait_for_checkpoint(client):
-    def finished():
-        info = client.info("persistence")
-        busy = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
-        return not any(info[name] for name in busy) and info
-    return wait_until(finished, "the checkpoint")
+from tests.integration.storage import fill, holds, wait_for_checkpoint, with_fault
+from tests.support import ServerExited, encode_command, wait_until
+from tests.support.folders import checkpoints, contents, flip_bit, segments
 
 
 def transfer_until_killed(client, name):
@@ -144,15 +123,6 @@ def test_value_made_of_log_frames_fools_nobody(server):
     assert server.restart()("MGET", "n", "copy") == [b"1", frames * 3]
 
 
-def with_fault(call, fault):
-    """Arguments for make_server that have strace tamper with a system call."""
-    if subprocess.run(f"strace -o {os.devnull} true", shell=True).returncode:
-        pytest.skip("strace is not installed, or tracing is not permitted here")
-    return {"env": {"ASAN_OPTIONS": "detect_leaks=0"},
-            "wrapper": ["strace", "-D", "-f", "-o", os.devnull, "-e", f"trace={call}",
-                        "-e", f"inject={call}:{fault}"]}
-
-
 def test_failed_sync_is_not_acknowledged_and_ends_the_server(make_server):
     server = make_server(**with_fault("fdatasync", "error=EIO:when=20"))
     client = server.client()
@@ -164,112 +134,6 @@ def test_failed_sync_is_not_acknowledged_and_ends_the_server(make_server):
     assert "Input/output error" in server.log
     server.wrapper = ()
     assert int(server.start().client()("GET", "n")) - acknowledged in (0, 1)
-
-
-def test_full_disk_refuses_writes_and_recovers_by_itself(make_server, tmp_path):
-    with small_disk(tmp_path / "disk", 4) as disk:
-        server = make_server(dir=disk / "data")
-        client = server.client()
-        client("SET", "early", "bird")
-        ballast = fill_disk(disk)
-        with pytest.raises(ReplyError, match="^MISCONF"):
-            for written in itertools.count():
-                client("RPUSH", "list", os.urandom(2000))
-        assert client("LLEN", "list") == written
-        assert client.info("persistence")["aof_last_write_status"] == "err"
-
-        client = server.restart()
-        assert client("LLEN", "list") == written
-        ballast.unlink()
-        wait_until(lambda: client.pipeline([("SET", "late", "x" * 5000)]) == ["OK"], "room")
-        assert server.restart()("EXISTS", "early", "late") == 2
-
-
-@pytest.mark.parametrize("policy", ["always", "no"])
-def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make_server, tmp_path,
-                                                                            policy):
-    with small_disk(tmp_path / "disk", 8) as disk:
-        server = make_server(dir=disk / "data", appendfsync=policy)
-        client, subscriber = server.client(), server.client()
-        client("SADD", "big", *(random.Random(i).randbytes(1000) for i in range(1000)))
-        client.pipeline([("SAVE",), ("SET", "other", "fine"), ("RPUSH", "ids", "ther"),
-                         ("CONFIG", "SET", "notify-keyspace-events", "Es")])
-        subscriber("SUBSCRIBE", "__keyevent@0__:spop")
-        ballast = fill_disk(disk)
-        requests = {("SPOP", "big", 999): None, ("SCARD", "big"): 1, ("EXISTS", "other", "big"): 2,
-                    ("DBSIZE",): 3, ("EVAL_RO", "return redis.call('scard', 'big')", 1, "other"): 1,
-                    ("SORT_RO", "ids", "BY", "nosort", "GET", "o*"): [b"fine"],
-                    ("WAITAOF", 1, 0, 0): [1, 0]}
-        held = {request: server.client() for request in requests}
-        for request, each in held.items():
-            each.send(*request)
-            wait_until(lambda: "is full" in server.log, "the overrun")
-        assert client.info("persistence")["aof_buffer_length"] > 0
-        assert client.pipeline([("GET", "other"), ("PING",)]) == [b"fine", "PONG"]
-        assert client.error("SET", "other", "changed").startswith("MISCONF")
-        assert "has overrun the full disk" in server.log
-        assert not any(each.has_reply() for each in (subscriber, *held.values()))
-
-        ballast.unlink()
-        assert len(held.pop(("SPOP", "big", 999)).read()) == 999
-        assert [each.read() for each in held.values()] == list(requests.values())[1:]
-        assert subscriber.read()[-1] == b"big"
-        assert server.restart()("SCARD", "big") == 1
-
-
-@pytest.mark.threaded
-def test_disk_filling_during_a_checkpoint_leaves_the_old_state(make_server, tmp_path):
-    with small_disk(tmp_path / "disk", 16) as disk:
-        server = make_server(dir=disk / "data")
-        client = server.client()
-        values = fill(client, 300, size=10000)
-        client("SAVE")
-        client("SET", "after", "it")
-        good = checkpoints(server.dir)
-        fill_disk(disk, leaving_bytes=1500000)
-        client("BGSAVE")
-        assert wait_for_checkpoint(client)["rdb_last_bgsave_status"] == "err"
-        assert "No space left on device. The last good one is" in server.log
-        assert checkpoints(server.dir) == good and not list(server.dir.glob("*.tmp"))
-        client("SET", "still", "writing")
-        assert holds(server.restart(), values | {"after": b"it", "still": b"writing"})
-
-
-@pytest.mark.parametrize("writers, depth", [(1, 10), (8, 30)])
-def test_fifty_megabytes_of_disk_carry_any_amount_of_writing(make_server, tmp_path, writers, depth):
-    with small_disk(tmp_path / "disk", 50) as disk:
-        server = make_server(dir=disk / "data")
-        value = os.urandom(200000)
-
-        def write(client):
-            return {reply for _ in range(750 // writers // depth) for reply in client.pipeline(
-                ("SET", f"key:{i % 10}", value) for i in range(depth))}
-        with ThreadPoolExecutor(writers) as pool:
-            clients = [server.client() for _ in range(writers)]
-            assert list(pool.map(write, clients)) == [{"OK"}] * writers
-        assert server.restart()("DBSIZE") == 10
-
-
-@pytest.mark.threaded
-def test_reads_go_on_while_writes_wait_for_a_checkpoint(make_server, tmp_path):
-    with small_disk(tmp_path / "disk", 8) as disk:
-        # Only LMDB makes this call, so the checkpoint stands still for as long as strace lives.
-        server = make_server(dir=disk / "data", **with_fault("pwrite64", "delay_exit=600s"))
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        tracer = re.search(r"TracerPid:\s*([1-9]\d*)", status)
-        reader, writer = server.client(), server.client()
-        try:
-            reader("BGSAVE")
-            while "writes wait until the checkpoint is done" not in server.log:
-                writer("SET", "k", os.urandom(200000))
-                reader("PING")  # by which time the turn of that write is over
-            writer.send("INCR", "n")
-            writer.socket.shutdown(socket.SHUT_WR)
-            assert not writer.has_reply(within_s=0.05)
-            assert reader.pipeline([("STRLEN", "k"), ("GET", "n")]) == [200000, None]
-        finally:
-            os.kill(int(tracer[1]), signal.SIGKILL)
-        assert writer.read() == 1
 
 
 def test_kills_during_checkpoints_leave_nothing_to_pile_up(server):
@@ -295,14 +159,6 @@ def test_second_server_on_the_folder_exits_touching_nothing(server, make_server)
     server.process.send_signal(signal.SIGCONT)
     assert refusal.status == 1 and str(server.dir) in refusal.log
     assert after == before
-
-
-def test_deleted_live_segment_is_noticed_and_mended(server):
-    client = server.client()
-    values = fill(client, 10)
-    segments(server.dir)[-1].unlink()
-    wait_until(lambda: "Checkpoint done" in server.log, "a checkpoint")
-    assert holds(server.restart(), values)
 
 
 @pytest.mark.parametrize("files", [segments, checkpoints])

@@ -1,8 +1,9 @@
 """Looking at, damaging and confining data folders."""
 import contextlib
+import os
 import subprocess
 from pathlib import Path
-from typing import Iterator
+from typing import ContextManager, Iterator
 
 import pytest
 
@@ -28,17 +29,29 @@ def flip_bit(path: Path, at: int | bytes, bit: int = 0) -> None:
 
 
 @contextlib.contextmanager
-def small_disk(mount_point: Path, megabytes: int) -> Iterator[Path]:
-    """A file system of that size. It has a mount namespace of its own, so none is left over."""
+def mounted(mount_point: Path, *arguments: str) -> Iterator[Path]:
+    """A file system, by mount's arguments. It has a namespace of its own, so none is left over."""
     mount_point.mkdir()
-    script = f'mount -t tmpfs -o size={megabytes}m small "$0" && echo ready && exec cat'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(mount_point)]
+    script = 'mount "$@" "$0" && echo ready && exec cat'
+    unshare = ["unshare", "--mount"] + ["--map-root-user"] * (os.geteuid() != 0)
+    command = [*unshare, "sh", "-c", script, str(mount_point), *arguments]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True) as holder:
         assert holder.stdout is not None
         if (answer := holder.stdout.readline().strip()) != "ready":
             pytest.skip(f"mounting a file system is not permitted here: {answer}")
         yield Path(f"/proc/{holder.pid}/root{mount_point}")
+
+
+def small_disk(mount_point: Path, megabytes: int, kind: str = "tmpfs") -> ContextManager[Path]:
+    """A file system of that size. Any kind but tmpfs needs root and a loop device."""
+    if kind == "tmpfs":
+        return mounted(mount_point, "-t", "tmpfs", "-o", f"size={megabytes}m", "small")
+    image = mount_point.with_suffix(".img")
+    with image.open("wb") as file:
+        file.truncate(megabytes << 20)
+    subprocess.run([f"/sbin/mkfs.{kind}", "-q", image], check=True, capture_output=True)
+    return mounted(mount_point, "-o", "loop", str(image))
 
 
 def fill_disk(folder: Path, leaving_bytes: int = 0) -> Path:

@@ -12,6 +12,10 @@ static uint64_t recovered_lsn(struct log_rig *rig, enum sim_crash crash, uint64_
     return rig->stop.next_lsn - 1;
 }
 
+static bool has_room(struct log_rig *rig, uint64_t bytes) {
+    return aof_writer_reserve(rig->writer, bytes, &rig->err) == STATUS_OK;
+}
+
 static void always_releases_a_whole_group_after_one_sync(void **state) {
     struct log_rig *rig = started(state, AOF_ALWAYS);
     uint64_t syncs = aof_writer_stats(rig->writer).syncs;
@@ -126,8 +130,8 @@ static void short_and_interrupted_writes_give_the_same_log(void **state) {
 static void admitted_write_fits_and_the_disk_is_used_to_the_end(void **state) {
     struct log_rig *rig = started(state, AOF_ALWAYS);
     rig->disk.capacity = 100 * KIB;
-    assert_false(aof_writer_has_room(rig->writer, MIB));
-    while (aof_writer_has_room(rig->writer, RIG_PAYLOAD_SIZE)) log_rig_append(rig, 1);
+    assert_false(has_room(rig, MIB));
+    while (has_room(rig, RIG_PAYLOAD_SIZE)) log_rig_append(rig, 1);
     assert_true(log_rig_offset(1, rig->lsn + 2) > 92 * KIB);
     assert_int_equal(log_rig_try_append(rig), STATUS_FULL);
     rig->disk.capacity = MIB;
@@ -156,10 +160,10 @@ static void full_disk_does_not_prevent_a_start(void **state) {
     log_rig_cut(rig, 1, log_rig_offset(1, 3) + 80);
     rig->disk.capacity = 0;
     log_rig_start(rig, 1, AOF_ALWAYS);
-    assert_false(aof_writer_has_room(rig->writer, 1));
+    assert_false(has_room(rig, 1));
     assert_int_equal(log_rig_poll(rig), 2);
     rig->disk.capacity = MIB;
-    assert_true(aof_writer_has_room(rig->writer, 1));
+    assert_true(has_room(rig, 1));
     log_rig_append_synced(rig, 2);
     assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), 4);
 }
@@ -197,11 +201,9 @@ static void deleted_live_segment_is_noticed_and_replaced(void **state) {
     for (unsigned frames = 0; frames <= 2; frames += 2) {
         log_rig_append_synced(rig, frames);
         log_rig_remove(rig, 1);
-        sim_host_pass_ms(&rig->host, 1000);
-        log_rig_poll(rig);
-        assert_true(aof_writer_segment_lost(rig->writer));
+        assert_true(aof_writer_files_are_lost(rig->writer));
         log_rig_rotate(rig);
-        assert_false(aof_writer_segment_lost(rig->writer));
+        assert_false(aof_writer_files_are_lost(rig->writer));
     }
     log_rig_append_synced(rig, 1);
     assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 3), 3);

@@ -1,18 +1,5 @@
 #include "tests/unit/support/store_rig.h"
 
-#include <stdlib.h>
-
-#define assert_logged(rig, text) assert_non_null(strstr(buffer_string(&(rig)->log), text))
-
-/* Crashes, opens again, and expects the same data. */
-static void assert_survives(struct store_rig *rig, enum sim_crash crash) {
-    uint64_t digest = engine_digest(rig->engine), lsn = rig->engine->effects.lsn;
-    store_rig_crash(rig, crash);
-    store_rig_open(rig);
-    assert_int_equal(rig->engine->effects.lsn, lsn);
-    assert_int_equal(engine_digest(rig->engine), digest);
-}
-
 static void assert_refused_untouched(struct store_rig *rig, enum status expected,
                                      const char *naming) {
     uint64_t before = store_rig_folder_digest(rig);
@@ -29,7 +16,7 @@ static void random_commands_survive_crashes_and_checkpoints(void **state) {
         if (round % 3 == 0) store_rig_checkpoint(rig);
         store_rig_churn(rig, 100);
         store_rig_commit(rig);
-        assert_survives(rig, round % 2 ? SIM_KILL : SIM_POWER_CUT);
+        store_rig_assert_survives(rig, round % 2 ? SIM_KILL : SIM_POWER_CUT);
     }
 }
 
@@ -52,7 +39,7 @@ static void everysec_releases_at_once_and_survives_a_kill(void **state) {
     assert_ok(store_commit(rig->store, false, &rig->err));
     assert_int_equal(store_released_lsn(rig->store), 1);
     assert_int_equal(store_synced_lsn(rig->store), 0);
-    assert_survives(rig, SIM_KILL);
+    store_rig_assert_survives(rig, SIM_KILL);
 }
 
 static void failed_sync_is_final(void **state) {
@@ -70,91 +57,6 @@ static void failed_sync_is_final(void **state) {
     assert_int_equal(store_checkpoint(rig->store, &rig->err), STATUS_IO);
     assert_int_equal(store_shutdown(rig->store, STORE_SAVE, &rig->err), STATUS_IO);
     assert_int_equal(store_released_lsn(rig->store), 0);
-}
-
-/* Returns how many values of 1000 bytes the list "filler" took. */
-static unsigned write_until_refused(struct store_rig *rig) {
-    rig->disk.capacity = 0;
-    for (unsigned count = 0;; count++) {
-        char value[1001] = {0};
-        for (size_t i = 0; i < 1000; i++) value[i] = (char)('!' + random_below(&rig->random, 90));
-        const char *reply = store_rig_send(rig, "RPUSH filler %s", value);
-        if (strcmp(reply, "-" STORE_DISK_FULL_REPLY "\r\n") == 0) return count;
-        store_rig_commit(rig);
-        assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.lsn);
-    }
-}
-
-static void make_room(struct store_rig *rig) {
-    rig->disk.capacity = UINT64_MAX;
-    sim_host_pass_ms(&rig->host, 1000);
-    store_rig_settle(rig);
-    store_rig_commit(rig);
-}
-
-static void full_disk_refuses_writes_unapplied_and_resumes(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_open(rig);
-    store_rig_fill(rig, 1, 10);
-    unsigned count = write_until_refused(rig);
-    assert_int_equal(strtoul(store_rig_send(rig, "LLEN filler") + 1, NULL, 10), count);
-    assert_true(store_info(rig->store).disk_full);
-    assert_logged(rig, "is full");
-
-    make_room(rig);
-    assert_false(store_info(rig->store).disk_full);
-    assert_string_equal(store_rig_send(rig, "SET a 1"), "+OK\r\n");
-    store_rig_commit(rig);
-    assert_survives(rig, SIM_POWER_CUT);
-}
-
-static void effects_that_overrun_a_full_disk_wait_behind_the_gate(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_open(rig);
-    for (int i = 0; i < 10000; i++)
-        store_rig_send(rig, "SADD big %016lx%016lx", random_next(&rig->random), (uint64_t)i);
-    store_rig_commit(rig);
-    write_until_refused(rig);
-    /* As if the command had been admitted just before the reserve ran out. */
-    rig->engine->effects.room = SIZE_MAX;
-    assert_memory_equal(store_rig_send(rig, "SPOP big 9999"), "*9999", 5);
-    store_rig_commit(rig);
-    assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.visible_lsn - 1);
-    assert_int_equal(store_sync(rig->store, &rig->err), STATUS_FULL);
-
-    make_room(rig);
-    assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.visible_lsn);
-    assert_survives(rig, SIM_POWER_CUT);
-}
-
-static void last_write_admitted_may_log_more_than_its_arguments(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_open(rig);
-    for (int i = 0; i < 100000; i++)
-        store_rig_send(rig, "SADD big %016lx", random_next(&rig->random));
-    store_rig_commit(rig);
-    store_rig_checkpoint(rig); /* for a small reserve */
-    store_rig_fill(rig, 1, 10);
-    rig->disk.capacity = 0;
-    for (const char *reply = "*"; reply[0] == '*';) {
-        reply = store_rig_send(rig, "EVAL return(redis.call('spop','big',2000)) 0");
-        store_rig_commit(rig);
-        assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.lsn);
-        assert_string_not_equal(reply, "*0\r\n");
-    }
-    assert_true(store_info(rig->store).disk_full);
-}
-
-static void script_that_reads_evicts_nothing_on_a_full_disk(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_open(rig);
-    store_rig_fill(rig, 10, 10);
-    write_until_refused(rig);
-    while (store_rig_send(rig, "INCR n")[0] == ':') store_rig_commit(rig);
-    rig->engine->settings.maxmemory = 1;
-    rig->engine->settings.maxmemory_policy = EVICT_ALLKEYS_RANDOM;
-    assert_string_equal(store_rig_send(rig, "EVAL return(1) 0"), ":1\r\n");
-    assert_int_equal(rig->engine->stats.evicted_keys, 0);
 }
 
 static void two_checkpoints_stay_with_the_log_since_the_older(void **state) {
@@ -182,7 +84,7 @@ static void rotten_older_checkpoint_does_not_count(void **state) {
     assert_logged(rig, "Setting a bad checkpoint aside");
     assert_true(store_rig_has_file(rig, checkpoint_name(10).text));
     store_rig_spoil(rig, checkpoint_name(30).text);
-    assert_survives(rig, SIM_POWER_CUT);
+    store_rig_assert_survives(rig, SIM_POWER_CUT);
 }
 
 static void bad_checkpoints_fall_back_and_lose_nothing(void **state) {
@@ -193,7 +95,7 @@ static void bad_checkpoints_fall_back_and_lose_nothing(void **state) {
         struct fs_name name = checkpoint_name(store_rig_checkpoint(rig));
         store_rig_fill(rig, 5, 10);
         store_rig_spoil(rig, name.text);
-        assert_survives(rig, SIM_POWER_CUT);
+        store_rig_assert_survives(rig, SIM_POWER_CUT);
         assert_int_equal(store_info(rig->store).recovery.from_checkpoint, round);
         assert_false(store_rig_has_file(rig, name.text));
         assert_logged(rig, "aside as .bad");
@@ -270,7 +172,7 @@ static void lone_checkpoint_is_a_complete_backup(void **state) {
     store_rig_open(rig);
     assert_int_equal(engine_digest(rig->engine), digest);
     store_rig_fill(rig, 1, 10);
-    assert_survives(rig, SIM_POWER_CUT);
+    store_rig_assert_survives(rig, SIM_POWER_CUT);
 }
 
 static void store_never_starts_empty_beside_files_of_redis(void **state) {
@@ -316,7 +218,7 @@ static void turning_the_log_on_takes_a_checkpoint_first(void **state) {
     store_rig_settle(rig);
     assert_int_equal(store_info(rig->store).logging, AOF_ON);
     store_rig_fill(rig, 15, 10);
-    assert_survives(rig, SIM_POWER_CUT);
+    store_rig_assert_survives(rig, SIM_POWER_CUT);
 }
 
 static void failed_sync_as_the_log_is_turned_on_shows_at_once(void **state) {
@@ -384,84 +286,6 @@ static void log_must_outgrow_both_the_minimum_and_the_last_checkpoint(void **sta
     assert_int_equal(store_info(rig->store).checkpoint.completed, 2);
 }
 
-static void failing_checkpoints_are_reported_and_back_off(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_set(rig, "save", "1 1");
-    store_rig_open(rig);
-    store_rig_fill(rig, 1000, 1000);
-    store_rig_checkpoint(rig);
-    store_rig_fill(rig, 1, 10);
-    rig->disk.capacity = 0;
-    for (int second = 0; second < 10; second++) {
-        sim_host_pass_ms(&rig->host, 1000);
-        store_rig_settle(rig);
-    }
-    struct checkpoint_info info = store_info(rig->store).checkpoint;
-    assert_int_equal(info.failures_in_a_row, 4); /* after 1, 2, 4 and 8 seconds */
-    assert_non_null(strstr(info.last_error, "No space left"));
-    assert_logged(rig, "The last good one is 8 s old");
-    assert_false(store_rig_has_file(rig, "checkpoint.tmp"));
-
-    sim_host_pass_ms(&rig->host, 10000);
-    make_room(rig);
-    assert_int_equal(store_info(rig->store).checkpoint.failures_in_a_row, 0);
-    assert_survives(rig, SIM_POWER_CUT);
-}
-
-static void log_cannot_outrun_a_slow_checkpoint_on_a_small_disk(void **state) {
-    struct store_rig *rig = *state;
-    rig->disk.capacity = 8 * MIB;
-    store_rig_open(rig);
-    for (int i = 0; i < 500; i++) { /* Jobs run only when they are waited for. */
-        uint8_t value[50000];
-        random_fill(&rig->random, value, sizeof value);
-        struct slice argv[] = {SLICE("SET"), SLICE("k"), slice_make(value, sizeof value)};
-        dispatch_one(&rig->client, argv, 3);
-        store_rig_tick(rig);
-    }
-    assert_int_equal(store_info(rig->store).refused_writes, 0);
-    assert_logged(rig, "writes wait until the checkpoint is done");
-}
-
-static void small_disk_pauses_writes_rather_than_the_thread(void **state) {
-    struct store_rig *rig = *state;
-    rig->disk.capacity = 8 * MIB;
-    store_rig_open(rig);
-    for (int i = 0; i < 200 && !engine_is_paused(rig->engine); i++) {
-        uint8_t value[50000];
-        random_fill(&rig->random, value, sizeof value);
-        struct slice argv[] = {SLICE("SET"), SLICE("k"), slice_make(value, sizeof value)};
-        dispatch_one(&rig->client, argv, 3);
-        store_rig_tick(rig);
-    }
-    store_rig_tick(rig);
-    assert_true(engine_is_paused(rig->engine) && store_info(rig->store).checkpoint.running);
-    store_rig_settle(rig);
-    assert_false(engine_is_paused(rig->engine));
-}
-
-static void deleted_live_segment_is_mended_by_a_checkpoint(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_open(rig);
-    store_rig_fill(rig, 10, 10);
-    fs_discard(&rig->disk.fs, aof_segment_name(1).text);
-    sim_host_pass_ms(&rig->host, 1000);
-    store_rig_settle(rig);
-    assert_logged(rig, "warning: The live log segment was deleted");
-    assert_survives(rig, SIM_POWER_CUT);
-}
-
-static void shutdown_notices_a_segment_deleted_just_before(void **state) {
-    struct store_rig *rig = *state;
-    store_rig_open(rig);
-    store_rig_fill(rig, 10, 10);
-    fs_discard(&rig->disk.fs, aof_segment_name(1).text);
-    assert_ok(fs_sync(&rig->disk.fs, &rig->err));
-    store_rig_stop(rig);
-    store_rig_open(rig);
-    assert_int_equal(rig->engine->effects.lsn, 10);
-}
-
 static void shutdown_gives_up_a_checkpoint_and_leaves_nothing_of_it(void **state) {
     struct store_rig *rig = *state;
     store_rig_open(rig);
@@ -474,7 +298,7 @@ static void shutdown_gives_up_a_checkpoint_and_leaves_nothing_of_it(void **state
     assert_ok(store_shutdown(rig->store, STORE_SAVE_IF_NEEDED, &rig->err));
     assert_false(store_rig_has_file(rig, "checkpoint.tmp"));
     assert_false(store_rig_has_file(rig, checkpoint_name(3000).text));
-    assert_survives(rig, SIM_POWER_CUT);
+    store_rig_assert_survives(rig, SIM_POWER_CUT);
 }
 
 int main(void) {
@@ -483,10 +307,6 @@ int main(void) {
         STORE_RIG_TEST(gate_stays_shut_until_the_sync),
         STORE_RIG_TEST(everysec_releases_at_once_and_survives_a_kill),
         STORE_RIG_TEST(failed_sync_is_final),
-        STORE_RIG_TEST(full_disk_refuses_writes_unapplied_and_resumes),
-        STORE_RIG_TEST(effects_that_overrun_a_full_disk_wait_behind_the_gate),
-        STORE_RIG_TEST(last_write_admitted_may_log_more_than_its_arguments),
-        STORE_RIG_TEST(script_that_reads_evicts_nothing_on_a_full_disk),
         STORE_RIG_TEST(two_checkpoints_stay_with_the_log_since_the_older),
         STORE_RIG_TEST(rotten_older_checkpoint_does_not_count),
         STORE_RIG_TEST(bad_checkpoints_fall_back_and_lose_nothing),
@@ -501,11 +321,6 @@ int main(void) {
         STORE_RIG_TEST(shutdown_saves_a_write_that_came_before_the_log_could_start),
         STORE_RIG_TEST(save_rule_needs_both_its_time_and_its_changes),
         STORE_RIG_TEST(log_must_outgrow_both_the_minimum_and_the_last_checkpoint),
-        STORE_RIG_TEST(failing_checkpoints_are_reported_and_back_off),
-        STORE_RIG_TEST(log_cannot_outrun_a_slow_checkpoint_on_a_small_disk),
-        STORE_RIG_TEST(small_disk_pauses_writes_rather_than_the_thread),
-        STORE_RIG_TEST(deleted_live_segment_is_mended_by_a_checkpoint),
-        STORE_RIG_TEST(shutdown_notices_a_segment_deleted_just_before),
         STORE_RIG_TEST(shutdown_gives_up_a_checkpoint_and_leaves_nothing_of_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

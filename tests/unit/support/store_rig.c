@@ -73,6 +73,14 @@ void store_rig_crash(struct store_rig *rig, enum sim_crash crash) {
     sim_disk_restart(&rig->disk, crash);
 }
 
+void store_rig_assert_survives(struct store_rig *rig, enum sim_crash crash) {
+    uint64_t digest = engine_digest(rig->engine), lsn = rig->engine->effects.lsn;
+    store_rig_crash(rig, crash);
+    store_rig_open(rig);
+    assert_int_equal(rig->engine->effects.lsn, lsn);
+    assert_int_equal(engine_digest(rig->engine), digest);
+}
+
 void store_rig_set(struct store_rig *rig, const char *name, const char *value) {
     const struct setting *row = settings_find(store_setting_table, slice_of(name));
     assert_fine(rig, setting_parse(row, &rig->settings, slice_of(value), &rig->err));

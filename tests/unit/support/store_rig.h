@@ -33,6 +33,9 @@ enum status store_rig_try_open(struct store_rig *rig);
 void store_rig_open(struct store_rig *rig);
 void store_rig_stop(struct store_rig *rig); /* cleanly */
 void store_rig_crash(struct store_rig *rig, enum sim_crash crash);
+/* Crashes, opens again, and expects the same data. */
+void store_rig_assert_survives(struct store_rig *rig, enum sim_crash crash);
+#define assert_logged(rig, text) assert_non_null(strstr(buffer_string(&(rig)->log), text))
 /* One of the store's settings, for the open store too. */
 void store_rig_set(struct store_rig *rig, const char *name, const char *value);
 
