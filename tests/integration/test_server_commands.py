@@ -77,12 +77,13 @@ def test_info_and_client_list_use_only_the_names_of_redis(make_server, client):
     assert ours <= theirs
 
 
-def test_info_divides_memory_as_memory_stats_does(server):
+def test_info_divides_memory_into_data_and_the_rest(server):
     client = server.client(3)
     client.pipeline(("SET", key, 1) for key in range(10_000))
     text, stats = client.pipeline([("MULTI",), ("INFO",), ("MEMORY", "STATS"), ("EXEC",)])[-1]
     info = parse_info(text)
-    assert info["used_memory_overhead"] == stats[b"overhead.total"] > 0
+    assert info["used_memory_dataset"] >= stats[b"dataset.bytes"] > 0
+    assert info["used_memory_overhead"] == info["mem_not_counted_for_evict"] > 0
     assert info["used_memory_overhead"] + info["used_memory_dataset"] == info["used_memory"]
     assert 0 < float(info["used_memory_peak_perc"].removesuffix("%")) <= 100
 

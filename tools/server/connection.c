@@ -84,7 +84,7 @@ void connection_accept(struct server *s, int listener_fd) {
     }
 }
 
-/* After this nothing adds to its output, and it takes no element that another could have had. */
+/* Afterwards no message or wake-up adds to its output, and no element is popped for it. */
 static void stop_waiting(struct server *s, struct connection *c) {
     blocking_cancel(&c->client);
     pubsub_unsubscribe_all(&c->client);

@@ -39,8 +39,7 @@ struct connection {
     struct resp_progress progress;
     struct round *round; /* that it is taking part in */
 
-    /* Offsets in `client.reply.bytes`: sent <= sendable <= first.end <= last.end. `first` stays as
-     * it is until released, so a client that never stops writing still gets replies. */
+    /* Offsets in `client.reply.bytes`, which output.c explains. */
     size_t sent, sendable;
     struct hold first, last;
 
@@ -77,8 +76,8 @@ static inline size_t connection_unsent_bytes(const struct connection *c) {
     return c->client.reply.bytes.size - c->sent;
 }
 
-/* A blocked client that hangs up loses its requests. One that waits for a checkpoint does not: to
- * it the server is only slow. */
+/* A client that hangs up while blocked loses its remaining requests. Waiting for a checkpoint does
+ * not count, since the client did not ask to wait and expects its requests to run. */
 static inline bool connection_is_blocked(const struct connection *c) {
     return c->client.blocked || (c->phase == PHASE_WAITING && c->wait.kind != WAIT_CHECKPOINT);
 }
@@ -92,7 +91,7 @@ static inline bool connection_may_run(const struct connection *c, size_t unread_
            (unsent <= BACK_PRESSURE_BYTES || unsent <= unread_bytes);
 }
 
-/* Has output_flush look at it. */
+/* Queues the connection for the next output_flush. */
 static inline void connection_note(struct server *s, struct connection *c) {
     if (link_alone(&c->noted) && c->phase != PHASE_CLOSED) link_before(&s->noted, &c->noted);
 }

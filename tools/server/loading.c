@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "tools/server/connection.h"
 #include "tools/server/listeners.h"
 
@@ -77,7 +77,9 @@ static void take_turn(void *context) {
     if (!s->accepting && is_time_to_answer(l)) s->failure = listeners_start(s, &s->error);
     if (!s->accepting) s->wait_ms = MIN(s->wait_ms, QUIET_TURN_MS);
     s->stopped = s->failure != STATUS_OK;
+    int64_t *account = data_charge_to(NULL); /* A simulated worker shares the loader's thread. */
     if (!s->stopped) server_turn(s);
+    data_charge_to(account);
 
     /* A load cannot be called off, but may be killed at any point. */
     if (s->stopped && s->process.is_ours) server_exit(s);
@@ -150,7 +152,9 @@ enum status loading_end(struct server *s, struct store *loaded, struct error *er
     enum status st = carry_over_settings(s, loaded, err);
     carry_over_clients(s, store_engine(loaded));
     enum status watched = server_use_store(s, loaded, err);
+    int64_t *account = data_charge_to(NULL);
     store_close(empty);
+    data_charge_to(account);
     if (s->failure == STATUS_OK) return st == STATUS_OK ? watched : st;
     *err = s->error;
     return s->failure;

@@ -1,7 +1,9 @@
 #include "tools/server/logger.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/uio.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,6 +11,41 @@
 #include "aof/fs.h"
 #include "engine/base/alloc.h"
 #include "engine/base/text.h"
+
+static const struct logger *process_logger; /* for report_failure */
+
+static int open_log_file(const struct logger *l) {
+    return open(l->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+}
+
+/* Takes nothing from the heap, so that it can report running out of memory. One write keeps the
+ * lines of several threads apart. */
+static void write_line(const struct logger *l, enum log_level level, const char *message) {
+    static const int priorities[] = {LOG_DEBUG, LOG_INFO, LOG_NOTICE, LOG_WARNING};
+    static const char marks[] = ".-*#";
+    struct timespec now;
+    struct tm local;
+    char date[32], prefix[64];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(date, sizeof date, "%d %b %Y %H:%M:%S", localtime_r(&now.tv_sec, &local));
+    snprintf(prefix, sizeof prefix, "%d:M %s.%03d %c ", getpid(), date,
+             (int)(now.tv_nsec / 1000000), marks[level]);
+    struct iovec parts[] = {
+        {prefix, strlen(prefix)}, {(char *)message, strlen(message)}, {"\n", 1}};
+
+    int fd = l->path[0] ? open_log_file(l) : STDOUT_FILENO;
+    if (fd >= 0) {
+        ssize_t ignored =
+            writev(fd, parts, COUNT_OF(parts)); /* There is nowhere to say that it failed. */
+        (void)ignored;
+        if (l->path[0]) close(fd);
+    }
+    if (l->settings->syslog_enabled) syslog(priorities[level], "%s", message);
+}
+
+static void report_failure(const char *reason) {
+    if (process_logger) write_line(process_logger, LEVEL_WARNING, reason);
+}
 
 enum status logger_open(struct logger *l, const struct config *config, struct error *err) {
     static const int facilities[] = {LOG_USER,   LOG_LOCAL0, LOG_LOCAL1, LOG_LOCAL2, LOG_LOCAL3,
@@ -18,6 +55,8 @@ enum status logger_open(struct logger *l, const struct config *config, struct er
                          .path = config_resolve_path(config, settings->logfile)};
     if (settings->syslog_enabled)
         openlog(settings->syslog_ident, LOG_PID, facilities[settings->syslog_facility]);
+    process_logger = l;
+    mem_report_failure_to(report_failure);
     if (!l->path[0]) return STATUS_OK;
 
     bool in_data_folder = strcmp(l->path, settings->logfile) != 0;
@@ -27,33 +66,17 @@ enum status logger_open(struct logger *l, const struct config *config, struct er
         if (st != STATUS_OK) return st;
         fs_close(folder);
     }
-    FILE *file = fopen(l->path, "ae");
-    if (!file) return error_from_errno(err, errno, "cannot open the logfile %s", l->path);
-    fclose(file);
+    int fd = open_log_file(l);
+    if (fd < 0) return error_from_errno(err, errno, "cannot open the logfile %s", l->path);
+    close(fd);
     return STATUS_OK;
 }
 
 void logger_close(struct logger *l) {
-    if (l->path) closelog();
+    if (!l->path) return;
+    process_logger = NULL;
+    closelog();
     mem_free(l->path);
-}
-
-static void write_line(const struct logger *l, enum log_level level, const char *message) {
-    static const int priorities[] = {LOG_DEBUG, LOG_INFO, LOG_NOTICE, LOG_WARNING};
-    static const char marks[] = ".-*#";
-    if (l->settings->syslog_enabled) syslog(priorities[level], "%s", message);
-
-    FILE *file = l->path[0] ? fopen(l->path, "ae") : stdout;
-    if (!file) return;
-    struct timespec now;
-    struct tm local;
-    char date[32];
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(date, sizeof date, "%d %b %Y %H:%M:%S", localtime_r(&now.tv_sec, &local));
-    fprintf(file, "%d:M %s.%03ld %c %s\n", getpid(), date, now.tv_nsec / 1000000, marks[level],
-            message);
-    fflush(file);
-    if (file != stdout) fclose(file);
 }
 
 void logger_write(const struct logger *l, enum log_level level, const char *format, ...) {

@@ -19,7 +19,8 @@ struct logger {
     struct log_sink sink;
 };
 
-/* Borrows `config`. Close it even after a failure. */
+/* Borrows `config`, and also logs why the process aborts if memory runs out. Close it even after a
+ * failure. */
 MUST_USE enum status logger_open(struct logger *l, const struct config *config, struct error *err);
 void logger_close(struct logger *l);
 /* Control characters are escaped, so a message is one line whatever it quotes. */

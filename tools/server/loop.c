@@ -1,9 +1,10 @@
 /* The event loop. A turn waits, serves whoever is ready in rounds, each followed by one log write
  * and its replies, and then gives the store its time. */
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 
-#include "engine/keyspace/eviction.h"
+#include "engine/base/alloc.h"
 #include "tools/server/listeners.h"
 #include "tools/server/output.h"
 #include "tools/server/round.h"
@@ -49,7 +50,8 @@ static void handle_connection(struct server *s, struct round *round, struct conn
     if (events & ~(uint32_t)EPOLLOUT) serve(s, round, c, true);
 }
 
-/* Before any request of the turn runs, since one could hand such a client an element. */
+/* Ends the waits of blocked clients that have hung up. This comes before any request of the turn,
+ * which could otherwise pop an element for a client that is gone. */
 static void finish_blocked_leavers(struct server *s, const struct epoll_event *events, int count) {
     for (int i = 0; i < count; i++) {
         if (LIKELY(!(events[i].events & EPOLLRDHUP))) continue; /* Only connections watch for it. */
@@ -83,7 +85,8 @@ static void handle(struct server *s, struct round *round, const struct epoll_eve
     }
 }
 
-/* Those that become ready again meanwhile may have to wait for the next turn. */
+/* Serves as many connections as are ready now, so that one with a long backlog cannot keep the
+ * turn from ending. */
 static void serve_ready(struct server *s, struct round *round) {
     size_t count = 0;
     for (const struct link *at = s->ready.next; at != &s->ready; at = at->next) count++;
@@ -146,8 +149,7 @@ static void do_chores(struct server *s) {
     struct server_stats *stats = &s->stats;
     s->next_chores_ms = s->now_ms + CHORES_INTERVAL_MS;
     stopwatch_calibrate(&s->stopwatch);
-    size_t used = eviction_used_memory(s->engine);
-    stats->peak_memory = MAX(stats->peak_memory, used);
+    stats->peak_memory = MAX(stats->peak_memory, mem_stats().allocated);
     stats->samples[stats->sample_count++ % RATE_SAMPLES] = (struct rate_sample){
         s->now_ms, s->engine->stats.commands, stats->input_bytes, stats->output_bytes};
     if (s->now_ms < s->next_sweep_ms) return;
@@ -198,6 +200,7 @@ struct engine_listener server_engine_listener(struct server *s) {
 }
 
 void server_turn(struct server *s) {
+    assert(!s->busy && !s->current && !s->engine->effects.unit_open);
     if (s->now_ms >= s->next_chores_ms) do_chores(s);
     s->wait_ms = take_turn(s, s->round, s->wait_ms);
     if (s->shutdown.pending && !s->stopped) shut_down(s);

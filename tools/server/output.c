@@ -1,16 +1,36 @@
+/* A connection's output is one buffer, which four offsets divide:
+ *
+ *   0 ..... sent ..... sendable ..... first.end ..... last.end ..... size
+ *     gone     may leave   waits for       waits for      not yet
+ *                          first.lsn       last.lsn       given an LSN
+ *
+ * Say the log is committed up to LSN 6, and a client sends SET, which becomes LSN 7. Its 5-byte
+ * reply makes both holds {end 5, LSN 7}. Two more SETs come before the sync ends, as LSNs 8 and 9:
+ * `last` moves on to {15, 9}, while `first` stays. Once 7 is committed, 5 bytes are sendable and
+ * `first` becomes {15, 9}. So the second reply waits for one write more than it must, but two holds
+ * serve any number of replies. With `last` alone, a client that never stops writing would never
+ * get one. */
 #include "tools/server/output.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "tools/server/client_memory.h"
 #include "tools/server/monitor.h"
 
 enum {
-    GATHERED_BYTES = 32 * 1024,
-    MIN_SUBSCRIBER_SHARE = 4,
-    FLUSHES_FOR_ALL = 16,
+    GATHERED_BYTES = 32 * 1024, /* of messages, which are then worth a send of their own */
+    MIN_SUBSCRIBER_SHARE = 4,   /* A few subscribers are all served at once. */
+    FLUSHES_FOR_ALL = 16,       /* Each subscriber has its turn within this many. */
 };
 
+static void check_order(const struct connection *c) {
+    assert(c->sent <= c->sendable && c->sendable <= c->first.end);
+    assert(c->first.end <= c->last.end && c->last.end <= c->client.reply.bytes.size);
+    assert(c->first.lsn <= c->last.lsn);
+}
+
+/* Output that has no LSN yet will wait for `lsn`, and for all that is ahead of it. */
 static void hold_until(struct connection *c, uint64_t lsn) {
     size_t size = c->client.reply.bytes.size;
     if (size > c->last.end) c->last = (struct hold){size, MAX(lsn, c->last.lsn)};
@@ -26,7 +46,8 @@ void output_hold_for_script(struct server *s) {
 }
 
 void output_hold_less(struct connection *c, size_t mark, uint64_t lsn) {
-    if (mark == c->last.end) hold_until(c, lsn); /* or it follows output that has to wait */
+    /* Earlier output that has no LSN yet may show later writes, and must not get this one's. */
+    if (mark == c->last.end) hold_until(c, lsn);
 }
 
 void output_mute_wake(struct connection *c) {
@@ -34,6 +55,8 @@ void output_mute_wake(struct connection *c) {
     c->mute_wake = true;
 }
 
+/* Gives new output its LSN, and makes sendable whatever is committed. While a script is
+ * interrupted, new output shows no data: see output_hold_for_script. */
 static void pass_gate(struct server *s, struct connection *c) {
     hold_until(c, s->busy ? 0 : s->engine->effects.visible_lsn);
     if (c->last.lsn <= s->released_lsn) {
@@ -42,6 +65,7 @@ static void pass_gate(struct server *s, struct connection *c) {
         c->sendable = c->first.end;
     }
     if (c->sendable >= c->first.end) c->first = c->last;
+    check_order(c);
     if (c->sendable == c->last.end)
         link_remove(&c->held);
     else if (link_alone(&c->held))
@@ -64,6 +88,7 @@ static void drop_sent(struct server *s, struct connection *c) {
 }
 
 static void transmit(struct server *s, struct connection *c) {
+    check_order(c);
     const uint8_t *from = c->client.reply.bytes.data + c->sent;
     ssize_t size =
         s->transport->send(s->transport, c->source.fd, slice_make(from, c->sendable - c->sent));
@@ -71,6 +96,7 @@ static void transmit(struct server *s, struct connection *c) {
         if (errno != EAGAIN && errno != EINTR) connection_close(s, c, strerror(errno));
         return;
     }
+    assert((size_t)size <= c->sendable - c->sent);
     c->sent += (size_t)size;
     c->active_ms = s->now_ms;
     c->output_bytes += (size_t)size;
@@ -99,6 +125,7 @@ static void decide_next(struct server *s, struct connection *c) {
 }
 
 static void attend(struct server *s, struct connection *c) {
+    assert(!c->round && c->phase != PHASE_CLOSED);
     if (UNLIKELY(c->mute_wake) && !connection_is_blocked(c)) {
         c->client.reply.bytes.size = c->last.end;
         c->mute_wake = false;
@@ -120,6 +147,7 @@ void output_flush(struct server *s) {
     monitor_deliver(s);
     client_memory_enforce(s);
     uint64_t released_lsn = store_released_lsn(s->store);
+    assert(released_lsn >= s->released_lsn && released_lsn <= s->engine->effects.lsn);
     if (released_lsn != s->released_lsn) {
         s->released_lsn = released_lsn;
         FOR_EACH_CONNECTION(c, &s->held, held) {
@@ -130,13 +158,13 @@ void output_flush(struct server *s) {
     FOR_EACH_CONNECTION(c, &s->noted, noted) {
         if (UNLIKELY(may_gather_more(s, c))) {
             if (share == 0) {
-                pass_gate(s, c); /* now, or what it has would wait for later writes too */
+                pass_gate(s, c); /* A later LSN would make its messages wait longer. */
                 continue;
             }
             share--;
         }
         link_remove(&c->noted);
-        if (c != s->busy) attend(s, c); /* That one is noted again when its round ends. */
+        if (c != s->busy) attend(s, c); /* round_finish notes the script's client again. */
     }
 }
 

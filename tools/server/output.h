@@ -8,9 +8,9 @@
  * that was noted decides what comes next: to wait, resume or close. Of many subscribers it may
  * leave some noted, for the next call. */
 void output_flush(struct server *s);
-/* Nothing is logged while a script runs, so the gate may be stuck. When one is interrupted this
- * puts all output so far behind the gate; what follows, such as BUSY, reveals no data and is not.
- */
+/* Call it when a script is interrupted. Output so far, such as a message that the script published,
+ * waits for the script's own writes. Later output, such as BUSY, shows no data and waits for
+ * nothing, since the log cannot advance until the script ends. */
 void output_hold_for_script(struct server *s);
 /* For the reply that starts at `mark`, which reveals nothing after `lsn`. */
 void output_hold_less(struct connection *c, size_t mark, uint64_t lsn);

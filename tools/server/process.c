@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "engine/base/alloc.h"
+#include "engine/base/host.h"
 #include "tools/cli/cli.h"
 
 enum { RESERVED_FILES = 48 }; /* so that clients never take those that the store needs */
@@ -27,21 +28,15 @@ static enum status daemonize(struct process *p, struct error *err) {
     close(ends[0]);
     p->parent_fd = ends[1];
     setsid();
+    mem_resume_after_fork();
     return STATUS_OK;
-}
-
-/* Otherwise a data file could be given a standard stream's number, and be written over. */
-static void fill_standard_streams(void) {
-    int fd;
-    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO) continue;
-    if (fd >= 0) close(fd);
 }
 
 enum status process_open(struct process *p, const struct server_settings *settings,
                          struct error *err) {
     *p = (struct process){.is_ours = true, .signal_fd = -1, .parent_fd = -1};
     p->supervised = settings->supervised != SUPERVISED_NO && getenv("NOTIFY_SOCKET");
-    fill_standard_streams();
+    host_fill_standard_streams();
     if (settings->daemonize && !p->supervised) {
         enum status st = daemonize(p, err);
         if (st != STATUS_OK) return st;
@@ -122,7 +117,7 @@ int64_t process_make_room_for_clients(const struct process *p, int64_t wanted) {
 size_t process_resident_bytes(void) {
     size_t pages = 0;
     FILE *file = fopen("/proc/self/statm", "re");
-    if (!file) return 0;
+    if (!file) return mem_stats().resident;
     if (fscanf(file, "%*u %zu", &pages) != 1) pages = 0;
     fclose(file);
     return pages * (size_t)sysconf(_SC_PAGESIZE);

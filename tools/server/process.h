@@ -31,4 +31,5 @@ void process_close(struct process *p);
 int process_take_signal(const struct process *p);
 /* Raises the limit on open files toward what `wanted` clients need, and returns how many fit. */
 int64_t process_make_room_for_clients(const struct process *p, int64_t wanted);
+/* Without /proc, the heap's share of it. */
 size_t process_resident_bytes(void);

@@ -1,5 +1,6 @@
 #include "tools/server/round.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "engine/base/alloc.h"
@@ -31,7 +32,7 @@ struct round {
     struct connection *members[MAX_ROUND_CONNECTIONS];
     size_t member_count;
     size_t request_count, reply_bytes;
-    /* How it was the last time, which is the best guess for this. */
+    /* Of the previous round, as a guess at this one. */
     bool wrote;
     size_t usual_reply_size;
     struct overrun overrun;
@@ -59,7 +60,8 @@ void round_free(struct round *r) {
     mem_free(r);
 }
 
-/* Then no reply could leave early, and one sync is better shared by as many as are waiting. */
+/* When replies wait for a sync anyway, a short round gains nothing, and a long one lets more
+ * clients share the sync. */
 static bool will_wait_for_sync(const struct round *r) {
     const struct store_settings *settings = store_settings(r->server->store);
     return settings->appendonly && settings->appendfsync == AOF_ALWAYS && r->wrote;
@@ -76,7 +78,7 @@ static struct slice input_from(const struct connection *c, const uint8_t *start)
     return slice_make(start, (size_t)(c->unread.data + c->unread.size - start));
 }
 
-/* `start` is that of a request that will not run now. */
+/* Winds the input back to `start`, where a request begins that was parsed but cannot run now. */
 static void pause_at(struct connection *c, const uint8_t *start) {
     if (start < c->unread.data) {
         c->unread = input_from(c, start);
@@ -85,7 +87,7 @@ static void pause_at(struct connection *c, const uint8_t *start) {
     c->paused = true;
 }
 
-/* A web page can make a browser send this, with commands in the body. */
+/* A web page can make a browser POST to this port, with commands in the body. */
 static bool drop_if_http(struct server *s, struct connection *c, struct slice name) {
     if (!slice_is(name, "post") && !slice_is(name, "host:")) return false;
     if (s->now_ms >= s->next_http_warning_ms) {
@@ -258,6 +260,7 @@ void round_serve(struct round *r, struct connection *c, bool readable) {
     if (r->member_count == 0 && overrun_update(&r->overrun, s->engine))
         logger_write(&s->log, LEVEL_WARNING,
                      "A write has overrun the full disk: replies that could show it wait for room");
+    assert(r->member_count < MAX_ROUND_CONNECTIONS && c != s->busy);
     c->round = r;
     r->members[r->member_count++] = c;
     link_remove(&c->ready);

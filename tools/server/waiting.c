@@ -60,7 +60,7 @@ bool waiting_out_pause(struct server *s, const struct request *request) {
     return true;
 }
 
-/* Each of these ends the wait if it is over, and otherwise gives its deadline. */
+/* The next two end the wait if it is over, and otherwise return its deadline. */
 
 static int64_t attend_to_sync(struct server *s, struct connection *c, int64_t now_ms) {
     if (!is_satisfied(s, &c->wait) && now_ms < c->wait.deadline_ms) {

@@ -2,6 +2,8 @@
  * are left out, and cairn's own start with "cairn_". */
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -55,8 +57,7 @@ static void server_section(struct server *s, struct buffer *out) {
     struct utsname system;
     char executable[PATH_MAX];
     uname(&system);
-    ssize_t size = readlink("/proc/self/exe", executable, sizeof executable - 1);
-    executable[MAX(size, 0)] = 0;
+    const char *started_as = (const char *)getauxval(AT_EXECFN);
     int64_t uptime_s = (s->now_ms - s->started_ms) / 1000;
 
     put_text(out, "redis_version", REDIS_VERSION);
@@ -72,7 +73,7 @@ static void server_section(struct server *s, struct buffer *out) {
     put_integer(out, "server_time_usec", s->engine->clock_us);
     put_integer(out, "uptime_in_seconds", uptime_s);
     put_integer(out, "uptime_in_days", uptime_s / (24 * 60 * 60));
-    put_text(out, "executable", executable);
+    put_text(out, "executable", realpath(started_as, executable) ? executable : started_as);
     put_text(out, "config_file", s->config->path ? s->config->path : "");
     put_count(out, "io_threads_active", 0);
 }
@@ -101,10 +102,8 @@ static void clients_section(struct server *s, struct buffer *out) {
 
 static void memory_section(struct server *s, struct buffer *out) {
     struct mem_stats heap = mem_stats();
-    size_t used = eviction_used_memory(s->engine);
-    size_t resident = process_resident_bytes(), clients = 0, overhead = 0;
-    for (int64_t i = 0; i < s->engine->settings.databases; i++)
-        if (s->engine->dbs[i]->entries.count) overhead += table_memory(&s->engine->dbs[i]->entries);
+    size_t data = eviction_used_memory(s->engine), used = MAX(heap.allocated, data);
+    size_t resident = process_resident_bytes(), clients = 0;
     FOR_EACH_CONNECTION(c, &s->connections, all) clients += client_memory_of(c);
     s->stats.peak_memory = MAX(s->stats.peak_memory, used);
 
@@ -113,8 +112,8 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_memory(out, "used_memory_peak", s->stats.peak_memory);
     buffer_printf(out, "used_memory_peak_perc:%.2f%%\r\n",
                   100 * (double)used / (double)s->stats.peak_memory);
-    put_count(out, "used_memory_overhead", overhead);
-    put_count(out, "used_memory_dataset", used - MIN(used, overhead));
+    put_count(out, "used_memory_overhead", used - data);
+    put_count(out, "used_memory_dataset", data);
     put_memory(out, "used_memory_lua", scripts_memory(s->engine->scripts));
     put_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
     put_count(out, "allocator_allocated", heap.allocated);
@@ -127,6 +126,7 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_integer(out, "allocator_frag_bytes", (int64_t)(heap.active - heap.allocated));
     put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)used);
     put_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
+    put_count(out, "mem_not_counted_for_evict", used - data);
     put_count(out, "mem_clients_normal", clients);
     put_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
     put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
@@ -195,6 +195,7 @@ static void persistence_section(struct server *s, struct buffer *out) {
     put_count(out, "cairn_log_payload_bytes", info.log.payload_bytes);
     put_count(out, "cairn_log_written_bytes", info.log.written_bytes);
     put_count(out, "cairn_disk_full", info.disk_full);
+    put_text(out, "cairn_disk_state", space_state_name(info.disk_state));
     put_count(out, "cairn_refused_writes", info.refused_writes);
     put_count(out, "cairn_checkpoint_lsn", c->lsn);
     put_integer(out, "cairn_checkpoint_age_sec",
