@@ -198,5 +198,6 @@ void store_close(struct store *s) {
     engine_free(s->engine);
     if (s->wake_fd >= 0) close(s->wake_fd);
     settings_free(store_setting_table, &s->settings);
+    buffer_free(&s->disk.needed_segments);
     mem_free(s);
 }

@@ -62,7 +62,9 @@ static enum status load_parts(struct loading *l, struct engine *engine, const st
     l->hands = mem_zalloc(crew->hands * sizeof *l->hands);
     for (struct loading_hand *hand = l->hands; hand < l->hands + crew->hands; hand++) {
         hand->view.checkpoint = l->checkpoint;
-        hand->loader = loader_new(engine, checkpoint_view_chunks(&hand->view));
+        struct chunk_source chunks = checkpoint_view_chunks(&hand->view);
+        hand->loader = hand == l->hands ? loader_new(engine, chunks)
+                                        : loader_new_beside(l->hands->loader, chunks);
     }
     struct crew_work work = {.run = load_part,
                              .context = l,
