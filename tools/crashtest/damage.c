@@ -71,7 +71,11 @@ static bool flip_remains(struct damage *d, const struct sim_disk *disk) {
 }
 
 /* A segment that recovery did without may still be needed by a fallback to an older checkpoint. */
-static bool loss_remains(const struct damage *d, const struct sim_disk *disk) {
+static bool loss_remains(const struct damage *d, struct sim_disk *disk) {
+    struct aof_head head;
+    struct error ignored;
+    if (d->target == DAMAGE_TO_HEAD) /* A full disk may have kept it from being replaced. */
+        return aof_head_read(&disk->fs, &head, &ignored) != STATUS_OK;
     struct slice now = sim_disk_contents(disk, d->name.text);
     return d->target == DAMAGE_TO_SEGMENT &&
            now.size == (d->kind == DAMAGE_TRUNCATE ? d->bit / 8 : 0) &&

@@ -108,12 +108,14 @@ static bool shut_down(struct world *w) {
     return true;
 }
 
-static void close_store(struct world *w) {
+static void close_store(struct trial *t) {
+    struct world *w = &t->world;
     w->disk.is_dead = true;
     if (!w->store) return;
     struct store_info info = store_info(w->store);
     w->totals->checkpoints += info.checkpoint.completed;
     w->totals->refused_writes += info.refused_writes;
+    t->has_spare_checkpoint &= info.spares_removed == 0;
     store_close(w->store);
     w->store = NULL;
 }
@@ -121,7 +123,7 @@ static void close_store(struct world *w) {
 static void crash(struct trial *t, bool is_shut_down, bool sync_failed) {
     struct world *w = &t->world;
     bool cuts_power = !random_one_in(&w->random, 3);
-    close_store(w);
+    close_store(t);
     world_trace(w, cuts_power ? "power cut" : "kill");
     sim_disk_restart(&w->disk, cuts_power ? SIM_POWER_CUT : SIM_KILL);
     if (cuts_power || sync_failed) oracle_lose_cache(&w->oracle);
@@ -183,7 +185,7 @@ enum status trial_run(uint64_t seed, FILE *trace, struct trial_totals *totals, s
     enum status st = workload_new(&options, &w->workload, err);
     if (st == STATUS_OK) st = live_all(&t, err);
 
-    close_store(w);
+    close_store(&t);
     totals->failed_syncs += w->disk.failed_syncs;
     workload_free(w->workload);
     oracle_free(&w->oracle);
