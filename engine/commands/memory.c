@@ -32,7 +32,7 @@ static void reply_figure(struct reply *r, const char *name, size_t figure) {
 static enum status cmd_stats(struct call *call) {
     struct engine *engine = call->engine;
     struct reply *r = call->reply;
-    size_t used = eviction_used_memory(engine), keys = 0, overhead = 0;
+    size_t data = eviction_used_memory(engine), keys = 0;
     size_t mark = reply_mark(r), pairs = 0;
     for (uint32_t i = 0; i < engine->settings.databases; i++) {
         const struct table *entries = &engine->dbs[i]->entries;
@@ -41,14 +41,13 @@ static enum status cmd_stats(struct call *call) {
         snprintf(name, sizeof name, "db.%u", i);
         reply_text(r, name);
         reply_map(r, 2);
-        size_t table_bytes = table_memory(entries);
-        reply_figure(r, "overhead.hashtable.main", table_bytes);
+        reply_figure(r, "overhead.hashtable.main", table_memory(entries));
         reply_figure(r, "overhead.hashtable.expires", 0); /* Deadlines have no table. */
-        overhead += table_bytes;
         keys += entries->count;
         pairs++;
     }
     struct mem_stats heap = mem_stats();
+    size_t used = MAX(heap.allocated, data);
     const struct {
         const char *name;
         size_t figure;
@@ -56,10 +55,10 @@ static enum status cmd_stats(struct call *call) {
         {"total.allocated", used},
         {"aof.buffer", engine->effects.bytes.capacity},
         {"checkpoint.buffer", snapshot_memory(engine->snapshot)},
-        {"overhead.total", overhead},
+        {"overhead.total", used - data},
         {"keys.count", keys},
-        {"keys.bytes-per-key", keys ? used / keys : 0},
-        {"dataset.bytes", used - MIN(used, overhead)},
+        {"keys.bytes-per-key", keys ? (data - EVICTION_EMPTY_BYTES) / keys : 0},
+        {"dataset.bytes", data},
         {"allocator.allocated", heap.allocated},
         {"allocator.active", heap.active},
         {"allocator.resident", heap.resident},

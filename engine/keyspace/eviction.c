@@ -57,7 +57,7 @@ static void measure_gaps(struct engine *engine) {
 }
 
 size_t eviction_used_memory(const struct engine *engine) {
-    return disposal_live_bytes(engine->disposal);
+    return EVICTION_EMPTY_BYTES + disposal_live_bytes(engine->disposal);
 }
 
 /* The gaps in the heap's pages of data, beyond their allowance. */

@@ -9,7 +9,10 @@
 struct eviction *eviction_new(void);
 void eviction_free(struct eviction *e);
 
-/* The bytes of data, which is what `maxmemory` is compared with. Takes constant time. */
+/* What an engine without keys counts as, so that a tiny limit refuses every write, as in Redis. */
+#define EVICTION_EMPTY_BYTES (128 * KIB)
+
+/* That and the bytes of data, which is what `maxmemory` is compared with. Takes constant time. */
 size_t eviction_used_memory(const struct engine *engine);
 /* Before a command that may grow the data, while `maxmemory` is set. Evicts unless an atomic unit
  * is under way. Returns false if memory is over the limit with nothing left to evict. */

@@ -9,9 +9,14 @@ MIB = 1 << 20
 VALUE = "v" * 300
 
 
+def counted(client):
+    info = client.info("memory")
+    return info["used_memory"] - info["mem_not_counted_for_evict"]
+
+
 def limit(client, policy, room=4 * MIB):
-    """Leaves `room` bytes above what the server uses now."""
-    maxmemory = client.info("memory")["used_memory"] + room
+    """Leaves `room` bytes above what counts now."""
+    maxmemory = counted(client) + room
     client("CONFIG", "SET", "maxmemory", maxmemory, "maxmemory-policy", policy)
     return maxmemory
 
@@ -50,7 +55,7 @@ def test_a_cache_stays_within_its_limit(client, policy):
     maxmemory = limit(client, policy)
     assert set(fill(client, "k", 25000)) == {"OK"}
     info = client.info()
-    assert maxmemory - MIB < info["used_memory"] < maxmemory + MIB // 2
+    assert maxmemory - MIB < counted(client) < maxmemory + MIB // 2
     assert info["db0"].startswith(f"keys={25000 - info['evicted_keys']},")
 
 
@@ -88,7 +93,7 @@ def test_volatile_ttl_takes_the_nearest_deadlines(client):
 def test_a_lowered_limit_is_reached_with_no_writes(client):
     fill(client, "k", 20000)
     maxmemory = limit(client, "allkeys-lru", -3 * MIB)
-    wait_until(lambda: client.info("memory")["used_memory"] < maxmemory + MIB // 4)
+    wait_until(lambda: counted(client) < maxmemory + MIB // 4)
     assert 5000 < client("DBSIZE") < 15000
 
 

@@ -7,7 +7,7 @@
 #include "tests/unit/support/engine_rig.h"
 
 static size_t used(const struct engine_rig *rig) {
-    return eviction_used_memory(rig->engine);
+    return eviction_used_memory(rig->engine) - EVICTION_EMPTY_BYTES;
 }
 
 /* Keys of each type with `count` parts of `size` bytes. */
