@@ -49,9 +49,10 @@ enum cairn_status {
     CAIRN_INVALID,  /* an unknown setting, a bad value, or a call that makes no sense here */
     CAIRN_BUSY,     /* another store has the folder open */
     CAIRN_DAMAGED,  /* the folder's files are; the message says which cairn-recover command helps */
-    /* The disk is full. The write was refused, reads go on, and writes resume when there is room.
-     * Seldom, a write proves bigger than foreseen after it is applied. Then it is kept in memory
-     * until it fits, its message says so, and every command gives this status meanwhile. */
+    /* The disk is full or takes no writes. The write was refused, reads go on, and writes resume
+     * when that has passed. Seldom, a write proves bigger than foreseen after it is applied. Then
+     * it is kept in memory until it fits, its message says so, and every command gives this status
+     * meanwhile. */
     CAIRN_FULL,
     /* The system failed. If it was the log that could not be written or synced, the write may or
      * may not have survived and every later call fails too: close the store and open it again. */

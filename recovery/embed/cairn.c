@@ -6,6 +6,9 @@
 #include "recovery/embed/housekeeper.h"
 #include "recovery/embed/reply_tree.h"
 
+/* How the store begins the refusal of a write for any trouble with the disk. */
+#define DISK_REFUSAL "MISCONF Errors writing to the AOF file"
+
 /* What a store has handed to one thread. */
 struct caller {
     struct caller *next;
@@ -169,6 +172,10 @@ static bool is_subscription(const struct command *command) {
     return command && (command->flags & both) == both;
 }
 
+static bool may_write(const struct command *command) {
+    return command && command->flags & (CMD_WRITE | CMD_MAY_WRITE | CMD_MAY_GROW | CMD_EXEC);
+}
+
 static void push_argument(struct cairn *db, struct slice argument) {
     *ARRAY_PUSH(&db->arguments, struct slice) = argument;
 }
@@ -194,6 +201,8 @@ static enum status run_alone(struct cairn *db, struct error *err) {
     struct request request;
     enum status st = take_request(db, &request, err);
     if (st != STATUS_OK) return st;
+    if (UNLIKELY(db->client.engine->pause.for_checkpoint) && may_write(request.command))
+        housekeeper_wait_out_pause(&db->housekeeper);
     dispatch_prefetch_bucket(&request);
     store_set_time(db->store); /* while the bucket is on its way */
     dispatch_prefetch_entry(&request);
@@ -260,8 +269,8 @@ static enum cairn_status answer(struct cairn *db, enum status st, struct error *
 
     enum cairn_status outcome = publish(st, cause, err);
     if (root && root->type == CAIRN_ERROR)
-        outcome = report(strstr(root->text, STORE_DISK_FULL_REPLY) ? CAIRN_FULL : CAIRN_REJECTED,
-                         root->text, err);
+        outcome =
+            report(strstr(root->text, DISK_REFUSAL) ? CAIRN_FULL : CAIRN_REJECTED, root->text, err);
     if (reply) *reply = outcome == CAIRN_FULL ? NULL : root;
     return outcome;
 }
@@ -312,6 +321,7 @@ enum cairn_status cairn_batch(struct cairn *db, const struct cairn_command *comm
                               const struct cairn_reply **reply, struct cairn_error *err) {
     struct error cause;
     if (!enter(db)) return refuse_child(reply, err);
+    housekeeper_wait_out_pause(&db->housekeeper);
     store_set_time(db->store);
     return answer(db, run_batch(db, commands, count, &cause), &cause, reply, err);
 }

@@ -67,3 +67,8 @@ void housekeeper_leave(struct housekeeper *h) {
     if (UNLIKELY(h->tick_missed)) tick(h);
     let_go(h);
 }
+
+void housekeeper_wait_out_pause(struct housekeeper *h) {
+    while (UNLIKELY(store_engine(h->store)->pause.for_checkpoint) && !store_failure(h->store))
+        if (tick(h) > 0) poll(NULL, 0, RETRY_MS);
+}

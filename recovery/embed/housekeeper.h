@@ -22,3 +22,5 @@ void housekeeper_stop(struct housekeeper *h);
  * most. Callers that leave the thread no gap do the ticks themselves, as they leave. */
 void housekeeper_enter(struct housekeeper *h);
 void housekeeper_leave(struct housekeeper *h);
+/* Between those two: ticks for as long as writes must wait for a checkpoint. */
+void housekeeper_wait_out_pause(struct housekeeper *h);
