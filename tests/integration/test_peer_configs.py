@@ -3,11 +3,13 @@ import grp
 import hashlib
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support import RedisServer
+from tests.support.programs import is_sanitized
 
 PEERS = ["redis", "valkey"]
 
@@ -118,3 +120,20 @@ def test_the_unix_socket_gets_its_group(make_server, tmp_path):
     assert "there is no group no such" in server.start_refused().log
     server.start(unixsocketgroup=allowed[-1].gr_name)
     assert (tmp_path / "s").stat().st_gid == allowed[-1].gr_gid
+
+
+def test_a_bulk_limit_beyond_the_longest_string_is_lowered(make_server):
+    server = make_server(proto_max_bulk_len="4gb")
+    assert setting(server, "proto-max-bulk-len") == str(1 << 30)
+    assert "proto-max-bulk-len is lowered" in server.log
+
+
+def test_config_rewrite_and_info_need_no_proc(make_server, path):
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+               'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    if is_sanitized() or subprocess.run([*wrapper, "true"]).returncode:
+        pytest.skip("/proc cannot be hidden here, or a sanitizer needs it")
+    server = make_server(path, wrapper=wrapper, timeout=7)
+    assert server.client()("CONFIG", "REWRITE") == "OK" and "timeout 7" in path.read_text()
+    info = server.client().info()
+    assert info["used_memory_rss"] > 0 and info["executable"] == str(server.executable().resolve())

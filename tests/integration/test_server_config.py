@@ -52,6 +52,7 @@ def test_flags_override_the_file_and_what_it_includes(make_server, conf, tmp_pat
 @pytest.mark.parametrize("line, message", [
     ("requirepas hunter2", "line 2: requirepas: no such directive"),
     ("requirepass=hunter2", "line 2: requirepass=: no such directive"),
+    ("requirepass\u00a0hunter2", "no such directive"),
     ('requirepass "hunter2', "line 2: unbalanced quotes"),
     ("requirepass hunter2 x", "line 2: requirepass: it takes one value, not 2"),
     ("timeout 1 # why", "a comment needs a line of its own"),

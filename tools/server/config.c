@@ -1,6 +1,7 @@
 #include "tools/server/config.h"
 
 #include <glob.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -110,7 +111,14 @@ static enum status set(struct config *c, struct config_item item, struct slice v
     }
     if (strcmp(item.row->name, "dir") == 0) c->dir_given = true;
     if (strcmp(item.row->name, "appendonly") == 0) c->store.appendonly_given = true;
-    buffer_append(&whole, value);
+    int64_t bytes; /* Redis takes any size here, and the server can start with a smaller one. */
+    if (strcmp(item.row->name, "proto-max-bulk-len") == 0 && parse_byte_count(value, &bytes) &&
+        bytes > item.row->max) {
+        c->bulk_limit_lowered = true;
+        buffer_printf(&whole, "%" PRId64, item.row->max);
+    } else {
+        buffer_append(&whole, value);
+    }
     enum status st = setting_parse(item.row, item.values, buffer_slice(&whole), err);
     buffer_free(&whole);
     return st;
@@ -163,7 +171,7 @@ static enum status apply(struct config *c, const struct slice *words, size_t cou
 /* The start of a word that should be a directive, short of anything that might be its value. */
 static struct slice shown_name(struct slice word) {
     size_t size = 0;
-    while (size < word.size && !strchr("=: ", word.data[size])) size++;
+    while (size < word.size && !strchr("=: ", word.data[size]) && word.data[size] < 0x80) size++;
     return slice_prefix(word, MIN(size + 1, (size_t)MAX_NAME_SHOWN));
 }
 

@@ -34,7 +34,7 @@ struct config {
 
     char *path;            /* of the file, absolute; NULL without one */
     struct buffer ignored; /* the names of directives that mean nothing here, as const char * */
-    bool dir_given;
+    bool dir_given, bulk_limit_lowered;
     size_t includes_left; /* files that may yet be included */
 
     bool save_given;     /* further `save` lines add to the first */

@@ -64,6 +64,10 @@ static void log_start(const struct server *s) {
         !passwords_include(&settings->user_passwords, slice_of(settings->requirepass)))
         logger_write(&s->log, LEVEL_WARNING,
                      "requirepass is overridden by the passwords of the `user default` line");
+    if (config->bulk_limit_lowered)
+        logger_write(&s->log, LEVEL_WARNING,
+                     "proto-max-bulk-len is lowered to %" PRId64 ", the longest string in cairn",
+                     config->engine.proto_max_bulk_len);
     if (!config->store.appendonly)
         logger_write(&s->log, LEVEL_WARNING,
                      "appendonly is no, so a crash loses the writes since the last checkpoint");
