@@ -115,8 +115,9 @@ void fuzz_describe(struct fuzz_plan *plan) {
         "requirepass \"a b\\x01\\\"\"\nunixsocketperm 770\nnotify-keyspace-events KEA\n",
         "client-output-buffer-limit replica 1mb 2k 3\nuser default on >a ~* &* +@all\n",
         "replicaof no one\nuser default on nopass ~* +@all\ncluster-enabled yes\n",
-        "user default on #00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff allkeys "
-        "+@all\nrequirepass x\n",
+        ("user default on #00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff "
+         "allkeys "
+         "+@all\nrequirepass x\n"),
         "maxmemory-clients 10%\nshutdown-on-sigterm save now\nmaxmemory-clients 1mb\n",
         "--save \"\"\n--bind 'a' b\n--requirepass 'x",
         "appendonly no\ndir /x\nlogfile y\n",
