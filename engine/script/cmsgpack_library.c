@@ -10,7 +10,6 @@ enum {
     PACKED_NESTING_MAX = 16, /* Tables nested deeper are packed as nil. */
     UNPACKED_NESTING_MAX = 1000,
     STACK_PER_LEVEL = 4,
-    RESERVED_ITEMS_MAX = 64, /* whatever count the input states */
 };
 
 static int append(void *context, const char *bytes, size_t size) {
@@ -89,8 +88,9 @@ static int pack(lua_State *lua) {
 
 static void push_value(lua_State *lua, struct cursor *in, int depth);
 
+/* Tables grow item by item, as in Redis, since that decides the order of their keys. */
 static void push_array(lua_State *lua, struct cursor *in, size_t count, int depth) {
-    lua_createtable(lua, (int)MIN(count, (size_t)RESERVED_ITEMS_MAX), 0);
+    lua_newtable(lua);
     for (size_t i = 1; i <= count; i++) {
         push_value(lua, in, depth + 1);
         lua_rawseti(lua, -2, (int)i);
@@ -98,7 +98,7 @@ static void push_array(lua_State *lua, struct cursor *in, size_t count, int dept
 }
 
 static void push_map(lua_State *lua, struct cursor *in, size_t count, int depth) {
-    lua_createtable(lua, 0, (int)MIN(count, (size_t)RESERVED_ITEMS_MAX));
+    lua_newtable(lua);
     for (size_t i = 0; i < count; i++) {
         push_value(lua, in, depth + 1);
         push_value(lua, in, depth + 1);
@@ -121,12 +121,10 @@ static void push_marked(lua_State *lua, struct cursor *in, int marker, int depth
         lua_pushnil(lua);
     else if (marker == 0xc2 || marker == 0xc3)
         lua_pushboolean(lua, marker == 0xc3);
-    else if (marker >= 0xc4 && marker <= 0xc6)
-        lua_push_slice(lua, cursor_take(in, read_field(in, 1, marker - 0xc4)));
     else if (marker == 0xca || marker == 0xcb)
         lua_push_real_bits(lua, read_field(in, 4, marker - 0xca), marker == 0xca ? 4 : 8);
-    else if (marker >= 0xcc && marker <= 0xcf)
-        lua_pushnumber(lua, (lua_Number)read_field(in, 1, marker - 0xcc));
+    else if (marker >= 0xcc && marker <= 0xcf) /* Redis reads 2^63 and more as negative. */
+        lua_pushnumber(lua, (lua_Number)(int64_t)read_field(in, 1, marker - 0xcc));
     else if (marker >= 0xd0 && marker <= 0xd3)
         lua_pushnumber(lua, read_signed(in, marker - 0xd0));
     else if (marker >= 0xd9 && marker <= 0xdb)
@@ -141,7 +139,8 @@ static void push_marked(lua_State *lua, struct cursor *in, int marker, int depth
 
 static void push_value(lua_State *lua, struct cursor *in, int depth) {
     if (depth > UNPACKED_NESTING_MAX) luaL_error(lua, "The input is nested too deeply.");
-    luaL_checkstack(lua, STACK_PER_LEVEL, "too many return values at once");
+    luaL_checkstack(lua, STACK_PER_LEVEL,
+                    "too many return values at once; use unpack_one or unpack_limit instead.");
     uint8_t marker = cursor_u8(in);
     if (marker < 0x80 || marker >= 0xe0)
         lua_pushnumber(lua, (int8_t)marker);
@@ -156,39 +155,37 @@ static void push_value(lua_State *lua, struct cursor *in, int depth) {
     if (in->failed) luaL_error(lua, "Missing bytes in input.");
 }
 
-/* Pushes up to `limit` values of the string in argument 1 from `offset` on, and moves that. */
-static int push_values(lua_State *lua, size_t *offset, lua_Integer limit) {
-    size_t size;
-    const char *bytes = luaL_checklstring(lua, 1, &size);
-    if (*offset > size) luaL_error(lua, "Start offset is greater than the input's length.");
-    struct cursor in = cursor_over(slice_make(bytes + *offset, size - *offset));
+/* Returns the values of argument 1 from `offset` on, up to `limit`. Before them comes the offset to
+ * go on from, or -1 at the end. If both numbers are 0, it returns all values and no offset. */
+static int unpack_from(lua_State *lua, int offset, int limit) {
+    struct slice bytes = lua_check_slice(lua, 1);
+    if (offset < 0 || limit < 0) /* Redis gives the size as the limit. */
+        return luaL_error(lua, "Invalid request to unpack with offset of %d and limit of %d.",
+                          offset, (int)bytes.size);
+    if ((size_t)offset > bytes.size)
+        return luaL_error(lua, "Start offset %d greater than input length %d.", offset,
+                          (int)bytes.size);
+    bool takes_all = offset == 0 && limit == 0;
+    struct cursor in = cursor_over(slice_after(bytes, (size_t)offset));
     int count = 0;
-    for (; in.left && count < limit; count++) push_value(lua, &in, 0);
-    *offset = size - in.left;
-    return count;
-}
-
-static int unpack(lua_State *lua) {
-    size_t offset = 0;
-    return push_values(lua, &offset, INT32_MAX);
-}
-
-/* Returns where to go on, or -1 at the end, and then the values. */
-static int unpack_some(lua_State *lua, lua_Integer limit, lua_Integer start) {
-    if (limit < 0 || start < 0) return luaL_error(lua, "Invalid request to unpack.");
-    size_t offset = (size_t)start;
-    int count = push_values(lua, &offset, limit);
-    lua_pushinteger(lua, offset == lua_objlen(lua, 1) ? -1 : (lua_Integer)offset);
+    for (; in.left && (takes_all || count < limit); count++) push_value(lua, &in, 0);
+    if (takes_all) return count;
+    lua_pushinteger(lua, in.left ? (lua_Integer)(bytes.size - in.left) : -1);
     lua_insert(lua, -count - 1);
     return count + 1;
 }
 
+static int unpack(lua_State *lua) {
+    return unpack_from(lua, 0, 0);
+}
+
 static int unpack_one(lua_State *lua) {
-    return unpack_some(lua, 1, luaL_optinteger(lua, 2, 0));
+    return unpack_from(lua, luaL_optint(lua, 2, 0), 1);
 }
 
 static int unpack_limit(lua_State *lua) {
-    return unpack_some(lua, luaL_checkinteger(lua, 2), luaL_optinteger(lua, 3, 0));
+    int limit = luaL_checkint(lua, 2);
+    return unpack_from(lua, luaL_optint(lua, 3, 0), limit);
 }
 
 int cmsgpack_library_open(lua_State *lua) {
@@ -198,5 +195,7 @@ int cmsgpack_library_open(lua_State *lua) {
                                          {"unpack_limit", unpack_limit},
                                          {NULL, NULL}};
     lua_push_library(lua, functions);
+    lua_set_text(lua, "_NAME", "cmsgpack");
+    lua_set_text(lua, "_VERSION", "lua-cmsgpack 0.4.0");
     return 1;
 }

@@ -39,7 +39,7 @@ bool error_is_counted(lua_State *lua) {
 static void push_aggregate(lua_State *lua, struct cursor *in, const struct reply_item *item) {
     bool keyed = item->kind == REPLY_KIND_MAP || item->kind == REPLY_KIND_SET;
     luaL_checkstack(lua, STACK_PER_LEVEL, "the reply is nested too deeply");
-    lua_createtable(lua, keyed ? 0 : (int)item->count, 0);
+    lua_push_array(lua, keyed ? 0 : item->count);
     for (size_t i = 0; i < item->count; i++) {
         convert_reply_to_lua(lua, in);
         if (item->kind == REPLY_KIND_SET) lua_pushboolean(lua, true);

@@ -82,6 +82,13 @@ static inline void lua_push_real_bits(lua_State *lua, uint64_t bits, size_t size
     lua_pushnumber(lua, size == sizeof narrow ? narrow : double_from_bits(bits));
 }
 
+/* Pushes a table for `count` items, with the room that adding them one by one would leave. Once an
+ * array has holes its length depends on that room, and scripts must see the same as in Redis. */
+static inline void lua_push_array(lua_State *lua, size_t count) {
+    size_t room = count <= 2 ? count : (size_t)2 << (63 - __builtin_clzll(count - 1));
+    lua_createtable(lua, (int)MIN(room, (size_t)INT_MAX), 0);
+}
+
 /* Pushes a table of `functions`, which end with a NULL name. */
 static inline void lua_push_library(lua_State *lua, const luaL_Reg *functions) {
     lua_newtable(lua);

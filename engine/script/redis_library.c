@@ -12,6 +12,7 @@ static int raise_error(lua_State *lua, const char *message) {
 
 /* With every digit, which Lua's own printing would not keep. */
 static struct slice number_text(uint8_t *room, lua_Number number) {
+    if (isnan(number) && signbit(number)) return SLICE("-nan");
     bool whole = number >= -0x1p62 && number <= 0x1p62 && number == (lua_Number)(int64_t)number;
     uint8_t *end = whole ? store_int64(room, (int64_t)number) : store_double(room, number);
     return slice_make(room, (size_t)(end - room));

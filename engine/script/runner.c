@@ -42,7 +42,7 @@ enum status script_kill(struct call *call) {
 
 static void set_array(lua_State *lua, int name_index, const struct slice *items, size_t count) {
     lua_pushvalue(lua, name_index);
-    lua_createtable(lua, (int)count, 0);
+    lua_push_array(lua, count);
     for (size_t i = 0; i < count; i++) {
         lua_push_slice(lua, items[i]);
         lua_rawseti(lua, -2, (int)i + 1);

@@ -1,5 +1,7 @@
 /* The `struct` table of scripts, which packs numbers and strings into binary fields and back.
  * docs/scripts.md has the formats. */
+#include <ctype.h>
+
 #include "engine/base/integer.h"
 #include "engine/script/interpreter.h"
 
@@ -18,6 +20,7 @@ struct format {
     const char *next;
     bool big_endian;
     size_t alignment;
+    bool skips_unknown_letters; /* as `size` does in Redis */
 };
 
 static struct format format_open(lua_State *lua) {
@@ -55,6 +58,8 @@ static bool take_field(struct format *f, struct binary_field *field) {
     if (!*f->next) return false;
     char letter = *f->next++;
     const char *found = strchr(letters, letter);
+    *field = (struct binary_field){FILLER, 0};
+    if (!found && f->skips_unknown_letters && isalnum((uint8_t)letter)) return true;
     if (!found)
         return luaL_argerror(f->lua, 1,
                              lua_pushfstring(f->lua, "invalid format option '%c'", letter));
@@ -69,7 +74,9 @@ static bool take_field(struct format *f, struct binary_field *field) {
 /* The zeros that go before a field at `offset`. */
 static size_t padding(const struct format *f, struct binary_field field, size_t offset) {
     if (field.kind == BYTES || field.size == 0) return 0;
-    return -offset & (MIN(field.size, f->alignment) - 1);
+    size_t unit = MIN(field.size, f->alignment);
+    /* A unit that is no power of two aligns nothing, but gets the bytes that it gets in Redis. */
+    return (unit - (offset & (unit - 1))) & (unit - 1);
 }
 
 /* Where byte `significance` of a number goes within its field. */
@@ -79,6 +86,7 @@ static size_t byte_place(const struct format *f, struct binary_field field, size
 
 static int size(lua_State *lua) {
     struct format f = format_open(lua);
+    f.skips_unknown_letters = true;
     size_t total = 0;
     for (struct binary_field field; take_field(&f, &field);) {
         luaL_argcheck(lua, field.kind != TERMINATED, 1, "option 's' has no fixed size");
@@ -111,7 +119,8 @@ static void pack_number(const struct format *f, struct binary_field field, doubl
 
 static void pack_string(lua_State *lua, struct binary_field field, int argument) {
     struct slice text = lua_check_slice(lua, argument);
-    luaL_argcheck(lua, text.size >= field.size, argument, "string too short");
+    luaL_argcheck(lua, text.size >= field.size, argument + 1,
+                  "string too short"); /* as Redis counts */
     if (field.size) text.size = field.size;
     slice_copy(add_zeros(lua, text.size + (field.kind == TERMINATED)), text);
 }
@@ -121,6 +130,7 @@ static int pack(lua_State *lua) {
     struct buffer *packed = &scripts_of(lua)->text;
     packed->size = 0;
     int argument = 1;
+    lua_pushnil(lua); /* Redis calls a missing value nil. */
     for (struct binary_field field; take_field(&f, &field);) {
         add_zeros(lua, padding(&f, field, packed->size));
         if (field.kind == FILLER)
