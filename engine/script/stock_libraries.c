@@ -59,7 +59,7 @@ static int match_unless_too_deep(lua_State *lua) {
         struct slice pattern = lua_slice(lua, 2);
         size_t depth = 0;
         for (size_t i = 0; i < pattern.size; i += pattern.data[i] == '%' ? 2 : 1)
-            depth += strchr("?*+-()%", pattern.data[i]) != NULL;
+            depth += strchr("?*+-()", pattern.data[i]) != NULL;
         if (depth > PATTERN_DEPTH_MAX) return luaL_error(lua, "pattern too complex");
     }
     return call_stock(lua);

@@ -239,7 +239,7 @@ class ScriptWriter:
 
     def struct(self) -> str:
         fields = self._some(lambda: self._pick(
-            self._pick([STRUCT_NUMBERS] * 4 + [STRUCT_OTHERS, STRUCT_STRINGS])), 5, least=1)
+            self._pick([STRUCT_NUMBERS] * 4 + [STRUCT_OTHERS, STRUCT_STRINGS])), 5)
         layout = quote("".join(fields))
         values = [self.number() if field in STRUCT_NUMBERS else self.text()
                   for field in fields if field not in STRUCT_OTHERS]

@@ -16,6 +16,10 @@ SAME_AS_REDIS = [
     "return {redis.call('echo', 1e15), redis.call('echo', 0.1), redis.call('echo', 1e20), "
     "redis.call('echo', 7368140589133824), redis.call('get', 'no'), redis.call('ping')}",
     "return x", "x = 1", "redis.x = 1", "error('boo')", "error({err='MY bad'})", "error({})",
+    "error(true)", "error({err=5})", "loadstring('\\nerror(1)', '=inner')()", "coroutine.yield()",
+    "local function f()\nreturn redis.call('nope')\nend\nreturn f()", "rawset(redis, 'x', 1)",
+    "redis.set_repl()", "redis.set_repl(9)", "redis.acl_check_cmd('get')", "return _G[1]",
+    "local t = {} t[1] = t return cjson.encode(t)", "return cjson.decode(('['):rep(1001))",
     "error()", "return +", "return redis.call()", "return redis.call('nope')",
     "return redis.pcall('nope')", "return redis.call('get')", "return redis.call('get', {})",
     "return redis.call('multi')", "return {pcall(redis.call, 'nope')}",
@@ -188,6 +192,7 @@ def test_a_script_wakes_a_blocked_client_once_it_has_ended(server, client):
 
 
 def test_over_maxmemory_only_the_first_write_is_refused(client):
+    client("SET", "data", "v")
     client("CONFIG", "SET", "maxmemory", 1)
     assert client.error("EVAL", "redis.call('set', 'k', 1)", 0).startswith("OOM")
     assert client("EVAL", "redis.call('del', 'k') return redis.call('incr', 'k')", 0) == 1
