@@ -199,12 +199,12 @@ static int unpack(lua_State *lua) {
     luaL_argcheck(lua, start != 0, 3, "offset must be 1 or greater");
     lua_settop(lua, UNPACK_ARGUMENTS);
     struct cursor in = cursor_over(data);
-    cursor_take(&in, (size_t)start - 1); /* If that is past the end, the first field says so. */
+    take_bytes(lua, &in, (size_t)start - 1);
     for (struct binary_field field; take_field(&f, &field);) {
         take_bytes(lua, &in, padding(&f, field, data.size - in.left));
         unpack_field(&f, field, &in);
     }
-    lua_pushinteger(lua, in.failed ? start : (lua_Integer)(data.size - in.left + 1));
+    lua_pushnumber(lua, (lua_Number)(data.size - in.left + 1));
     return lua_gettop(lua) - UNPACK_ARGUMENTS;
 }
 

@@ -35,7 +35,8 @@ PATTERN_PIECES = ("a b x . %a %d %s %w %p %u %l %x %c %z %A %S %. %% [a-f] [^%s]
                   "(%w+) (.-) * + - ? ^ $ %1 %b() %f[%w] [ %").split()
 JSON_PIECES = [*'{}[]:,"\\ \n\0-', "true", "false", "null", "nul", '"a"', "\\u00e9", "\\ud83d",
                "\\ude00", "\\u12", "\\n", "\\q", *NUMERALS]
-JSON_STRINGS = [*WORDS, "", "a\\/b", "\\u00e9\\u20AC\\u0000", "\\ud83d\\ude00", '\\"\\\\\\b\\f\\r\\t']
+JSON_STRINGS = [*WORDS, "", "a\\/b", "\\u00e9\\u20AC\\u0000", "\\ud83d\\ude00",
+                '\\"\\\\\\b\\f\\r\\t']
 STRUCT_NUMBERS = "b B h H i I l L T f d i1 i2 i3 I3 i5 I6 i8 I10".split()
 STRUCT_STRINGS = ["s", "c", "c0", "c3"]
 STRUCT_OTHERS = [*"<>!x ", "!2", "!4", "!3", "i33", "=", "z"]
@@ -63,7 +64,7 @@ class ScriptWriter:
         return "".join(self._some(lambda: self._pick(pieces), most))
 
     def _either(self, *makers: Callable[[], str]) -> str:
-        return self._pick(makers)()
+        return self._random.choice(makers)()
 
     # Values
 
@@ -107,7 +108,8 @@ class ScriptWriter:
         """Now and then with too few arguments, or with one of the wrong type."""
         given = list(arguments)
         if given and self._chance(8):
-            given[self._random.randrange(len(given))] = self._pick(["nil", "{}", "true", "'x'", "2"])
+            wrong = self._pick(["nil", "{}", "true", "'x'", "2"])
+            given[self._random.randrange(len(given))] = wrong
         if self._chance(8):
             del given[self._random.randint(0, len(given)):]
         return f"{name}({', '.join(given)})"
@@ -247,7 +249,8 @@ class ScriptWriter:
         return "return " + self._either(
             lambda: packed, lambda: self._call("struct.size", layout),
             lambda: self._call("struct.unpack", layout, packed),
-            lambda: self._call("struct.unpack", layout, self.text(), self.small()))
+            # A start past the end is refused at once by cairn, and at the first letter by Redis.
+            lambda: self._call("struct.unpack", f"'<' .. {layout}", self.text(), self.small()))
 
     def redis(self) -> str:
         """Numbers as arguments, and replies as tables."""

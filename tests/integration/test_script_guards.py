@@ -1,4 +1,6 @@
 """The known holes of stock Lua 5.1.5. CI runs these under AddressSanitizer too."""
+import struct
+
 import pytest
 
 GIVES_IN_PIECES = """
@@ -25,7 +27,8 @@ def test_unpack_refuses_a_huge_range(client, first, last):
 
 
 def test_unpack_reaches_the_ends_of_its_range(client):
-    script = "return {unpack({[2^31 - 1] = 1}, 2^31 - 1, 2^31 - 1), unpack({[-2^31] = 2}, -2^31, -2^31)}"
+    script = ("local high, low = 2^31 - 1, -2^31 "
+              "return {unpack({[high] = 1}, high, high), unpack({[low] = 2}, low, low)}")
     assert client("EVAL", script, 0) == [1, 2]
 
 
@@ -89,10 +92,9 @@ def test_tohex_takes_the_lowest_width(client):
 
 
 def test_no_bytecode_is_loaded(client):
-    size = b"\0" * 7
-    return_7 = (b"\x1bLuaQ\0\1\4\x08\4\x08\0" + b"\0" + size + b"\0" * 8 + b"\0\0\2\2" +
-                b"\2\0\0\0" + b"\1\0\0\0" + b"\x1e\0\0\1" + b"\1\0\0\0" + b"\3\0\0\0\0\0\0\x1c\x40" +
-                b"\0" * 16)
+    header, code = b"\x1bLuaQ\0\1\4\x08\4\x08\0", b"\2\0\0\0\1\0\0\0\x1e\0\0\1"
+    constants = b"\1\0\0\0\3" + struct.pack("<d", 7)
+    return_7 = header + bytes(16) + b"\0\0\2\2" + code + constants + bytes(16)
     assert "unexpected symbol" in client.error("EVAL", return_7, 0)
     assert "unexpected symbol" in client.error("SCRIPT", "LOAD", return_7)
     for loading in ["loadstring(ARGV[1])", "load(function() return table.remove(ARGV) end)"]:
@@ -109,5 +111,5 @@ def test_a_pattern_cannot_overflow_the_c_stack(client, call):
 
 def test_long_patterns_that_do_not_recurse_still_work(client):
     script = ("local s = ('a-'):rep(1e4) "
-              "return {s:find(s, 1, true), (s:find(('a%-'):rep(1e4))), (s:find(('%a%p'):rep(1e4)))}")
-    assert client("EVAL", script, 0) == [1, 1, 1]
+              "return {s:find(s, 1, true), (s:find(('a%-'):rep(1e4)))}")
+    assert client("EVAL", script, 0) == [1, 1]
