@@ -33,7 +33,7 @@ cairn_layer(workload SOURCES tools/workload USES cairn_engine)
 cairn_program(cairn-server SOURCES tools/server USES cairn_cli PkgConfig::systemd)
 cairn_program(cairn-aof SOURCES tools/inspect USES cairn_cli)
 cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli)
-cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_cli cairn_workload
+cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_server cairn_workload
                                                       PkgConfig::hiredis)
 
 include(cmake/install.cmake)

@@ -104,11 +104,14 @@ static uint8_t *add_zeros(lua_State *lua, size_t count) {
 }
 
 /* A number that no 64-bit integer holds gives the bits that Redis gives on x86-64. */
-static uint64_t bits_of(struct binary_field field, double number) {
-    if (field.kind == REAL)
-        return field.size == 8 ? double_to_bits(number) : load_le(&(float){(float)number}, 4);
+static uint64_t integer_bits(double number) {
     if (number >= 0) return number < 0x1p64 ? (uint64_t)number : 0;
     return (uint64_t)(number >= -0x1p63 ? (int64_t)number : INT64_MIN);
+}
+
+static uint64_t bits_of(struct binary_field field, double number) {
+    if (field.kind != REAL) return integer_bits(number);
+    return field.size == 8 ? double_to_bits(number) : load_le(&(float){(float)number}, 4);
 }
 
 static void pack_number(const struct format *f, struct binary_field field, double number) {
@@ -173,7 +176,7 @@ static size_t pop_size(lua_State *lua) {
         luaL_error(lua, "format 'c0' needs a previous size");
     lua_Number count = lua_tonumber(lua, -1);
     lua_pop(lua, 1);
-    return count >= 0 && count < 0x1p63 ? (size_t)count : SIZE_MAX;
+    return integer_bits(count);
 }
 
 static void unpack_field(const struct format *f, struct binary_field field, struct cursor *in) {

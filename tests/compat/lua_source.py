@@ -4,7 +4,9 @@ Each returns one string that shows all of its results, or the error, exactly: nu
 digit, and tables with their length and their keys in the order of `pairs`.
 """
 import random
-from typing import Callable
+from typing import Callable, Sequence, TypeVar
+
+T = TypeVar("T")
 
 PRELUDE = """local function show(v)
   if type(v) == 'number' then return v ~= v and 'nan' or string.format('%.17g', v) end
@@ -52,7 +54,9 @@ class ScriptWriter:
 
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)
-        self._pick = self._random.choice
+
+    def _pick(self, choices: Sequence[T]) -> T:
+        return self._random.choice(choices)
 
     def _chance(self, percent: int) -> bool:
         return self._random.randrange(100) < percent
@@ -64,7 +68,7 @@ class ScriptWriter:
         return "".join(self._some(lambda: self._pick(pieces), most))
 
     def _either(self, *makers: Callable[[], str]) -> str:
-        return self._random.choice(makers)()
+        return self._pick(makers)()
 
     # Values
 
@@ -240,8 +244,8 @@ class ScriptWriter:
                 "unpack_limit": [packed, self.small, self.small]}))
 
     def struct(self) -> str:
-        fields = self._some(lambda: self._pick(
-            self._pick([STRUCT_NUMBERS] * 4 + [STRUCT_OTHERS, STRUCT_STRINGS])), 5)
+        kinds = [STRUCT_NUMBERS] * 4 + [STRUCT_OTHERS, STRUCT_STRINGS]
+        fields = self._some(lambda: self._pick(self._pick(kinds)), 5)
         layout = quote("".join(fields))
         values = [self.number() if field in STRUCT_NUMBERS else self.text()
                   for field in fields if field not in STRUCT_OTHERS]
