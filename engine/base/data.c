@@ -16,11 +16,14 @@ static void *start_of(const void *block) {
     return (uint8_t *)block - OFFSET;
 }
 
+static int64_t cost_of(size_t heap_bytes) {
+    return (int64_t)heap_data_cost(heap_bytes) - OFFSET;
+}
+
 static void *charged(void *start, size_t size) {
     if (UNLIKELY(!start)) mem_exhausted(size);
-    void *block = (uint8_t *)start + OFFSET;
-    data_charge((int64_t)data_size(block));
-    return block;
+    data_charge(cost_of(heap_size(start)));
+    return (uint8_t *)start + OFFSET;
 }
 
 void *data_alloc(size_t size) {
@@ -37,12 +40,12 @@ void *data_alloc_aligned(size_t size, size_t alignment) {
 
 void *data_realloc(void *block, size_t size) {
     if (!block) return data_alloc(size);
-    data_charge(-(int64_t)data_size(block));
+    data_charge(-cost_of(heap_size(start_of(block))));
     return charged(heap_realloc(HEAP_DATA, start_of(block), MAX(size, 1) + OFFSET), size);
 }
 
 void data_free(void *block) {
-    if (block) data_charge(OFFSET - (int64_t)heap_free_data(start_of(block)));
+    if (block) data_charge(-cost_of(heap_free_data(start_of(block))));
 }
 
 size_t data_size(const void *block) {

@@ -23,7 +23,7 @@ enum {
     STOCK_LOW = 2 * STOCK_STEP,
     GROWING_TAKEN = 8, /* between two trims */
 };
-#define STOCKED_FROM_BYTES (16 * MIB) /* Below this, a stock would be much of the whole. */
+#define STOCKED_FROM_BYTES (64 * MIB) /* Below this, a stock would be much of the whole. */
 
 /* In the first span of a region. */
 struct region_header {
@@ -182,7 +182,7 @@ static bool trim_to(size_t kept, size_t most) {
 bool slab_trim(size_t most) {
     lock_source();
     /* Giving a slab back splits its huge page, which is a pity if it is about to be taken again. */
-    size_t for_growth = MAX(source.live_bytes / SLAB_SIZE / 8, (size_t)STOCK_LOW + STOCK_STEP);
+    size_t for_growth = MAX(source.live_bytes / SLAB_SIZE / 8, (size_t)WARM_KEPT);
     bool more = trim_to(source.taken >= GROWING_TAKEN ? for_growth : WARM_KEPT, most);
     if (!more) source.taken = 0;
     unlock_source();

@@ -8,7 +8,7 @@ enum { COMPACTION_WASTE_SHARE = 64 };
 
 /* How much waste of any one kind is put up with, beside `total` bytes in use. */
 static inline size_t compaction_allowance(size_t total) {
-    return MAX(total / COMPACTION_WASTE_SHARE, 4 * MIB);
+    return MAX(total / COMPACTION_WASTE_SHARE, MIN(MIB + total / 32, 4 * MIB));
 }
 
 /* Empties a few slabs if there are too many gaps, and returns whether there still may be. */

@@ -16,6 +16,7 @@ enum {
     SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
     RARE_SHARE = 16,         /* Deadlines are rare when fewer keys than one in this have one. */
     SLICE_BYTES = 256 * 1024,
+    IDLE_BYTES_MIN = 4 * 1024 * 1024, /* The heap's own tables count among its freed pages. */
     BATCH_LOG_SIZE = 16 * 1024,
 };
 
@@ -200,7 +201,7 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
 /* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
 static void give_back_pages(struct engine *engine, int64_t evicted_bytes) {
     struct eviction *e = engine->eviction;
-    size_t allowed = allowance(engine);
+    size_t allowed = MAX(allowance(engine), (size_t)IDLE_BYTES_MIN);
     e->evicted_bytes += (size_t)evicted_bytes;
     if (e->evicted_bytes < allowed / 2) return;
     e->evicted_bytes = 0;

@@ -21,6 +21,8 @@ size_t heap_free_data(void *block); /* Returns the size that it had. */
 size_t heap_size(const void *block);
 size_t heap_good_size(size_t size);
 
+/* The memory that a live block of data takes, given its heap_size. */
+size_t heap_data_cost(size_t size);
 size_t heap_measure_data_gaps(void);
 void *heap_defragment_data(void *block);
 

@@ -23,6 +23,7 @@ static struct {
     pthread_once_t once;
     unsigned arena;
     pthread_key_t cache_owner; /* set in each thread that has a cache for the arena */
+    size_t binned_max, large_padding;
     unsigned bin_count;
     struct bin {
         size_t size;
@@ -62,6 +63,8 @@ static void create_data_arena(void) {
         read_control(&bin->size, sizeof bin->size, "arenas.bin.%u.size", i);
         read_control(&bin->blocks_per_slab, sizeof bin->blocks_per_slab, "arenas.bin.%u.nregs", i);
     }
+    data.binned_max = data.bins[data.bin_count - 1].size;
+    read_control(&data.large_padding, sizeof data.large_padding, "arenas.page");
 }
 
 static void create_data_cache(void) {
@@ -101,6 +104,11 @@ size_t heap_free_data(void *block) {
     size_t size = heap_size(block);
     sdallocx(block, size, flags_for(HEAP_DATA));
     return size;
+}
+
+/* jemalloc gives each large block one more page, so as to start it at a random offset. */
+size_t heap_data_cost(size_t size) {
+    return size > data.binned_max ? size + data.large_padding : size;
 }
 
 size_t heap_size(const void *block) {

@@ -49,6 +49,10 @@ size_t heap_free_data(void *block) {
     return size;
 }
 
+size_t heap_data_cost(size_t size) {
+    return size;
+}
+
 size_t heap_measure_data_gaps(void) {
     return 0; /* This heap does not tell how full its pages are. */
 }
