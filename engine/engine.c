@@ -12,6 +12,7 @@
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/eviction.h"
+#include "engine/keyspace/sliced_copy.h"
 #include "engine/script/scripts.h"
 
 struct engine *engine_new(const struct engine_settings *settings, const struct hash_secret *secret,
@@ -20,7 +21,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
     *engine = (struct engine){
         .settings = *settings,
         .host = host,
-        .effects.room = host.admit || host.admit_write ? 0 : SIZE_MAX,
+        .effects.room = host.admit_write ? 0 : SIZE_MAX,
         .secret = *secret,
         .env = {.secret = &engine->secret, .settings = &engine->settings},
         .random.state = seed,
@@ -39,6 +40,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
 void engine_free(struct engine *engine) {
     if (!engine) return;
     assert(!engine->snapshot);
+    data_charge_to(disposal_account(engine->disposal));
     scripts_free(engine->scripts);
     for (uint32_t i = 0; i < engine->settings.databases; i++) db_free(engine->dbs[i]);
     mem_free(engine->dbs);
@@ -54,7 +56,9 @@ void engine_free(struct engine *engine) {
 }
 
 int64_t engine_tick(struct engine *engine) {
+    data_charge_to(disposal_account(engine->disposal));
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
+    sliced_copy_tick(engine);
     if (engine_is_paused(engine)) return blocking_tick(engine);
     int64_t expiry_ms = expiry_tick(engine), eviction_ms = eviction_tick(engine);
     int64_t compaction_ms = compaction_tick(engine);

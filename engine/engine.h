@@ -21,10 +21,9 @@ struct engine_host {
     /* Calls release(garbage) soon, on any thread. Without it, big values are freed at once. */
     void (*dispose)(void *context, void (*release)(void *), void *garbage);
     /* Asked before a write when the pending effects and `size` more bytes would exceed
-     * `effects.room`. Returns NULL to admit it, or the error reply that refuses it. */
-    const char *(*admit)(void *context, size_t size);
-    /* The same, and asked in its place if set. `grows` is false for a write that can only remove or
-     * rearrange data: one without CMD_DENY_OOM, an expiry or an eviction. */
+     * `effects.room`. Returns NULL to admit it, or the error reply that refuses it. `grows` is
+     * false for a write that can only remove or rearrange data: one without CMD_DENY_OOM, an expiry
+     * or an eviction. */
     const char *(*admit_write)(void *context, size_t size, bool grows);
     /* Calls engine_set_time, so that a script can tell how long it has run. */
     void (*set_time)(void *context);
@@ -85,6 +84,7 @@ struct engine {
 
     struct db **dbs; /* settings.databases of them */
     struct snapshot *snapshot;
+    struct sliced_copy *copy; /* or NULL */
     struct disposal *disposal;
     struct eviction *eviction;
     int64_t compacted_ms; /* when compaction last had nothing more to do */
@@ -98,6 +98,7 @@ struct engine {
     struct client *running; /* the client whose atomic unit is under way, or NULL */
     uint64_t last_client_id;
     struct sweep sweep;
+    bool has_many_timed_parts; /* or has had: in one value, more than expiry removes at once */
     struct pause pause;
 };
 

@@ -23,9 +23,7 @@ struct call {
     bool changed, logged, failed;
     bool may_block;
     bool relays_error; /* so that failing does not count the error again */
-    bool
-        minds_due_parts; /* The handler removes the due parts that it names, so opening need not. */
-    bool expiring;       /* what it logs now only removes what is due */
+    bool expiring;     /* what it logs now only removes what is due */
 };
 
 /* Replaces what the call has replied so far with an error, which starts with its code, as in

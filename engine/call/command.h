@@ -14,7 +14,6 @@ enum command_flag {
     CMD_WRITE = 1 << 0,
     CMD_READ = 1 << 1,
     CMD_DENY_OOM = 1 << 2, /* refused over `maxmemory` */
-    CMD_GROWS = CMD_DENY_OOM,
     CMD_ADMIN = 1 << 3,
     CMD_PUBSUB = 1 << 4,
     CMD_NO_SCRIPT = 1 << 5,
@@ -35,6 +34,9 @@ enum command_flag {
     CMD_HAS_EFFECTS = 1 << 19,      /* no write, yet not for read-only scripts */
     CMD_MAY_WRITE = 1 << 20,        /* a read that stores what it has worked out, if it can */
     CMD_UNNAMED_KEYS = 1 << 21,     /* may reach keys that are not among its arguments */
+    CMD_NAMED_PARTS = 1 << 22,      /* sees only the fields that it names; others may stay due */
+    CMD_SELECTS_DB = 1 << 23,       /* argv[1] is the database of the commands after it */
+    CMD_WORKS_AHEAD = 1 << 24,      /* The registry sets it for a row with `work_ahead`. */
 };
 
 /* What a prefetch hook works with. Nothing runs between its steps. */
@@ -52,6 +54,8 @@ struct command_stats {
     uint64_t time_ns; /* kept by the server */
 };
 
+struct client;
+struct db;
 struct key_list;
 
 /* A table of rows ends with one that has no name. */
@@ -88,6 +92,9 @@ struct command {
      * whether there is another. Before step 0 the start of `value.object` has been fetched. */
     bool (*prefetch)(struct prefetch *p);
     enum type prefetch_type;
+    /* For a command that may take long: does a slice of that before it runs in `db`, changing no
+     * key, and returns whether it can now run without a pause. It must run right without, too. */
+    bool (*work_ahead)(struct client *client, struct db *db, const struct slice *argv, size_t argc);
     /* For a container such as OBJECT; then `run`, if set, serves the name alone. A subcommand's
      * arity counts both words. The registry adds HELP. */
     const struct command *subcommands;

@@ -74,9 +74,6 @@ struct key_spec {
 #define KEY_AFTER(keyword, from, access) {access, KEY_SEARCH_KEYWORD, from, 0, 1, keyword}
 #define KEYS_HALF_AFTER(keyword, from, access) {access, KEY_SEARCH_KEYWORD_HALF, from, -1, 1, keyword}
 #define KEYS_UNKNOWN(access) {access, KEY_SEARCH_UNKNOWN, 0, 0, 0, NULL}
-
-#define KEYS_RANGE(first, last, step) {KEYS_BETWEEN(first, last, step, KEY_INSPECTS)}
-#define KEYS_COUNTED(at) {KEYS_COUNTED_AT(at, 1, KEY_READS_AND_EDITS)}
 /* clang-format on */
 
 enum channel_use {

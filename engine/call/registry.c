@@ -83,6 +83,7 @@ static void copy_row(struct registry *r, struct command *copy, const struct comm
     copy->group = group;
     copy->full_name = row->name;
     copy->parent = parent;
+    if (row->work_ahead) copy->flags |= CMD_WORKS_AHEAD;
     copy->stats = &r->stats[r->stats_count++];
     if (parent) {
         struct buffer full_name = {0};

@@ -6,6 +6,7 @@
 #include "engine/client/pubsub.h"
 #include "engine/client/transaction.h"
 #include "engine/client/watch.h"
+#include "engine/keyspace/sliced_copy.h"
 
 void client_init(struct client *c, struct engine *engine) {
     *c = (struct client){
@@ -18,6 +19,7 @@ void client_init(struct client *c, struct engine *engine) {
 }
 
 void client_reset(struct client *c) {
+    sliced_copy_release(c->engine, c);
     transaction_discard(c);
     blocking_cancel(c);
     pubsub_unsubscribe_all(c);

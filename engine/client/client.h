@@ -21,6 +21,17 @@ enum subscription_kind {
     SUBSCRIPTION_KINDS
 };
 
+/* How far the work ahead of a client's next request has come (dispatch_work_ahead). */
+struct work_progress {
+    int64_t goal_ms; /* Parts that were due by then are being removed. */
+    unsigned passes;
+    unsigned copies_begun;
+    /* RANDOMKEY's search for a key that is not due. */
+    uint64_t position, searched;
+    const struct db *empty_db; /* where it found none, */
+    uint64_t empty_at;         /* and the engine's `changes` then */
+};
+
 struct client {
     struct engine *engine;
     uint64_t id;
@@ -34,10 +45,12 @@ struct client {
     bool lost_output; /* It gets no more messages, and its owner is to close it. */
     const struct command *last_command;
 
+    struct work_progress progress;
     struct transaction transaction;
     struct blocked *blocked; /* While it is set, the owner runs no more of its requests. */
     struct link subscriptions[SUBSCRIPTION_KINDS];
     size_t subscription_counts[SUBSCRIPTION_KINDS];
+    size_t membership_bytes;   /* for the names that it watches, waits for or subscribes to */
     struct buffer held_pushes; /* that came while its own reply was being written */
 };
 

@@ -5,7 +5,9 @@
 #include "engine/call/registry.h"
 #include "engine/client/blocking.h"
 #include "engine/client/transaction.h"
+#include "engine/keyspace/disposal.h"
 #include "engine/keyspace/eviction.h"
+#include "engine/keyspace/sliced_copy.h"
 
 enum { ECHOED_MAX = 128, ARGUMENT_LOG_OVERHEAD = 5, RECORD_LOG_OVERHEAD = 64 };
 
@@ -29,10 +31,8 @@ void dispatch_prepare(struct engine *engine, struct request *requests, size_t co
 
 const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size) {
     if (flags & CMD_WRITE && UNLIKELY(engine->effects.bytes.size + size > engine->effects.room)) {
-        const struct engine_host *host = &engine->host;
-        const char *refusal = host->admit_write
-                                  ? host->admit_write(host->context, size, flags & CMD_DENY_OOM)
-                                  : host->admit(host->context, size);
+        const char *refusal =
+            engine->host.admit_write(engine->host.context, size, flags & CMD_DENY_OOM);
         if (refusal) return refusal;
     }
     if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_DENY_OOM | CMD_MAY_GROW)))
@@ -63,6 +63,7 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
         .key_hash = request->key_hash,
         .may_block = may_block,
     };
+    data_charge_to(disposal_account(engine->disposal));
     bool first_run = !client->blocked;
     if (UNLIKELY(engine->listener.observe) && first_run)
         engine->listener.observe(engine->listener.context, &call);
@@ -91,6 +92,7 @@ void dispatch_unit(const struct request *request) {
     dispatch_invoke(request, client->may_block);
     effects_end_unit(&engine->effects);
     engine->running = NULL;
+    if (UNLIKELY(engine->copy)) sliced_copy_release(engine, client); /* It was not needed. */
     if (UNLIKELY(client->held_pushes.size)) {
         buffer_append(&client->reply.bytes, buffer_slice(&client->held_pushes));
         buffer_free(&client->held_pushes);

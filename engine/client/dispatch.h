@@ -22,10 +22,12 @@ struct request {
 
 /* Up to DISPATCH_BATCH requests. */
 void dispatch_prepare(struct engine *engine, struct request *requests, size_t count);
-/* Editing a big value during a snapshot copies it first. For a host that can make one client wait
- * while it serves the others, this does a slice of that for a prepared request's keys, and
- * returns whether the request can now run without a pause. Optional. */
-bool dispatch_clear_way(const struct request *request);
+/* Some requests would hold everyone up: one that must first remove a million due fields, say, or
+ * COPY of a huge value. For a host that can make one client wait while it serves the others, this
+ * does a slice of such work for a prepared request, and returns whether the request can now run
+ * without a pause. Optional. */
+bool dispatch_work_ahead(const struct request *request);
+#define dispatch_clear_way dispatch_work_ahead
 /* Adds one reply to the client's output, unless the client blocks; then serves the blocked clients
  * that the command has made ready. */
 void dispatch_run(const struct request *request);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "engine/base/alloc.h"
+#include "engine/client/client.h"
 
 /* Most clients have only a few names, which are quicker to go through than to index. */
 enum { UNINDEXED_MAX = 8 };
@@ -80,6 +81,7 @@ bool roster_join(struct roster *r, struct slice name, struct client *client,
     link_before(&topic->members, &member->in_topic);
     link_before(memberships, &member->in_client);
     topic->member_count++;
+    client->membership_bytes += sizeof *member + name.size;
     return true;
 }
 
@@ -89,6 +91,7 @@ static void remove_member(struct member *member) {
         table_take(&topic->roster->index, member_key(member), member_hash(member));
     link_remove(&member->in_topic);
     link_remove(&member->in_client);
+    member->client->membership_bytes -= sizeof *member + topic->name_size;
     mem_free(member);
     if (--topic->member_count) return;
 

@@ -21,6 +21,14 @@ bool transaction_queue(const struct request *request) {
     return true;
 }
 
+struct request transaction_read(struct cursor *queued, struct buffer *arguments) {
+    struct request request = {.command = (const struct command *)(uintptr_t)cursor_u64(queued)};
+    request.argc = cursor_varint(queued);
+    for (size_t i = 0; i < request.argc; i++)
+        *ARRAY_PUSH(arguments, struct slice) = cursor_sized(queued);
+    return request;
+}
+
 void transaction_run(struct client *client) {
     struct cursor queued = cursor_over(buffer_slice(&client->transaction.queued));
     struct buffer arguments = {0};
@@ -29,11 +37,9 @@ void transaction_run(struct client *client) {
         struct db *dbs[DISPATCH_BATCH];
         size_t count = 0;
         for (arguments.size = 0; queued.left && count < DISPATCH_BATCH; count++) {
-            const struct command *command = (const struct command *)(uintptr_t)cursor_u64(&queued);
-            size_t argc = cursor_varint(&queued);
-            requests[count] = (struct request){.client = client, .command = command, .argc = argc};
+            requests[count] = transaction_read(&queued, &arguments);
+            requests[count].client = client;
             dbs[count] = client->engine->dbs[client->db_index];
-            while (argc--) *ARRAY_PUSH(&arguments, struct slice) = cursor_sized(&queued);
         }
         const struct slice *argv = ARRAY_ITEMS(&arguments, struct slice);
         for (size_t i = 0; i < count; argv += requests[i++].argc) requests[i].argv = argv;

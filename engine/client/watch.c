@@ -29,11 +29,15 @@ void watch_add(struct call *call, struct slice key) {
                 &call->client->transaction.watches);
 }
 
+struct db *watches_db_of(const struct engine *engine, const struct topic *topic) {
+    return engine->dbs[topic->roster - engine->watches->by_db];
+}
+
 bool watches_hold(struct call *call) {
     struct transaction *t = &call->client->transaction;
     for (struct link *link = t->watches.next; link != &t->watches && !t->stale; link = link->next) {
         const struct topic *topic = MEMBER_OF_CLIENT(link)->topic;
-        struct db *db = call->engine->dbs[topic->roster - call->engine->watches->by_db];
+        struct db *db = watches_db_of(call->engine, topic);
         struct key expired_now;
         key_peek(call, db, topic_name(topic), &expired_now);
     }
@@ -57,19 +61,22 @@ void watches_move(struct client *client, struct watches *to) {
     }
 }
 
-static void touch(const struct topic *topic) {
+/* A stale watch stays so until its client lets go of it. */
+static void touch(struct topic *topic) {
+    if (topic->is_told) return;
+    topic->is_told = true;
     for (struct link *link = topic->members.next; link != &topic->members; link = link->next)
         MEMBER_OF_TOPIC(link)->client->transaction.stale = true;
 }
 
 void watches_touch(struct watches *w, uint32_t db, struct slice key) {
-    const struct topic *topic = roster_find(&w->by_db[db], key);
+    struct topic *topic = roster_find(&w->by_db[db], key);
     if (topic) touch(topic);
 }
 
 void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db) {
     struct table_iterator it = {0};
-    for (const struct topic *topic; (topic = table_next(&w->by_db[index].topics, &it));) {
+    for (struct topic *topic; (topic = table_next(&w->by_db[index].topics, &it));) {
         struct slice name = topic_name(topic);
         if (table_get(&db->entries, name)) touch(topic);
     }

@@ -15,3 +15,7 @@ void watches_move(struct client *client, struct watches *to); /* for client_move
 void watches_touch(struct watches *w, uint32_t db, struct slice key);
 /* Touches, in database `index`, each watched key that `db` has. */
 void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db);
+
+/* The database of one of a client's watches. */
+struct topic;
+struct db *watches_db_of(const struct engine *engine, const struct topic *topic);

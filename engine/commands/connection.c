@@ -32,8 +32,9 @@ static const struct command connection_commands[] = {
      .syntax = "[message]", .summary = "Answers PONG, or the message."},
     {.name = "echo", .run = cmd_echo, .arity = 2, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
      .syntax = "message", .summary = "Answers with the message."},
-    {.name = "select", .run = cmd_select, .arity = 2, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
-     .syntax = "index", .summary = "Chooses the database for the commands that follow."},
+    {.name = "select", .run = cmd_select, .arity = 2,
+     .flags = CMD_LOADING | CMD_STALE | CMD_FAST | CMD_SELECTS_DB, .syntax = "index",
+     .summary = "Chooses the database for the commands that follow."},
     {0},
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include "engine/commands/families.h"
 #include "engine/commands/memory.h"
 #include "engine/keyspace/db.h"
+#include "engine/keyspace/sliced_copy.h"
 
 static enum status cmd_dbsize(struct call *call) {
     return reply_integer(call->reply, (int64_t)call->db->entries.count);
@@ -13,6 +14,7 @@ static enum status flush(struct call *call, uint32_t first, uint32_t count) {
         (call->argc == 2 && !slice_is(call->argv[1], "sync") && !slice_is(call->argv[1], "async")))
         return call_fail_syntax(call);
     call_log(call, call->command->opcode, NULL, 0); /* First, as `call->db` is about to go. */
+    sliced_copy_cancel(call->engine);
     for (uint32_t i = first; i < first + count; i++) db_flush(call->engine, i);
     return reply_ok(call->reply);
 }

@@ -1,9 +1,12 @@
 /* Commands that find, delete, rename and copy keys of any type. */
 #include "engine/commands/generic.h"
 
+#include "engine/client/dispatch.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/families.h"
 #include "engine/keyspace/access.h"
+#include "engine/keyspace/db.h"
+#include "engine/keyspace/sliced_copy.h"
 
 static enum status cmd_del(struct call *call) {
     int64_t count = 0;
@@ -104,12 +107,23 @@ static enum status cmd_copy(struct call *call) {
     if (!key_read(call, call->argv[1], TYPE_ANY, &from)) return STATUS_INVALID;
     key_peek(call, db, call->argv[2], &to);
     if (!from.entry || (to.entry && !replace)) return reply_integer(call->reply, 0);
-    struct value copy = value_type(&from.value)->copy(&from.value, &call->engine->env);
+    struct value copy = sliced_copy_finish(call->engine, &from.value);
     enum type replaced = key_vacate(call, &to);
     key_put(call, &to, copy, key_deadline_ms(&from));
     key_changed(call, &to, EVENT_GENERIC, "copy_to");
     key_notify_replaced(call, &to, replaced, copy.type);
     return reply_integer(call->reply, 1);
+}
+
+static bool copy_ahead(struct client *client, struct db *db, const struct slice *argv,
+                       size_t argc) {
+    /* Neither of these would be copied. */
+    if (argc == 3 && table_get(&db->entries, argv[2])) return true;
+    if (!client->engine->copy && dispatch_admit(client->engine, CMD_WRITE | CMD_DENY_OOM, 0))
+        return true;
+    const struct entry *source = table_get(&db->entries, argv[1]);
+    return !source || sliced_copy_work(client->engine, client, entry_value(source),
+                                       &client->progress.copies_begun);
 }
 
 static enum status reply_no_replicas(struct reply *r) {
@@ -152,8 +166,8 @@ static const struct command key_commands[] = {
      .keys = {KEY_AT(1, KEY_READS_AND_EDITS | KEY_MOVED)}, .opcode = OP_MOVE, .syntax = "key db",
      .summary = "Moves a key to another database, if it is not there yet."},
     {.name = "copy", .run = cmd_copy, .arity = -3, .flags = CMD_WRITE | CMD_DENY_OOM,
-     .keys = {KEY_AT(1, KEY_READS), KEY_AT(2, KEY_REPLACES)}, .opcode = OP_COPY,
-     .syntax = "source destination [DB destination-db] [REPLACE]",
+     .keys = {KEY_AT(1, KEY_READS), KEY_AT(2, KEY_REPLACES)}, .work_ahead = copy_ahead,
+     .opcode = OP_COPY, .syntax = "source destination [DB destination-db] [REPLACE]",
      .summary = "Copies a value and its deadline to another key."},
     {.name = "wait", .run = cmd_wait, .arity = 3, .flags = CMD_BLOCKING,
      .categories = CATEGORY_CONNECTION, .syntax = "numreplicas timeout",

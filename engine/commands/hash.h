@@ -7,14 +7,13 @@
 
 extern const struct command hash_deadline_commands[];
 
-/* Opens argv[1] with key_read, key_find or key_edit, for a command that looks only at the fields
- * that it names. None of those is due afterwards. Others may be, if very many were, which spares
- * the command a long pause and leaves them to the sweep. */
+/* Opens argv[1] with key_read, key_find or key_edit, for a command with CMD_NAMED_PARTS. None of
+ * the fields that it names is due afterwards. Others may be, if very many were, which spares the
+ * command a long pause and leaves them to the sweep. */
 typedef bool key_opener(struct call *call, struct slice name, enum type type, struct key *key);
 
 MUST_USE static inline bool open_fields(struct call *call, key_opener *open, struct key *key) {
     struct engine *engine = call->engine;
-    call->minds_due_parts = true;
     if (!open(call, call->argv[1], TYPE_HASH, key)) return false;
     /* Taking every argument for a name does no harm, and serves each syntax. */
     if (key->entry && UNLIKELY(hash_earliest_ms(&key->value) < engine->now_ms) &&

@@ -147,6 +147,7 @@ static void claim_entry(struct call *call, struct claim *claim, struct stream_id
     }
     if (pending) {
         if (stream_idle_ms(call, pending->delivered_ms) < claim->min_idle_ms) return;
+        stream_pending_begin_edit(claim->group, pending);
         stream_pending_move(pending, claim->consumer);
     } else {
         if (!claim->force) return;

@@ -143,6 +143,7 @@ static void make_pending(struct call *call, struct stream_group *group,
     struct stream_pending *pending = stream_pending_add(group, consumer, id);
     if (!pending) { /* The group was moved back. */
         pending = stream_pending_find(group, id);
+        stream_pending_begin_edit(group, pending);
         stream_pending_move(pending, consumer);
     }
     pending->delivered_ms = consumer->active_ms = call->engine->now_ms;
@@ -212,6 +213,7 @@ static void deliver_again(struct call *call, const struct read_request *request,
         struct stream_pending *pending = stream_pending_at(&consumer->pending, i);
         struct stream_entry entry;
         if (stream_log_find(&stream_of(&source->key)->log, stream_pending_id(pending), &entry)) {
+            stream_pending_begin_edit(source->group, pending);
             pending->delivered_ms = call->engine->now_ms;
             stream_pending_count_delivery(pending);
             delivered = true;

@@ -1,6 +1,7 @@
 #include "engine/keyspace/collection.h"
 
 #include "engine/base/alloc.h"
+#include "engine/struct/item_version.h"
 
 void collection_splice(struct value *v, size_t at, size_t removed, const struct element *added,
                        size_t count) {
@@ -25,6 +26,10 @@ bool collection_save_table(const struct value *v, struct save_cursor *at, size_t
     }
     at->done += item_table_save(t, &at->items, budget, out);
     return at->done == t->table.count;
+}
+
+struct version *collection_freeze_table(const struct value *v, const struct save_cursor *at) {
+    return item_version_new(v->object, at->items, at->done);
 }
 
 /* Enters the place of each row in a scratch table with linear probing. */
@@ -58,8 +63,9 @@ bool collection_load_table(struct value *v, const struct item_type *type, struct
                            size_t size_hint, const struct value_env *env) {
     if (!v->object) {
         uint64_t count = cursor_varint(in);
-        if (in->left == 0 || count == 0 || count > size_hint) return false;
-        v->object = item_table_new(type, env->secret, count);
+        if (in->left == 0 || count == 0 || (size_hint != LOAD_AS_IT_COMES && count > size_hint))
+            return false;
+        v->object = item_table_new(type, env->secret, MIN(count, size_hint));
     }
     return item_table_load(v->object, in);
 }

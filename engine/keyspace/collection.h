@@ -19,6 +19,7 @@ void collection_splice(struct value *v, size_t at, size_t removed, const struct 
 bool collection_save_block(const struct value *v, struct buffer *out);
 bool collection_save_table(const struct value *v, struct save_cursor *at, size_t budget,
                            struct buffer *out);
+struct version *collection_freeze_table(const struct value *v, const struct save_cursor *at);
 
 /* A copy of the listpack that fills the untrusted `in`, or NULL unless it is one or more rows of
  * `stride` elements, each starting with a different one. */

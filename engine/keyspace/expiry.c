@@ -7,7 +7,6 @@ enum {
     SWEEP_BATCH = 128,
     BATCH_COST = 128,  /* of looking for a batch, counted in removals */
     SLICE_COST = 4096, /* about half a millisecond */
-    PARTS_AT_ONCE = 1024,
     BATCH_LOG_SIZE = 16 * 1024,
 };
 
@@ -35,8 +34,8 @@ static size_t sweep_batch(struct engine *engine, struct db *db, struct buffer *n
         key_open_entry(db, due[i], name, &key);
         size_t parts = key.value.type == TYPE_STRING ? 0 : value_count(&key.value);
         if (cost < SLICE_COST) {
-            expiry_remove_due(engine, &key, PARTS_AT_ONCE);
-            cost += MIN(parts, (size_t)PARTS_AT_ONCE);
+            expiry_remove_due(engine, &key, EXPIRY_PARTS_AT_ONCE);
+            cost += MIN(parts, (size_t)EXPIRY_PARTS_AT_ONCE);
         }
         if (key.entry) key_note_due(&key);
     }

@@ -2,11 +2,9 @@
  * Something expires once the time is past its deadline. Each removal is logged as a delete. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "engine/keyspace/value.h"
 
-enum { SWEEP_PERIOD_MS = 50 };
+enum { SWEEP_PERIOD_MS = 50, EXPIRY_PARTS_AT_ONCE = 1024 };
 
 /* A sweep goes through the databases in turn, for what was due when it began. */
 struct sweep {
@@ -17,6 +15,10 @@ struct sweep {
 
 struct engine;
 struct key;
+
+static inline bool expiry_has_timed_parts(const struct value *v) {
+    return value_type(v)->deadline_ms && value_type(v)->deadline_ms(v) != NO_DEADLINE;
+}
 
 /* Deletes a key that is due, or else up to about `limit` parts of its value that are. */
 void expiry_remove_due(struct engine *engine, struct key *key, size_t limit);

@@ -4,6 +4,7 @@
 #include "engine/keyspace/collection.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/hash_value.h"
+#include "engine/keyspace/snapshot.h"
 
 enum {
     REBUILT_FROM = 4096, /* due fields: fewer are removed within a millisecond */
@@ -53,6 +54,10 @@ static bool save(const struct value *hash, struct save_cursor *at, size_t budget
                  struct buffer *out) {
     if (hash->encoding == HASH_TABLE) return collection_save_table(hash, at, budget, out);
     return collection_save_block(hash, out);
+}
+
+static struct version *version(const struct value *hash) {
+    return hash->encoding == HASH_TABLE ? ((struct item_table *)hash->object)->version : NULL;
 }
 
 /* Whether the third element of each row is a deadline or 0, and they are in order. */
@@ -129,7 +134,7 @@ static void rebuild(struct call *call, struct key *key, void *const *survivors, 
         CALL_LOG(call, OP_PEXPIREAT, key->name, integer_text(&digits, key_deadline_ms(key)));
     engine->stats.expired_fields += hash_count(&old) - count;
     key_changed(call, key, EVENT_HASH, "hexpired");
-    dispose_value(engine, old);
+    if (!snapshot_take_frozen(engine, old)) dispose_value(engine, old);
 }
 
 /* Where nearly all of a table is due, keeping the rest is far quicker than removing those. */
@@ -180,6 +185,8 @@ const struct value_type hash_type = {
     .copy = copy,
     .digest = digest,
     .save = save,
+    .freeze = collection_freeze_table,
+    .version = version,
     .load = load,
     .deadline_ms = hash_earliest_ms,
     .expire = expire,

@@ -85,6 +85,7 @@ static bool put_in_table(struct item_table *t, struct slice name, const struct s
         return true;
     }
 
+    item_table_begin_edit(t, item, hash);
     struct item_parts old = split_item(item);
     bool has_deadline = deadline_ms != NO_DEADLINE;
     if (has_deadline) table_note_deadline(&t->table, slot, hash, deadline_ms);

@@ -8,6 +8,7 @@
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/keyspace/sliced_copy.h"
 #include "engine/keyspace/snapshot.h"
 
 enum { PREFETCH_KEYS_MAX = 64, FEW_PARTS = 128 };
@@ -23,8 +24,9 @@ void key_peek(struct call *call, struct db *db, struct slice name, struct key *k
         return;
     }
     key->value = entry_value(key->entry);
-    if (UNLIKELY(entry_due_ms(key->entry) < call->engine->now_ms) && !call->engine->replaying)
-        expiry_remove_due(call->engine, key, call->minds_due_parts ? FEW_PARTS : SIZE_MAX);
+    if (LIKELY(entry_due_ms(key->entry) >= call->engine->now_ms) || call->engine->replaying) return;
+    bool needs_all = !call->command || !(call->command->flags & CMD_NAMED_PARTS);
+    expiry_remove_due(call->engine, key, needs_all ? SIZE_MAX : FEW_PARTS);
 }
 
 void key_open_entry(struct db *db, struct entry *entry, struct buffer *name, struct key *key) {
@@ -63,6 +65,7 @@ bool key_read(struct call *call, struct slice name, enum type type, struct key *
 }
 
 void key_begin_edit(struct call *call, struct key *key) {
+    sliced_copy_note_change(call->engine, &key->value);
     if (UNLIKELY(key->db->walk) && key->entry) snapshot_before_edit(call->engine->snapshot, key);
 }
 
@@ -134,6 +137,7 @@ static void rewrite(struct key *key, struct value value, int64_t deadline_ms) {
 }
 
 static void drop_value(struct call *call, const struct key *key) {
+    sliced_copy_note_change(call->engine, &key->value);
     if (UNLIKELY(key->db->walk) && snapshot_before_drop(call->engine->snapshot, key)) return;
     if (key->value.inline_size == 0) dispose_value(call->engine, key->value);
 }
@@ -190,7 +194,8 @@ enum type key_vacate(struct call *call, struct key *key) {
 }
 
 void key_move(struct call *call, struct key *from, struct key *to) {
-    key_begin_edit(call, from); /* Under its new name, no snapshot would know to protect it. */
+    sliced_copy_note_change(call->engine, &from->value);
+    if (UNLIKELY(from->db->walk)) snapshot_before_move(call->engine->snapshot, from, to->db);
     key_put(call, to, from->value, key_deadline_ms(from));
     entry_set_access(to->entry, entry_access(from->entry));
     remove_entry(from);
@@ -243,7 +248,10 @@ void key_changed(struct call *call, struct key *key, enum event_class class, con
     key_changed_quietly(call, key, class, event);
     if (!key->entry) return;
     if (key->value.type == TYPE_STRING || value_type(&key->value)->may_be_empty) return;
-    if (value_count(&key->value) > 0) return;
+    size_t count = value_count(&key->value);
+    if (count > EXPIRY_PARTS_AT_ONCE && expiry_has_timed_parts(&key->value))
+        engine->has_many_timed_parts = true;
+    if (count > 0) return;
     key_delete(call, key);
     key_notify(call, key, EVENT_GENERIC, "del");
 }

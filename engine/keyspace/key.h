@@ -29,7 +29,7 @@ struct key {
 MUST_USE bool key_read(struct call *call, struct slice name, enum type type, struct key *key);
 /* To read the value, and then perhaps replace or delete it, but not to edit it in place. */
 MUST_USE bool key_find(struct call *call, struct slice name, enum type type, struct key *key);
-/* To do anything. Not free for a big value during a checkpoint, which saves it first. */
+/* To do anything. */
 MUST_USE bool key_edit(struct call *call, struct slice name, enum type type, struct key *key);
 
 /* Like key_find for any type, in any database, without counting as a use of the key. */

@@ -86,6 +86,14 @@ static bool list_save(const struct value *list, struct save_cursor *at, size_t b
     return at->done == node_count;
 }
 
+static struct version *list_freeze(const struct value *list, const struct save_cursor *at) {
+    return quicklist_freeze(list->object, at->done);
+}
+
+static struct version *list_version(const struct value *list) {
+    return quicklist_version(list->object);
+}
+
 static struct list_node *load_node(struct cursor *in) {
     struct slice elements = cursor_sized(in);
     size_t count;
@@ -123,5 +131,7 @@ const struct value_type list_type = {
     .copy = list_copy,
     .digest = list_digest,
     .save = list_save,
+    .freeze = list_freeze,
+    .version = list_version,
     .load = list_load,
 };

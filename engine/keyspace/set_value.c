@@ -212,6 +212,10 @@ static bool save(const struct value *set, struct save_cursor *at, size_t budget,
     return collection_save_block(set, out);
 }
 
+static struct version *version(const struct value *set) {
+    return set->encoding == SET_TABLE ? ((struct item_table *)set->object)->version : NULL;
+}
+
 static bool load(struct value *set, struct cursor *in, size_t size_hint,
                  const struct value_env *env) {
     if (!set->object) *set = make(cursor_u8(in), NULL);
@@ -237,5 +241,7 @@ const struct value_type set_type = {
     .copy = copy,
     .digest = digest,
     .save = save,
+    .freeze = collection_freeze_table,
+    .version = version,
     .load = load,
 };

@@ -13,7 +13,6 @@ enum {
     STEP_SIZE = 22 * 1024, /* The last step takes a block past its size by up to this. */
     FIRST_CHUNK_SIZE = 16 * 1024,
     CHUNK_SIZE = 64 * 1024,
-    SLICE_CHUNKS = 8,
     STEP_KEYS_MIN = 8,
     STEP_KEYS_MAX = 1024,
 };
@@ -23,12 +22,11 @@ struct remainder {
     struct link link;
     uint64_t id;
     uint32_t chunk_number;
-    enum { BORROWED, OWNED, COPIED } hold; /* Once copied, `value` is no longer looked at. */
-    struct value value;
+    struct value value; /* stale while it has a version and is not owned */
     struct save_cursor at;
-    struct buffer copies; /* of struct buffer */
-    size_t next_copy;
-    size_t held_bytes;
+    struct version *version; /* in place of those two, once the value has been edited or moved */
+    bool owns_value;         /* since its key has let go of it */
+    size_t owned_bytes;
 };
 
 /* A key as it was at the cut, for one that has changed ahead of the walk. */
@@ -42,7 +40,9 @@ struct __attribute__((packed)) saved {
 struct db_walk {
     struct db *db;
     bool owns_db;
-    uint64_t position; /* All before it has been given, but for the remainders. */
+    bool has_guests; /* values with a version that were moved here, which a flush must not free */
+    struct db_walk *next; /* in the snapshot's `hosts` */
+    uint64_t position;    /* All before it has been given, but for the remainders. */
     struct table saved;
     struct pool pool;
 };
@@ -57,7 +57,8 @@ struct snapshot {
     struct snapshot_block block; /* being filled */
     struct link remainders;      /* of the records given so far, in order of id */
     uint64_t last_id;
-    size_t held_bytes; /* by all remainders, given or saved */
+    int64_t held_bytes;    /* by all remainders, given or saved; their versions' account */
+    struct db_walk *hosts; /* walks that are over, but have guests */
     struct buffer chunk, record, merged;
 };
 
@@ -75,6 +76,14 @@ static struct slice saved_key(const void *item) {
 
 static const struct table_type saved_table_type = {.key = saved_key};
 
+static struct db_walk *walk_new(const struct engine *engine, struct db *db) {
+    struct db_walk *walk = db->walk = mem_zalloc(sizeof *walk);
+    walk->db = db;
+    table_init(&walk->saved, &saved_table_type, &engine->secret);
+    pool_init(&walk->pool);
+    return walk;
+}
+
 struct snapshot *snapshot_begin(struct engine *engine) {
     assert(!engine->snapshot && !engine->effects.unit_open);
     size_t count = (size_t)engine->settings.databases;
@@ -87,11 +96,7 @@ struct snapshot *snapshot_begin(struct engine *engine) {
     for (size_t i = 0; i < count; i++) {
         struct db *db = engine->dbs[i];
         s->key_counts[i] = db->entries.count;
-        if (db->entries.count == 0) continue;
-        s->walks[i] = db->walk = mem_zalloc(sizeof *db->walk);
-        db->walk->db = db;
-        table_init(&db->walk->saved, &saved_table_type, &engine->secret);
-        pool_init(&db->walk->pool);
+        if (db->entries.count > 0) s->walks[i] = walk_new(engine, db);
     }
     return engine->snapshot = s;
 }
@@ -102,74 +107,61 @@ uint64_t snapshot_key_count(const struct snapshot *s, uint32_t db) {
 
 size_t snapshot_memory(const struct snapshot *s) {
     if (!s) return 0;
-    size_t bytes = s->held_bytes;
+    size_t bytes = (size_t)MAX(s->held_bytes, 0);
     for (int64_t i = s->db; i < s->engine->settings.databases; i++) {
         const struct db_walk *walk = s->walks[i];
         if (!walk) continue;
         bytes += walk->pool.held_bytes + walk->saved.count * TABLE_BYTES_PER_ITEM;
-        if (walk->owns_db)
-            bytes += walk->db->pool.held_bytes + walk->db->entries.count * TABLE_BYTES_PER_ITEM;
+        if (walk->owns_db) bytes += walk->db->disowned_bytes;
     }
+    for (const struct db_walk *walk = s->hosts; walk; walk = walk->next)
+        if (walk->owns_db) bytes += walk->db->disowned_bytes;
     return bytes;
 }
 
 /* Big values. */
 
-static void count_held(struct snapshot *s, struct remainder *rest, size_t bytes) {
-    rest->held_bytes += bytes;
-    s->held_bytes += bytes;
+static bool is_borrowed(const struct remainder *rest) {
+    return !rest->version && !rest->owns_value;
 }
 
-static void release_value(struct snapshot *s, struct remainder *rest) {
-    if (rest->hold == OWNED) dispose_value(s->engine, rest->value);
-    rest->hold = COPIED;
+static void freeze(struct snapshot *s, struct remainder *rest) {
+    int64_t *account = data_charge_to(&s->held_bytes);
+    rest->version = value_type(&rest->value)->freeze(&rest->value, &rest->at);
+    rest->version->owner = rest;
+    data_charge_to(account);
+}
+
+static void take_value(struct snapshot *s, struct remainder *rest, struct value value) {
+    rest->value = value;
+    rest->owns_value = true;
+    rest->owned_bytes = disown_value(s->engine, &value);
+    s->held_bytes += (int64_t)rest->owned_bytes;
 }
 
 static void remainder_free(struct snapshot *s, struct remainder *rest) {
-    release_value(s, rest);
-    for (size_t i = 0; i < ARRAY_COUNT(&rest->copies, struct buffer); i++)
-        buffer_free(&ARRAY_ITEMS(&rest->copies, struct buffer)[i]);
-    buffer_free(&rest->copies);
-    s->held_bytes -= rest->held_bytes;
+    int64_t *account = data_charge_to(&s->held_bytes);
+    if (rest->version) rest->version->type->free(rest->version);
+    data_charge_to(account);
+    if (rest->owns_value) dispose_disowned_value(s->engine, rest->value, rest->owned_bytes);
+    s->held_bytes -= (int64_t)rest->owned_bytes;
     link_remove(&rest->link);
     mem_free(rest);
 }
 
-static void save_chunk(struct snapshot *s, struct remainder *rest, struct buffer *out) {
-    if (value_type(&rest->value)->save(&rest->value, &rest->at, CHUNK_SIZE, out))
-        release_value(s, rest);
-}
-
-static void copy_remainder(struct snapshot *s, struct remainder *rest, size_t most_chunks) {
-    for (; rest->hold != COPIED && most_chunks > 0; most_chunks--) {
-        struct buffer *copy = ARRAY_PUSH(&rest->copies, struct buffer);
-        *copy = (struct buffer){0};
-        buffer_reserve(copy, CHUNK_SIZE + CHUNK_SIZE / 8);
-        save_chunk(s, rest, copy);
-        count_held(s, rest, copy->capacity);
-    }
-}
-
-static void swap_buffers(struct buffer *a, struct buffer *b) {
-    struct buffer was_a = *a;
-    *a = *b;
-    *b = was_a;
-}
-
 static void give_chunk(struct snapshot *s, struct snapshot_block *block) {
     struct remainder *rest = (struct remainder *)s->remainders.next;
+    struct version *version = rest->version;
     block->value_id = rest->id;
     block->chunk_number = rest->chunk_number++;
     block->bytes.size = 0;
-    size_t copy_count = ARRAY_COUNT(&rest->copies, struct buffer);
-    if (rest->next_copy < copy_count) {
-        struct buffer *copy = &ARRAY_ITEMS(&rest->copies, struct buffer)[rest->next_copy++];
-        swap_buffers(&block->bytes, copy);
-        buffer_free(copy);
-    } else {
-        save_chunk(s, rest, &block->bytes);
-    }
-    if (rest->hold == COPIED && rest->next_copy == copy_count) remainder_free(s, rest);
+    int64_t *account = data_charge_to(&s->held_bytes);
+    bool is_last =
+        version
+            ? version->type->save(version, CHUNK_SIZE, &block->bytes)
+            : value_type(&rest->value)->save(&rest->value, &rest->at, CHUNK_SIZE, &block->bytes);
+    data_charge_to(account);
+    if (is_last) remainder_free(s, rest);
 }
 
 /* Records. */
@@ -187,7 +179,7 @@ static struct remainder *describe(struct snapshot *s, const struct entry *e,
                                     .chunk = buffer_slice(&s->chunk)};
     if (LIKELY(whole)) return NULL;
     struct remainder *rest = mem_alloc(sizeof *rest);
-    *rest = (struct remainder){.hold = BORROWED, .value = value, .at = at};
+    *rest = (struct remainder){.value = value, .at = at};
     link_init(&rest->link);
     return rest;
 }
@@ -258,6 +250,18 @@ static void give_block(struct snapshot *s, struct snapshot_block *block, uint64_
     s->block.bytes.size = 0;
 }
 
+static void walk_free(struct snapshot *s, struct db_walk *walk) {
+    walk->db->walk = NULL;
+    if (walk->owns_db) dispose_db(s->engine, walk->db);
+    mem_free(walk);
+}
+
+static void add_host(struct snapshot *s, struct db_walk *walk) {
+    walk->position = TABLE_END;
+    walk->next = s->hosts;
+    s->hosts = walk;
+}
+
 static void end_walk(struct snapshot *s) {
     struct db_walk *walk = s->walks[s->db++];
     s->block.first_position = 0;
@@ -267,9 +271,10 @@ static void end_walk(struct snapshot *s) {
         if (saved->rest) remainder_free(s, saved->rest);
     table_clear(&walk->saved, NULL);
     pool_clear(&walk->pool);
-    walk->db->walk = NULL;
-    if (walk->owns_db) dispose_db(s->engine, walk->db);
-    mem_free(walk);
+    if (walk->has_guests)
+        add_host(s, walk);
+    else
+        walk_free(s, walk);
 }
 
 bool snapshot_next(struct snapshot *s, struct snapshot_block *block) {
@@ -301,6 +306,10 @@ void snapshot_end(struct snapshot *s) {
     if (!s) return;
     while (!link_alone(&s->remainders)) remainder_free(s, (struct remainder *)s->remainders.next);
     while (s->db < s->engine->settings.databases) end_walk(s);
+    for (struct db_walk *walk; (walk = s->hosts);) {
+        s->hosts = walk->next;
+        walk_free(s, walk);
+    }
     s->engine->snapshot = NULL;
     buffer_free(&s->block.bytes);
     buffer_free(&s->chunk);
@@ -325,18 +334,18 @@ static struct saved *save_key(struct snapshot *s, struct db_walk *walk, const st
     return saved;
 }
 
-/* Keeps the key's record if the walk still needs it. Returns the remainder that borrows the key's
- * value, if there is one. */
+/* Keeps the key's record if the walk still needs it. Returns the remainder that counts on the key's
+ * value staying as it is, if there is one. */
 static struct remainder *preserve(struct snapshot *s, const struct key *key) {
     struct db_walk *walk = key->db->walk;
     if (table_position(key->hash) >= walk->position) {
         struct saved *saved = table_find(&walk->saved, key->name, key->hash, NULL);
         struct remainder *rest = (saved ? saved : save_key(s, walk, key))->rest;
-        return rest && rest->hold == BORROWED ? rest : NULL;
+        return rest && is_borrowed(rest) ? rest : NULL;
     }
     for (struct link *link = s->remainders.next; link != &s->remainders; link = link->next) {
         struct remainder *rest = (struct remainder *)link;
-        if (rest->hold == BORROWED && rest->value.object == key->value.object) return rest;
+        if (is_borrowed(rest) && rest->value.object == key->value.object) return rest;
     }
     return NULL;
 }
@@ -351,21 +360,26 @@ void snapshot_before_retime(struct snapshot *s, const struct key *key) {
 
 void snapshot_before_edit(struct snapshot *s, const struct key *key) {
     struct remainder *rest = preserve(s, key);
-    if (rest) copy_remainder(s, rest, SIZE_MAX);
+    if (rest) freeze(s, rest);
 }
 
-bool snapshot_work_towards_edit(struct snapshot *s, const struct key *key) {
-    struct remainder *rest = preserve(s, key);
-    if (rest) copy_remainder(s, rest, SLICE_CHUNKS);
-    return !rest || rest->hold == COPIED;
+void snapshot_before_move(struct snapshot *s, const struct key *key, struct db *to) {
+    snapshot_before_edit(s, key); /* Under its new name, only a version can protect it. */
+    if (to == key->db || !value_type(&key->value)->version(&key->value)) return;
+    if (!to->walk) add_host(s, walk_new(s->engine, to));
+    to->walk->has_guests = true;
+}
+
+bool snapshot_take_frozen(struct engine *engine, struct value value) {
+    const struct version *version = value_type(&value)->version(&value);
+    if (version) take_value(engine->snapshot, version->owner, value);
+    return version != NULL;
 }
 
 bool snapshot_before_drop(struct snapshot *s, const struct key *key) {
     struct remainder *rest = preserve(s, key);
-    if (!rest) return false;
-    rest->hold = OWNED;
-    count_held(s, rest, value_type(&rest->value)->memory(&rest->value));
-    return true;
+    if (rest) take_value(s, rest, key->value);
+    return rest || snapshot_take_frozen(s->engine, key->value);
 }
 
 void snapshot_adopt_db(struct db *db) {

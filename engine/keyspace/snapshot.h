@@ -2,8 +2,9 @@
  *
  * A walk goes through each database in order of position. The first change to a key that is still
  * ahead of the walk saves its record, or its absence, in a side table that the walk merges in, so
- * the extra memory follows the keys changed. A big value is walked in chunks; one that is deleted
- * or replaced meanwhile is handed over, and only one that is edited has its rest copied.
+ * the extra memory follows the keys changed. A big value is walked in chunks and never copied:
+ * one that is deleted or replaced meanwhile is handed over, and one that is edited or moved gets a
+ * version (version.h), which keeps just the pieces that change.
  *
  * The engine's thread only, between atomic units, and one snapshot at a time. */
 #pragma once
@@ -43,10 +44,11 @@ size_t snapshot_memory(const struct snapshot *s);
 struct key;
 void snapshot_before_retime(struct snapshot *s, const struct key *key); /* The value stays. */
 void snapshot_before_edit(struct snapshot *s, const struct key *key);
-/* Does a short slice of the copying that an edit would need. Returns whether none is left. */
-bool snapshot_work_towards_edit(struct snapshot *s, const struct key *key);
+void snapshot_before_move(struct snapshot *s, const struct key *key, struct db *to);
 /* Returns whether the snapshot has taken the old value over. */
 bool snapshot_before_drop(struct snapshot *s, const struct key *key);
+/* The same for a value that an edit has replaced. The engine need not have a snapshot. */
+bool snapshot_take_frozen(struct engine *engine, struct value value);
 /* Takes over a database that is being flushed while its `walk` is set. */
 void snapshot_adopt_db(struct db *db);
 /* For a key that may soon change, while its database's `walk` is set. */

@@ -1,5 +1,6 @@
 /* A stream in a checkpoint, as stream_value.h describes it. */
 #include "engine/keyspace/stream_value.h"
+#include "engine/struct/stream_version.h"
 
 enum record_kind {
     RECORD_STREAM = 'S',
@@ -34,13 +35,12 @@ static void save_consumer(const struct stream_consumer *consumer, struct buffer 
     buffer_append_varint(out, (uint64_t)consumer->active_ms);
 }
 
-static void save_pending(const struct stream_group *group, const struct stream_pending *pending,
-                         struct buffer *out) {
+static void save_pending(struct saved_pending pending, struct buffer *out) {
     buffer_append_u8(out, RECORD_PENDING);
-    buffer_append_varint(out, stream_consumer_rank(group, pending->consumer));
-    buffer_append_stream_id(out, stream_pending_id(pending));
-    buffer_append_varint(out, (uint64_t)pending->delivered_ms);
-    buffer_append_varint(out, pending->delivery_count);
+    buffer_append_varint(out, pending.consumer_rank);
+    buffer_append_stream_id(out, pending.id);
+    buffer_append_varint(out, (uint64_t)pending.delivered_ms);
+    buffer_append_varint(out, pending.delivery_count);
 }
 
 /* Returns whether nothing remains. Otherwise it stopped because `out` has reached `full`. */
@@ -55,7 +55,11 @@ static bool save_groups(const struct stream *s, uint32_t *ranks, size_t full, st
         if (more_consumers) {
             save_consumer(stream_consumer_at(group, ranks[CONSUMERS]++), out);
         } else if (more_pending) {
-            save_pending(group, stream_pending_at(&group->pending, ranks[PENDING]++), out);
+            const struct stream_pending *pending =
+                stream_pending_at(&group->pending, ranks[PENDING]++);
+            save_pending(
+                stream_pending_to_save(pending, stream_consumer_rank(group, pending->consumer)),
+                out);
         } else {
             group = stream_group_at(&s->groups, ranks[GROUPS]++);
             save_group(group, out);
@@ -77,6 +81,80 @@ bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, s
         stream_node_save(node, out);
     }
     return save_groups(s, at->ranks, full, out);
+}
+
+/* Groups and consumers are few, so their records are written out at once. */
+struct group_version {
+    struct buffer records;
+    struct pending_version pending;
+};
+
+struct stream_version {
+    struct version base;
+    struct stream *live;
+    struct log_version nodes;
+    size_t saved_groups, group_count;
+    struct group_version groups[];
+};
+
+static bool has_more(struct stream_version *v) {
+    for (; v->saved_groups < v->group_count; v->saved_groups++) {
+        const struct group_version *group = &v->groups[v->saved_groups];
+        if (group->records.size || group->pending.left) return true;
+    }
+    return !log_version_is_done(&v->nodes);
+}
+
+static bool save_version(struct version *base, size_t budget, struct buffer *out) {
+    struct stream_version *v = (struct stream_version *)base;
+    for (size_t start = out->size; has_more(v) && out->size - start < budget;) {
+        struct group_version *group = &v->groups[v->saved_groups];
+        if (!log_version_is_done(&v->nodes)) {
+            buffer_append_u8(out, RECORD_NODE);
+            log_version_save_node(&v->nodes, out);
+        } else if (group->records.size) {
+            buffer_append(out, buffer_slice(&group->records));
+            buffer_free(&group->records);
+        } else {
+            save_pending(pending_version_next(&group->pending), out);
+        }
+    }
+    return !has_more(v);
+}
+
+static void free_version(struct version *base) {
+    struct stream_version *v = (struct stream_version *)base;
+    v->live->version = NULL;
+    log_version_end(&v->nodes);
+    for (size_t i = 0; i < v->group_count; i++) {
+        buffer_free(&v->groups[i].records);
+        pending_version_end(&v->groups[i].pending);
+    }
+    data_free(v);
+}
+
+static const struct version_type version_type = {.save = save_version, .free = free_version};
+
+struct version *stream_freeze(const struct value *v, const struct save_cursor *at) {
+    struct stream *s = v->object;
+    size_t started = at->ranks[GROUPS], first = started - (started > 0);
+    size_t count = s->groups.count - first;
+    struct stream_version *version = data_zalloc(sizeof *version + count * sizeof *version->groups);
+    version->base = version_make(&version_type);
+    version->live = s;
+    version->group_count = count;
+    log_version_begin(&version->nodes, &version->base, &s->log, at->node);
+    for (size_t i = 0; i < count; i++) {
+        struct stream_group *group = stream_group_at(&s->groups, first + i);
+        struct group_version *kept = &version->groups[i];
+        bool is_begun = first + i < started;
+        if (!is_begun) save_group(group, &kept->records);
+        for (size_t c = is_begun ? at->ranks[CONSUMERS] : 0; c < group->consumers.count; c++)
+            save_consumer(stream_consumer_at(group, c), &kept->records);
+        pending_version_begin(&kept->pending, &version->base, group,
+                              is_begun ? at->ranks[PENDING] : 0);
+    }
+    return s->version = &version->base;
 }
 
 static struct stream_group *latest_group(const struct stream *s) {

@@ -133,6 +133,10 @@ static uint64_t stream_digest(const struct value *v) {
     return digest;
 }
 
+static struct version *stream_version(const struct value *v) {
+    return ((const struct stream *)v->object)->version;
+}
+
 const struct value_type stream_type = {
     .name = "stream",
     .encoding_name = stream_encoding_name,
@@ -143,5 +147,7 @@ const struct value_type stream_type = {
     .copy = stream_copy,
     .digest = stream_digest,
     .save = stream_save,
+    .freeze = stream_freeze,
+    .version = stream_version,
     .load = stream_load,
 };

@@ -26,6 +26,7 @@ struct stream {
     struct stream_id max_deleted_id; /* by XDEL; trimming does not count */
     uint64_t entries_added;          /* ever */
     struct rank_tree groups;
+    struct version *version; /* or NULL */
 };
 
 struct value stream_new(void);
@@ -47,6 +48,7 @@ void stream_advance_group(const struct stream *s, struct stream_group *group, st
 MUST_USE bool stream_group_lag(const struct stream *s, const struct stream_group *group,
                                int64_t *lag);
 
-/* The type's `save` and `load`. */
+/* The type's `save`, `freeze` and `load`. */
 bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, struct buffer *out);
+struct version *stream_freeze(const struct value *v, const struct save_cursor *at);
 bool stream_load(struct value *v, struct cursor *in, size_t size_hint, const struct value_env *env);

@@ -4,6 +4,7 @@
 
 #include "engine/base/data.h"
 #include "engine/base/integer.h"
+#include "engine/keyspace/string_version.h"
 #include "engine/struct/paged_string.h"
 
 enum { EMBSTR_MAX = 44 };
@@ -51,7 +52,12 @@ void string_read(const struct value *v, size_t offset, size_t size, uint8_t *out
         slice_copy(out, slice_make(string_bytes(v) + offset, size));
 }
 
+static struct version *string_version(const struct value *v) {
+    return v->encoding == STRING_PAGED ? *paged_string_version(v->object) : NULL;
+}
+
 void string_write(struct value *v, size_t offset, struct slice bytes) {
+    if (UNLIKELY(string_version(v))) string_version_note(string_version(v), offset, bytes.size);
     if (v->encoding == STRING_PAGED)
         paged_string_write(v->object, offset, bytes);
     else
@@ -135,22 +141,30 @@ static uint64_t string_digest(const struct value *v) {
     return digest;
 }
 
+void string_save_paged_start(size_t size, struct buffer *out) {
+    buffer_append_u8(out, STRING_PAGED);
+    buffer_append_varint(out, size);
+}
+
+void string_save_run(size_t offset, struct paged_run run, struct buffer *out) {
+    if (is_all_zero(run)) return;
+    buffer_append_varint(out, offset);
+    buffer_append_sized(out, slice_make(run.data, run.size));
+}
+
 static bool string_save(const struct value *v, struct save_cursor *at, size_t budget,
                         struct buffer *out) {
-    buffer_append_u8(out, v->encoding);
     if (v->encoding != STRING_PAGED) {
+        buffer_append_u8(out, v->encoding);
         buffer_append(out, string_unpaged(v));
         return true;
     }
     size_t size = string_size(v), start = out->size;
-    buffer_append_varint(out, size);
+    string_save_paged_start(size, out);
     do {
         if (at->done == size) break;
         struct paged_run run = page_at(v, at->done);
-        if (!is_all_zero(run)) {
-            buffer_append_varint(out, at->done);
-            buffer_append_sized(out, slice_make(run.data, run.size));
-        }
+        string_save_run(at->done, run, out);
         at->done += run.size;
     } while (out->size - start < budget);
     return at->done == size;
@@ -193,5 +207,7 @@ const struct value_type string_type = {
     .copy = string_copy,
     .digest = string_digest,
     .save = string_save,
+    .freeze = string_version_new,
+    .version = string_version,
     .load = string_load,
 };

@@ -46,5 +46,10 @@ struct slice string_flatten(const struct value *v, struct buffer *scratch);
 void string_read(const struct value *v, size_t offset, size_t size, uint8_t *out);
 void string_write(struct value *v, size_t offset, struct slice bytes);
 
+/* The parts of a paged string's chunk. A run of zeros is left out. */
+struct paged_run;
+void string_save_paged_start(size_t size, struct buffer *out);
+void string_save_run(size_t offset, struct paged_run run, struct buffer *out);
+
 /* For key_resize_string. Resizes a string that is not inline, or copies an inline one out. */
 struct value string_resize_apart(struct value v, size_t size);

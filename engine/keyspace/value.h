@@ -6,6 +6,7 @@
 #include "engine/base/data.h"
 #include "engine/settings.h"
 #include "engine/struct/table.h"
+#include "engine/struct/version.h"
 
 /* These numbers are in checkpoints. */
 enum type {
@@ -46,6 +47,9 @@ struct save_cursor {
     uint32_t ranks[3]; /* in lists that lie within each other */
 };
 
+/* A `size_hint` for trusted chunks, with which `load` sets no room aside and so never pauses. */
+enum { LOAD_AS_IT_COMES = 0 };
+
 struct call;
 struct key;
 
@@ -69,6 +73,10 @@ struct value_type {
     /* Appends the next chunk of the value, stopping soon after `budget` bytes, and returns whether
      * it was the last. It must not change the value. */
     bool (*save)(const struct value *v, struct save_cursor *at, size_t budget, struct buffer *out);
+    /* For a value that `save` has begun and not finished, and that is about to be edited: makes a
+     * version of it, which saves the rest as it is now. */
+    struct version *(*freeze)(const struct value *v, const struct save_cursor *at);
+    struct version *(*version)(const struct value *v); /* or NULL */
     /* Adds a chunk, all of `in`, to `v`, whose `object` is NULL before the first. Runs on any
      * thread, perhaps under other settings than `save` did. The bytes are untrusted: it returns
      * false unless they leave a sound value, and sizes no allocation by a count that they state

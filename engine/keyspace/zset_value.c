@@ -5,6 +5,7 @@
 
 #include "engine/base/data.h"
 #include "engine/keyspace/collection.h"
+#include "engine/keyspace/zset_version.h"
 
 static bool is_packed(const struct value *zset) {
     return zset->encoding == ZSET_LISTPACK;
@@ -12,6 +13,10 @@ static bool is_packed(const struct value *zset) {
 
 static struct zset_tree *tree_of(const struct value *zset) {
     return zset->object;
+}
+
+static struct version *zset_version(const struct value *zset) {
+    return is_packed(zset) ? NULL : tree_of(zset)->version;
 }
 
 static struct value packed_value(struct listpack *lp) {
@@ -185,6 +190,10 @@ size_t zset_rank(const struct value *zset, const struct zset_place *place) {
 void zset_put(struct value *zset, const struct zset_place *place, struct zset_entry entry,
               const struct value_env *env) {
     if (!is_packed(zset)) {
+        if (UNLIKELY(zset_version(zset))) {
+            if (place->found) zset_version_note_removed(zset->object, zset_item_entry(place->item));
+            zset_version_note_added(zset->object, entry);
+        }
         if (place->found)
             zset_tree_rescore(zset->object, place->item, entry.score);
         else
@@ -212,6 +221,8 @@ bool zset_add(struct value *zset, struct zset_entry entry, const struct value_en
 bool zset_remove(struct value *zset, struct slice member) {
     struct zset_place place = zset_find(zset, member);
     if (!place.found) return false;
+    if (UNLIKELY(zset_version(zset)))
+        zset_version_note_removed(zset->object, zset_item_entry(place.item));
     if (is_packed(zset))
         collection_splice(zset, place.at, 2, NULL, 0);
     else
@@ -220,6 +231,12 @@ bool zset_remove(struct value *zset, struct slice member) {
 }
 
 void zset_remove_range(struct value *zset, size_t rank, size_t count) {
+    if (UNLIKELY(zset_version(zset))) {
+        struct zset_iterator it;
+        zset_iterate(&it, zset, rank, count, false);
+        for (struct zset_entry entry; zset_next(&it, &entry);)
+            zset_version_note_removed(zset->object, entry);
+    }
     if (is_packed(zset))
         collection_splice(zset, listpack_seek(zset->object, 2 * rank), 2 * count, NULL, 0);
     else
@@ -262,7 +279,7 @@ static bool zset_save(const struct value *zset, struct save_cursor *at, size_t b
     struct zset_iterator it;
     zset_iterate(&it, zset, at->done, count - at->done, false);
     for (struct zset_entry entry; zset_next(&it, &entry);) {
-        rank_item_init(buffer_extend(out, rank_item_size(entry.member)), entry.score, entry.member);
+        zset_save_entry(entry, out);
         at->done++;
         if (out->size - start >= budget) break;
     }
@@ -311,5 +328,7 @@ const struct value_type zset_type = {
     .copy = zset_copy,
     .digest = zset_digest,
     .save = zset_save,
+    .freeze = zset_version_new,
+    .version = zset_version,
     .load = zset_load,
 };

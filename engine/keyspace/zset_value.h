@@ -29,6 +29,10 @@ void zset_expect(struct value *zset, size_t incoming, const struct value_env *en
 
 size_t zset_count(const struct value *zset);
 
+static inline void zset_save_entry(struct zset_entry entry, struct buffer *out) {
+    rank_item_init(buffer_extend(out, rank_item_size(entry.member)), entry.score, entry.member);
+}
+
 /* Where a member is, or that it is absent; good until the set changes. */
 struct zset_place {
     bool found;

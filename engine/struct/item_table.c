@@ -4,20 +4,13 @@
 
 #include "engine/base/data.h"
 #include "engine/struct/arena.h"
+#include "engine/struct/item_version.h"
 #include "engine/struct/pool.h"
 
 /* A pool has a part-filled slab for each size of item, so it pays only for many items. The gap
  * between the two keeps a table from moving back and forth. */
 enum { POOLED_FROM = 32 * 1024, POOLED_DOWN_TO = 8 * 1024 };
 enum { ARENA_FROM = 100, ARENA_ITEM_MAX = 128 };
-
-static const struct item_type *type_of(const struct item_table *t) {
-    return CONTAINER_OF(t->table.type, const struct item_type, table);
-}
-
-static struct slice item_bytes(const struct item_table *t, const void *item) {
-    return slice_make(item, type_of(t)->size(item));
-}
 
 static struct pool *new_pool(void) {
     struct pool *pool = data_alloc(sizeof *pool);
@@ -54,9 +47,10 @@ struct item_table *item_table_new(const struct item_type *type, const struct has
 }
 
 void item_table_free(struct item_table *t) {
+    assert(!t->version);
     struct table_iterator at = {0};
     for (void *item; t->heap_bytes > 0 && (item = table_next(&t->table, &at));)
-        if (!t->arena || is_on_heap(t, type_of(t)->size(item))) data_free(item);
+        if (!t->arena || is_on_heap(t, item_table_type(t)->size(item))) data_free(item);
     table_clear(&t->table, NULL);
     free_storage(t);
     data_free(t);
@@ -92,16 +86,17 @@ static struct table_slot slot_of(const struct item_table *t, const void *item, u
 static void follow_item(void *context, void *from, void *to) {
     struct item_table *t = context;
     table_replace(slot_of(t, from, table_hash(&t->table, t->table.type->key(from))), to);
-    if (type_of(t)->moved) type_of(t)->moved(t->owner, from, to);
+    if (item_table_type(t)->moved) item_table_type(t)->moved(t->owner, from, to);
 }
 
 /* Moves every item to `pool`, or with NULL to the heap. */
 static void rehouse(struct item_table *t, struct pool *pool) {
     const struct item_table old = *t;
-    *t = (struct item_table){.table = old.table, .pool = pool, .owner = old.owner};
+    *t = (struct item_table){
+        .table = old.table, .pool = pool, .owner = old.owner, .version = old.version};
     struct table_iterator at = {0};
     for (void *item; (item = table_next(&t->table, &at));) {
-        struct slice bytes = item_bytes(t, item);
+        struct slice bytes = item_table_bytes(t, item);
         if (!pool && is_on_heap(&old, bytes.size)) {
             t->heap_bytes += mem_good_size(bytes.size);
             continue;
@@ -114,7 +109,7 @@ static void rehouse(struct item_table *t, struct pool *pool) {
 
 /* Frees an item that the table no longer points at. Follow with tidy. */
 static void release(struct item_table *t, void *item) {
-    size_t size = type_of(t)->size(item);
+    size_t size = item_table_type(t)->size(item);
     if (t->pool) {
         pool_free(t->pool, item, size);
         t->freed_bytes += pool_room(size);
@@ -140,8 +135,17 @@ static void tidy(struct item_table *t) {
 }
 
 void item_table_insert(struct item_table *t, void *item, uint64_t hash) {
+    if (UNLIKELY(t->version)) item_version_note(t, item, hash, ITEM_ADDED);
     table_insert(&t->table, item, hash);
     if (UNLIKELY(!item_table_stays_put(t, 0))) rehouse(t, new_pool());
+}
+
+void item_table_insert_copy(struct item_table *t, const void *item, uint64_t hash) {
+    item_table_insert(t, copy_item(t, item_table_bytes(t, item)), hash);
+}
+
+void item_table_begin_edit(struct item_table *t, const void *item, uint64_t hash) {
+    if (UNLIKELY(t->version)) item_version_note(t, item, hash, ITEM_EDITED);
 }
 
 bool item_table_stays_put(const struct item_table *t, size_t count) {
@@ -157,6 +161,7 @@ void item_table_replace(struct item_table *t, struct table_slot slot, void *old,
 bool item_table_remove(struct item_table *t, struct slice key, uint64_t hash) {
     void *item = table_take(&t->table, key, hash);
     if (!item) return false;
+    if (UNLIKELY(t->version)) item_version_note(t, item, hash, ITEM_REMOVED);
     release(t, item);
     tidy(t);
     return true;
@@ -171,6 +176,8 @@ void item_table_remove_items(struct item_table *t, void *const *items, size_t co
             table_prefetch_bucket(&t->table, hashes[i]);
         }
         for (size_t i = 0; i < taken; i++) {
+            if (UNLIKELY(t->version))
+                item_version_note(t, items[first + i], hashes[i], ITEM_REMOVED);
             table_remove(&t->table, slot_of(t, items[first + i], hashes[i]), hashes[i]);
             release(t, items[first + i]);
         }
@@ -179,11 +186,11 @@ void item_table_remove_items(struct item_table *t, void *const *items, size_t co
 }
 
 struct item_table *item_table_copy(const struct item_table *t, const struct hash_secret *secret) {
-    struct item_table *copy = item_table_new(type_of(t), secret, t->table.count);
+    struct item_table *copy = item_table_new(item_table_type(t), secret, t->table.count);
     struct table_iterator at = {0};
     for (const void *item; (item = table_next(&t->table, &at));) {
         uint64_t hash = table_hash(&copy->table, t->table.type->key(item));
-        item_table_insert(copy, copy_item(copy, item_bytes(t, item)), hash);
+        item_table_insert_copy(copy, item, hash);
     }
     return copy;
 }
@@ -204,7 +211,7 @@ size_t item_table_save(const struct item_table *t, struct table_iterator *at, si
                        struct buffer *out) {
     size_t start = out->size, count = 0;
     for (const void *item; (item = table_next(&t->table, at));) {
-        buffer_append(out, item_bytes(t, item));
+        buffer_append(out, item_table_bytes(t, item));
         count++;
         if (out->size - start >= budget) break;
     }
@@ -218,7 +225,7 @@ bool item_table_load(struct item_table *t, struct cursor *in) {
         size_t count = 0;
         for (; count < ITEM_TABLE_BATCH && in->left > 0; count++) {
             const uint8_t *item = in->next;
-            type_of(t)->check(in);
+            item_table_type(t)->check(in);
             if (in->failed) return false;
             items[count] = slice_make(item, (size_t)(in->next - item));
             hashes[count] = table_hash(&t->table, t->table.type->key(item));

@@ -22,12 +22,13 @@ struct item_type {
 };
 
 struct item_table {
-    struct table table;  /* Read it directly. */
-    struct pool *pool;   /* NULL while the items are few */
-    struct arena *arena; /* NULL with a pool, and for few items that come and go */
-    size_t heap_bytes;   /* of the items in neither */
-    size_t freed_bytes;  /* in the arena; or in the pool, since the last try at compacting it */
-    void *owner;         /* for `moved`; the user sets it */
+    struct table table;      /* Read it directly. */
+    struct pool *pool;       /* NULL while the items are few */
+    struct arena *arena;     /* NULL with a pool, and for few items that come and go */
+    size_t heap_bytes;       /* of the items in neither */
+    size_t freed_bytes;      /* in the arena; or in the pool, since the last try at compacting it */
+    void *owner;             /* for `moved`; the user sets it */
+    struct version *version; /* NULL, or an item_version.h */
 };
 
 /* Borrows `type` and `secret`. `expected` is a guess at the number of items, or 0. */
@@ -37,10 +38,22 @@ struct item_table *item_table_copy(const struct item_table *t, const struct hash
 void item_table_free(struct item_table *t);
 size_t item_table_memory(const struct item_table *t);
 
+static inline const struct item_type *item_table_type(const struct item_table *t) {
+    return CONTAINER_OF(t->table.type, const struct item_type, table);
+}
+
+static inline struct slice item_table_bytes(const struct item_table *t, const void *item) {
+    return slice_make(item, item_table_type(t)->size(item));
+}
+
 /* Room for an item. Fill it in and give it to one of the next two before any other change. */
 void *item_table_alloc(struct item_table *t, size_t size);
 /* Its key must not be there yet. */
 void item_table_insert(struct item_table *t, void *item, uint64_t hash);
+/* The same for a copy of another table's item. */
+void item_table_insert_copy(struct item_table *t, const void *item, uint64_t hash);
+/* Call before an item is overwritten in place or replaced. */
+void item_table_begin_edit(struct item_table *t, const void *item, uint64_t hash);
 /* Whether `count` insertions would move no item. */
 bool item_table_stays_put(const struct item_table *t, size_t count);
 /* Frees `old`, which is in `slot` and has the same key. */

@@ -1,6 +1,7 @@
 #include "engine/struct/list_spine.h"
 
 #include "engine/base/data.h"
+#include "engine/struct/list_version.h"
 
 enum { MIN_CAPACITY = 2 };
 
@@ -18,6 +19,8 @@ static void resize(struct list_spine **place) {
     struct list_spine *old = *place, *spine = allocate(MAX(old->length * 2, MIN_CAPACITY));
     spine->element_count = old->element_count;
     spine->length = old->length;
+    spine->version = old->version;
+    if (spine->version) list_version_follow(spine->version, spine);
     for (size_t i = 0; i < old->length; i++) spine->slots[i] = *list_spine_slot(old, i);
     data_free(old);
     *place = spine;
@@ -45,7 +48,7 @@ void list_spine_recount(struct list_spine *spine, size_t from, size_t to) {
     for (size_t i = from; i < to; i++) {
         struct list_slot *slot = list_spine_slot(spine, i);
         changed |= slot->count != slot->node->count;
-        spine->element_count += slot->node->count - slot->count;
+        spine->element_count += (size_t)slot->node->count - slot->count;
         slot->count = slot->node->count;
     }
     if (changed) renumber(spine, from, to);

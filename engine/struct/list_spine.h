@@ -6,8 +6,9 @@
 
 struct list_slot {
     struct list_node *node;
-    size_t count; /* of the node's elements */
-    size_t start; /* the index of the first of them, plus an offset that all slots share */
+    uint32_t count;  /* of the node's elements */
+    uint32_t ticket; /* 0 unless a version may share the node (list_version.h) */
+    size_t start;    /* the index of the first of them, plus an offset that all slots share */
 };
 
 struct list_spine {
@@ -15,6 +16,7 @@ struct list_spine {
     size_t element_count;
     size_t length;
     size_t first, capacity;
+    struct version *version; /* or NULL */
     struct list_slot slots[];
 };
 
@@ -31,9 +33,9 @@ void list_spine_recount(struct list_spine *spine, size_t from, size_t to);
 /* The same for the node in `slot`, which is at that end. */
 static inline void list_spine_recount_end(struct list_spine *spine, struct list_slot *slot,
                                           enum list_end end) {
-    size_t added = slot->node->count - slot->count;
+    size_t added = (size_t)slot->node->count - slot->count;
     spine->element_count += added;
-    slot->count += added;
+    slot->count = slot->node->count;
     if (end == LIST_HEAD) slot->start -= added;
 }
 

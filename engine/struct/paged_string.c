@@ -33,6 +33,7 @@ struct paged_string {
     size_t chapter_count;
     size_t slot_count; /* of `chapters`, which may stop short of `size` */
     struct chapter **chapters;
+    struct version *version;
 };
 
 static size_t page_number(size_t offset) {
@@ -131,6 +132,7 @@ struct paged_string *paged_string_new(void) {
 struct paged_string *paged_string_copy(const struct paged_string *s) {
     struct paged_string *copy = paged_string_new();
     *copy = *s;
+    copy->version = NULL;
     if (s->slot_count) copy->chapters = data_alloc(s->slot_count * sizeof *s->chapters);
     for (size_t i = 0; i < s->slot_count; i++) {
         copy->chapters[i] = s->chapters[i];
@@ -141,9 +143,14 @@ struct paged_string *paged_string_copy(const struct paged_string *s) {
 
 void paged_string_free(struct paged_string *s) {
     if (!s) return;
+    assert(!s->version);
     for (size_t i = 0; i < s->slot_count; i++) chapter_release(s->chapters[i]);
     data_free(s->chapters);
     data_free(s);
+}
+
+struct version **paged_string_version(struct paged_string *s) {
+    return &s->version;
 }
 
 size_t paged_string_size(const struct paged_string *s) {

@@ -16,6 +16,9 @@ struct paged_string *paged_string_new(void);
 struct paged_string *paged_string_copy(const struct paged_string *s);
 void paged_string_free(struct paged_string *s); /* Accepts NULL. */
 
+/* Where the string's user keeps its version (version.h), or NULL. A copy has none. */
+struct version **paged_string_version(struct paged_string *s);
+
 size_t paged_string_size(const struct paged_string *s);
 /* Heap bytes, with shared pages counted in full. Takes constant time. */
 size_t paged_string_memory(const struct paged_string *s);

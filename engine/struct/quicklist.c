@@ -5,8 +5,10 @@
  * and joined. The rules for that give the nodes that Redis is seen to have. */
 #include "engine/struct/quicklist.h"
 
+#include <assert.h>
+
 #include "engine/base/data.h"
-#include "engine/struct/list_spine.h"
+#include "engine/struct/list_version.h"
 #include "engine/struct/listpack.h"
 
 enum {
@@ -75,8 +77,22 @@ static size_t end_node(size_t length, enum list_end end) {
     return end == LIST_HEAD ? 0 : length - 1;
 }
 
+static const struct list_node *node_to_read(const struct edit *e, size_t number) {
+    return e->spine ? list_spine_slot(e->spine, number)->node : e->lone;
+}
+
+/* To change it. */
 static struct list_node **node_at(struct edit *e, size_t number) {
-    return e->spine ? &list_spine_slot(e->spine, number)->node : &e->lone;
+    if (!e->spine) return &e->lone;
+    struct list_slot *slot = list_spine_slot(e->spine, number);
+    if (UNLIKELY(slot->ticket)) list_version_unshare(e->spine, slot);
+    return &slot->node;
+}
+
+static void remove_node(struct edit *e, size_t number) {
+    struct list_slot *slot = list_spine_slot(e->spine, number);
+    if (LIKELY(!slot->ticket) || !list_version_take(e->spine, slot)) data_free(slot->node);
+    list_spine_remove(&e->spine, number, 1);
 }
 
 static void recount(struct edit *e, size_t number) {
@@ -149,6 +165,7 @@ static void shed_spine_if_short(struct edit *e) {
     bool counted = e->max_count < LIST_NODE_MAX_COUNT;
     if (node->count > e->max_count / 2 || (counted ? is_outsize(e, node) : size > e->max_bytes / 2))
         return;
+    if (e->spine->version) list_version_follow(e->spine->version, NULL);
     data_free(e->spine);
     e->spine = NULL;
     e->lone = node;
@@ -173,7 +190,16 @@ struct quicklist *quicklist_copy(const struct quicklist *list) {
     return (struct quicklist *)copy;
 }
 
+struct version *quicklist_freeze(struct quicklist *list, size_t saved_nodes) {
+    return list_version_new(spine_of(list), saved_nodes);
+}
+
+struct version *quicklist_version(const struct quicklist *list) {
+    return quicklist_has_spine(list) ? spine_of(list)->version : NULL;
+}
+
 void quicklist_free(struct quicklist *list) {
+    assert(!list || !quicklist_version(list));
     if (list && quicklist_has_spine(list))
         for (size_t i = 0; i < quicklist_node_count(list); i++)
             data_free(list_spine_slot(spine_of(list), i)->node);
@@ -214,6 +240,7 @@ static inline void push(struct edit *e, enum list_end end, struct slice text) {
         /* Redis lets a node have a few bytes more, which here would mean a block 25% bigger. */
         bool fits_block = sizeof *slot->node + list_node_size(slot->node) + size <= e->max_bytes;
         if (LIKELY(fits_block && takes(e, slot->node, text))) {
+            if (UNLIKELY(slot->ticket)) list_version_unshare(e->spine, slot);
             list_node_push(&slot->node, end, element, size);
             list_spine_recount_end(e->spine, slot, end);
             return;
@@ -269,15 +296,14 @@ static inline void drop(struct edit *e, enum list_end end, size_t count) {
     size_t removed_nodes = 0;
     while (count > 0) {
         size_t number = end_node(length_of(e), end);
-        struct list_node **node = node_at(e, number);
-        if (!e->spine || count < (*node)->count) {
-            drop_from_node(node, end, count);
+        size_t node_count = node_to_read(e, number)->count;
+        if (!e->spine || count < node_count) {
+            drop_from_node(node_at(e, number), end, count);
             if (e->spine) list_spine_recount_end(e->spine, list_spine_slot(e->spine, number), end);
             break;
         }
-        count -= (*node)->count;
-        data_free(*node);
-        list_spine_remove(&e->spine, number, 1);
+        count -= node_count;
+        remove_node(e, number);
         removed_nodes++;
     }
     if (removed_nodes > 0 && e->spine->length > 0) settle_borders(e, removed_nodes);
@@ -315,8 +341,7 @@ static bool join(struct edit *e, size_t number) {
     memcpy(list_node_splice(first, list_node_size(*first), 0, size), list_node_first(*second),
            size);
     (*first)->count += (*second)->count;
-    data_free(*second);
-    list_spine_remove(&e->spine, number + 1, 1);
+    remove_node(e, number + 1);
     recount(e, number);
     return true;
 }
@@ -334,11 +359,15 @@ static void free_empty_nodes(struct edit *e, size_t from, size_t to) {
     if (!e->spine) return;
     size_t kept = from;
     for (size_t i = from; i < to; i++) {
-        struct list_node *node = *node_at(e, i);
-        if (node->count == 0)
-            data_free(node);
-        else
-            *node_at(e, kept++) = node;
+        struct list_slot slot = *list_spine_slot(e->spine, i),
+                         *free_slot = list_spine_slot(e->spine, kept);
+        if (slot.node->count == 0) {
+            data_free(slot.node);
+            continue;
+        }
+        free_slot->node = slot.node;
+        free_slot->ticket = slot.ticket;
+        kept++;
     }
     list_spine_recount(e->spine, from, kept);
     list_spine_remove(&e->spine, kept, to - kept);
@@ -441,10 +470,9 @@ void quicklist_replace(struct quicklist **list, struct quicklist_limits limits, 
     size_t number = locate(*list, &index);
     struct edit e = edit_begin(*list, limits);
     prepare_for(&e, &text, 1);
-    if (e.spine && is_outsize(&e, *node_at(&e, number))) {
+    if (e.spine && is_outsize(&e, node_to_read(&e, number))) {
         insert_beside_full(&e, number, 1, LIST_TAIL, text);
-        data_free(*node_at(&e, number));
-        list_spine_remove(&e.spine, number, 1);
+        remove_node(&e, number);
         settle_around(&e, number);
     } else {
         replace_in_node(&e, number, index, text);
@@ -495,11 +523,10 @@ size_t quicklist_remove(struct quicklist **list, struct quicklist_limits limits,
     size_t length = length_of(&e), removed = 0, lowest = length, highest = 0;
     for (size_t i = 0; i < length && removed < most; i++) {
         size_t number = from == LIST_HEAD ? i : length - 1 - i;
-        struct list_node **node = node_at(&e, number);
-        struct matches found =
-            find_matches(list_node_read(*node, &scratch), unwanted, from, most - removed);
+        struct matches found = find_matches(list_node_read(node_to_read(&e, number), &scratch),
+                                            unwanted, from, most - removed);
         if (found.count == 0) continue;
-        remove_matches(node, unwanted, found);
+        remove_matches(node_at(&e, number), unwanted, found);
         settle(&e, number); /* At once, or a long list would all be expanded together. */
         removed += found.count;
         lowest = MIN(lowest, number);

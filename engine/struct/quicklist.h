@@ -60,6 +60,10 @@ size_t quicklist_remove(struct quicklist **list, struct quicklist_limits limits,
 /* For saving and loading a list node by node. */
 size_t quicklist_node_count(const struct quicklist *list);
 const struct list_node *quicklist_node(const struct quicklist *list, size_t number);
+/* Makes a version (version.h) of the nodes after the first `saved_nodes`, of which there are some.
+ */
+struct version *quicklist_freeze(struct quicklist *list, size_t saved_nodes);
+struct version *quicklist_version(const struct quicklist *list); /* or NULL */
 /* Takes a node that is not empty, and gives the list a spine if it has none. */
 void quicklist_append_node(struct quicklist **list, struct quicklist_limits limits,
                            struct list_node *node);

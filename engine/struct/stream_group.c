@@ -1,6 +1,7 @@
 #include "engine/struct/stream_group.h"
 
 #include "engine/base/data.h"
+#include "engine/struct/stream_version.h"
 
 #define ITEM_OF(part) stream_part_item(part, sizeof *(part))
 
@@ -36,6 +37,7 @@ struct stream_pending *stream_pending_add(struct stream_group *group,
         stream_pending_at(&group->pending, group->pending.count - 1);
     bool is_last = !last || stream_id_less(stream_pending_id(last), id);
     if (!is_last && stream_pending_find(group, id)) return NULL;
+    if (UNLIKELY(group->version)) pending_version_note(group->version, id, NULL);
     struct stream_pending *pending = stream_part_numbered(sizeof *pending, id);
     struct rank_item *item = ITEM_OF(pending);
     pending->consumer = consumer;
@@ -49,6 +51,11 @@ struct stream_pending *stream_pending_add(struct stream_group *group,
     return pending;
 }
 
+void stream_pending_begin_edit(struct stream_group *group, const struct stream_pending *pending) {
+    if (UNLIKELY(group->version))
+        pending_version_note(group->version, stream_pending_id(pending), pending);
+}
+
 void stream_pending_move(struct stream_pending *pending, struct stream_consumer *to) {
     if (pending->consumer == to) return;
     rank_tree_remove(&pending->consumer->pending, ITEM_OF(pending));
@@ -57,6 +64,7 @@ void stream_pending_move(struct stream_pending *pending, struct stream_consumer 
 }
 
 void stream_pending_remove(struct stream_group *group, struct stream_pending *pending) {
+    stream_pending_begin_edit(group, pending);
     rank_tree_remove(&group->pending, ITEM_OF(pending));
     rank_tree_remove(&pending->consumer->pending, ITEM_OF(pending));
     data_free(pending);
@@ -83,13 +91,16 @@ static void group_free(void *part) {
 
 void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer) {
     const struct stream_pending *pending;
-    for (size_t i = 0; (pending = stream_pending_at(&consumer->pending, i)); i++)
+    for (size_t i = 0; (pending = stream_pending_at(&consumer->pending, i)); i++) {
+        stream_pending_begin_edit(group, pending);
         rank_tree_remove(&group->pending, ITEM_OF(pending));
+    }
     rank_tree_remove(&group->consumers, ITEM_OF(consumer));
     consumer_free(consumer);
 }
 
 void stream_group_remove(struct rank_tree *groups, struct stream_group *group) {
+    if (group->version) pending_version_detach(group->version);
     rank_tree_remove(groups, ITEM_OF(group));
     group_free(group);
 }

@@ -13,12 +13,14 @@ struct stream_group {
     struct stream_id last_id; /* of the last entry delivered */
     int64_t entries_read;     /* how many had ever been added up to that one, or STREAM_UNKNOWN */
     struct rank_tree consumers, pending;
+    struct pending_version *version; /* or NULL (stream_version.h) */
 };
 
 struct stream_consumer {
     int64_t seen_ms;   /* when it last asked for entries */
     int64_t active_ms; /* when it last got any, or STREAM_UNKNOWN */
     struct rank_tree pending;
+    size_t rank_at_cut; /* for its group's version */
 };
 
 struct stream_pending {
@@ -35,6 +37,8 @@ struct stream_consumer *stream_consumer_add(struct stream_group *group, struct s
 /* Its time and count start at 0. */
 struct stream_pending *stream_pending_add(struct stream_group *group,
                                           struct stream_consumer *consumer, struct stream_id id);
+/* Call before changing any part of a pending entry, by the next two or directly. */
+void stream_pending_begin_edit(struct stream_group *group, const struct stream_pending *pending);
 void stream_pending_move(struct stream_pending *pending, struct stream_consumer *to);
 
 static inline void stream_pending_count_delivery(struct stream_pending *pending) {

@@ -1,5 +1,7 @@
 #include "engine/struct/stream_log.h"
 
+#include "engine/struct/stream_version.h"
+
 enum { SAMPLED_NODES = 8 };
 
 #define EXPECTED_MAX_SIZE (16 * KIB)
@@ -20,13 +22,22 @@ static struct stream_node *node_for(const struct stream_log *log, struct stream_
     return node_at(log, stream_index_count_below(&log->index, id, true));
 }
 
+const struct stream_node *stream_log_node_from(const struct stream_log *log, struct stream_id id) {
+    const struct stream_node *n = log->head ? node_for(log, id) : NULL;
+    return n && stream_id_less(stream_node_base(n), id) ? n->next : n;
+}
+
+static void begin_edit(const struct stream_log *log, const struct stream_node *n) {
+    if (UNLIKELY(log->version)) log_version_note_edit(log->version, n);
+}
+
 static void remove_node(struct stream_log *log, struct stream_node *n) {
     const struct stream_node *unindexed = n == log->head ? n->next : n;
     if (unindexed) rank_tree_remove(&log->index, item_of(unindexed));
     *(n->previous ? &n->previous->next : &log->head) = n->next;
     *(n->next ? &n->next->previous : &log->tail) = n->previous;
     log->count -= stream_node_count(n);
-    stream_node_free(n);
+    if (LIKELY(!log->version) || !log_version_take(log->version, n)) stream_node_free(n);
 }
 
 static void forget_emptied(struct stream_log *log) {
@@ -57,6 +68,7 @@ size_t stream_log_memory(const struct stream_log *log) {
 }
 
 void stream_log_append_node(struct stream_log *log, struct stream_node *node) {
+    if (UNLIKELY(log->version)) log_version_note_added(log->version, node);
     struct rank_item *item = item_of(node);
     if (log->tail) rank_tree_append(&log->index, &item, 1);
     node->previous = log->tail;
@@ -68,6 +80,7 @@ void stream_log_append_node(struct stream_log *log, struct stream_node *node) {
 void stream_log_append(struct stream_log *log, struct stream_limits limits, struct stream_id id,
                        struct stream_fields fields) {
     struct stream_node *tail = log->tail;
+    if (tail) begin_edit(log, tail);
     if (LIKELY(tail && stream_node_append(tail, limits, id, fields))) {
         log->count++;
         return;
@@ -100,6 +113,7 @@ bool stream_log_remove(struct stream_log *log, struct stream_id id) {
     struct stream_entry entry;
     struct stream_node *n = locate(log, id, &index, &entry);
     if (!n) return false;
+    begin_edit(log, n);
     stream_node_remove(n, index);
     log->count--;
     if (stream_node_count(n) == 0) remove_node(log, n);
@@ -109,10 +123,11 @@ bool stream_log_remove(struct stream_log *log, struct stream_id id) {
 /* Drops entries from the head, which is not to go as a whole. */
 static void trim_head(struct stream_log *log, size_t count) {
     struct stream_node *n = log->head;
+    begin_edit(log, n);
     stream_node_drop_front(n, count);
     log->count -= count;
     if (log->count == 0)
-        *log = (struct stream_log){.index = log->index, .emptied = n};
+        *log = (struct stream_log){.index = log->index, .emptied = n, .version = log->version};
     else if (stream_node_count(n) == 0)
         remove_node(log, n);
 }

@@ -13,6 +13,7 @@ struct stream_log {
     /* The only node, if a trim by ID took its entries without passing its last ID. Redis goes on
      * filling such a node, which decides where later nodes end. It is neither copied nor saved. */
     struct stream_node *emptied;
+    struct log_version *version; /* or NULL (stream_version.h) */
 };
 
 void stream_log_clear(struct stream_log *log);
@@ -22,6 +23,9 @@ size_t stream_log_memory(const struct stream_log *log); /* estimated from a few 
 static inline size_t stream_log_node_count(const struct stream_log *log) {
     return log->head ? log->index.count + 1 : 0;
 }
+
+/* The first node whose base is `id` or above, or NULL. */
+const struct stream_node *stream_log_node_from(const struct stream_log *log, struct stream_id id);
 
 /* `id` is above the last entry's, and the entry is within STREAM_ENTRY_MAX_SIZE. */
 void stream_log_append(struct stream_log *log, struct stream_limits limits, struct stream_id id,

@@ -1,5 +1,7 @@
 #include "engine/struct/zset_tree.h"
 
+#include <assert.h>
+
 #include "engine/base/data.h"
 #include "engine/struct/radix.h"
 
@@ -28,6 +30,7 @@ struct zset_tree *zset_tree_new(const struct hash_secret *secret, size_t expecte
 }
 
 void zset_tree_free(struct zset_tree *t) {
+    assert(!t->version);
     rank_tree_clear(&t->order);
     item_table_free(t->members);
     data_free(t);

@@ -12,6 +12,7 @@ enum { ZSET_BATCH = ITEM_TABLE_BATCH }; /* members fetched from memory together 
 struct zset_tree {
     struct rank_tree order;
     struct item_table *members;
+    struct version *version; /* NULL, or one (version.h) that the tree's user tells of edits */
 };
 
 /* Borrows `secret`. `expected` is a guess at the number of members, or 0. */

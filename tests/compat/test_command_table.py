@@ -46,14 +46,29 @@ def test_no_command_of_a_complete_group_is_missing(server, redis_server):
     assert expected - set(rows(server)) == LEFT_OUT
 
 
-def test_key_specifications_have_the_flags_of_redis(server, redis_server):
-    def flags(of):
-        listed = of.client(3)("COMMAND")
-        listed += [sub for row in listed for sub in row[9]]
-        return {row[0]: {frozenset(spec[b"flags"] - {"incomplete"}) for spec in row[8]}
-                for row in listed}
+def field_of_each(server, field):
+    """Name: that part of its row in COMMAND, subcommands included."""
+    listed = server.client()("COMMAND")
+    listed += [sub for row in listed for sub in row[9]]
+    return {row[0]: row[field] for row in listed}
 
-    assert not (found := differences(flags(server), flags(redis_server))), found
+
+def test_key_specifications_are_those_of_redis(server, redis_server):
+    def plain(spec):
+        parts = dict(zip(spec[::2], spec[1::2]))
+        return sorted(set(parts[b"flags"]) - {"incomplete"}), \
+            parts[b"begin_search"], parts[b"find_keys"]
+
+    def specs(of):
+        return {name: [plain(spec) for spec in listed]
+                for name, listed in field_of_each(of, 8).items()}
+
+    assert not (found := differences(specs(server), specs(redis_server))), found
+
+
+def test_acl_categories_are_those_of_redis(server, redis_server):
+    assert not (found := differences(field_of_each(server, 6), field_of_each(redis_server, 6))), \
+        found
 
 
 @pytest.mark.parametrize("subcommand", [b"GETKEYS", b"GETKEYSANDFLAGS"])

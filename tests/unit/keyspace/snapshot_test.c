@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "engine/base/slab.h"
-#include "engine/keyspace/loader.h"
 #include "tests/unit/support/engine_rig.h"
+#include "tests/unit/support/snapshot_blocks.h"
 
 enum { DBS = 3, KEYS = 6000, BIG_KEYS = 6, BIG_COUNT = 5000 };
 
@@ -24,21 +24,12 @@ static void make_big(struct engine_rig *rig, uint64_t number) {
     buffer_free(&members);
 }
 
-/* Returns whether an edit of the key would now copy nothing. */
-static bool clear_way(struct engine_rig *rig, const char *command, const char *name) {
-    struct slice argv[] = {slice_of(command), slice_of(name), SLICE("m")};
-    struct request request = {.client = &rig->clients[0], .argv = argv, .argc = COUNT_OF(argv)};
-    dispatch_prepare(rig->engine, &request, 1);
-    return dispatch_clear_way(&request);
-}
-
 static void change_big(struct engine_rig *rig, struct random *random) {
     static const char *const edits[] = {
         "SADD %s m",           "LPOP %s", "HDEL %s 7",    "ZPOPMIN %s",     "SETRANGE %s 6000 y",
         "EXPIRE %s 1000",      "DEL %s",  "SET %s small", "RENAME %s big0", "MOVE %s 1",
         "COPY %s big1 REPLACE"};
     char name[] = {'b', 'i', 'g', (char)('0' + random_below(random, BIG_KEYS)), 0};
-    if (random_one_in(random, 3)) clear_way(rig, "SADD", name);
     engine_rig_send(rig, 0, edits[random_below(random, COUNT_OF(edits))], name);
 }
 
@@ -71,44 +62,6 @@ static void populate(struct engine_rig *rig) {
     }
 }
 
-static enum status fetch_chunk(void *context, uint64_t value_id, uint32_t number,
-                               struct slice *chunk, struct error *err) {
-    (void)err;
-    const struct buffer *blocks = context;
-    for (size_t i = 0; i < ARRAY_COUNT(blocks, struct snapshot_block); i++) {
-        const struct snapshot_block *block = &ARRAY_ITEMS(blocks, struct snapshot_block)[i];
-        *chunk = buffer_slice(&block->bytes);
-        if (block->value_id == value_id && block->chunk_number == number) return STATUS_OK;
-    }
-    return STATUS_NOT_FOUND;
-}
-
-/* Takes each block for its stated range only, so a wrong range loses keys. Frees the blocks. */
-static uint64_t digest_of_blocks(struct buffer *blocks, const struct snapshot *snapshot) {
-    struct engine *loaded = engine_rig_new_engine();
-    uint64_t key_count = 0;
-    for (uint32_t db = 0; db < DBS; db++) {
-        key_count += snapshot_key_count(snapshot, db);
-        loader_reserve(loaded, db, snapshot_key_count(snapshot, db), 0);
-    }
-    struct loader *loader = loader_new(loaded, (struct chunk_source){blocks, fetch_chunk, 8 * MIB});
-    struct snapshot_block *all = ARRAY_ITEMS(blocks, struct snapshot_block);
-    size_t count = ARRAY_COUNT(blocks, struct snapshot_block);
-    for (const struct snapshot_block *b = all; b < all + count; b++) {
-        struct error err;
-        if (b->value_id == 0 &&
-            loader_add_block(loader, b->db, b->first_position, b->last_position + 1ULL,
-                             buffer_slice(&b->bytes), &err) != STATUS_OK)
-            fail_msg("%s", err.message);
-    }
-    assert_int_equal(loader_finish(loader), key_count);
-    uint64_t digest = engine_digest(loaded);
-    engine_free(loaded);
-    for (size_t i = 0; i < count; i++) buffer_free(&all[i].bytes);
-    buffer_free(blocks);
-    return digest;
-}
-
 static void snapshot_equals_the_state_at_the_cut(void **state) {
     struct engine_rig *rig = *state;
     struct random random = unit_random();
@@ -119,12 +72,10 @@ static void snapshot_equals_the_state_at_the_cut(void **state) {
         struct buffer blocks = {0};
         for (;;) {
             for (uint64_t n = random_below(&random, 2U << round); n > 0; n--) change(rig, &random);
-            struct snapshot_block block = {0};
-            if (!snapshot_next(snapshot, &block)) break;
-            *ARRAY_PUSH(&blocks, struct snapshot_block) = block;
+            if (!snapshot_blocks_take(&blocks, snapshot)) break;
         }
         assert_int_not_equal(engine_digest(rig->engine), at_cut);
-        assert_int_equal(digest_of_blocks(&blocks, snapshot), at_cut);
+        assert_int_equal(snapshot_blocks_digest(&blocks, snapshot), at_cut);
         snapshot_end(snapshot);
         effects_restart(&rig->engine->effects);
     }
@@ -154,59 +105,11 @@ static void extra_memory_follows_the_keys_changed(void **state) {
     snapshot_end(snapshot);
 }
 
-static void a_big_value_is_copied_in_slices_ahead_of_its_edit(void **state) {
-    struct engine_rig *rig = *state;
-    for (unsigned i = 0; i < 20000; i++) engine_rig_send(rig, 0, "SADD big %0100u", i);
-    uint64_t at_cut = engine_digest(rig->engine);
-    struct snapshot *snapshot = snapshot_begin(rig->engine);
-    assert_true(clear_way(rig, "SISMEMBER", "big") && clear_way(rig, "DEL", "big"));
-    assert_int_equal(snapshot_memory(snapshot), 0);
-
-    struct buffer blocks = {0};
-    struct snapshot_block block = {0};
-    for (; !clear_way(rig, "SADD", "big"); block = (struct snapshot_block){0}) {
-        assert_true(snapshot_next(snapshot, &block));
-        *ARRAY_PUSH(&blocks, struct snapshot_block) = block;
-    }
-    assert_in_range(ARRAY_COUNT(&blocks, struct snapshot_block), 2, 10);
-    size_t held = snapshot_memory(snapshot);
-    assert_reply(rig, 0, "SADD big m", ":1");
-    assert_int_equal(snapshot_memory(snapshot), held);
-
-    for (; snapshot_next(snapshot, &block); block = (struct snapshot_block){0})
-        *ARRAY_PUSH(&blocks, struct snapshot_block) = block;
-    assert_int_equal(digest_of_blocks(&blocks, snapshot), at_cut);
-    snapshot_end(snapshot);
-}
-
-static void any_key_that_a_request_may_edit_is_copied_ahead(void **state) {
-    struct engine_rig *rig = *state;
-    for (unsigned i = 0; i < 20000; i++) engine_rig_send(rig, 0, "SADD big %0100u", i);
-    const struct {
-        struct slice argv[4];
-        bool edits;
-    } cases[] = {
-        {{SLICE("EVAL"), SLICE("return 1"), SLICE("1"), SLICE("big")}, true},
-        {{SLICE("SMOVE"), SLICE("other"), SLICE("big"), SLICE("m")}, true},
-        {{SLICE("EVAL_RO"), SLICE("return 1"), SLICE("1"), SLICE("big")}, false},
-        {{SLICE("SINTERSTORE"), SLICE("big"), SLICE("big"), SLICE("other")}, false},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct snapshot *snapshot = snapshot_begin(rig->engine);
-        struct request request = {.client = &rig->clients[0], .argv = cases[i].argv, .argc = 4};
-        dispatch_prepare(rig->engine, &request, 1);
-        assert_int_equal(!dispatch_clear_way(&request), cases[i].edits);
-        snapshot_end(snapshot);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_RIG_TEST(snapshot_equals_the_state_at_the_cut),
-        ENGINE_RIG_TEST(any_key_that_a_request_may_edit_is_copied_ahead),
         ENGINE_RIG_TEST(abandoned_snapshot_leaves_the_data_alone),
         ENGINE_RIG_TEST(extra_memory_follows_the_keys_changed),
-        ENGINE_RIG_TEST(a_big_value_is_copied_in_slices_ahead_of_its_edit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

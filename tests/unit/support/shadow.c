@@ -318,7 +318,7 @@ static enum status run_command(struct shadow *s, struct workload_request next,
 
     uint64_t visible_lsn = s->engine->effects.visible_lsn;
     dispatch_prepare(s->engine, &request, 1);
-    if (random_one_in(&s->random, 2)) dispatch_clear_way(&request);
+    if (random_one_in(&s->random, 2)) dispatch_work_ahead(&request);
     dispatch_run(&request);
     s->awaits_reply[role] = true;
 
