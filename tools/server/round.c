@@ -152,7 +152,7 @@ static void run_batch(struct round *r) {
         struct connection *c = connection_of(request->client);
         if (LIKELY(!c->paused && connection_may_run(c, input_from(c, start).size) &&
                    !(engine_is_paused(s->engine) && waiting_out_pause(s, request)) &&
-                   (!s->engine->snapshot || dispatch_clear_way(request))))
+                   dispatch_work_ahead(request)))
             run_request(r, c, request, &ticks);
         else
             pause_at(c, start);
