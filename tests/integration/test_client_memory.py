@@ -60,7 +60,8 @@ def test_the_largest_clients_go_until_the_rest_fit(make_server, limit):
     [("GET", "big")],
     [("MULTI",), *[("SET", "k", "x" * 1000)] * 3000],
     [("SUBSCRIBE", "news")],
-], ids=["reply", "transaction", "messages"])
+    [("WATCH", f"{key:01000}") for key in range(3000)],
+], ids=["reply", "transaction", "messages", "watches"])
 def test_whatever_a_client_piles_up_counts(make_server, commands):
     server = make_server(maxmemory_clients="2mb", client_output_buffer_limit="pubsub 0 0 0")
     client, victim = server.client(), server.client()

@@ -12,7 +12,7 @@ enum {
 
 size_t client_memory_of(const struct connection *c) {
     return sizeof *c + c->input.capacity + c->client.reply.bytes.capacity +
-           c->client.transaction.queued.capacity;
+           c->client.transaction.queued.capacity + c->client.membership_bytes;
 }
 
 static size_t limit_bytes(const struct server *s) {

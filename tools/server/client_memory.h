@@ -1,8 +1,8 @@
 /* The memory that connections hold. It never counts toward `maxmemory`, and has two bounds of its
  * own:
  *
- *   counted  requests that have not run and replies that have not left. Past `maxmemory-clients`,
- *            the connections that hold the most are closed.
+ *   counted  requests that have not run, replies that have not left, subscriptions and watches.
+ *            Past `maxmemory-clients`, the connections that hold the most are closed.
  *   kept     output buffers that were emptied, and are kept for the next reply. Past a fixed
  *            budget for all connections together, they are freed instead. */
 #pragma once
@@ -14,9 +14,10 @@ size_t client_memory_of(const struct connection *c);
 
 /* Brings the connection's share of the counted bytes up to date. */
 static inline void client_memory_count(struct server *s, struct connection *c) {
-    size_t bytes = c->no_evict ? 0
-                               : c->input.size + c->client.reply.bytes.size +
-                                     c->client.transaction.queued.size;
+    const struct client *client = &c->client;
+    size_t bytes = c->input.size + client->reply.bytes.size + client->transaction.queued.size +
+                   client->membership_bytes;
+    if (c->no_evict) bytes = 0;
     s->client_memory.counted_bytes += bytes - c->counted_bytes;
     c->counted_bytes = bytes;
 }
