@@ -5,9 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { SPARE_STEP = 16, SPARE_CLASSES = 16 };
+enum { SPARE_STEP = 16, SPARE_LISTS = 16 };
 
-/* All zeros is an empty heap. */
 struct script_heap {
     size_t bytes; /* that Lua holds */
     /* SIZE_MAX outside protected mode, where Lua would end the process if it were refused. */
@@ -16,11 +15,11 @@ struct script_heap {
     bool needs_settling;  /* A script met the limit, or changed the collector's settings. */
 
     /* Small blocks that Lua has freed, in lists by size. It soon asks for the same again. */
-    struct spare_block *spare[SPARE_CLASSES];
+    struct spare_block *spare[SPARE_LISTS];
     size_t spare_bytes;
 };
 
-lua_State *script_heap_open(struct script_heap *heap);
+lua_State *script_heap_open(struct script_heap *heap); /* `heap` must be all zeros. */
 void script_heap_close(struct script_heap *heap, lua_State *lua);
 
 /* Whether script_heap_settle is due, now that a script has ended. */

@@ -19,11 +19,8 @@ static void refuse(struct encoder *e, int index, const char *reason) {
 
 /* What follows the backslash for each byte, or 0 if it stands for itself. */
 static const char escapes[256] = {
-    'u',         'u',         'u',           'u',         'u', 'u', 'u', 'u',
-    'b',         't',         'n',           'u',         'f', 'r', 'u', 'u', /* */
-    'u',         'u',         'u',           'u',         'u', 'u', 'u', 'u',
-    'u',         'u',         'u',           'u',         'u', 'u', 'u', 'u', /* */
-    ['"'] = '"', ['/'] = '/', ['\\'] = '\\', [0x7f] = 'u'};
+    [0 ... 7] = 'u', ['\b'] = 'b',      ['\t'] = 't', ['\n'] = 'n', ['\v'] = 'u',  ['\f'] = 'f',
+    ['\r'] = 'r',    [14 ... 31] = 'u', ['"'] = '"',  ['/'] = '/',  ['\\'] = '\\', [127] = 'u'};
 
 static void put_escape(struct encoder *e, uint8_t byte) {
     static const char hex[] = "0123456789abcdef";

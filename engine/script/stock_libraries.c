@@ -78,6 +78,61 @@ static int collectgarbage(lua_State *lua) {
     return call_stock(lua);
 }
 
+/* Coroutines. Lua ends the process when it is refused memory for one that is not running, as when
+ * `resume` makes room for its arguments. So that room is made here, with the limit lifted. */
+
+static int resume(lua_State *lua) {
+    struct script_heap *heap = &scripts_of(lua)->heap;
+    lua_State *coroutine = lua_tothread(lua, 1);
+    size_t limit = heap->limit;
+    if (heap->bytes > limit) return luaL_error(lua, "not enough memory");
+    heap->limit = SIZE_MAX;
+    if (coroutine) lua_checkstack(coroutine, lua_gettop(lua));
+    heap->limit = limit;
+    return call_stock(lua);
+}
+
+/* Its upvalues are the stock `resume` and the coroutine. */
+static int resume_wrapped(lua_State *lua) {
+    lua_pushvalue(lua, lua_upvalueindex(2));
+    lua_insert(lua, 1);
+    int count = resume(lua);
+    if (lua_toboolean(lua, -count)) return count - 1;
+    if (lua_isstring(lua, -1)) {
+        luaL_where(lua, 1);
+        lua_insert(lua, -2);
+        lua_concat(lua, 2);
+    }
+    return lua_error(lua);
+}
+
+/* Its upvalues are the stock `create` and `resume`. */
+static int wrap(lua_State *lua) {
+    call_stock(lua);
+    lua_pushvalue(lua, lua_upvalueindex(2));
+    lua_insert(lua, -2);
+    lua_pushcclosure(lua, resume_wrapped, 2);
+    return 1;
+}
+
+static void guard_coroutines(lua_State *lua) {
+    lua_getglobal(lua, "coroutine");
+    lua_getfield(lua, -1, "create");
+    lua_getfield(lua, -2, "resume");
+    lua_pushcclosure(lua, wrap, 2);
+    lua_setfield(lua, -2, "wrap");
+    lua_pop(lua, 1);
+    replace_stock(lua, "coroutine", "resume", resume);
+}
+
+/* Lua makes these strings outside protected mode. If they exist already, that cannot fail. */
+static void keep_error_texts(lua_State *lua) {
+    lua_pushliteral(lua, "C stack overflow");
+    luaL_ref(lua, LUA_REGISTRYINDEX);
+    lua_pushliteral(lua, "error in error handling");
+    luaL_ref(lua, LUA_REGISTRYINDEX);
+}
+
 /* Numbers as text, mostly without printf and strtod */
 
 static int tostring(lua_State *lua) {
@@ -159,6 +214,8 @@ void stock_libraries_open(lua_State *lua) {
     }
     for (size_t i = 0; i < COUNT_OF(stand_ins); i++)
         replace_stock(lua, stand_ins[i].library, stand_ins[i].name, stand_ins[i].function);
+    guard_coroutines(lua);
+    keep_error_texts(lua);
     lua_getglobal(lua, "string");
     lua_pushnil(lua);
     lua_setfield(lua, -2, "dump"); /* Nothing could load what it makes. */

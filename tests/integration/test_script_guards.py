@@ -113,3 +113,19 @@ def test_long_patterns_that_do_not_recurse_still_work(client):
     script = ("local s = ('a-'):rep(1e4) "
               "return {s:find(s, 1, true), (s:find(('a%-'):rep(1e4)))}")
     assert client("EVAL", script, 0) == [1, 1]
+
+
+@pytest.mark.parametrize("start, resuming", [("create", "coroutine.resume, co"), ("wrap", "co")])
+def test_a_coroutine_whose_stack_cannot_grow_does_not_end_the_process(make_server, start, resuming):
+    client = make_server(script_max_memory="4mb").client()
+    script = f"""
+        local co, arguments, ballast = coroutine.{start}(function() end), {{}}
+        local function fill() while true do ballast = {{ballast}} end end
+        local function resume(...) pcall(fill) pcall({resuming}, ...) end
+        for i = 1, 3000 do arguments[i] = i end
+        collectgarbage('stop')
+        select('#', unpack(arguments, 1, 7500))
+        resume(unpack(arguments))
+        ballast = nil"""
+    client.pipeline([("EVAL", script, 0)])
+    assert client("EVAL", "return 1", 0) == 1
