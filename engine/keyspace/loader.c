@@ -30,6 +30,7 @@ struct loader {
     struct link shares;
     uint32_t access;
     uint64_t key_count;
+    bool has_many_timed_parts;
     int64_t account;    /* of the data that it has made */
     struct value value; /* that is being built */
     size_t shared_size; /* of that, if it is a paged string */
@@ -111,6 +112,8 @@ static enum status add_record(struct loader *l, struct share *share,
     if (st != STATUS_OK) return st;
 
     struct value value = l->value, kept = entry_form(value);
+    l->has_many_timed_parts |=
+        expiry_has_timed_parts(&value) && value_count(&value) > EXPIRY_PARTS_AT_ONCE;
     struct entry *e = entry_new(&share->tally.pool, record->key, kept, record->deadline_ms);
     if (kept.inline_size != value.inline_size) value_free(&value);
     entry_set_access(e, l->access);
@@ -160,6 +163,7 @@ uint64_t loader_finish(struct loader *l) {
     uint64_t key_count = l->key_count;
     int64_t *previous = data_charge_to(disposal_account(l->engine->disposal));
     data_charge(l->account);
+    l->engine->has_many_timed_parts |= l->has_many_timed_parts;
     while (!link_alone(&l->shares)) {
         struct share *share = (struct share *)l->shares.next;
         struct db *db = share->db;
