@@ -71,10 +71,10 @@ struct engine {
     uint64_t changes;   /* to keys, ever; the `save` rules count these */
     uint64_t flushalls; /* ever; each is a reason to save */
 
-    int64_t clock_us;    /* Unix time, as the host last set it */
-    int64_t now_ms;      /* the same, but frozen while an atomic unit runs */
-    int64_t steady_us;   /* never steps back; for durations. The host sets it with the time. */
-    int64_t set_back_ms; /* how far `now_ms` has stepped back, in all */
+    int64_t clock_us;  /* Unix time, as the host last set it */
+    int64_t now_ms;    /* the same, but frozen while an atomic unit runs */
+    int64_t steady_us; /* never steps back; for durations. The host sets it with the time. */
+    int64_t uptime_ms; /* how far `now_ms` has gone forward since the time was first set */
     bool loading;   /* It stands in for one that is being loaded: only CMD_LOADING commands run. */
     bool replaying; /* then nothing expires, and no limit applies */
 
@@ -110,9 +110,10 @@ void engine_free(struct engine *engine);
 
 /* Call before each batch of requests and each tick. */
 static inline void engine_set_time(struct engine *engine, int64_t unix_us) {
+    bool is_first = engine->clock_us == 0;
     engine->clock_us = unix_us;
     if (engine->running) return;
-    engine->set_back_ms += MAX(engine->now_ms - unix_us / 1000, 0);
+    if (!is_first) engine->uptime_ms += MAX(unix_us / 1000 - engine->now_ms, 0);
     engine->now_ms = unix_us / 1000;
 }
 

@@ -5,10 +5,11 @@ enum {
     FIRST_FREQUENCY = 5, /* so that a new key is not the first to go */
 };
 
-/* Unix time, so that replayed records keep their age, but as if the clock had never been set back:
- * a use that lay in the future would count as the oldest of all. */
+/* By uptime, so that keys that were loaded count as used at the start, and no use lies in the
+ * future after the clock is set back. It begins far above 0, as RESTORE can give a time before
+ * that. */
 static int64_t use_time_ms(const struct engine *engine) {
-    return engine->now_ms + engine->set_back_ms;
+    return ((int64_t)60000 << 32) + engine->uptime_ms;
 }
 
 static uint32_t tick_at(int64_t time_ms) {

@@ -40,6 +40,15 @@ static void key_just_used_is_not_idle_after_a_step_back(void **state) {
     assert_reply(rig, 0, "OBJECT IDLETIME k", ":3");
 }
 
+static void key_loaded_before_the_time_is_set_is_not_idle(void **state) {
+    struct engine_rig *rig = *state;
+    rig->engine->clock_us = rig->engine->now_ms = 0;
+    assert_reply(rig, 0, "SET k v", "+OK");
+    engine_set_time(rig->engine, (RIG_START_MS + HOUR_MS) * 1000);
+    engine_rig_advance(rig, 2000);
+    assert_reply(rig, 0, "OBJECT IDLETIME k", ":2");
+}
+
 static void sweeps_go_on_after_a_step_back(void **state) {
     struct engine_rig *rig = *state;
     engine_rig_advance(rig, 1000);
@@ -54,6 +63,7 @@ int main(void) {
         ENGINE_RIG_TEST(timeout_ignores_steps_of_the_clock),
         ENGINE_RIG_TEST(pause_ignores_steps_of_the_clock),
         ENGINE_RIG_TEST(key_just_used_is_not_idle_after_a_step_back),
+        ENGINE_RIG_TEST(key_loaded_before_the_time_is_set_is_not_idle),
         ENGINE_RIG_TEST(sweeps_go_on_after_a_step_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
