@@ -27,7 +27,6 @@ void dispatch_prepare(struct engine *engine, struct request *requests, size_t co
  * does a slice of such work for a prepared request, and returns whether the request can now run
  * without a pause. Optional. */
 bool dispatch_work_ahead(const struct request *request);
-#define dispatch_clear_way dispatch_work_ahead
 /* Adds one reply to the client's output, unless the client blocks; then serves the blocked clients
  * that the command has made ready. */
 void dispatch_run(const struct request *request);
