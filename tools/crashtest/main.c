@@ -10,7 +10,7 @@
 #include "tools/crashtest/ledger.h"
 #include "tools/crashtest/trial.h"
 
-enum { OPTION_SEED, OPTION_SECONDS, OPTION_COUNT, OPTION_TRACE, OPTION_CLIENTS };
+enum { OPTION_SEED, OPTION_SECONDS, OPTION_COUNT, OPTION_ONLY, OPTION_TRACE, OPTION_CLIENTS };
 enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 };
 
 static const struct cli_usage simulate_usage = {
@@ -19,8 +19,10 @@ static const struct cli_usage simulate_usage = {
     .description =
         "Runs cairn's store on a simulated disk that loses power, tears and reorders writes,\n"
         "fills up, fails syncs and flips bits, and checks every recovery against what was\n"
-        "promised. No real file is touched. A trial is one folder's life of 25 crashes, and\n"
-        "depends on its seed alone. For kills of a real server, see: cairn-crashtest kill --help",
+        "promised. In a third of the trials the server runs too, with simulated clients, and\n"
+        "what they were shown must be there after the crash. No real file or socket is touched.\n"
+        "A trial is one folder's life of 25 crashes, and depends on its seed alone.\n"
+        "For kills of a real server, see: cairn-crashtest kill --help",
     .options =
         (const struct cli_option[]){
             {"seed", "N", "the first trial's seed; the next is N+1 (default: random)", OPTION_SEED,
@@ -28,6 +30,7 @@ static const struct cli_usage simulate_usage = {
             {"seconds", "S", "stop after this long (default: 10, unless --trials)", OPTION_SECONDS,
              0},
             {"trials", "N", "stop after this many trials", OPTION_COUNT, 0},
+            {"only", "store|server", "run only that kind of trial", OPTION_ONLY, 0},
             {"trace", NULL, "print every command, file operation and fault", OPTION_TRACE, 0},
             {0}},
     .examples = "cairn-crashtest --seconds 60\ncairn-crashtest --seed 42 --trials 1 --trace",
@@ -57,13 +60,14 @@ static const struct cli_usage kill_usage = {
 
 struct plan {
     uint64_t seed, seconds, count, clients; /* 0 is no limit */
+    enum trial_subject subject;
     bool traces;
     int64_t start_us;
 };
 
 /* For the signal handlers. */
 static volatile sig_atomic_t is_interrupted;
-static char reproduction[96];
+static char reproduction[128];
 
 static void note_interrupt(int signal_number) {
     (void)signal_number;
@@ -81,6 +85,12 @@ static void handle_once(int signal_number, void (*handler)(int)) {
     sigaction(signal_number, &action, NULL);
 }
 
+static enum status parse_subject(const char *text, enum trial_subject *subject, struct error *err) {
+    *subject = strcmp(text, "store") == 0 ? TRIAL_OF_STORE : TRIAL_OF_SERVER;
+    if (*subject == TRIAL_OF_STORE || strcmp(text, "server") == 0) return STATUS_OK;
+    return error_set(err, STATUS_INVALID, "'%s' is neither store nor server", text);
+}
+
 static enum status take_option(void *context, int id, const char *argument, struct error *err) {
     struct plan *plan = context;
     switch (id) {
@@ -88,6 +98,7 @@ static enum status take_option(void *context, int id, const char *argument, stru
     case OPTION_SECONDS: return cli_parse_number(argument, 1, MAX_SECONDS, &plan->seconds, err);
     case OPTION_COUNT: return cli_parse_number(argument, 1, UINT64_MAX, &plan->count, err);
     case OPTION_CLIENTS: return cli_parse_number(argument, 1, 500, &plan->clients, err);
+    case OPTION_ONLY: return parse_subject(argument, &plan->subject, err);
     default: plan->traces = true; return STATUS_OK;
     }
 }
@@ -112,10 +123,19 @@ static void print_coverage(const struct trial_totals *t) {
            counted(t->refused_writes, "write").text);
     printf("damaged files: %s survived, %s refused\n", format_count(t->damage_survived).text,
            format_count(t->damage_refused).text);
+    printf("server: %s, %s, %s, %s during a script\n", counted(t->replies, "answer").text,
+           counted(t->messages, "message").text, counted(t->evictions, "eviction").text,
+           counted(t->turns_in_scripts, "turn").text);
+    printf("checked on the recovered data: %s, of which %s left ahead of a write that was lost\n",
+           counted(t->answers_run_again, "answer").text,
+           format_count(t->answers_ahead_of_disk).text);
     printf("fingerprint of the recovered states: %016" PRIx64 "\n", t->fingerprint);
 }
 
 static enum exit_status simulate(const struct plan *plan) {
+    static const char *const only[] = {[TRIAL_OF_EITHER] = "",
+                                       [TRIAL_OF_STORE] = " --only store",
+                                       [TRIAL_OF_SERVER] = " --only server"};
     struct trial_totals totals = {0};
     struct progress_line progress = {0};
     struct error err;
@@ -126,8 +146,9 @@ static enum exit_status simulate(const struct plan *plan) {
     handle_once(SIGSEGV, say_how_to_reproduce);
     for (; st == STATUS_OK && goes_on(plan, seed - plan->seed); seed++) {
         snprintf(reproduction, sizeof reproduction,
-                 "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1 --trace\n", seed);
-        st = trial_run(seed, plan->traces ? stdout : NULL, &totals, &err);
+                 "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1%s --trace\n", seed,
+                 only[plan->subject]);
+        st = trial_run(seed, plan->subject, plan->traces ? stdout : NULL, &totals, &err);
         if (!plan->traces)
             progress_line_show(&progress, "%s crashes in %s", format_count(totals.crashes).text,
                                format_duration(elapsed_us(plan)).text);

@@ -190,6 +190,8 @@ static int sim_write(struct file *base, uint64_t offset, const struct slice pair
     struct sim_disk *disk = file->disk;
     if (!file->is_writable) return EBADF;
     if (stumbles(disk)) return EINTR;
+    if (disk->write_listener.hear)
+        disk->write_listener.hear(disk->write_listener.context, base->name.text);
     if (!begin(disk, "write", base->name.text)) return EIO;
     *done = fitting(file, offset, pair[0].size + pair[1].size);
     if (*done == 0) return end(disk, ENOSPC);

@@ -11,6 +11,12 @@
 #include "aof/fs_driver.h"
 #include "tools/crashtest/sim_folder.h"
 
+/* Is told of each write just before it happens. `hear` may be NULL. */
+struct sim_write_listener {
+    void *context;
+    void (*hear)(void *context, const char *name);
+};
+
 /* The fields down to `trace` may be changed at any time. */
 struct sim_disk {
     /* Counts the operations that change something. The one that takes it to 0 may happen in part,
@@ -20,7 +26,8 @@ struct sim_disk {
     uint64_t capacity;      /* in bytes */
     bool is_restless;       /* reads and writes come short or interrupted; sectors go out early */
     bool is_dead;           /* every operation fails and does nothing */
-    FILE *trace;            /* gets a line for each operation that changes something; or NULL */
+    struct sim_write_listener write_listener;
+    FILE *trace; /* gets a line for each operation that changes something; or NULL */
 
     uint64_t operations, failed_syncs;
     struct fs fs;

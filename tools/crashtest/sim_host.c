@@ -26,11 +26,14 @@ static struct sim_worker *sim_of(struct worker *w) {
 }
 
 static int64_t sim_steady_us(const struct clock *c) {
-    return CONTAINER_OF(c, struct sim_host, clock)->steady_us;
+    struct sim_host *h = CONTAINER_OF(c, struct sim_host, clock);
+    h->wall_offset_us -= h->creep_us;
+    return h->steady_us += h->creep_us;
 }
 
 static int64_t sim_wall_us(const struct clock *c) {
-    return sim_steady_us(c) + CONTAINER_OF(c, struct sim_host, clock)->wall_offset_us;
+    const struct sim_host *h = CONTAINER_OF(c, struct sim_host, clock);
+    return h->steady_us + h->wall_offset_us;
 }
 
 static bool can_run(const struct sim_worker *w) {

@@ -10,6 +10,8 @@
 struct sim_host {
     struct clock clock;
     int64_t steady_us, wall_offset_us;
+    /* Each reading of the steady clock moves it by this much, and leaves the wall clock alone. */
+    int64_t creep_us;
 
     struct scheduler scheduler;
     /* The chance that a job runs when one is submitted or asked after; some workers are much

@@ -1,14 +1,15 @@
 #include "tools/crashtest/trial.h"
 
 #include "tools/crashtest/damage.h"
-#include "tools/crashtest/world.h"
+#include "tools/crashtest/sim_server.h"
 
 enum { LIVES = 25 };
 
 struct trial {
     struct world world;
-    struct store_settings settings;
-    struct engine_settings engine_settings;
+    struct config config;
+    bool has_server;
+    struct sim_server *server; /* of this life; NULL while the store runs alone */
     struct damage damage;
     bool has_spare_checkpoint; /* nothing has happened that could take away the fallback */
 };
@@ -20,12 +21,13 @@ static void trace_log_line(void *context, enum severity severity, const char *li
 
 static void choose_settings(struct trial *t) {
     struct random *r = &t->world.random;
-    t->settings.appendonly = !t->world.may_stop_logging || !random_one_in(r, 4);
-    t->settings.appendfsync = (enum aof_policy)random_below(r, AOF_NO + 1);
-    t->settings.auto_aof_rewrite_min_size = (int64_t)(KIB << random_below(r, 10));
-    t->settings.save = (struct save_rules){.count = random_one_in(r, 4), .rules = {{3, 1}}};
-    world_trace(&t->world, "start with appendonly %d, policy %d", t->settings.appendonly,
-                t->settings.appendfsync);
+    t->config.store.appendonly = !t->world.may_stop_logging || !random_one_in(r, 4);
+    t->config.store.appendfsync = (enum aof_policy)random_below(r, AOF_NO + 1);
+    if (t->has_server && random_one_in(r, 2)) t->config.store.appendfsync = AOF_ALWAYS;
+    t->config.store.auto_aof_rewrite_min_size = (int64_t)(KIB << random_below(r, 10));
+    t->config.store.save = (struct save_rules){.count = random_one_in(r, 4), .rules = {{3, 1}}};
+    world_trace(&t->world, "start with appendonly %d, policy %d", t->config.store.appendonly,
+                t->config.store.appendfsync);
 }
 
 /* Recovery takes a dozen operations or so, and a life a hundred. */
@@ -42,12 +44,13 @@ static enum status open_store(struct trial *t, struct error *err) {
                                 .scheduler = &w->host.scheduler,
                                 .random = &w->random,
                                 .cores = 1 + (unsigned)random_below(&w->random, 3)};
-    struct store_options options = {.settings = &t->settings,
-                                    .engine_settings = &t->engine_settings,
+    struct store_options options = {.settings = &t->config.store,
+                                    .engine_settings = &t->config.engine,
                                     .observer = {.context = w, .log = trace_log_line},
                                     .platform = &platform,
                                     .fs = &w->disk.fs};
-    enum status st = store_open(&options, &w->store, err);
+    enum status st = t->server ? sim_server_open(t->server, &platform, err)
+                               : store_open(&options, &w->store, err);
     if (st != STATUS_OK) {
         w->store = NULL;
         world_trace(w, "  the start failed: %s", err->message);
@@ -97,11 +100,14 @@ static enum status start(struct trial *t, struct error *err) {
     return STATUS_OK;
 }
 
-static bool shut_down(struct world *w) {
+static bool shut_down(struct trial *t) {
+    struct world *w = &t->world;
     struct error why;
     enum store_final_checkpoint checkpoint = random_below(&w->random, STORE_NO_SAVE + 1);
     world_trace(w, "  shut down");
-    if (store_shutdown(w->store, checkpoint, &why) != STATUS_OK || !world_is_alive(w)) return false;
+    bool has_ended = t->server ? sim_server_shut_down(t->server, checkpoint)
+                               : store_shutdown(w->store, checkpoint, &why) == STATUS_OK;
+    if (!has_ended || !world_is_alive(w)) return false;
     world_note_promises(w);
     struct store_info info = store_info(w->store);
     oracle_see_clean_shutdown(&w->oracle, &info);
@@ -116,11 +122,14 @@ static void close_store(struct trial *t) {
     w->totals->checkpoints += info.checkpoint.completed;
     w->totals->refused_writes += info.refused_writes;
     t->has_spare_checkpoint &= info.spares_removed == 0;
-    store_close(w->store);
+    if (t->server)
+        sim_server_close(t->server);
+    else
+        store_close(w->store);
     w->store = NULL;
 }
 
-static void crash(struct trial *t, bool is_shut_down, bool sync_failed) {
+static enum status crash(struct trial *t, bool is_shut_down, bool sync_failed, struct error *err) {
     struct world *w = &t->world;
     bool cuts_power = !random_one_in(&w->random, 3);
     close_store(t);
@@ -129,11 +138,16 @@ static void crash(struct trial *t, bool is_shut_down, bool sync_failed) {
     if (cuts_power || sync_failed) oracle_lose_cache(&w->oracle);
     w->totals->crashes++;
     w->totals->power_cuts += cuts_power;
+    enum status st =
+        t->server ? sim_server_judge(t->server, cuts_power || sync_failed, err) : STATUS_OK;
+    sim_server_free(t->server);
+    t->server = NULL;
 
     sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, 3000));
     if (random_one_in(&w->random, 2)) w->disk.capacity = random_one_in(&w->random, 6) ? 0 : GIB;
     if (cuts_power && random_one_in(&w->random, is_shut_down ? 2 : 6))
         damage_inflict(&t->damage, &w->disk, is_shut_down, &w->random);
+    return st;
 }
 
 static enum status live_once(struct trial *t, struct error *err) {
@@ -144,19 +158,20 @@ static enum status live_once(struct trial *t, struct error *err) {
     w->host.eagerness_percent =
         eagerness_percents[random_below(&w->random, COUNT_OF(eagerness_percents))];
     choose_settings(t);
+    if (t->has_server) t->server = sim_server_new(w, &t->config);
 
     enum status st = t->damage.kind != DAMAGE_NONE ? start_with_damage(t, err) : STATUS_OK;
     if (st == STATUS_OK && !w->store) st = start(t, err);
-    if (st == STATUS_OK && w->store && world_is_alive(w)) st = world_serve(w, err);
+    if (st == STATUS_OK && w->store && world_is_alive(w))
+        st = t->server ? sim_server_serve(t->server, err) : world_serve(w, err);
     if (st != STATUS_OK) return st;
 
     bool sync_failed = w->disk.failed_syncs > failed_syncs;
     if (w->store && store_failure(w->store) && !w->disk.is_dead && !sync_failed)
         return error_set(err, STATUS_IO, "it stopped without cause: %s", store_failure(w->store));
     bool is_shut_down =
-        w->store && world_is_alive(w) && random_one_in(&w->random, 2) && shut_down(w);
-    crash(t, is_shut_down, w->disk.failed_syncs > failed_syncs);
-    return STATUS_OK;
+        w->store && world_is_alive(w) && random_one_in(&w->random, 2) && shut_down(t);
+    return crash(t, is_shut_down, w->disk.failed_syncs > failed_syncs, err);
 }
 
 static enum status live_all(struct trial *t, struct error *err) {
@@ -169,17 +184,19 @@ static enum status live_all(struct trial *t, struct error *err) {
     return st == STATUS_OK ? judge_recovery(&t->world, false, err) : st;
 }
 
-enum status trial_run(uint64_t seed, FILE *trace, struct trial_totals *totals, struct error *err) {
+enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
+                      struct trial_totals *totals, struct error *err) {
     struct trial t = {.world = {.random = {seed}, .totals = totals}};
     struct world *w = &t.world;
     sim_disk_init(&w->disk, random_next(&w->random));
     sim_host_init(&w->host, random_next(&w->random));
     w->disk.trace = trace;
-    w->may_stop_logging = random_one_in(&w->random, 3);
-    settings_init(store_setting_table, &t.settings);
-    settings_init(engine_setting_table, &t.engine_settings);
-    t.settings.checkpoint_keep = random_one_in(&w->random, 4) ? 1 : 2;
-    t.has_spare_checkpoint = !w->may_stop_logging && t.settings.checkpoint_keep > 1;
+    t.has_server = random_one_in(&w->random, 3);
+    if (subject != TRIAL_OF_EITHER) t.has_server = subject == TRIAL_OF_SERVER;
+    w->may_stop_logging = !t.has_server && random_one_in(&w->random, 3);
+    config_init(&t.config);
+    t.config.store.checkpoint_keep = random_one_in(&w->random, 4) ? 1 : 2;
+    t.has_spare_checkpoint = !w->may_stop_logging && t.config.store.checkpoint_keep > 1;
 
     struct workload_options options = {.seed = random_next(&w->random)};
     enum status st = workload_new(&options, &w->workload, err);
@@ -187,10 +204,11 @@ enum status trial_run(uint64_t seed, FILE *trace, struct trial_totals *totals, s
 
     close_store(&t);
     totals->failed_syncs += w->disk.failed_syncs;
+    damage_undo(&t.damage, &w->disk, false);
     workload_free(w->workload);
     oracle_free(&w->oracle);
     sim_disk_destroy(&w->disk);
-    settings_free(store_setting_table, &t.settings);
-    settings_free(engine_setting_table, &t.engine_settings);
+    sim_server_free(t.server);
+    config_free(&t.config);
     return st;
 }

@@ -1,5 +1,6 @@
-/* A trial is the life of one simulated data folder: the real store opens it, works on it and
- * crashes, again and again, and each recovery is judged. It depends on its seed alone. */
+/* A trial is the life of one simulated data folder: the real store, alone or inside the real
+ * server, opens it, works on it and crashes, again and again, and each recovery is judged. It
+ * depends on its seed alone. */
 #pragma once
 
 #include <stdint.h>
@@ -7,14 +8,18 @@
 
 #include "engine/base/error.h"
 
+enum trial_subject { TRIAL_OF_EITHER, TRIAL_OF_STORE, TRIAL_OF_SERVER };
+
 struct trial_totals {
     uint64_t crashes, power_cuts, crashes_in_recovery;
     uint64_t commands, checkpoints, torn_tails;
     uint64_t failed_syncs, refused_writes;
     uint64_t damage_survived, damage_refused;
+    uint64_t replies, messages, turns_in_scripts, evictions; /* of the server */
+    uint64_t answers_run_again, answers_ahead_of_disk;
     uint64_t fingerprint; /* of every recovered state */
 };
 
 /* Adds to `totals`. Fails, saying how, if a promise was broken. `trace` may be NULL. */
-MUST_USE enum status trial_run(uint64_t seed, FILE *trace, struct trial_totals *totals,
-                               struct error *err);
+MUST_USE enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
+                               struct trial_totals *totals, struct error *err);

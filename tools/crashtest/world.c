@@ -87,9 +87,9 @@ static void change_settings(struct world *w) {
     call(w, "a change of settings", st, &why);
 }
 
-static void toggle_full_disk(struct world *w) {
+void world_toggle_full_disk(struct world *w, uint64_t spare_max) {
     uint64_t used = sim_folder_used_bytes(&w->disk.folder);
-    uint64_t spare = random_one_in(&w->random, 2) ? 0 : random_below(&w->random, 40 * KIB);
+    uint64_t spare = random_one_in(&w->random, 2) ? 0 : random_below(&w->random, spare_max);
     w->disk.capacity = w->disk.capacity < GIB ? GIB : used + spare;
     world_trace(w, "  the disk holds %" PRIu64 " of %" PRIu64 " bytes", used, w->disk.capacity);
 }
@@ -105,7 +105,7 @@ static void do_something_rare(struct world *w) {
     case 5: change_settings(w); break;
     case 6: store_request_sync(w->store); break;
     case 7: call(w, "sync", store_sync(w->store, &why), &why); break;
-    case 8: toggle_full_disk(w); break;
+    case 8: world_toggle_full_disk(w, 40 * KIB); break;
     case 9: w->host.wall_offset_us += ((int64_t)random_below(&w->random, 20) - 10) * 1000000; break;
     default: break;
     }

@@ -28,5 +28,7 @@ void world_trace(const struct world *w, const char *format, ...) PRINTF_LIKE(2);
 /* Acts as a server would for a while, or until the store dies: commands, commits, ticks, changes of
  * settings and checkpoints, with the disk filling up and the workers early or late. */
 MUST_USE enum status world_serve(struct world *w, struct error *err);
+/* Gives a full disk room again, or fills one, perhaps leaving up to `spare_max` bytes. */
+void world_toggle_full_disk(struct world *w, uint64_t spare_max);
 /* Tells the oracle what the store has promised, if it is alive. */
 void world_note_promises(struct world *w);

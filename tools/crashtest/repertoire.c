@@ -1,0 +1,178 @@
+#include "tools/crashtest/repertoire.h"
+
+#include <inttypes.h>
+
+#include "engine/call/reply.h"
+
+enum {
+    NAMES_PER_TYPE = 3,
+    WORDS_MAX = 16,
+    LONG_VALUE_BYTES = 3000,
+    NOISE_BYTES = 70000, /* beyond the reach of the log's compression */
+};
+
+/* ";" ends a request. A word's last character may stand for more:
+ *
+ *   #  a digit, to choose a key     $  a new value     +  a new, long value
+ *   %  a few milliseconds           !  many random bytes
+ *
+ * Strings are s#, and only they expire. Keys w# are watched, and lists l# waited for. */
+struct pattern {
+    unsigned weight;
+    enum exchange_kind kind;
+    const char *words[WORDS_MAX];
+};
+
+#define SET_AND_PUBLISH                                                                            \
+    "redis.call('SET', KEYS[1], ARGV[1]) redis.call('PUBLISH', KEYS[1], ARGV[1])"
+#define SPIN " for i = 1, 25000 do end "
+
+static const char set_and_publish[] = SET_AND_PUBLISH;
+static const char slow_set_and_publish[] = SET_AND_PUBLISH SPIN;
+static const char slow_read[] = SPIN "return redis.call('GET', KEYS[1])";
+static const char read_and_publish[] =
+    "local v = redis.call('GET', KEYS[1]) if v then redis.call('PUBLISH', KEYS[1], v) end return v";
+static const char read_undeclared[] = "return redis.call('GET', ARGV[1])";
+static const char overrun[] = "redis.call('SET', KEYS[1], ARGV[1]) "
+                              "for i = 1, 6 do redis.call('SET', 'noise', ARGV[2]) end "
+                              "redis.call('DEL', 'noise')";
+
+/* clang-format off */
+static const struct pattern ordinary[] = {
+    /* Writes, of which some fail their condition */
+    {30, SHOWS_DATA, {"SET", "s#", "$"}},
+    {3, SHOWS_DATA, {"SET", "s#", "+"}},
+    {10, SHOWS_DATA, {"SET", "s#", "$", "PX", "%"}},
+    {6, SHOWS_DATA, {"SET", "s#", "$", "NX"}},
+    {4, SHOWS_DATA, {"MSET", "s#", "$", "w#", "$"}},
+    {10, SHOWS_DATA, {"SET", "w#", "$"}},
+    {6, SHOWS_DATA, {"DEL", "s#"}},
+    {3, SHOWS_DATA, {"PERSIST", "s#"}},
+    {3, SHOWS_DATA, {"RENAME", "s#", "s#"}},
+    {2, SHOWS_DATA, {"MOVE", "s#", "1"}},
+    {8, SHOWS_DATA, {"INCR", "n#"}},
+    {10, SHOWS_DATA, {"RPUSH", "l#", "$"}},
+    {4, SHOWS_DATA, {"LPOP", "l#"}},
+    {4, SHOWS_DATA, {"HSET", "h#", "#", "$"}},
+    {4, SHOWS_DATA, {"SADD", "e#", "#"}},
+    {2, SHOWS_DATA, {"SREM", "e#", "#"}},
+    {4, SHOWS_DATA, {"ZADD", "z#", "%", "#"}},
+    {3, SHOWS_DATA, {"XADD", "x#", "MAXLEN", "2", "*", "f", "$"}},
+    {2, SHOWS_DATA, {"DEL", "x#", "h#"}},
+    {1, SHOWS_DATA, {"SWAPDB", "0", "1"}},
+    {1, SHOWS_DATA, {"FLUSHDB"}},
+    /* Reads: of keys that they name, of other keys, and of the wrong type */
+    {30, SHOWS_DATA, {"GET", "s#"}},
+    {6, SHOWS_DATA, {"MGET", "s#", "n#", "w#"}},
+    {4, SHOWS_DATA, {"EXISTS", "s#", "l#"}},
+    {3, SHOWS_DATA, {"PTTL", "s#"}},
+    {3, SHOWS_DATA, {"TYPE", "h#"}},
+    {4, SHOWS_DATA, {"LRANGE", "l#", "0", "3"}},
+    {3, SHOWS_DATA, {"ZRANGE", "z#", "0", "-1", "WITHSCORES"}},
+    {3, SHOWS_DATA, {"HGET", "h#", "#"}},
+    {3, SHOWS_DATA, {"SORT", "e#", "GET", "s*"}},
+    {3, SHOWS_DATA, {"LLEN", "s#"}},
+    {3, SHOWS_DATA_IN_ANY_ORDER, {"SUNION", "e#", "e#"}},
+    {4, SHOWS_DATA_IN_ANY_ORDER, {"KEYS", "*"}},
+    /* Blocking */
+    {8, SHOWS_DATA, {"BLPOP", "l#", "l#", "0.05"}},
+    {3, SHOWS_DATA, {"BLMOVE", "l#", "l#", "LEFT", "RIGHT", "0.05"}},
+    {3, SHOWS_DATA, {"XREAD", "BLOCK", "50", "STREAMS", "x#", "0"}},
+    {3, SHOWS_SYNC, {"WAITAOF", "1", "0", "0"}},
+    /* Transactions and scripts */
+    {5, SHOWS_DATA, {"MULTI", ";", "INCR", "n#", ";", "GET", "s#", ";", "EXEC"}},
+    {3, SHOWS_DATA, {"MULTI", ";", "GET", "s#", ";", "LLEN", "l#", ";", "EXEC"}},
+    {8, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "SET", "w#", "$", ";", "EXEC"}},
+    {5, SHOWS_DATA, {"EVAL", set_and_publish, "1", "s#", "$"}},
+    {5, SHOWS_DATA, {"EVAL", read_and_publish, "1", "s#"}},
+    {3, SHOWS_DATA, {"EVAL", read_undeclared, "0", "s#"}},
+    {2, SHOWS_DATA, {"EVAL", slow_set_and_publish, "1", "s#", "$"}},
+    {1, SHOWS_DATA, {"EVAL", slow_read, "1", "s#"}},
+    /* The rest */
+    {8, SHOWS_ITS_ARGUMENT, {"ECHO", "$"}},
+    {2, SHOWS_ITS_ARGUMENT, {"ECHO", "+"}},
+    {2, SHOWS_NOTHING, {"PUBLISH", "chat", "$"}},
+    {1, SHOWS_NOTHING, {"CLIENT", "PAUSE", "20", "WRITE"}},
+    {1, SHOWS_NOTHING, {"BGSAVE"}},
+    {1, SHOWS_NOTHING, {"BGREWRITEAOF"}},
+    {0},
+};
+
+static const struct pattern subscribe[] = {
+    {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "__keyevent@*"}},
+    {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "s?", ";", "PSUBSCRIBE", "chat"}},
+    {0},
+};
+
+static const struct pattern evict[] = {
+    {3, SHOWS_NOTHING, {"CONFIG", "SET", "maxmemory", "1", ";", "SET", "s#", "$", ";",
+                        "CONFIG", "SET", "maxmemory", "0"}},
+    {1, SHOWS_NOTHING, {"CONFIG", "SET", "maxmemory", "1"}},
+    {0},
+};
+
+static const struct pattern *const parts[] = {
+    [REPERTOIRE_ORDINARY] = ordinary,
+    [REPERTOIRE_SUBSCRIBE] = subscribe,
+    [REPERTOIRE_PING] = (const struct pattern[]){{1, SHOWS_NOTHING, {"PING"}}, {0}},
+    [REPERTOIRE_EVICT] = evict,
+    [REPERTOIRE_LIFT_LIMIT] =
+        (const struct pattern[]){{1, SHOWS_NOTHING, {"CONFIG", "SET", "maxmemory", "0"}}, {0}},
+    [REPERTOIRE_OVERRUN] =
+        (const struct pattern[]){{1, SHOWS_DATA, {"EVAL", overrun, "1", "s#", "$", "!"}}, {0}},
+};
+/* clang-format on */
+
+const struct slice repertoire_touch_expiring[] = {
+    {(const uint8_t *)"EXISTS", 6},
+    {(const uint8_t *)"s0", 2},
+    {(const uint8_t *)"s1", 2},
+    {(const uint8_t *)"s2", 2},
+};
+
+static const struct pattern *choose(const struct pattern *patterns, struct random *r) {
+    uint64_t total = 0;
+    for (const struct pattern *p = patterns; p->weight; p++) total += p->weight;
+    for (uint64_t at = random_below(r, total); at >= patterns->weight; patterns++)
+        at -= patterns->weight;
+    return patterns;
+}
+
+static void expand(const char *pattern, struct buffer *word, struct random *r) {
+    size_t stem_size = strlen(pattern) - 1;
+    char last = pattern[stem_size];
+    word->size = 0;
+    buffer_append(word, slice_make(pattern, stem_size));
+    if (last == '#')
+        buffer_printf(word, "%" PRIu64, random_below(r, NAMES_PER_TYPE));
+    else if (last == '%')
+        buffer_printf(word, "%" PRIu64, 1 + random_below(r, 200));
+    else if (last == '$' || last == '+')
+        buffer_printf(word, "v%0*" PRIx64, last == '+' ? LONG_VALUE_BYTES : 0,
+                      random_next(r) >> 24);
+    else if (last == '!')
+        random_fill(r, buffer_extend(word, NOISE_BYTES), NOISE_BYTES);
+    else
+        buffer_append_u8(word, (uint8_t)last);
+}
+
+void repertoire_add(struct transcript *t, enum repertoire_part part, struct random *r) {
+    const struct pattern *pattern = choose(parts[part], r);
+    struct exchange exchange = {.kind = pattern->kind, .start = t->requests.size};
+    struct reply resp = {.bytes = t->requests, .protocol = 2, .limit = SIZE_MAX};
+    struct buffer word = {0};
+    for (const char *const *words = pattern->words; *words; words += *words != NULL) {
+        size_t count = 0;
+        while (words[count] && strcmp(words[count], ";") != 0) count++;
+        reply_array(&resp, count);
+        for (; count > 0; count--) {
+            expand(*words++, &word, r);
+            reply_bulk(&resp, buffer_slice(&word));
+        }
+        exchange.request_count++;
+    }
+    buffer_free(&word);
+    t->requests = resp.bytes;
+    exchange.end = t->requests.size;
+    *ARRAY_PUSH(&t->exchanges, struct exchange) = exchange;
+}
