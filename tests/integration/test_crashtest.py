@@ -19,16 +19,19 @@ def last_line(run):
 
 
 def test_short_campaign_meets_every_kind_of_fault_and_no_violation():
-    run = crashtest("--seed", 1, "--trials", 16)
-    assert re.fullmatch(r"ok: 400 crashes .* from seed 1, 0 violations", last_line(run))
-    coverage = " ".join(run.stdout.splitlines()[:4])
+    run = crashtest("--seed", 1, "--trials", 48)
+    assert re.fullmatch(r"ok: 1,200 crashes .* from seed 1, 0 violations", last_line(run))
+    coverage = " ".join(run.stdout.splitlines()[:6])
     assert " 0 " not in coverage
 
 
-def test_seed_decides_everything():
-    def trace(seed):
-        return crashtest("--seed", seed, "--trials", 1, "--trace").stdout.splitlines()[:-1]
-    assert trace(7) == trace(7) != trace(8)
+@pytest.mark.parametrize("subject", ["store", "server"])
+def test_seed_decides_everything(subject):
+    def trace(seed, trials=1):
+        run = crashtest("--only", subject, "--seed", seed, "--trials", trials, "--trace")
+        return run.stdout[:run.stdout.rindex("work: ")]
+    assert trace(7) != trace(8)
+    assert trace(7) + trace(8) + trace(9) == trace(7, trials=3)
 
 
 @pytest.mark.parametrize("policy", ["always", "everysec", "no"])
@@ -66,6 +69,7 @@ def test_server_that_does_not_start_is_quoted(tmp_path):
     assert "did not start" in run.stderr and "No such file" in run.stderr
 
 
-@pytest.mark.parametrize("arguments", [["kill"], ["--seconds", "0"], ["--seed", "x"], ["extra"]])
+@pytest.mark.parametrize("arguments", [["kill"], ["--seconds", "0"], ["--seed", "x"], ["extra"],
+                                       ["--only", "disk"]])
 def test_wrong_usage_exits_with_2(arguments):
     assert crashtest(*arguments, status=2).stderr

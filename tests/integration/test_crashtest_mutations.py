@@ -4,7 +4,7 @@ A mutant is a scratch copy of one source file with one change, compiled and link
 does it. If a test says that its text is gone, point it at the safeguard's new wording.
 """
 import json
-import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.programs import BUILD, ROOT, program
+from tests.support.programs import BUILD, ROOT, program, run_tool
 
 
 class Mutation(NamedTuple):
@@ -20,59 +20,111 @@ class Mutation(NamedTuple):
     path: str
     old: str
     new: str = "STATUS_OK"
-    rare: bool = False  # can take seconds to find, so it needs CAIRN_ALL_MUTATIONS=1
+    twin: "Mutation | None" = None  # a second safeguard, which would stand in for this one
+
+    def edits(self) -> list["Mutation"]:
+        return [self, self.twin] if self.twin else [self]
 
 
-MUTATIONS = [
+STORE_MUTATIONS = [
     # Syncs
     Mutation("live segment unsynced", "aof/syncer.c", "file_sync(backlog->live.file, err)"),
     Mutation("old segment unsynced", "aof/syncer.c", "file_sync(old->file, err)"),
     Mutation("new segment's name unsynced", "aof/syncer.c", "fs_sync(s->fs, err)"),
-    Mutation("HEAD unsynced", "aof/head.c", "file_sync(h->file, err)", rare=True),
+    Mutation("HEAD unsynced", "aof/head.c", "file_sync(h->file, err)"),
     Mutation("replacement segment unsynced", "aof/appender.c", "file_sync(file, err)"),
     Mutation("recovered frames unsynced", "aof/repair.c", "file_sync(file, err)"),
-    Mutation("folder unsynced at start", "aof/repair.c", "fs_sync(fs, err)", rare=True),
+    Mutation("folder unsynced at start", "aof/repair.c", "fs_sync(fs, err)",
+             twin=Mutation("when HEAD is opened", "aof/syncer.c",
+                           "st = sync_folder(s, err);\n    note_outcome(s, st, err);", "")),
     Mutation("checkpoint unsynced", "recovery/checkpoint/writer.c", "file_sync(w->file, err)"),
     Mutation("checkpoint's name unsynced", "recovery/checkpoint/task.c",
              "fs_sync(t->options.fs, &t->error)"),
     Mutation("failed sync ignored", "aof/fs.c", "file->driver->sync(file)",
              "(file->driver->sync(file), 0)"),
     Mutation("recovered frames not rewritten", "aof/repair.c",
-             "file_copy(file, offset, file, offset, end - offset, err)", rare=True),
+             "file_copy(file, offset, file, offset, end - offset, err)"),
     # Checks
     Mutation("payload unchecked", "aof/frame.c",
              "frame->payload_checksum != hash_checksum(salt + frame->offset, stored)", "false"),
     Mutation("frame header unchecked", "aof/frame.c",
-             "checksum != hash_checksum(salt + offset, slice_prefix(bytes, CHECKED_SIZE))", "0",
-             rare=True),
+             "checksum != hash_checksum(salt + offset, slice_prefix(bytes, CHECKED_SIZE))", "0"),
     Mutation("HEAD and segment header unchecked", "aof/stamp.c",
              "checksum != hash_checksum(0, slice_prefix(bytes, CHECKED_SIZE))", "false"),
-    Mutation("checkpoint unchecked", "recovery/checkpoint/trailer.c", "sum == trailer.sum", "true",
-             rare=True),
+    Mutation("checkpoint unchecked", "recovery/checkpoint/trailer.c", "sum == trailer.sum", "true"),
     Mutation("HEAD does not vouch", "aof/reader.c", "MAX(r->vouched_lsn, r->head.synced_lsn)",
-             "r->vouched_lsn", rare=True),
+             "r->vouched_lsn"),
     Mutation("frames do not vouch", "aof/writer.c",
-             "frame.synced_lsn = aof_writer_synced_lsn(w)", "frame.synced_lsn = 0", rare=True),
+             "frame.synced_lsn = aof_writer_synced_lsn(w)", "frame.synced_lsn = 0"),
     Mutation("bad checkpoint skipped blindly", "recovery/recover.c",
-             "check_nothing_lost(r, st, err)", "st", rare=True),
+             "check_nothing_lost(r, st, err)", "st"),
     # Order
     Mutation("reply before sync", "aof/writer.c", "policy == AOF_ALWAYS || stalls", "stalls"),
     Mutation("everysec unbounded", "aof/writer.c", "policy == AOF_ALWAYS || stalls",
              "policy == AOF_ALWAYS"),
     Mutation("stricter policy does not sync", "aof/writer.c", "policy < w->options.policy",
-             "false", rare=True),
+             "false"),
     Mutation("frames vouch before sync", "aof/writer.c",
              "frame.synced_lsn = aof_writer_synced_lsn(w)", "frame.synced_lsn = w->last_lsn"),
     Mutation("logging resumes before its checkpoint", "aof/writer.c",
-             "w->is_anchored && w->is_current;", "true;", rare=True),
+             "w->is_anchored && w->is_current;", "true;"),
     Mutation("later segments outlive a torn tail", "aof/repair.c",
              "set_segment_aside(fs, first_lsn, done, err)"),
     Mutation("checkpoint before its log", "recovery/checkpoint/task.c",
-             "aof_writer_cut_is_synced(log, t->result.lsn)", "true", rare=True),
+             "aof_writer_cut_is_synced(log, t->result.lsn)", "true"),
     Mutation("log removed too early", "recovery/folder.c",
              "aof_segment_remove_through(fs, lsns[oldest], &err)",
              "aof_segment_remove_through(fs, newest->lsn, &err)"),
     Mutation("short write taken as whole", "aof/fs.c", "offset += done;", "break;"),
+]
+
+OUTPUT, OVERRUN = "tools/server/output.c", "tools/server/overrun.c"
+REPLY_MUTATIONS = [
+    # What a reply waits for
+    Mutation("replies do not wait", OUTPUT, "s->busy ? 0 : s->engine->effects.visible_lsn", "0"),
+    Mutation("replies wait for all but the last write", OUTPUT,
+             "s->busy ? 0 : s->engine->effects.visible_lsn",
+             "s->busy ? 0 : MAX(s->engine->effects.visible_lsn, 1) - 1"),
+    Mutation("readers do not wait", "tools/server/round.c",
+             "UNLIKELY(r->overrun.lsn) && !(ran && overrun_may_show_in(&r->overrun, request))",
+             "ran && command->flags & CMD_READ"),
+    Mutation("subscribers do not wait", OUTPUT, "pass_gate(s, c);\n    if (c->sent",
+             "if (client_is_subscribed(&c->client)) hold_until(c, 0);"
+             "pass_gate(s, c); if (c->sent"),
+    Mutation("woken clients do not wait", "tools/server/loop.c",
+             "connection_note(context, connection_of(client));",
+             "struct connection *c = connection_of(client); connection_note(context, c);"
+             "if (!client_is_subscribed(client)) output_hold_less(c, c->last.end, 0);"),
+    Mutation("evictions need no sync", "engine/call/call.c", "!call->expiring",
+             "!call->expiring && call->client"),
+    Mutation("output from before a slow script does not wait", "tools/server/loop.c",
+             "output_hold_for_script(s);", ""),
+    Mutation("a slow script's messages do not wait for it", OUTPUT,
+             "effects->unit_open ? effects->lsn + 1 : effects->visible_lsn",
+             "effects->visible_lsn"),
+    Mutation("WAITAOF does not wait", "tools/server/waiting.c",
+             "store_synced_lsn(s->store) >= lsn", "true"),
+    # On a full disk
+    Mutation("reads of an unlogged write's keys do not wait", OVERRUN,
+             "key_set_has(&o->keys, key_at(o, i))", "false"),
+    Mutation("scripts do not wait for an unlogged write", OVERRUN,
+             "o->touches_everything || !reads_only_its_keys(request->command)) return true;",
+             "!reads_only_its_keys(request->command)) return false;"),
+    Mutation("a reply takes earlier ones along", OUTPUT, "mark == c->last.end", "true"),
+    # Releasing and sending
+    Mutation("one released reply releases all", OUTPUT, "c->sendable = c->first.end;",
+             "c->sendable = c->last.end;"),
+    Mutation("held bytes follow sendable ones", OUTPUT, "c->sent = 0;",
+             "c->sent = 0; c->sendable = c->first.end;"),
+    Mutation("held replies are forgotten", OUTPUT, "c->first.lsn <= released_lsn", "false"),
+    Mutation("short send taken as whole", OUTPUT, "c->sent += (size_t)size;",
+             "c->sent = c->sendable;"),
+    Mutation("a stalled client is not resumed", OUTPUT, "c->sent < c->sendable ? EPOLLOUT : 0",
+             "0"),
+    Mutation("a failed sync releases replies", "tools/server/loop.c",
+             "s->failure = st;",
+             "s->failure = st; FOR_EACH_CONNECTION(c, &s->connections, all) {"
+             "c->sendable = c->first.end = c->last.end; output_resume(s, c); }"),
 ]
 
 
@@ -92,29 +144,48 @@ def with_option(command, option, value):
     return command[:at] + [str(value)] + command[at + 1:]
 
 
-def build_mutant(mutation, folder):
-    source = ROOT / mutation.path
-    text = source.read_text()
-    copy, compiled, mutant = (folder / name for name in (Path(mutation.path).name, "m.o", "mutant"))
-    copy.write_text(text.replace(mutation.old, mutation.new))
+def compile_edited(edit, folder):
+    source, copy = ROOT / edit.path, folder / Path(edit.path).name
+    compiled = copy.with_suffix(".o")
+    copy.write_text(source.read_text().replace(edit.old, edit.new))
     compiler = with_option(with_option(compile_command(source), "-c", copy), "-o", compiled)
     subprocess.run(compiler + ["-w", "-O0"], cwd=BUILD, check=True)
+    return compiled
+
+
+def build_mutant(mutation, folder):
+    objects = [compile_edited(edit, folder) for edit in mutation.edits()]
     # An object that comes before the libraries takes the place of its namesake in them.
-    linker, *arguments = with_option(link_command(), "-o", mutant)
-    subprocess.run([linker, compiled, *arguments], cwd=BUILD, check=True)
-    return mutant
+    linker, *arguments = with_option(link_command(), "-o", folder / "mutant")
+    subprocess.run([linker, *objects, *arguments], cwd=BUILD, check=True)
+    return folder / "mutant"
 
 
-@pytest.mark.parametrize("mutation", MUTATIONS, ids=lambda mutation: mutation.name)
-def test_fault_is_found(mutation, tmp_path):
-    assert (ROOT / mutation.path).read_text().count(mutation.old) == 1, "the text is gone"
+def run_mutant(mutation, subject, folder):
+    """Returns what the tester said, which must be that it has found a fault."""
+    for edit in mutation.edits():
+        assert (ROOT / edit.path).read_text().count(edit.old) == 1, "the text is gone"
     if BUILD.name != "build-test":
         pytest.skip("the test preset shows the same, much sooner")
-    if mutation.rare and not os.environ.get("CAIRN_ALL_MUTATIONS"):
-        pytest.skip("set CAIRN_ALL_MUTATIONS=1")
-    mutant = build_mutant(mutation, tmp_path)
-    run = subprocess.run([mutant, "--seed", "1", "--trials", "3000"], capture_output=True,
-                         text=True, errors="replace")
+    mutant = build_mutant(mutation, folder)
+    run = subprocess.run([mutant, "--only", subject, "--seed", "1", "--trials", "1500"],
+                         capture_output=True, text=True, errors="replace")
     assert run.returncode != 0, run.stdout
-    assert "reproduce with: cairn-crashtest --seed" in run.stdout
     print(run.stdout.splitlines()[-1])
+
+    # The trial that it names must fail by itself, and only because of the mutation.
+    [trial] = re.findall(r"reproduce with: cairn-crashtest (.*) --trace", run.stdout)
+    assert subprocess.run([mutant, *trial.split()], capture_output=True).returncode != 0
+    run_tool("cairn-crashtest", *trial.split())
+    mutant.unlink()
+    return run.stdout
+
+
+@pytest.mark.parametrize("mutation", STORE_MUTATIONS, ids=lambda mutation: mutation.name)
+def test_fault_in_the_store_is_found(mutation, tmp_path):
+    run_mutant(mutation, "store", tmp_path)
+
+
+@pytest.mark.parametrize("mutation", REPLY_MUTATIONS, ids=lambda mutation: mutation.name)
+def test_fault_in_the_reply_path_shows_in_what_a_client_receives(mutation, tmp_path):
+    assert re.search(r"FAILED: .*: client \d+ ", run_mutant(mutation, "server", tmp_path))

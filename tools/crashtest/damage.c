@@ -1,6 +1,7 @@
 #include "tools/crashtest/damage.h"
 
 #include "aof/head.h"
+#include "aof/reader.h"
 #include "recovery/checkpoint/format.h"
 
 static bool classify(const char *name, enum damage_target *target) {
@@ -40,6 +41,20 @@ static size_t choose_byte(struct slice bytes, struct random *r) {
     return at;
 }
 
+/* The first LSN of the sound frame that holds that byte of a segment, or 0. */
+static uint64_t frame_lsn_at(struct sim_disk *disk, const char *segment, size_t at) {
+    struct aof_reader *reader;
+    struct aof_frame frame;
+    struct error ignored;
+    uint64_t lsn = 0;
+    enum status st = aof_reader_open(&disk->fs, &(struct aof_reader_options){.segment = segment},
+                                     &reader, &ignored);
+    while (st == STATUS_OK && !lsn && (st = aof_reader_next(reader, &frame, &ignored)) == STATUS_OK)
+        if (frame.offset <= at && at < aof_frame_end(&frame)) lsn = frame.first_lsn;
+    aof_reader_close(reader);
+    return lsn;
+}
+
 void damage_inflict(struct damage *d, struct sim_disk *disk, bool is_shut_down, struct random *r) {
     if (!choose_file(d, disk, r)) return;
     const char *name = d->name.text;
@@ -54,6 +69,8 @@ void damage_inflict(struct damage *d, struct sim_disk *disk, bool is_shut_down, 
         [DAMAGE_FLIP] = "flip a bit of", [DAMAGE_DELETE] = "delete", [DAMAGE_TRUNCATE] = "cut"};
     if (disk->trace) fprintf(disk->trace, "damage: %s %s (byte %zu)\n", verbs[d->kind], name, at);
 
+    if (d->kind == DAMAGE_FLIP && d->target == DAMAGE_TO_SEGMENT)
+        d->frame_lsn = frame_lsn_at(disk, name, at);
     if (d->kind == DAMAGE_FLIP) sim_disk_flip_bit(disk, name, d->bit);
     if (d->kind == DAMAGE_TRUNCATE) sim_disk_put(disk, name, slice_make(d->original.data, at));
     if (d->kind == DAMAGE_DELETE) fs_discard(&disk->fs, name);

@@ -13,6 +13,7 @@ struct damage {
     enum damage_target target;
     struct fs_name name;
     uint64_t bit;
+    uint64_t frame_lsn; /* the first of the frame that has the flipped bit; 0 if none has */
     struct buffer original;
 };
 

@@ -119,7 +119,9 @@ static void print_coverage(const struct trial_totals *t) {
            counted(t->power_cuts, "power cut").text,
            counted(t->crashes - t->power_cuts, "kill").text,
            format_count(t->crashes_in_recovery).text, format_count(t->torn_tails).text);
-    printf("faults: %s, %s refused by a full disk\n", counted(t->failed_syncs, "failed sync").text,
+    printf("faults: %s, %s of failing writes, %s refused\n",
+           counted(t->failed_syncs, "failed sync").text,
+           counted(t->spells_of_failing_writes, "spell").text,
            counted(t->refused_writes, "write").text);
     printf("damaged files: %s survived, %s refused\n", format_count(t->damage_survived).text,
            format_count(t->damage_refused).text);

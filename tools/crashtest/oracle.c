@@ -77,9 +77,9 @@ void oracle_see_promises(struct oracle *o, const struct store_info *info, enum a
     if (policy == AOF_EVERYSEC && is_news) see_everysec_release(o, released_lsn, now_ms);
 }
 
-void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info) {
+void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info, bool can_write) {
     if (info->logging == AOF_ON) owe_after_power_cut(o, MIN(info->released_lsn, info->lsn));
-    o->vouched_floor = o->power_floor;
+    if (can_write) o->vouched_floor = o->power_floor;
 }
 
 void oracle_lose_cache(struct oracle *o) {

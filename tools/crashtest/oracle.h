@@ -22,7 +22,8 @@ MUST_USE enum status oracle_see_state(struct oracle *o, const struct engine *eng
 /* Notes what a store that is alive has promised by now. */
 void oracle_see_promises(struct oracle *o, const struct store_info *info, enum aof_policy policy,
                          int64_t now_ms);
-void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info);
+/* On a disk that refuses writes, HEAD cannot be brought up to date. */
+void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info, bool can_write);
 /* After a power cut or a failed sync, what was only in the page cache is no longer owed. */
 void oracle_lose_cache(struct oracle *o);
 

@@ -30,7 +30,7 @@ static struct slice requests_of(const struct claim *c) {
 static enum status broken(const struct judge *j, const struct claim *c, const char *why,
                           struct slice now, struct error *err) {
     struct buffer text = {0};
-    buffer_printf(&text, "client %d got ", c->client->socket->fd);
+    buffer_printf(&text, "client %d got ", c->client->socket->number);
     text_append_brief(&text, c->answer.last);
     if (c->answer.exchange) {
         buffer_printf(&text, " for ");
@@ -138,7 +138,7 @@ static enum status gather_claims(struct judge *j, const struct sim_client *clien
     enum status st = STATUS_OK;
     if (!transcript_read(&client->transcript, buffer_slice(&client->socket->output), &answers))
         st = error_set(err, STATUS_DAMAGED, "client %d got bytes that answer no request",
-                       client->socket->fd);
+                       client->socket->number);
     bool is_promised = !needs_waitaof;
     for (size_t i = ARRAY_COUNT(&answers, struct answer); st == STATUS_OK && i-- > 0;) {
         struct claim c = {ARRAY_ITEMS(&answers, struct answer)[i], client};

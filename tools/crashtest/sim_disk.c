@@ -99,6 +99,7 @@ static int sim_list(struct fs *fs, struct buffer *names) {
 static int sim_open(struct fs *fs, const char *name, enum file_mode mode, struct file **out) {
     struct sim_disk *disk = disk_of(fs);
     struct sim_inode *inode = sim_folder_find(&disk->folder, name);
+    if (mode == FILE_CREATE && disk->write_errno) return end(disk, disk->write_errno);
     if (mode == FILE_CREATE && begin(disk, "create", name)) {
         if (!inode && room(disk) == 0 && stumbles(disk)) return end(disk, ENOSPC);
         if (!inode) inode = sim_folder_create(&disk->folder, name);
@@ -116,6 +117,7 @@ static int sim_open(struct fs *fs, const char *name, enum file_mode mode, struct
 static int sim_rename(struct fs *fs, const char *from, const char *to) {
     struct sim_disk *disk = disk_of(fs);
     struct sim_inode *inode = sim_folder_find(&disk->folder, from);
+    if (inode && disk->write_errno) return end(disk, disk->write_errno);
     if (inode && begin(disk, to[0] ? "rename to" : "remove", to[0] ? to : from))
         sim_folder_move(&disk->folder, inode, from, to);
     return end(disk, inode ? 0 : ENOENT);
@@ -190,12 +192,14 @@ static int sim_write(struct file *base, uint64_t offset, const struct slice pair
     struct sim_disk *disk = file->disk;
     if (!file->is_writable) return EBADF;
     if (stumbles(disk)) return EINTR;
+    if (disk->write_errno == EROFS) return end(disk, EROFS);
     if (disk->write_listener.hear)
         disk->write_listener.hear(disk->write_listener.context, base->name.text);
     if (!begin(disk, "write", base->name.text)) return EIO;
     *done = fitting(file, offset, pair[0].size + pair[1].size);
     if (*done == 0) return end(disk, ENOSPC);
-    if (disk->is_dead || stumbles(disk)) *done = 1 + random_below(&disk->random, *done);
+    if (disk->is_dead || disk->write_errno || stumbles(disk))
+        *done = 1 + random_below(&disk->random, *done);
 
     struct sim_content *content = &file->inode->content;
     struct slice first = slice_prefix(pair[0], *done);
@@ -203,11 +207,12 @@ static int sim_write(struct file *base, uint64_t offset, const struct slice pair
     sim_content_write(content, offset + first.size, slice_prefix(pair[1], *done - first.size));
     if (stumbles(disk)) sim_content_write_back(content, &disk->random);
     update_twin(file);
-    return end(disk, 0);
+    return end(disk, disk->write_errno);
 }
 
 static int resize(struct sim_file *file, const char *verb, uint64_t size, int code) {
     if (!file->is_writable) return EBADF;
+    if (file->disk->write_errno) return end(file->disk, file->disk->write_errno);
     if (begin(file->disk, verb, file->base.name.text))
         sim_content_resize(&file->inode->content, size);
     update_twin(file);
@@ -293,6 +298,7 @@ void sim_disk_restart(struct sim_disk *disk, enum sim_crash crash) {
     else if (stumbles(disk))
         sim_folder_evict(&disk->folder);
     disk->dies_in = disk->sync_fails_in = 0;
+    disk->write_errno = 0;
     disk->is_dead = disk->is_locked = false;
 }
 

@@ -24,8 +24,11 @@ struct sim_disk {
     uint64_t dies_in;
     uint64_t sync_fails_in; /* the same for syncs, of which just that one fails */
     uint64_t capacity;      /* in bytes */
-    bool is_restless;       /* reads and writes come short or interrupted; sectors go out early */
-    bool is_dead;           /* every operation fails and does nothing */
+    /* Unless it is 0, all that would change a file or a name fails with it. Syncs work. A write
+     * that fails with EIO may have changed some bytes. */
+    int write_errno;
+    bool is_restless; /* reads and writes come short or interrupted; sectors go out early */
+    bool is_dead;     /* every operation fails and does nothing */
     struct sim_write_listener write_listener;
     FILE *trace; /* gets a line for each operation that changes something; or NULL */
 

@@ -20,8 +20,12 @@ static struct sim_socket *socket_at(const struct sim_network *n, size_t index) {
     return ARRAY_ITEMS(&n->sockets, struct sim_socket *)[index];
 }
 
+struct sim_socket *sim_network_socket(const struct sim_network *n, int fd) {
+    return socket_at(n, (size_t)(fd - FIRST_SOCKET_FD));
+}
+
 static struct sim_socket *open_socket(struct transport *t, int fd) {
-    struct sim_socket *socket = socket_at(network_of(t), (size_t)(fd - FIRST_SOCKET_FD));
+    struct sim_socket *socket = sim_network_socket(network_of(t), fd);
     assert(socket->is_accepted && !socket->is_closed);
     return socket;
 }
@@ -61,7 +65,7 @@ static int sim_accept(struct transport *t, int listener, const struct server_set
     if (!socket) return fail_with(EAGAIN);
     socket->is_accepted = true;
     *peer = sim_own_address(t, listener);
-    return socket->fd;
+    return FIRST_SOCKET_FD + socket->number;
 }
 
 static ssize_t sim_recv(struct transport *t, int fd, void *to, size_t room) {
@@ -150,7 +154,7 @@ void sim_network_destroy(struct sim_network *n) {
 
 struct sim_socket *sim_network_connect(struct sim_network *n) {
     struct sim_socket *socket = mem_alloc(sizeof *socket);
-    *socket = (struct sim_socket){.fd = FIRST_SOCKET_FD + (int)socket_count(n)};
+    *socket = (struct sim_socket){.number = (int)socket_count(n)};
     *ARRAY_PUSH(&n->sockets, struct sim_socket *) = socket;
     return socket;
 }

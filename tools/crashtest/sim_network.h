@@ -19,7 +19,7 @@ struct sim_socket {
 
     struct buffer output; /* all that the client has received */
     bool is_accepted, is_closed;
-    int fd;
+    int number; /* from 0, in the order of connecting */
     struct epoll_event watch;
 };
 
@@ -41,5 +41,6 @@ struct sim_network {
 /* The struct must then stay where it is. */
 void sim_network_init(struct sim_network *n, uint64_t seed);
 void sim_network_destroy(struct sim_network *n);
+struct sim_socket *sim_network_socket(const struct sim_network *n, int fd);
 /* The socket lives as long as the network. */
 struct sim_socket *sim_network_connect(struct sim_network *n);

@@ -31,12 +31,6 @@ struct sim_server {
 
 /* ---- Watching the server ---- */
 
-static struct sim_client *client_at(struct sim_server *s, int fd) {
-    struct sim_client *c = s->clients;
-    while (c->socket->fd != fd) c++;
-    return c;
-}
-
 /* This is all that the oracle learns from inside the server: how much output each client has. */
 static void note_moment(struct sim_server *s) {
     struct moment now = {.lsn = store_engine(s->world->store)->effects.lsn,
@@ -45,7 +39,8 @@ static void note_moment(struct sim_server *s) {
         if (!s->clients[i].socket->is_accepted)
             transcript_note_moment(&s->clients[i].transcript, now);
     FOR_EACH_CONNECTION(connection, &s->server.connections, all) {
-        struct sim_client *c = client_at(s, connection->source.fd);
+        struct sim_client *c =
+            &s->clients[sim_network_socket(&s->network, connection->source.fd)->number];
         now.offset = c->socket->output.size + connection_unsent_bytes(connection);
         transcript_note_moment(&c->transcript, now);
     }
@@ -100,6 +95,8 @@ static void do_something_rare(struct sim_server *s) {
     } else if (choice == 1 && random_one_in(&w->random, 2)) {
         world_toggle_full_disk(w, 400 * KIB);
         if (w->disk.capacity < GIB) repertoire_add(t, REPERTOIRE_OVERRUN, &w->random);
+    } else if (choice == 2 || (choice < 10 && w->disk.write_errno)) {
+        world_toggle_failing_writes(w);
     } else if (choice >= 90 && s->evicts) {
         repertoire_add(t, choice < 95 ? REPERTOIRE_EVICT : REPERTOIRE_LIFT_LIMIT, &w->random);
     }
@@ -113,7 +110,7 @@ static void trace_traffic(const struct sim_server *s, struct sim_client *c) {
     if (got.size) buffer_append_quoted(&text, slice_prefix(got, 400));
     if (asked.size) buffer_printf(&text, " asks ");
     if (asked.size) buffer_append_quoted(&text, slice_prefix(asked, 400));
-    if (text.size) world_trace(s->world, "  client %d%s", c->socket->fd, buffer_string(&text));
+    if (text.size) world_trace(s->world, "  client %d%s", c->socket->number, buffer_string(&text));
     c->traced_requests += asked.size;
     c->traced_output += got.size;
     buffer_free(&text);
@@ -221,7 +218,7 @@ static const struct sim_client *find_unanswered(const struct sim_server *s) {
 
 /* Once the disk has room, the workers have time and the clients read, every request is answered. */
 static void check_that_it_settles(struct sim_server *s) {
-    s->world->disk.capacity = GIB;
+    world_heal_disk(s->world);
     s->is_settling = true;
     for (int turn = 0; is_running(s); turn++) {
         const struct sim_client *waiting = turn % 8 ? s->clients : find_unanswered(s);
@@ -229,7 +226,7 @@ static void check_that_it_settles(struct sim_server *s) {
         if (turn == SETTLING_TURNS)
             s->verdict =
                 error_set(&s->error, STATUS_DAMAGED,
-                          "client %d is never answered on a healthy disk", waiting->socket->fd);
+                          "client %d is never answered on a healthy disk", waiting->socket->number);
         else
             server_turn(&s->server);
     }
@@ -266,11 +263,7 @@ enum status sim_server_judge(struct sim_server *s, bool cache_was_lost, struct e
     struct world *w = s->world;
     *err = s->error;
     if (s->verdict != STATUS_OK || s->client_count == 0) return s->verdict;
-    struct platform platform = {&w->host.clock, &w->host.scheduler, &w->random, 1};
-    struct recovery recovery = {.fs = &w->disk.fs,
-                                .platform = &platform,
-                                .settings = &s->config->engine,
-                                .ignore_redis_files = true};
+    struct recovery recovery = world_recovery(w, &s->config->engine);
     struct reply_evidence evidence = {.clients = s->clients,
                                       .client_count = s->client_count,
                                       .needs_waitaof = cache_was_lost &&

@@ -1,5 +1,7 @@
 #include "tools/crashtest/trial.h"
 
+#include <inttypes.h>
+
 #include "tools/crashtest/damage.h"
 #include "tools/crashtest/sim_server.h"
 
@@ -74,6 +76,7 @@ static enum status start_with_damage(struct trial *t, struct error *err) {
     bool must_start =
         hit_checkpoint ? t->has_spare_checkpoint : t->damage.target == DAMAGE_TO_HEAD && head_heals;
     t->has_spare_checkpoint &= !hit_checkpoint;
+    uint64_t spoiled_lsn = t->damage.frame_lsn;
     enum status st = open_store(t, err);
     damage_undo(&t->damage, &w->disk, st != STATUS_OK);
     if (st == STATUS_DAMAGED && !must_start) {
@@ -82,6 +85,10 @@ static enum status start_with_damage(struct trial *t, struct error *err) {
         return STATUS_OK;
     }
     if (st != STATUS_OK) return error_wrap(err, st, "damage that can be healed stopped the start");
+    struct recovery_report report = store_info(w->store).recovery;
+    if (report.checkpoint_lsn < spoiled_lsn && spoiled_lsn <= report.lsn)
+        return error_set(err, STATUS_DAMAGED, "the damaged frame of LSN %" PRIu64 " was replayed",
+                         spoiled_lsn);
     w->totals->damage_survived++;
     plan_faults(w, false);
     return judge_recovery(w, true, err);
@@ -100,6 +107,7 @@ static enum status start(struct trial *t, struct error *err) {
     return STATUS_OK;
 }
 
+/* Returns whether HEAD now vouches for the whole log. */
 static bool shut_down(struct trial *t) {
     struct world *w = &t->world;
     struct error why;
@@ -110,8 +118,8 @@ static bool shut_down(struct trial *t) {
     if (!has_ended || !world_is_alive(w)) return false;
     world_note_promises(w);
     struct store_info info = store_info(w->store);
-    oracle_see_clean_shutdown(&w->oracle, &info);
-    return true;
+    oracle_see_clean_shutdown(&w->oracle, &info, !w->disk.write_errno);
+    return !w->disk.write_errno;
 }
 
 static void close_store(struct trial *t) {
@@ -129,9 +137,27 @@ static void close_store(struct trial *t) {
     w->store = NULL;
 }
 
+/* Damage tests the spare only when it happens to strike the newest checkpoint, so this asks. */
+static enum status check_spare(struct trial *t, struct error *err) {
+    struct recovery r = world_recovery(&t->world, &t->config.engine);
+    enum status st = recovery_survey(&r, err);
+    size_t count = ARRAY_COUNT(&r.checkpoints, uint64_t);
+    uint64_t lsn = count ? ARRAY_ITEMS(&r.checkpoints, uint64_t)[count - 1] : 0;
+    if (st == STATUS_OK && lsn > 0) {
+        st = recovery_load(&r, lsn - 1, err);
+        if (st == STATUS_OK) st = recovery_replay(&r, lsn, (struct replay_filter){0}, err);
+        if (st == STATUS_OK && r.report.lsn < lsn)
+            st = error_set(err, STATUS_DAMAGED, "the log ends at LSN %" PRIu64, r.report.lsn);
+    }
+    recovery_free(&r);
+    return error_wrap(err, st, "nothing could replace the checkpoint of LSN %" PRIu64, lsn);
+}
+
 static enum status crash(struct trial *t, bool is_shut_down, bool sync_failed, struct error *err) {
     struct world *w = &t->world;
-    bool cuts_power = !random_one_in(&w->random, 3);
+    /* A kill leaves unsynced names for the next start to sync, even if it has no room for more. */
+    bool has_unsynced_names = w->disk.folder.changes.size > 0;
+    bool cuts_power = !random_one_in(&w->random, has_unsynced_names ? 2 : 3);
     close_store(t);
     world_trace(w, cuts_power ? "power cut" : "kill");
     sim_disk_restart(&w->disk, cuts_power ? SIM_POWER_CUT : SIM_KILL);
@@ -142,9 +168,11 @@ static enum status crash(struct trial *t, bool is_shut_down, bool sync_failed, s
         t->server ? sim_server_judge(t->server, cuts_power || sync_failed, err) : STATUS_OK;
     sim_server_free(t->server);
     t->server = NULL;
+    if (st == STATUS_OK && cuts_power && t->has_spare_checkpoint) st = check_spare(t, err);
 
     sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, 3000));
     if (random_one_in(&w->random, 2)) w->disk.capacity = random_one_in(&w->random, 6) ? 0 : GIB;
+    if (!cuts_power && has_unsynced_names && random_one_in(&w->random, 2)) w->disk.capacity = 0;
     if (cuts_power && random_one_in(&w->random, is_shut_down ? 2 : 6))
         damage_inflict(&t->damage, &w->disk, is_shut_down, &w->random);
     return st;

@@ -1,5 +1,6 @@
 #include "tools/crashtest/world.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "engine/client/dispatch.h"
@@ -25,6 +26,14 @@ static void trace_request(const struct world *w, const struct workload_request *
     world_trace(w, "  LSN %" PRIu64 ":%s", store_engine(w->store)->effects.lsn,
                 buffer_string(&text));
     buffer_free(&text);
+}
+
+struct recovery world_recovery(struct world *w, const struct engine_settings *settings) {
+    w->platform = (struct platform){&w->host.clock, &w->host.scheduler, &w->random, 1};
+    return (struct recovery){.fs = &w->disk.fs,
+                             .platform = &w->platform,
+                             .settings = settings,
+                             .ignore_redis_files = true};
 }
 
 void world_note_promises(struct world *w) {
@@ -94,6 +103,18 @@ void world_toggle_full_disk(struct world *w, uint64_t spare_max) {
     world_trace(w, "  the disk holds %" PRIu64 " of %" PRIu64 " bytes", used, w->disk.capacity);
 }
 
+void world_toggle_failing_writes(struct world *w) {
+    if (!w->disk.write_errno && !random_one_in(&w->random, 3)) return;
+    w->disk.write_errno = w->disk.write_errno ? 0 : random_one_in(&w->random, 2) ? EIO : EROFS;
+    w->totals->spells_of_failing_writes += w->disk.write_errno != 0;
+    world_trace(w, "  writes now give: %s", strerror(w->disk.write_errno));
+}
+
+void world_heal_disk(struct world *w) {
+    w->disk.capacity = GIB;
+    w->disk.write_errno = 0;
+}
+
 static void do_something_rare(struct world *w) {
     struct error why;
     switch (random_below(&w->random, 60)) {
@@ -107,13 +128,19 @@ static void do_something_rare(struct world *w) {
     case 7: call(w, "sync", store_sync(w->store, &why), &why); break;
     case 8: world_toggle_full_disk(w, 40 * KIB); break;
     case 9: w->host.wall_offset_us += ((int64_t)random_below(&w->random, 20) - 10) * 1000000; break;
+    case 10: world_toggle_failing_writes(w); break;
+    case 11:
+    case 12:
+    case 13:
+        if (w->disk.write_errno) world_toggle_failing_writes(w);
+        break;
     default: break;
     }
 }
 
 /* Once the disk has room and the workers have time, every reply must go out. */
 static enum status check_that_it_settles(struct world *w, struct error *err) {
-    w->disk.capacity = GIB;
+    world_heal_disk(w);
     enum status st = STATUS_OK;
     uint64_t lsn = store_info(w->store).lsn;
     for (int turn = 0; turn < SETTLING_TURNS; turn++) {

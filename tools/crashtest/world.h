@@ -12,6 +12,7 @@ struct world {
     struct sim_disk disk;
     struct sim_host host;
     struct workload *workload;
+    struct platform platform; /* for the tester's own readings of the disk */
     struct oracle oracle;
     struct trial_totals *totals;
     bool may_stop_logging;
@@ -30,5 +31,10 @@ void world_trace(const struct world *w, const char *format, ...) PRINTF_LIKE(2);
 MUST_USE enum status world_serve(struct world *w, struct error *err);
 /* Gives a full disk room again, or fills one, perhaps leaving up to `spare_max` bytes. */
 void world_toggle_full_disk(struct world *w, uint64_t spare_max);
+/* Ends a spell of failing writes, or perhaps begins one. */
+void world_toggle_failing_writes(struct world *w);
+void world_heal_disk(struct world *w); /* of both */
+/* For reading the disk while the store is down. */
+struct recovery world_recovery(struct world *w, const struct engine_settings *settings);
 /* Tells the oracle what the store has promised, if it is alive. */
 void world_note_promises(struct world *w);
