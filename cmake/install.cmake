@@ -6,16 +6,19 @@ include(CMakePackageConfigHelpers)
 get_directory_property(programs CAIRN_PROGRAMS)
 install(TARGETS ${programs})
 
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man)
-foreach(program ${programs})
-  set(page ${PROJECT_BINARY_DIR}/man/${program}.1)
-  set(generator ${PROJECT_SOURCE_DIR}/packaging/make-man-page)
-  add_custom_command(OUTPUT ${page} COMMAND ${generator} $<TARGET_FILE:${program}> ${page}
-                     DEPENDS ${program} ${generator} ${generator}.awk VERBATIM)
-  list(APPEND pages ${page})
-endforeach()
-add_custom_target(man_pages ALL DEPENDS ${pages})
-install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+# The manual pages come from running the programs, which a cross-build cannot do.
+if(NOT CMAKE_CROSSCOMPILING)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man)
+  foreach(program ${programs})
+    set(page ${PROJECT_BINARY_DIR}/man/${program}.1)
+    set(generator ${PROJECT_SOURCE_DIR}/packaging/make-man-page)
+    add_custom_command(OUTPUT ${page} COMMAND ${generator} $<TARGET_FILE:${program}> ${page}
+                       DEPENDS ${program} ${generator} ${generator}.awk VERBATIM)
+    list(APPEND pages ${page})
+  endforeach()
+  add_custom_target(man_pages ALL DEPENDS ${pages})
+  install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
 
 install(FILES packaging/cairn.conf packaging/nutcracker.yml
         DESTINATION ${CMAKE_INSTALL_DATADIR}/cairn)
