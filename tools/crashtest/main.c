@@ -125,11 +125,11 @@ static void print_coverage(const struct trial_totals *t) {
            counted(t->refused_writes, "write").text);
     printf("damaged files: %s survived, %s refused\n", format_count(t->damage_survived).text,
            format_count(t->damage_refused).text);
-    printf("server: %s, %s, %s, %s during a script\n", counted(t->replies, "answer").text,
-           counted(t->messages, "message").text, counted(t->evictions, "eviction").text,
-           counted(t->turns_in_scripts, "turn").text);
-    printf("checked on the recovered data: %s, of which %s left ahead of a write that was lost\n",
-           counted(t->answers_run_again, "answer").text,
+    printf("server: %s, %s, %s during a script\n", counted(t->replies, "answer").text,
+           counted(t->evictions, "eviction").text, counted(t->turns_in_scripts, "turn").text);
+    printf("answers checked: %s after crashes and %s, %s of them ahead of the disk\n",
+           format_count(t->answers_run_again).text,
+           counted(t->rehearsed_power_cuts, "rehearsed power cut").text,
            format_count(t->answers_ahead_of_disk).text);
     printf("fingerprint of the recovered states: %016" PRIx64 "\n", t->fingerprint);
 }

@@ -38,8 +38,32 @@ static const char overrun[] = "redis.call('SET', KEYS[1], ARGV[1]) "
                               "redis.call('DEL', 'noise')";
 
 /* clang-format off */
-static const struct pattern ordinary[] = {
-    /* Writes, of which some fail their condition */
+/* Of keys that they name, of other keys, and of the wrong type. */
+static const struct pattern reads[] = {
+    {20, SHOWS_DATA, {"GET", "s#"}},
+    {6, SHOWS_DATA, {"MGET", "s#", "n#", "w#"}},
+    {4, SHOWS_DATA, {"EXISTS", "s#", "l#"}},
+    {3, SHOWS_DATA, {"PTTL", "s#"}},
+    {3, SHOWS_DATA, {"TYPE", "h#"}},
+    {4, SHOWS_DATA, {"LRANGE", "l#", "0", "3"}},
+    {3, SHOWS_DATA, {"ZRANGE", "z#", "0", "-1", "WITHSCORES"}},
+    {3, SHOWS_DATA, {"HGET", "h#", "#"}},
+    {6, SHOWS_DATA, {"SORT", "e#", "GET", "s*"}},
+    {3, SHOWS_DATA, {"LLEN", "s#"}},
+    {3, SHOWS_DATA_IN_ANY_ORDER, {"SUNION", "e#", "e#"}},
+    {4, SHOWS_DATA_IN_ANY_ORDER, {"KEYS", "*"}},
+    {3, SHOWS_DATA, {"XREAD", "BLOCK", "50", "STREAMS", "x#", "0"}},
+    {3, SHOWS_DATA, {"MULTI", ";", "GET", "s#", ";", "LLEN", "l#", ";", "EXEC"}},
+    {5, SHOWS_DATA, {"EVAL", read_and_publish, "1", "s#"}},
+    {3, SHOWS_DATA, {"EVAL", read_undeclared, "0", "s#"}},
+    {1, SHOWS_DATA, {"EVAL", slow_read, "1", "s#"}},
+    {8, SHOWS_ITS_ARGUMENT, {"ECHO", "$"}},
+    {2, SHOWS_ITS_ARGUMENT, {"ECHO", "+"}},
+    {0},
+};
+
+static const struct pattern writes[] = {
+    /* Some fail their condition. */
     {30, SHOWS_DATA, {"SET", "s#", "$"}},
     {3, SHOWS_DATA, {"SET", "s#", "+"}},
     {10, SHOWS_DATA, {"SET", "s#", "$", "PX", "%"}},
@@ -54,43 +78,23 @@ static const struct pattern ordinary[] = {
     {10, SHOWS_DATA, {"RPUSH", "l#", "$"}},
     {4, SHOWS_DATA, {"LPOP", "l#"}},
     {4, SHOWS_DATA, {"HSET", "h#", "#", "$"}},
-    {4, SHOWS_DATA, {"SADD", "e#", "#"}},
+    {8, SHOWS_DATA, {"SADD", "e#", "#"}},
     {2, SHOWS_DATA, {"SREM", "e#", "#"}},
     {4, SHOWS_DATA, {"ZADD", "z#", "%", "#"}},
     {3, SHOWS_DATA, {"XADD", "x#", "MAXLEN", "2", "*", "f", "$"}},
     {2, SHOWS_DATA, {"DEL", "x#", "h#"}},
-    {1, SHOWS_DATA, {"SWAPDB", "0", "1"}},
-    {1, SHOWS_DATA, {"FLUSHDB"}},
-    /* Reads: of keys that they name, of other keys, and of the wrong type */
-    {30, SHOWS_DATA, {"GET", "s#"}},
-    {6, SHOWS_DATA, {"MGET", "s#", "n#", "w#"}},
-    {4, SHOWS_DATA, {"EXISTS", "s#", "l#"}},
-    {3, SHOWS_DATA, {"PTTL", "s#"}},
-    {3, SHOWS_DATA, {"TYPE", "h#"}},
-    {4, SHOWS_DATA, {"LRANGE", "l#", "0", "3"}},
-    {3, SHOWS_DATA, {"ZRANGE", "z#", "0", "-1", "WITHSCORES"}},
-    {3, SHOWS_DATA, {"HGET", "h#", "#"}},
-    {3, SHOWS_DATA, {"SORT", "e#", "GET", "s*"}},
-    {3, SHOWS_DATA, {"LLEN", "s#"}},
-    {3, SHOWS_DATA_IN_ANY_ORDER, {"SUNION", "e#", "e#"}},
-    {4, SHOWS_DATA_IN_ANY_ORDER, {"KEYS", "*"}},
+    {2, SHOWS_DATA, {"SWAPDB", "0", "1"}},
+    {2, SHOWS_DATA, {"FLUSHDB"}},
     /* Blocking */
     {8, SHOWS_DATA, {"BLPOP", "l#", "l#", "0.05"}},
     {3, SHOWS_DATA, {"BLMOVE", "l#", "l#", "LEFT", "RIGHT", "0.05"}},
-    {3, SHOWS_DATA, {"XREAD", "BLOCK", "50", "STREAMS", "x#", "0"}},
     {3, SHOWS_SYNC, {"WAITAOF", "1", "0", "0"}},
     /* Transactions and scripts */
     {5, SHOWS_DATA, {"MULTI", ";", "INCR", "n#", ";", "GET", "s#", ";", "EXEC"}},
-    {3, SHOWS_DATA, {"MULTI", ";", "GET", "s#", ";", "LLEN", "l#", ";", "EXEC"}},
     {8, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "SET", "w#", "$", ";", "EXEC"}},
     {5, SHOWS_DATA, {"EVAL", set_and_publish, "1", "s#", "$"}},
-    {5, SHOWS_DATA, {"EVAL", read_and_publish, "1", "s#"}},
-    {3, SHOWS_DATA, {"EVAL", read_undeclared, "0", "s#"}},
     {2, SHOWS_DATA, {"EVAL", slow_set_and_publish, "1", "s#", "$"}},
-    {1, SHOWS_DATA, {"EVAL", slow_read, "1", "s#"}},
     /* The rest */
-    {8, SHOWS_ITS_ARGUMENT, {"ECHO", "$"}},
-    {2, SHOWS_ITS_ARGUMENT, {"ECHO", "+"}},
     {2, SHOWS_NOTHING, {"PUBLISH", "chat", "$"}},
     {1, SHOWS_NOTHING, {"CLIENT", "PAUSE", "20", "WRITE"}},
     {1, SHOWS_NOTHING, {"BGSAVE"}},
@@ -112,7 +116,8 @@ static const struct pattern evict[] = {
 };
 
 static const struct pattern *const parts[] = {
-    [REPERTOIRE_ORDINARY] = ordinary,
+    [REPERTOIRE_READS] = reads,
+    [REPERTOIRE_WRITES] = writes,
     [REPERTOIRE_SUBSCRIBE] = subscribe,
     [REPERTOIRE_PING] = (const struct pattern[]){{1, SHOWS_NOTHING, {"PING"}}, {0}},
     [REPERTOIRE_EVICT] = evict,

@@ -7,7 +7,8 @@
 #include "tools/crashtest/transcript.h"
 
 enum repertoire_part {
-    REPERTOIRE_ORDINARY,  /* reads, writes, transactions, scripts and blocking commands */
+    REPERTOIRE_READS,
+    REPERTOIRE_WRITES,    /* with all else that a worker does, such as blocking */
     REPERTOIRE_SUBSCRIBE, /* to keyspace events, and to each string's value on its own channel */
     REPERTOIRE_PING,
     REPERTOIRE_EVICT, /* sets a memory limit that no key fits under, and perhaps lifts it */

@@ -132,8 +132,7 @@ static bool echoes_its_argument(struct judge *j, const struct claim *c) {
 }
 
 static enum status gather_claims(struct judge *j, const struct sim_client *client,
-                                 bool needs_waitaof, struct trial_totals *totals,
-                                 struct error *err) {
+                                 bool needs_waitaof, struct error *err) {
     struct buffer answers = {0};
     enum status st = STATUS_OK;
     if (!transcript_read(&client->transcript, buffer_slice(&client->socket->output), &answers))
@@ -144,8 +143,6 @@ static enum status gather_claims(struct judge *j, const struct sim_client *clien
         struct claim c = {ARRAY_ITEMS(&answers, struct answer)[i], client};
         const struct exchange *exchange = c.answer.exchange;
         enum exchange_kind kind = exchange ? exchange->kind : SHOWS_DATA;
-        totals->replies += exchange != NULL;
-        totals->messages += exchange == NULL;
         if (c.answer.was_refused || kind == SHOWS_NOTHING) continue;
         if (kind == SHOWS_SYNC) {
             is_promised |= slice_equal(c.answer.last, SLICE("*2\r\n:1\r\n:0\r\n"));
@@ -175,7 +172,7 @@ enum status reply_oracle_judge(struct reply_evidence evidence, struct engine *re
     client_init(&j.client, recovered);
     enum status st = STATUS_OK;
     for (size_t i = 0; i < evidence.client_count && st == STATUS_OK; i++)
-        st = gather_claims(&j, &evidence.clients[i], evidence.needs_waitaof, totals, err);
+        st = gather_claims(&j, &evidence.clients[i], evidence.needs_waitaof, err);
     struct claim *claims = ARRAY_ITEMS(&j.claims, struct claim);
     size_t count = ARRAY_COUNT(&j.claims, struct claim);
     if (count) qsort(claims, count, sizeof *claims, compare_times);

@@ -11,6 +11,7 @@ void sim_client_connect(struct sim_client *c, struct sim_network *network, struc
     bool subscribes = random_one_in(r, 3);
     *c = (struct sim_client){.socket = sim_network_connect(network),
                              .transcript.protocol = subscribes ? 3 : 2,
+                             .only_reads = random_one_in(r, 3),
                              .busy_percent = (unsigned)random_below(r, subscribes ? 15 : 60)};
     if (subscribes) repertoire_add(&c->transcript, REPERTOIRE_SUBSCRIBE, r);
 }
@@ -25,7 +26,9 @@ static void ask(struct sim_client *c, struct random *r) {
     if (random_one_in(r, 100))
         for (int i = 0; i < BURST; i++) repertoire_add(&c->transcript, REPERTOIRE_PING, r);
     for (uint64_t left = random_one_in(r, 2) ? 1 : 1 + random_below(r, PIPELINE_MAX); left; left--)
-        repertoire_add(&c->transcript, REPERTOIRE_ORDINARY, r);
+        repertoire_add(&c->transcript,
+                       c->only_reads || random_one_in(r, 4) ? REPERTOIRE_READS : REPERTOIRE_WRITES,
+                       r);
 }
 
 void sim_client_act(struct sim_client *c, struct random *r) {
@@ -48,7 +51,6 @@ void sim_client_cooperate(struct sim_client *c) {
     if (sim_client_is_connected(c)) send_some(c, SIZE_MAX);
 }
 
-bool sim_client_is_answered(const struct sim_client *c) {
-    return transcript_count_answered(&c->transcript, buffer_slice(&c->socket->output)) ==
-           ARRAY_COUNT(&c->transcript.exchanges, struct exchange);
+size_t sim_client_count_answered(const struct sim_client *c) {
+    return transcript_count_answered(&c->transcript, buffer_slice(&c->socket->output));
 }

@@ -9,6 +9,7 @@ struct sim_client {
     struct sim_socket *socket;
     struct transcript transcript;
     size_t sent_bytes; /* of the transcript's requests */
+    bool only_reads;   /* so that its replies never wait behind its own writes */
     unsigned busy_percent;
     unsigned stalled_turns;
     size_t traced_requests, traced_output; /* in bytes */
@@ -24,4 +25,4 @@ static inline bool sim_client_is_connected(const struct sim_client *c) {
 void sim_client_act(struct sim_client *c, struct random *r);
 /* Instead of that: asks nothing new, sends all that it has asked, and reads all that comes. */
 void sim_client_cooperate(struct sim_client *c);
-bool sim_client_is_answered(const struct sim_client *c);
+size_t sim_client_count_answered(const struct sim_client *c); /* of its exchanges */

@@ -302,6 +302,16 @@ void sim_disk_restart(struct sim_disk *disk, enum sim_crash crash) {
     disk->is_dead = disk->is_locked = false;
 }
 
+void sim_disk_copy_durable(const struct sim_disk *disk, struct sim_disk *copy) {
+    const struct buffer *entries = &disk->folder.synced_entries;
+    for (size_t i = 0; i < ARRAY_COUNT(entries, struct sim_entry); i++) {
+        const struct sim_entry *entry = &ARRAY_ITEMS(entries, struct sim_entry)[i];
+        const struct sim_content *content = &entry->inode->content;
+        sim_disk_put(copy, entry->name.text,
+                     slice_make(content->medium.data, content->synced_size));
+    }
+}
+
 struct slice sim_disk_contents(const struct sim_disk *disk, const char *name) {
     const struct sim_inode *inode = sim_folder_find(&disk->folder, name);
     return inode ? buffer_slice(&inode->content.cache) : (struct slice){0};

@@ -50,6 +50,9 @@ void sim_disk_destroy(struct sim_disk *disk);
 /* All files must be closed. Revives the disk, releases the lock and calls off planned faults. */
 void sim_disk_restart(struct sim_disk *disk, enum sim_crash crash);
 
+/* Fills `copy`, a new disk, with the least that a power cut now could leave. */
+void sim_disk_copy_durable(const struct sim_disk *disk, struct sim_disk *copy);
+
 /* What a read of the whole file would give; NULL data if there is none. Good until a change. */
 struct slice sim_disk_contents(const struct sim_disk *disk, const char *name);
 /* Damage behind the kernel's back, to the medium and the cache alike. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/alloc.h"
+#include "engine/base/data.h"
 #include "tools/crashtest/reply_oracle.h"
 #include "tools/server/connection.h"
 
@@ -24,6 +24,7 @@ struct sim_server {
 
     uint64_t pace_ms;
     bool evicts, is_settling;
+    bool has_sent_ahead; /* of a sync, under `always`, since the last wait */
     uint64_t seen_lsn;
     enum status verdict; /* of the oracle, from inside a callback */
     struct error error;
@@ -68,10 +69,41 @@ static bool before_send(void *context) {
     struct sim_server *s = context;
     struct world *w = s->world;
     if (w->disk.is_dead) return false;
+    s->has_sent_ahead |= w->store && s->config->store.appendfsync == AOF_ALWAYS &&
+                         store_synced_lsn(w->store) < store_engine(w->store)->effects.lsn;
     if (s->is_settling || !random_one_in(&w->random, 120)) return true;
     world_trace(w, "    send, and the crash comes");
     w->disk.is_dead = true;
     return true;
+}
+
+static enum status judge_on(struct sim_server *s, struct sim_disk *disk, bool needs_waitaof,
+                            struct error *err) {
+    struct recovery recovery = world_recovery(s->world, disk, &s->config->engine);
+    struct reply_evidence evidence = {s->clients, s->client_count, needs_waitaof};
+    enum status st = recovery_run(&recovery, err);
+    error_wrap(err, st, "the folder cannot be recovered");
+    if (st == STATUS_OK) st = reply_oracle_judge(evidence, recovery.engine, s->world->totals, err);
+    recovery_free(&recovery);
+    return st;
+}
+
+/* Few real crashes come just after an answer that has left ahead of a sync. So whenever one may
+ * have, a copy of the disk loses power. */
+static void rehearse_power_cut(struct sim_server *s) {
+    struct world *w = s->world;
+    bool has_news = s->has_sent_ahead;
+    s->has_sent_ahead = false;
+    if (!has_news || s->verdict != STATUS_OK) return;
+    world_trace(w, "  a copy of the disk loses power");
+    int64_t *servers_account = data_charge_to(NULL);
+    struct sim_disk copy;
+    sim_disk_init(&copy, 0);
+    sim_disk_copy_durable(&w->disk, &copy);
+    s->verdict = judge_on(s, &copy, false, &s->error);
+    sim_disk_destroy(&copy);
+    data_charge_to(servers_account);
+    w->totals->rehearsed_power_cuts++;
 }
 
 /* ---- The world's turn ---- */
@@ -138,6 +170,7 @@ static void before_wait(void *context, int wait_ms) {
     world_note_promises(w);
     world_trace(w, "  wait at LSN %" PRIu64 "%s", engine->effects.lsn,
                 engine->running ? ", inside a script" : "");
+    rehearse_power_cut(s);
     w->totals->turns_in_scripts += engine->running != NULL;
     /* A script's time stands still, and its changes have no LSN yet. */
     if (!engine->running) {
@@ -212,7 +245,9 @@ static bool is_running(const struct sim_server *s) {
 
 static const struct sim_client *find_unanswered(const struct sim_server *s) {
     for (const struct sim_client *c = s->clients; c < s->clients + s->client_count; c++)
-        if (sim_client_is_connected(c) && !sim_client_is_answered(c)) return c;
+        if (sim_client_is_connected(c) &&
+            sim_client_count_answered(c) < ARRAY_COUNT(&c->transcript.exchanges, struct exchange))
+            return c;
     return NULL;
 }
 
@@ -260,17 +295,10 @@ void sim_server_close(struct sim_server *s) {
 }
 
 enum status sim_server_judge(struct sim_server *s, bool cache_was_lost, struct error *err) {
-    struct world *w = s->world;
     *err = s->error;
     if (s->verdict != STATUS_OK || s->client_count == 0) return s->verdict;
-    struct recovery recovery = world_recovery(w, &s->config->engine);
-    struct reply_evidence evidence = {.clients = s->clients,
-                                      .client_count = s->client_count,
-                                      .needs_waitaof = cache_was_lost &&
-                                                       s->config->store.appendfsync != AOF_ALWAYS};
-    enum status st = recovery_run(&recovery, err);
-    error_wrap(err, st, "the folder cannot be recovered");
-    if (st == STATUS_OK) st = reply_oracle_judge(evidence, recovery.engine, w->totals, err);
-    recovery_free(&recovery);
-    return st;
+    for (const struct sim_client *c = s->clients; c < s->clients + s->client_count; c++)
+        s->world->totals->replies += sim_client_count_answered(c);
+    bool needs_waitaof = cache_was_lost && s->config->store.appendfsync != AOF_ALWAYS;
+    return judge_on(s, &s->world->disk, needs_waitaof, err);
 }

@@ -139,7 +139,7 @@ static void close_store(struct trial *t) {
 
 /* Damage tests the spare only when it happens to strike the newest checkpoint, so this asks. */
 static enum status check_spare(struct trial *t, struct error *err) {
-    struct recovery r = world_recovery(&t->world, &t->config.engine);
+    struct recovery r = world_recovery(&t->world, &t->world.disk, &t->config.engine);
     enum status st = recovery_survey(&r, err);
     size_t count = ARRAY_COUNT(&r.checkpoints, uint64_t);
     uint64_t lsn = count ? ARRAY_ITEMS(&r.checkpoints, uint64_t)[count - 1] : 0;
@@ -218,6 +218,7 @@ enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
     struct world *w = &t.world;
     sim_disk_init(&w->disk, random_next(&w->random));
     sim_host_init(&w->host, random_next(&w->random));
+    sim_host_init(&w->tester_host, seed);
     w->disk.trace = trace;
     t.has_server = random_one_in(&w->random, 3);
     if (subject != TRIAL_OF_EITHER) t.has_server = subject == TRIAL_OF_SERVER;

@@ -15,8 +15,8 @@ struct trial_totals {
     uint64_t commands, checkpoints, torn_tails;
     uint64_t failed_syncs, spells_of_failing_writes, refused_writes;
     uint64_t damage_survived, damage_refused;
-    uint64_t replies, messages, turns_in_scripts, evictions; /* of the server */
-    uint64_t answers_run_again, answers_ahead_of_disk;
+    uint64_t replies, turns_in_scripts, evictions; /* of the server */
+    uint64_t rehearsed_power_cuts, answers_run_again, answers_ahead_of_disk;
     uint64_t fingerprint; /* of every recovered state */
 };
 

@@ -28,10 +28,12 @@ static void trace_request(const struct world *w, const struct workload_request *
     buffer_free(&text);
 }
 
-struct recovery world_recovery(struct world *w, const struct engine_settings *settings) {
-    w->platform = (struct platform){&w->host.clock, &w->host.scheduler, &w->random, 1};
-    return (struct recovery){.fs = &w->disk.fs,
-                             .platform = &w->platform,
+struct recovery world_recovery(struct world *w, struct sim_disk *disk,
+                               const struct engine_settings *settings) {
+    struct sim_host *host = &w->tester_host;
+    w->tester_platform = (struct platform){&host->clock, &host->scheduler, &host->random, 1};
+    return (struct recovery){.fs = &disk->fs,
+                             .platform = &w->tester_platform,
                              .settings = settings,
                              .ignore_redis_files = true};
 }

@@ -12,7 +12,9 @@ struct world {
     struct sim_disk disk;
     struct sim_host host;
     struct workload *workload;
-    struct platform platform; /* for the tester's own readings of the disk */
+    /* For the tester's own recoveries, which must not run the store's jobs. */
+    struct sim_host tester_host;
+    struct platform tester_platform;
     struct oracle oracle;
     struct trial_totals *totals;
     bool may_stop_logging;
@@ -34,7 +36,8 @@ void world_toggle_full_disk(struct world *w, uint64_t spare_max);
 /* Ends a spell of failing writes, or perhaps begins one. */
 void world_toggle_failing_writes(struct world *w);
 void world_heal_disk(struct world *w); /* of both */
-/* For reading the disk while the store is down. */
-struct recovery world_recovery(struct world *w, const struct engine_settings *settings);
+/* A recovery of the tester's own, which only reads. */
+struct recovery world_recovery(struct world *w, struct sim_disk *disk,
+                               const struct engine_settings *settings);
 /* Tells the oracle what the store has promised, if it is alive. */
 void world_note_promises(struct world *w);
