@@ -125,6 +125,10 @@ void fuzz_describe(struct fuzz_plan *plan) {
     }
     fuzz_seed(plan, SLICE("\x00\x03\x02\x01m\x03"
                           "1.5\x01n\xfe"));
+    fuzz_seed(plan, SLICE("REDIS0002\xfe\x00\xfd\x00\x00\x00\x70\x09\x01h"
+                          "\x10\x02\x01k\x01\x02v??\x01n\x02\x00"
+                          "12\xff\xff"));
+    fuzz_seed(plan, SLICE("\x00\x09\x0b\xfe\x01k\xfe\x01\x00\x00\x00\x00v\xff"));
     fuzz_seed(plan,
               SLICE("VALKEY080\xf3\x01j\x01\x00\x09\xf4\x00\x01\x00\xfd\x00\x00\x00\x70\xf8\x05"
                     "\xf9\x05\x00\x01k\x01v\xff\0\0\0\0\0\0\0\0"));

@@ -13,8 +13,6 @@
 #include "engine/rdb/packed.h"
 #include "engine/rdb/stream.h"
 
-enum { NODE_PLAIN = 1, NODE_PACKED = 2 }; /* of a list */
-
 struct decoder {
     struct wire wire;
     enum rdb_form form;

@@ -14,6 +14,7 @@ enum rdb_form {
     FORM_HASH = 4,
     FORM_ZSET = 5,
     FORM_MODULE = 7,
+    FORM_HASH_ZIPMAP = 9,
     FORM_LIST_ZIPLIST = 10,
     FORM_SET_INTSET = 11,
     FORM_ZSET_ZIPLIST = 12,
@@ -34,8 +35,10 @@ enum rdb_form {
     FORM_ARRAY = 28,
 };
 
+enum { NODE_PLAIN = 1, NODE_PACKED = 2 }; /* of a list in FORM_LIST_LISTPACKS */
+
 /* How elements are packed into one string. */
-enum packing { PACKING_NONE, PACKING_ZIPLIST, PACKING_LISTPACK, PACKING_INTSET };
+enum packing { PACKING_NONE, PACKING_ZIPMAP, PACKING_ZIPLIST, PACKING_LISTPACK, PACKING_INTSET };
 
 struct form {
     enum type type; /* TYPE_ANY if cairn has none such */

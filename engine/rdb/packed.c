@@ -3,15 +3,20 @@
  *
  *   00xxxxxx, 01xxxxxx xxxxxxxx, 0x80 u32    a string's size, big-endian, and its bytes
  *   0xfe, 0xc0, 0xf0, 0xd0, 0xe0             a little-endian integer of 1, 2, 3, 4 or 8 bytes
- *   0xf1 to 0xfd                             0 to 12 */
+ *   0xf1 to 0xfd                             0 to 12
+ *
+ * A zipmap is a byte that counts its fields unless it is 254, the fields and the byte 255. A field
+ * is the size of its name, the name, the size of its value, a byte that counts the spare bytes
+ * after the value, the value and those. A size is a byte, or 254 and a u32. */
 #include "engine/rdb/packed.h"
 
 #include "engine/struct/intset.h"
 
-enum { END_BYTE = 255, UNCOUNTED = 65535, ZIPLIST_LONG_PREVIOUS = 254 };
+enum { END_BYTE = 255, UNCOUNTED = 65535, LONG_SIZE = 254, ZIPMAP_UNCOUNTED = 254 };
 
 static bool require(struct packed *p, bool condition) {
-    static const char *const faults[] = {[PACKING_ZIPLIST] = "a ziplist is malformed",
+    static const char *const faults[] = {[PACKING_ZIPMAP] = "a zipmap is malformed",
+                                         [PACKING_ZIPLIST] = "a ziplist is malformed",
                                          [PACKING_LISTPACK] = "a listpack is malformed",
                                          [PACKING_INTSET] = "an intset is malformed"};
     return wire_require(p->wire, condition && !p->in.failed, faults[p->packing]);
@@ -25,9 +30,17 @@ struct packed packed_open(struct wire *w, enum packing packing, struct slice byt
         if (require(&p, set != NULL)) p.stated_count = intset_count(set);
         return p;
     }
-    size_t size = cursor_u32(&p.in);
-    if (packing == PACKING_ZIPLIST) cursor_u32(&p.in);
-    size_t count = cursor_le(&p.in, 2);
+    size_t size = bytes.size, count;
+    if (packing == PACKING_ZIPMAP) {
+        size_t fields = cursor_u8(&p.in);
+        count = fields == ZIPMAP_UNCOUNTED ? 0 : 2 * fields;
+        p.is_counted = fields != ZIPMAP_UNCOUNTED;
+    } else {
+        size = cursor_u32(&p.in);
+        if (packing == PACKING_ZIPLIST) cursor_u32(&p.in);
+        count = cursor_le(&p.in, 2);
+        p.is_counted = count != UNCOUNTED;
+    }
     if (!require(&p, size == bytes.size && count < p.in.left && bytes.data[size - 1] == END_BYTE))
         return p;
     p.stated_count = count;
@@ -38,7 +51,7 @@ struct packed packed_open(struct wire *w, enum packing packing, struct slice byt
 bool packed_has_more(struct packed *p) {
     if (!wire_ok(p->wire)) return false;
     if (p->in.left > 0) return true;
-    require(p, p->count == p->stated_count || p->stated_count == UNCOUNTED);
+    require(p, p->count == p->stated_count || !p->is_counted);
     if (p->packing == PACKING_ZIPLIST)
         require(p, load_le(p->bytes.data + 4, 4) == p->bytes.size - 1 - p->previous_size);
     return false;
@@ -69,12 +82,25 @@ static struct element take_ziplist_content(struct cursor *in) {
     }
 }
 
+static size_t take_size(struct cursor *in) {
+    uint8_t first = cursor_u8(in);
+    if (first == END_BYTE) cursor_fail(in);
+    return first == LONG_SIZE ? cursor_u32(in) : first;
+}
+
+static struct element take_from_zipmap(struct packed *p) {
+    bool is_value = p->count % 2 == 0;
+    size_t size = take_size(&p->in), spare_size = is_value ? cursor_u8(&p->in) : 0;
+    struct element e = take_string(&p->in, size);
+    cursor_take(&p->in, spare_size);
+    require(p, true);
+    return e;
+}
+
 static struct element take_from_ziplist(struct packed *p) {
-    size_t left = p->in.left;
-    uint8_t first = cursor_u8(&p->in);
-    size_t previous_size = first == ZIPLIST_LONG_PREVIOUS ? cursor_u32(&p->in) : first;
+    size_t left = p->in.left, previous_size = take_size(&p->in);
     struct element e = take_ziplist_content(&p->in);
-    require(p, first != END_BYTE && previous_size == p->previous_size);
+    require(p, previous_size == p->previous_size);
     p->previous_size = left - p->in.left;
     return e;
 }
@@ -115,6 +141,7 @@ struct element packed_take(struct packed *p) {
         return element_of_integer(0);
     p->count++;
     switch (p->packing) {
+    case PACKING_ZIPMAP: return take_from_zipmap(p);
     case PACKING_ZIPLIST: return take_from_ziplist(p);
     case PACKING_LISTPACK: return take_from_listpack(p);
     default: return take_integer(&p->in, load_le(p->bytes.data, 4));

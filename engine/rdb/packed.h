@@ -1,6 +1,6 @@
-/* Reads the elements of an untrusted ziplist, listpack or intset, checking as it goes. It is looser
- * than listpack_view, as it must take what every release has written. Faults go to the wire that
- * the bytes came from. */
+/* Reads the elements of an untrusted zipmap, ziplist, listpack or intset, checking as it goes. It
+ * is looser than listpack_view, as it must take what every release has written. Faults go to the
+ * wire that the bytes came from. */
 #pragma once
 
 #include "engine/rdb/form.h"
@@ -12,6 +12,7 @@ struct packed {
     struct slice bytes;
     struct cursor in;     /* the elements that are left */
     size_t stated_count;  /* a hint until the end, where it is checked */
+    bool is_counted;      /* or there were too many to state */
     size_t count;         /* so far */
     size_t previous_size; /* of a ziplist's last entry */
 };

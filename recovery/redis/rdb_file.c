@@ -6,7 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/rdb/form.h"
 
-enum { VERSION_OLDEST = 5 };
+enum { VERSION_OLDEST = 1 };
 
 static size_t letters_in_magic(struct slice start) {
     if (slice_equal(slice_prefix(start, 5), SLICE("REDIS"))) return 5;
@@ -144,7 +144,7 @@ enum rdb_record rdb_parse_record(struct rdb_parser *p, struct wire *w, struct re
     uint8_t opcode = take_key_prefixes(w, item);
     if (take_bookkeeping(p, w, opcode, item)) return RDB_RECORD_OTHER;
     if (opcode == RDB_OP_END) {
-        p->stated_checksum = cursor_u64(&w->in);
+        p->stated_checksum = p->version >= RDB_VERSION_CHECKSUM ? cursor_u64(&w->in) : 0;
         return RDB_RECORD_END;
     }
     if (opcode == RDB_OP_FUNCTIONS)

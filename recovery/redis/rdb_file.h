@@ -1,12 +1,13 @@
 /* The records of an RDB file, parsed from memory. The file is "REDIS" and four digits of version,
  * or "VALKEY" and three; then records, each starting with an opcode or else with a key's form; and
- * after RDB_OP_END a CRC-64 of all before it, where 0 means that none was computed. */
+ * after RDB_OP_END, from version 5, a CRC-64 of all before it, where 0 means that none was
+ * computed. */
 #pragma once
 
 #include "engine/rdb/wire.h"
 #include "recovery/redis/reader.h"
 
-enum { RDB_MAGIC_SIZE = 9 };
+enum { RDB_MAGIC_SIZE = 9, RDB_VERSION_CHECKSUM = 5 };
 
 enum rdb_opcode {
     RDB_OP_DIALECTS_OWN = 243, /* Redis: modules' data about a key. Valkey: slots being imported */
