@@ -144,6 +144,10 @@ int64_t file_modified_ns(struct file *file) {
     return file->driver->modified_ns ? file->driver->modified_ns(file) : 0;
 }
 
+void file_copy_mode(struct file *from, struct file *to) {
+    if (to->driver->copy_mode) to->driver->copy_mode(from, to);
+}
+
 bool file_is_linked(struct file *file) {
     return file->driver->is_linked(file);
 }

@@ -83,6 +83,8 @@ MUST_USE enum status file_rename(struct fs *fs, struct file *file, const char *n
 MUST_USE enum status file_size(struct file *file, uint64_t *size, struct error *err);
 /* When its bytes last changed, in Unix time; 0 where that is unknown. */
 int64_t file_modified_ns(struct file *file);
+/* Gives `to` the permissions and the group of `from`, as far as that is allowed. */
+void file_copy_mode(struct file *from, struct file *to);
 /* Whether its name still leads to this file: false once it is deleted, moved or replaced. */
 bool file_is_linked(struct file *file);
 

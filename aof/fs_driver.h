@@ -28,7 +28,8 @@ struct fs_driver {
 
     void (*close)(struct file *);
     int (*size)(struct file *, uint64_t *size);
-    int64_t (*modified_ns)(struct file *); /* May be NULL. */
+    int64_t (*modified_ns)(struct file *);                 /* May be NULL. */
+    void (*copy_mode)(struct file *from, struct file *to); /* May be NULL. */
     bool (*is_linked)(struct file *);
     /* Reads and writes may be short, or fail with EINTR. */
     int (*read)(struct file *, uint64_t offset, void *to, size_t size, size_t *done);

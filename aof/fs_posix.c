@@ -205,6 +205,13 @@ static bool leads_to(const struct posix_file *file, const char *path) {
            opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
+static void posix_copy_mode(struct file *from, struct file *to) {
+    struct stat facts;
+    if (fstat(file_of(from)->fd, &facts) < 0) return;
+    bool has_group = fchown(file_of(to)->fd, (uid_t)-1, facts.st_gid) == 0;
+    fchmod(file_of(to)->fd, (facts.st_mode & (has_group ? 0666 : 0606)) | 0600);
+}
+
 static bool posix_is_linked(struct file *base) {
     return leads_to(file_of(base), base->name.text);
 }
@@ -289,6 +296,7 @@ static const struct fs_driver posix_driver = {
     .close = posix_close,
     .size = posix_size,
     .modified_ns = posix_modified_ns,
+    .copy_mode = posix_copy_mode,
     .is_linked = posix_is_linked,
     .read = posix_read,
     .write = posix_write,

@@ -2,6 +2,7 @@
 
 #include "recovery/checkpoint/task.h"
 #include "recovery/folder.h"
+#include "recovery/redis/known_files.h"
 
 /* What an empty folder may have: a failed attempt's lock, and a mount point's own folder. */
 static bool is_harmless(const char *name) {
@@ -64,6 +65,8 @@ static void remove_contents(struct fs *fs) {
 enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err) {
     if (!fs) return outcome;
     enum status st = outcome;
+    /* Knowing no file of Redis's, the folder will not pass over one that is put there. */
+    if (st == STATUS_OK) st = known_files_save(fs, &(struct known_files){0}, err);
     if (st == STATUS_OK) st = fs_sync(fs, err);
     if (st == STATUS_OK) st = fs_remove(fs, FOLDER_UNFINISHED_NAME, err);
     if (st == STATUS_OK) st = fs_sync(fs, err);
@@ -73,9 +76,9 @@ enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err
     return st;
 }
 
-enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *engine,
-                            const struct platform *platform, struct observer observer,
-                            uint64_t *size_bytes, struct error *err) {
+enum status new_folder_save(struct fs *fs, struct folder_id id, uint64_t keep,
+                            struct engine *engine, const struct platform *platform,
+                            struct observer observer, uint64_t *size_bytes, struct error *err) {
     if (!folder_id_known(id)) platform_random(platform, &id, sizeof id);
     struct checkpoint_task_options options = {
         .engine = engine,
@@ -83,7 +86,7 @@ enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *e
         .worker = worker_start(platform->scheduler, "cairn-save", (struct job){0}),
         .clock = platform->clock,
         .folder = id,
-        .keep = 1,
+        .keep = keep,
         .observer = observer};
     struct checkpoint_task *task = NULL;
     struct checkpoint_result result = {0};
@@ -103,7 +106,7 @@ enum status new_folder_write(const char *path, struct engine *engine,
     struct fs *fs;
     enum status st = new_folder_begin(path, &fs, err);
     if (st == STATUS_OK)
-        st =
-            new_folder_save(fs, (struct folder_id){0}, engine, platform, observer, size_bytes, err);
+        st = new_folder_save(fs, (struct folder_id){0}, 1, engine, platform, observer, size_bytes,
+                             err);
     return error_wrap(err, new_folder_end(fs, st, err), "write %s", path);
 }

@@ -16,11 +16,12 @@ MUST_USE enum status new_folder_begin(const char *path, struct fs **out, struct 
  * removes what was written, and returns `outcome`. */
 MUST_USE enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err);
 
-/* Writes `engine` as the one checkpoint of a locked folder that has no data yet. An unknown `id`
- * stands for a new one. */
-MUST_USE enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *engine,
-                                     const struct platform *platform, struct observer observer,
-                                     uint64_t *size_bytes, struct error *err);
+/* Writes `engine` as a checkpoint of a locked folder whose log is not open, leaving `keep`
+ * checkpoints there. An unknown `id` stands for a new one. */
+MUST_USE enum status new_folder_save(struct fs *fs, struct folder_id id, uint64_t keep,
+                                     struct engine *engine, const struct platform *platform,
+                                     struct observer observer, uint64_t *size_bytes,
+                                     struct error *err);
 
 /* All of that, for a folder with a new identity that holds one checkpoint of `engine`. */
 MUST_USE enum status new_folder_write(const char *path, struct engine *engine,

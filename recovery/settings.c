@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "engine/base/glob.h"
 #include "engine/base/integer.h"
 #include "engine/base/words.h"
 
@@ -59,8 +60,7 @@ const struct setting store_setting_table[] = {
      .initial = "3600 1",
      .parse = parse_save_rules,
      .format = format_save_rules,
-     .summary =
-         "Pairs of seconds and changes: a checkpoint starts when both of a pair have passed."},
+     .summary = "Pairs of seconds and changes: a save starts when both of a pair have passed."},
     {.name = "stop-writes-on-bgsave-error",
      .kind = SETTING_BOOL,
      .offset = FIELD(stop_writes_on_bgsave_error),
@@ -89,10 +89,19 @@ const struct setting store_setting_table[] = {
      .summary = "How many checkpoints stay, with all the log since the oldest of them."},
     {.name = "dbfilename",
      .kind = SETTING_TEXT,
-     .flags = SETTING_FIXED,
      .offset = FIELD(dbfilename),
      .initial = "dump.rdb",
-     .summary = "The name of Redis's dump, for taking it over. cairn never writes it."},
+     .summary = "The RDB file that is taken over, and that saves write. Empty for none."},
+    {.name = "rdbcompression",
+     .kind = SETTING_BOOL,
+     .offset = FIELD(rdbcompression),
+     .initial = "yes",
+     .summary = "Whether long strings in that file are compressed."},
+    {.name = "rdbchecksum",
+     .kind = SETTING_BOOL,
+     .offset = FIELD(rdbchecksum),
+     .initial = "yes",
+     .summary = "Whether that file ends with a checksum. One that is there is always verified."},
     {.name = "appendfilename",
      .kind = SETTING_TEXT,
      .flags = SETTING_FIXED,
@@ -113,3 +122,29 @@ const struct setting store_setting_table[] = {
      .summary = "Whether taking over Redis's files leaves out what cairn cannot hold, or stops."},
     {0},
 };
+
+enum status store_settings_check(const struct store_settings *settings, struct error *err) {
+    enum { NAME_SIZE_MAX = 200 }; /* leaves room for the suffix of a dump that is kept */
+    static const char *const taken[] = {".",
+                                        "..",
+                                        "HEAD*",
+                                        "LOCK",
+                                        "UNFINISHED",
+                                        "REDIS-FILES*",
+                                        "checkpoint-*.mdb*",
+                                        "checkpoint.tmp",
+                                        "cairn-dump.tmp",
+                                        "log-*.aof*",
+                                        "torn-*"};
+    struct slice name = slice_of(settings->dbfilename);
+    if (strchr(settings->dbfilename, '/'))
+        return error_set(err, STATUS_INVALID, "dbfilename can't be a path, just a filename");
+    if (name.size > NAME_SIZE_MAX)
+        return error_set(err, STATUS_INVALID, "dbfilename is longer than %d bytes", NAME_SIZE_MAX);
+    bool is_taken = name.size && (strcmp(settings->dbfilename, settings->appendfilename) == 0 ||
+                                  strcmp(settings->dbfilename, settings->appenddirname) == 0);
+    for (size_t i = 0; i < COUNT_OF(taken); i++) is_taken |= glob_match(slice_of(taken[i]), name);
+    return is_taken ? error_set(err, STATUS_INVALID,
+                                "dbfilename is the name of another file of the folder")
+                    : STATUS_OK;
+}

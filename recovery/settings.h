@@ -27,7 +27,7 @@ struct store_settings {
 
     /* For Redis's files. */
     char *dbfilename, *appendfilename, *appenddirname;
-    bool import_skip_unsupported;
+    bool rdbcompression, rdbchecksum, import_skip_unsupported;
 
     /* These have no row in the table: the host sets them. */
     bool appendonly_given; /* by the operator, so that it chooses between an AOF and a dump */
@@ -35,3 +35,6 @@ struct store_settings {
 };
 
 extern const struct setting store_setting_table[];
+
+/* What the table cannot say: STATUS_INVALID unless `dbfilename` is fit for a file of the folder. */
+MUST_USE enum status store_settings_check(const struct store_settings *settings, struct error *err);

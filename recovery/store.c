@@ -30,9 +30,14 @@ static void set_time(void *context) {
     store_set_time(context);
 }
 
+static const char *admit_write(void *context, size_t size, bool grows) {
+    const char *refusal = store_disk_admit(context, size, grows);
+    return refusal ? refusal : store_saves_admit(context);
+}
+
 struct engine_host store_engine_host(struct store *s) {
     return (struct engine_host){
-        .context = s, .dispose = dispose, .admit_write = store_disk_admit, .set_time = set_time};
+        .context = s, .dispose = dispose, .admit_write = admit_write, .set_time = set_time};
 }
 
 struct engine *store_engine(const struct store *s) {
@@ -153,6 +158,8 @@ struct store_settings *store_settings(struct store *s) {
 enum status store_apply_settings(struct store *s, struct error *err) {
     const struct store_settings *wanted = &s->settings;
     s->engine->effects.room = 0; /* so that the next write is admitted under the new settings */
+    enum status checked = store_saves_apply_settings(s, err);
+    if (checked != STATUS_OK) return checked;
     if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))
         return STATUS_OK;
     enum status st = store_flush(s, err);

@@ -18,8 +18,8 @@
 #include "recovery/settings.h"
 #include "recovery/space.h"
 
-/* The error reply to a write that the disk has no room for. It starts as Redis's does. */
-#define STORE_DISK_FULL_REPLY "MISCONF Errors writing to the AOF file: No space left on device"
+/* The error reply to a write that the disk cannot take is this, as in Redis, and the cause. */
+#define STORE_DISK_REFUSAL "MISCONF Errors writing to the AOF file: "
 
 struct store;
 
@@ -28,21 +28,22 @@ struct store_options {
     const struct engine_settings *engine_settings; /* copied */
     struct observer observer; /* hears what was recovered, and of checkpoints and a full disk */
     bool memory_only;         /* no folder at all */
-    const char *redis_dir; /* where else to seek Redis's files for a folder with no data, or NULL */
+    const char *redis_dir;    /* where else Redis's files may be, or NULL */
 
     const struct platform *platform; /* copied; NULL for the system's */
     struct fs *fs;                   /* borrowed until close; NULL to open `settings->dir` */
 };
 
-/* Locks the folder, creating it if need be, and recovers its data; if it has none, it takes over
- * any of Redis's (redis/take_over.h). Writes nothing but LOCK unless it succeeds.
+/* Locks the folder, creating it if need be, and recovers its data or takes over Redis's
+ * (redis/redis_files.h). A refusal writes nothing but LOCK. With the log and `save` both off, a
+ * folder that cannot be written is just loaded, and the store is then in memory only.
  *   STATUS_BUSY     another store has the folder
  *   STATUS_DAMAGED  the message names the file, the offset and the cairn-recover command to use */
 MUST_USE enum status store_open(const struct store_options *options, struct store **out,
                                 struct error *err);
 
 enum store_final_checkpoint {
-    STORE_SAVE_IF_NEEDED, /* if the log lacks changes, unless appendonly and save are both off */
+    STORE_SAVE_IF_NEEDED, /* if the log lacks changes or the dump is stale: see store_saves.c */
     STORE_SAVE,
     STORE_NO_SAVE,
 };
@@ -90,12 +91,18 @@ uint64_t store_synced_lsn(const struct store *s);
 /* Commits and syncs before returning, under any policy. STATUS_FULL if effects are left over. */
 MUST_USE enum status store_sync(struct store *s, struct error *err);
 
-/* For BGSAVE and BGREWRITEAOF, even inside a transaction: a checkpoint starts at the next tick, or
+/* For BGREWRITEAOF, even inside a transaction: a checkpoint starts at the next tick, or
  * after the one under way. STATUS_INVALID without a folder. */
 MUST_USE enum status store_request_checkpoint(struct store *s, struct error *err);
-/* For SAVE: takes a checkpoint before returning, after finishing any that is under way. It may be
+/* Takes a checkpoint before returning, after finishing any that is under way. It may be
  * called from a command's handler; STATUS_BUSY if the current unit has changed something. */
 MUST_USE enum status store_checkpoint(struct store *s, struct error *err);
+/* The same two for BGSAVE and SAVE, which also write the dump. If only that fails, the checkpoint
+ * stands. */
+MUST_USE enum status store_request_save(struct store *s, struct error *err);
+MUST_USE enum status store_save(struct store *s, struct error *err);
+/* For DEBUG RELOAD: also loads the dump into a second engine, and fails unless that is equal. */
+MUST_USE enum status store_save_and_verify(struct store *s, struct error *err);
 
 /* For INFO and LASTSAVE. */
 struct store_info {
@@ -125,6 +132,15 @@ struct store_info {
         int64_t time_ms; /* Unix time; without a checkpoint, that of opening */
         uint64_t changes_since;
     } checkpoint;
+
+    /* Of saves in Redis's sense. One with a dump succeeds when that is in place. */
+    struct save_info {
+        bool running, scheduled;
+        int64_t running_ms, last_duration_ms; /* the second is -1 before the first */
+        uint64_t completed, failures_in_a_row;
+        int64_t time_ms; /* of the last good one; at first, as the checkpoint's */
+        uint64_t changes_since;
+    } save;
 };
 
 struct store_info store_info(const struct store *s);

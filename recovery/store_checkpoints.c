@@ -41,6 +41,7 @@ void store_checkpoints_init(struct store *s) {
         .lsn = r->checkpoint_lsn,
         .size_bytes = r->checkpoint_bytes,
         .time_ms = r->from_checkpoint ? r->checkpoint_time_ms : clock_wall_ms(s->platform.clock)};
+    store_saves_init(s);
     if (s->log) store_disk_init(s);
 }
 
@@ -87,11 +88,12 @@ static void record_success(struct store *s, const struct checkpoint_result *resu
                  checkpoint_name(result->lsn).text, result->key_count,
                  text_plural(result->key_count), result->size_bytes, c->info.last_duration_ms);
     store_disk_note_checkpoint(s, STATUS_OK);
+    store_saves_mend_known_files(s);
 }
 
-static enum status begin(struct store *s, const char *reason, struct error *err) {
+static enum status begin(struct store *s, struct plan plan, struct error *err) {
     struct checkpoints *c = &s->checkpoints;
-    c->requested = false;
+    c->requested &= plan.skips_checkpoint;
     struct checkpoint_task_options options = {
         .engine = s->engine,
         .fs = s->fs,
@@ -100,18 +102,21 @@ static enum status begin(struct store *s, const char *reason, struct error *err)
         .clock = s->platform.clock,
         .folder = s->folder,
         .keep = (uint64_t)s->settings.checkpoint_keep,
+        .dump_only = plan.skips_checkpoint,
         .observer = {.context = s->observer.context, .log = s->observer.log}};
     enum status st = store_flush(s, err);
     if (st == STATUS_OK) st = store_disk_prepare_checkpoint(s, err);
+    store_saves_begin(s, plan, &options);
     if (st == STATUS_OK) st = checkpoint_task_begin(&options, &c->task, err);
     if (st != STATUS_OK) {
         record_failure(s, st, err);
-        return st;
+        return store_saves_end(s, st == STATUS_BUSY ? STATUS_IO : st, err);
     }
     s->engine->effects.room = 0; /* The new segment has a reserve of its own. */
     c->current = cut_here(s);
-    observer_log(&s->observer, SEVERITY_NOTICE, "Checkpoint started at LSN %" PRIu64 ": %s",
-                 s->engine->effects.lsn, reason);
+    observer_log(&s->observer, SEVERITY_NOTICE, "%s started at LSN %" PRIu64 ": %s",
+                 plan.skips_checkpoint ? "Dump" : "Checkpoint", s->engine->effects.lsn,
+                 plan.reason);
     return STATUS_OK;
 }
 
@@ -121,11 +126,9 @@ static enum status end(struct store *s, struct error *err) {
     enum status st = checkpoint_task_end(c->task, &result, err);
     c->task = NULL;
     if (result.folder_sync_failed) store_note_failure(s, STATUS_IO, err);
-    if (st == STATUS_OK)
-        record_success(s, &result);
-    else if (st != STATUS_BUSY)
-        record_failure(s, st, err);
-    return st;
+    if (st == STATUS_OK && !s->saves.current.skips_checkpoint) record_success(s, &result);
+    if (st != STATUS_OK && st != STATUS_BUSY) record_failure(s, st, err);
+    return store_saves_end(s, st, err);
 }
 
 static enum status complete(struct store *s, struct error *err) {
@@ -160,26 +163,26 @@ static bool log_has_outgrown(const struct store *s, uint64_t log_bytes) {
            (s->disk.checkpoint_pays && (int64_t)grown > s->disk.room / 4);
 }
 
-static bool save_rule_fires(const struct store *s, struct cut now) {
-    const struct cut *last = &s->checkpoints.last;
-    const struct save_rules *save = &s->settings.save;
-    for (const struct save_rule *rule = save->rules; rule < save->rules + save->count; rule++)
-        if ((now.steady_us - last->steady_us) / 1000000 >= rule->seconds &&
-            now.changes - last->changes >= (uint64_t)rule->changes)
-            return true;
-    return false;
+static struct plan checkpoint_alone(const char *reason) {
+    return (struct plan){.reason = reason};
 }
 
-/* Why a checkpoint should start now, or NULL. */
-static const char *reason_to_begin(struct store *s) {
-    if (s->disk.spare.ticket) return NULL; /* The room that it frees may be needed. */
-    if (s->checkpoints.requested) return "it was asked for";
+/* What should start now. */
+static struct plan plan_next(struct store *s) {
+    if (s->disk.spare.ticket) return (struct plan){0}; /* The room that it frees may be needed. */
+    if (s->saves.requested) return store_saves_plan_asked(s);
+    if (s->checkpoints.requested) return checkpoint_alone("it was asked for");
     struct cut now = cut_here(s);
-    if (now.steady_us < s->checkpoints.retry_at_us) return NULL;
-    if (aof_writer_logging(s->log) == AOF_STARTING) return "appendonly was turned on";
-    if (store_checkpoints_refuse_writes(s)) return "writes are refused until one succeeds";
-    if (log_has_outgrown(s, now.log_bytes)) return "the log has grown";
-    return save_rule_fires(s, now) ? "a save rule fired" : store_disk_reason_to_checkpoint(s);
+    if (now.steady_us < s->checkpoints.retry_at_us) return (struct plan){0};
+    if (aof_writer_logging(s->log) == AOF_STARTING)
+        return checkpoint_alone("appendonly was turned on");
+    if (store_checkpoints_refuse_writes(s))
+        return store_saves_plan_routine(s, "writes are refused until one succeeds");
+    struct plan save = store_saves_plan_due(s, now);
+    if (save.reason) return save;
+    return checkpoint_alone(log_has_outgrown(s, now.log_bytes)
+                                ? "the log has grown"
+                                : store_disk_reason_to_checkpoint(s));
 }
 
 /* While commands keep coming, they get as long after each slice as the slice took. */
@@ -194,8 +197,8 @@ bool store_checkpoints_tick(struct store *s) {
     struct checkpoints *c = &s->checkpoints;
     struct error err; /* Failures are recorded and logged where they arise. */
     if (!c->task) {
-        const char *reason = reason_to_begin(s);
-        return reason && begin(s, reason, &err) == STATUS_OK;
+        struct plan plan = plan_next(s);
+        return plan.reason && begin(s, plan, &err) == STATUS_OK;
     }
     if (aof_writer_stats(s->log).sync_is_refused) { /* perhaps for the room that its draft has */
         store_checkpoints_give_up(s);
@@ -219,6 +222,7 @@ bool store_checkpoints_tick(struct store *s) {
 }
 
 static enum status need_folder(struct store *s, struct error *err) {
+    if (s->is_read_only) return error_set(err, STATUS_INVALID, "the data folder is read-only");
     if (!s->log) return error_set(err, STATUS_INVALID, "a store in memory has no checkpoints");
     return store_note_failure(s, STATUS_OK, err);
 }
@@ -229,22 +233,36 @@ enum status store_request_checkpoint(struct store *s, struct error *err) {
     return st;
 }
 
-enum status store_checkpoint(struct store *s, struct error *err) {
+enum status store_request_save(struct store *s, struct error *err) {
+    enum status st = need_folder(s, err);
+    if (st == STATUS_OK) s->saves.requested = true;
+    return st;
+}
+
+enum status store_checkpoints_run(struct store *s, struct plan plan, struct error *err) {
     if (s->engine->effects.unit_open)
         return error_set(err, STATUS_BUSY, "a checkpoint cannot cut through a transaction");
     if (s->checkpoints.task) complete(s, err);
     enum status st = need_folder(s, err);
-    if (st == STATUS_OK) st = begin(s, "it was asked for", err);
+    if (st == STATUS_OK) st = begin(s, plan, err);
     return st == STATUS_OK ? complete(s, err) : st;
+}
+
+enum status store_checkpoint(struct store *s, struct error *err) {
+    return store_checkpoints_run(s, checkpoint_alone("it was asked for"), err);
+}
+
+enum status store_save(struct store *s, struct error *err) {
+    return store_checkpoints_run(s, store_saves_plan_asked(s), err);
 }
 
 static struct checkpoint_info describe_checkpoints(const struct store *s, struct cut now) {
     const struct checkpoints *c = &s->checkpoints;
     struct checkpoint_info info = c->info;
     info.running = c->task != NULL;
-    info.scheduled =
-        c->requested || (s->log && !c->task &&
-                         (s->disk.files_are_lost || aof_writer_logging(s->log) == AOF_STARTING));
+    info.scheduled = c->requested || s->saves.requested ||
+                     (s->log && !c->task &&
+                      (s->disk.files_are_lost || aof_writer_logging(s->log) == AOF_STARTING));
     info.last_error = c->last_error.message;
     info.changes_since = now.changes - c->last.changes;
     if (c->task) {
@@ -267,7 +285,8 @@ struct store_info store_info(const struct store *s) {
                               .disk_full = s->disk.state >= SPACE_FULL,
                               .refused_writes = s->disk.refused_writes,
                               .spares_removed = s->disk.spares_removed,
-                              .checkpoint = describe_checkpoints(s, now)};
+                              .checkpoint = describe_checkpoints(s, now),
+                              .save = store_saves_describe(s, now)};
     if (s->log) info.log = aof_writer_stats(s->log);
     return info;
 }

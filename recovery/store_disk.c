@@ -18,8 +18,6 @@
 
 enum { RECLAIM_INTERVAL_US = 1000000 };
 
-#define REFUSAL "MISCONF Errors writing to the AOF file: "
-
 static const char unsaved_reply[] =
     "MISCONF Checkpoints are failing and writes are not logged, so writes are refused until one "
     "succeeds (stop-writes-on-bgsave-error). The server log has the cause.";
@@ -146,7 +144,7 @@ static enum status reserve(struct store *s, size_t size, bool for_deletes, struc
 /* The end of a message is the system's own text, such as "Read-only file system". */
 static void set_refusal(struct disk *d, const char *cause) {
     const char *reason = strrchr(cause, ':');
-    snprintf(d->refusal, sizeof d->refusal, REFUSAL "%.80s",
+    snprintf(d->refusal, sizeof d->refusal, STORE_DISK_REFUSAL "%.80s",
              reason ? reason + 2 : "No space left on device");
 }
 
@@ -234,7 +232,7 @@ static const char *find_refusal(struct store *s, size_t size, bool grows) {
         return NULL;
     }
     if (d->state < SPACE_FULL) review(s, size);
-    if (d->state == SPACE_LOST) return REFUSAL "the data folder's files were lost";
+    if (d->state == SPACE_LOST) return STORE_DISK_REFUSAL "the data folder's files were lost";
     if (s->retry_flush_at_us) return d->refusal;
     if (grows && (d->state == SPACE_FULL || (s->logging && (int64_t)size > d->room)))
         return d->refusal;
@@ -243,7 +241,7 @@ static const char *find_refusal(struct store *s, size_t size, bool grows) {
 
 const char *store_disk_admit(void *store, size_t size, bool grows) {
     struct store *s = store;
-    if (s->failure != STATUS_OK) return REFUSAL "the store has failed";
+    if (s->failure != STATUS_OK) return STORE_DISK_REFUSAL "the store has failed";
     if (!s->log) {
         s->engine->effects.room = SIZE_MAX;
         return NULL;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -9,7 +10,6 @@
 #include "engine/base/text.h"
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
-#include "recovery/redis/take_over.h"
 
 static void log_recovery(const struct store *s) {
     const struct recovery_report *r = &s->recovered;
@@ -74,22 +74,23 @@ static enum status open_log(struct store *s, struct aof_origin origin, struct er
                                          .policy = s->settings.appendfsync};
     s->logging = true;
     s->policy = options.policy;
-    s->released_lsn = s->engine->effects.lsn;
     enum status st = aof_writer_open(&options, &s->log, err);
     return st == STATUS_OK ? store_apply_settings(s, err) : st;
 }
 
-/* What is taken over from Redis is loaded from the checkpoint, so it is served as it was saved. */
-static enum status load(struct store *s, const char *redis_dir, struct recovery *r,
-                        struct error *err) {
-    const struct recovery unstarted = *r;
+static enum status load(struct store *s, struct recovery *r, struct error *err) {
+    s->redis_files.folders[IN_DATA_FOLDER] = s->fs;
     enum status st = recovery_run(r, err);
-    if (st != STATUS_OK || r->report.lsn > 0) return st;
-    st = redis_take_over(r, &s->settings, redis_dir, err);
-    if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
-    recovery_free(r);
-    *r = unstarted;
-    return recovery_run(r, err);
+    if (st != STATUS_OK) return st;
+    return redis_files_open(&s->redis_files, r, &s->settings, !s->is_read_only, err);
+}
+
+/* On a full disk the store still serves, and tries again before it matters. */
+static enum status commit_known_files(struct store *s, struct error *err) {
+    enum status st = redis_files_commit(&s->redis_files, s->folder, err);
+    if (st != STATUS_FULL) return st;
+    observer_log(&s->observer, SEVERITY_WARNING, "%s", err->message);
+    return STATUS_OK;
 }
 
 static enum status recover(struct store *s, const struct store_options *options,
@@ -101,17 +102,19 @@ static enum status recover(struct store *s, const struct store_options *options,
                          .observer = s->observer,
                          .ignore_redis_files = true};
     struct aof_origin origin = {0};
-    enum status st = load(s, options->redis_dir, &r, err);
-    if (st == STATUS_OK) st = repair(s, &r, &origin, err);
+    enum status st = load(s, &r, err);
+    if (st == STATUS_OK && !s->is_read_only) st = repair(s, &r, &origin, err);
     s->engine = r.engine;
     r.engine = NULL;
     s->folder = r.folder;
     s->recovered = r.report;
     recovery_free(&r);
-    if (st == STATUS_OK) st = open_log(s, origin, err);
+    if (st == STATUS_OK && !s->is_read_only) st = open_log(s, origin, err);
+    if (st == STATUS_OK && !s->is_read_only) st = commit_known_files(s, err);
     if (st != STATUS_OK) return st;
+    s->released_lsn = s->engine->effects.lsn;
     s->recovered.total_us = clock_steady_us(s->platform.clock) - began_us;
-    s->checkpoints.requested = s->recovered.bad_checkpoints > 0; /* to have a spare again */
+    s->checkpoints.requested = s->log && s->recovered.bad_checkpoints > 0; /* for a spare */
     log_recovery(s);
     return STATUS_OK;
 }
@@ -128,13 +131,48 @@ static void add_advice(const char *dir, struct error *err) {
     buffer_free(&room);
 }
 
+/* Whether the folder, or the nearest of its parents that exists, refuses writes. */
+static bool is_unwritable(const char *path) {
+    if (access(path, W_OK) == 0) return false;
+    if (errno != ENOENT) return errno == EROFS || errno == EACCES;
+    char *copy = mem_copy_string(slice_of(path));
+    const char *parent = dirname(copy);
+    bool refuses = strcmp(parent, path) != 0 && is_unwritable(parent);
+    mem_free(copy);
+    return refuses;
+}
+
+/* A missing folder that cannot be made has no data, but Redis's may be in `redis_dir`. */
+static enum status open_read_only(struct store *s, const char *redis_dir, struct error *err) {
+    observer_log(&s->observer, SEVERITY_WARNING, "%s cannot be written, so nothing will be saved",
+                 s->settings.dir);
+    enum status st = fs_open_folder(s->settings.dir, FS_FOLDER_EXISTING, &s->fs, err);
+    if (st != STATUS_NOT_FOUND || !redis_dir) return st;
+    return fs_open_folder(redis_dir, FS_FOLDER_EXISTING, &s->fs, err);
+}
+
+static enum status open_and_lock(struct store *s, const char *redis_dir, struct error *err) {
+    struct error ignored; /* A folder that cannot be opened has nothing to take over. */
+    if (redis_dir &&
+        fs_open_folder(redis_dir, FS_FOLDER_EXISTING, &s->redis_files.folders[IN_WORKING_DIRECTORY],
+                       &ignored) != STATUS_OK)
+        redis_dir = NULL;
+    s->is_read_only = !s->fs && !store_keeps_data(s) && is_unwritable(s->settings.dir);
+    if (s->is_read_only) return open_read_only(s, redis_dir, err);
+    enum status st =
+        s->fs ? STATUS_OK : fs_open_folder(s->settings.dir, FS_FOLDER_CREATE, &s->fs, err);
+    return st == STATUS_OK ? fs_lock(s->fs, err) : st;
+}
+
 static enum status open_folder(struct store *s, const struct store_options *options,
                                struct error *err) {
     s->fs = options->fs;
     s->owns_fs = !s->fs;
-    enum status st =
-        s->fs ? STATUS_OK : fs_open_folder(s->settings.dir, FS_FOLDER_CREATE, &s->fs, err);
-    if (st == STATUS_OK) st = fs_lock(s->fs, err);
+    enum status st = open_and_lock(s, options->redis_dir, err);
+    if (st == STATUS_NOT_FOUND && s->is_read_only) {
+        s->engine = recovery_empty_engine(&s->platform, options->engine_settings);
+        return STATUS_OK;
+    }
     if (st != STATUS_OK) return st;
     observer_progress(&s->observer, "opening the folder", 0, 0);
 
@@ -149,11 +187,13 @@ enum status store_open(const struct store_options *options, struct store **out, 
     *s = (struct store){.settings = *options->settings,
                         .platform = options->platform ? *options->platform : platform_system(),
                         .observer = options->observer,
+                        .redis_files.lock = PTHREAD_MUTEX_INITIALIZER,
                         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     enum status st = s->wake_fd < 0 ? error_from_errno(err, errno, "eventfd") : STATUS_OK;
     char **texts[] = {&s->settings.dir, &s->settings.dbfilename, &s->settings.appendfilename,
                       &s->settings.appenddirname};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = mem_copy_string(slice_of(*texts[i]));
+    if (st == STATUS_OK) st = store_settings_check(&s->settings, err);
     if (st == STATUS_OK && options->memory_only)
         s->engine = recovery_empty_engine(&s->platform, options->engine_settings);
     else if (st == STATUS_OK)
@@ -177,11 +217,14 @@ enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoi
     if (store_flush(s, err) == STATUS_IO) return STATUS_IO;
     if (!s->log) return STATUS_OK;
     store_checkpoints_give_up(s);
-    bool wants_data_kept = s->settings.appendonly || s->settings.save.count > 0;
-    bool save = checkpoint == STORE_SAVE || (checkpoint == STORE_SAVE_IF_NEEDED &&
-                                             wants_data_kept && store_checkpoint_is_owed(s));
-    enum status st = save && !s->engine->effects.unit_open ? store_checkpoint(s, err) : STATUS_OK;
-    if (st != STATUS_OK) return error_wrap(err, st, "the final checkpoint failed");
+    struct plan plan = store_saves_plan_final(s, checkpoint);
+    enum status st = plan.reason && !s->engine->effects.unit_open
+                         ? store_checkpoints_run(s, plan, err)
+                         : STATUS_OK;
+    /* Another server's dump is no reason to stay up. */
+    if (st != STATUS_OK && st != STATUS_BUSY)
+        return error_wrap(err, st, "the final %s failed",
+                          plan.skips_checkpoint ? "save" : "checkpoint");
     st = store_note_failure(s, aof_writer_finish(s->log, err), err);
     if (st == STATUS_OK) s->released_lsn = aof_writer_released_lsn(s->log);
     return st;
@@ -191,7 +234,10 @@ void store_close(struct store *s) {
     if (!s) return;
     store_checkpoints_give_up(s);
     worker_stop(s->checkpointer);
+    worker_stop(s->saves.dumper);
     aof_writer_close(s->log);
+    fs_close(s->redis_files.folders[IN_WORKING_DIRECTORY]);
+    known_files_free(&s->redis_files.known);
     if (s->owns_fs) fs_close(s->fs);
     worker_stop(s->memory_worker);
     if (s->engine) s->engine->host = (struct engine_host){0};

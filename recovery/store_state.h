@@ -1,6 +1,6 @@
 /* The inside of a store, shared by its files: store_open.c starts and ends it, store.c moves
- * effects to the log, store_checkpoints.c decides when to take checkpoints, and store_disk.c
- * decides what the disk allows. */
+ * effects to the log, store_checkpoints.c decides when to take checkpoints, store_saves.c which of
+ * them write a dump, and store_disk.c what the disk allows. */
 #pragma once
 
 #include "recovery/checkpoint/task.h"
@@ -11,6 +11,24 @@
 struct cut {
     uint64_t changes, log_bytes, data_bytes;
     int64_t steady_us;
+};
+
+/* What to write from the next cut. All zeros is nothing. */
+struct plan {
+    const char *reason;
+    bool is_save; /* in Redis's sense, which LASTSAVE and the `save` rules go by */
+    bool has_dump, skips_checkpoint;
+};
+
+struct saves {
+    struct plan current; /* of the checkpoint task under way */
+    struct dump_task *dump;
+    struct worker *dumper; /* started when first needed */
+    bool requested, was_requested, has_refused_write;
+    struct cut last;
+    int64_t tried_at_us; /* from which the rules count their seconds */
+    uint64_t flushalls_seen;
+    struct save_info info; /* the fields that record what has happened */
 };
 
 struct checkpoints {
@@ -69,6 +87,8 @@ struct store {
 
     struct fs *fs; /* NULL, like the log, in memory only */
     bool owns_fs;
+    bool is_read_only; /* in memory only, since the folder could be read but not written */
+    struct redis_files redis_files;
     struct folder_id folder;
     struct aof_writer *log;
     bool logging; /* the two settings as the log has them */
@@ -81,6 +101,7 @@ struct store {
     enum status failure;
     struct error failure_error;
     struct checkpoints checkpoints;
+    struct saves saves;
     struct disk disk;
 };
 
@@ -110,9 +131,28 @@ uint64_t store_log_bytes(const struct store *s);
 struct worker *store_checkpointer(struct store *s);
 /* Whether checkpoints are failing while they alone keep writes. */
 bool store_checkpoints_refuse_writes(const struct store *s);
+/* Carries out the plan before returning, after finishing any checkpoint that is under way. */
+MUST_USE enum status store_checkpoints_run(struct store *s, struct plan plan, struct error *err);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);
+
+/* store_saves.c */
+void store_saves_init(struct store *s);
+/* Before a client's write: makes sure that no start will take Redis's files over again. Returns the
+ * error reply if it cannot. */
+const char *store_saves_admit(struct store *s);
+MUST_USE enum status store_saves_apply_settings(struct store *s, struct error *err);
+/* Writes the known files again if they are lost or out of date. */
+void store_saves_mend_known_files(struct store *s);
+struct plan store_saves_plan_asked(const struct store *s);
+struct plan store_saves_plan_routine(struct store *s, const char *reason);
+struct plan store_saves_plan_due(struct store *s, struct cut now);
+struct plan store_saves_plan_final(struct store *s, enum store_final_checkpoint wish);
+/* Around every checkpoint task. `st` is the task's outcome, and the result includes the dump's. */
+void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task_options *options);
+enum status store_saves_end(struct store *s, enum status st, struct error *err);
+struct save_info store_saves_describe(const struct store *s, struct cut now);
 
 /* store_disk.c, for a store with a folder; store_disk_admit takes any. */
 void store_disk_init(struct store *s);

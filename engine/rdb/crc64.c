@@ -1,6 +1,14 @@
 #include "engine/rdb/crc64.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "engine/base/bytes.h"
+
+/* Polynomials are reflected: the top bit stands for 1, and the lowest for x^63. */
+#define POLYNOMIAL UINT64_C(0x95ac9329ac4bc9b5)
+#define X_TO_THE(n) (UINT64_C(1) << (63 - (n)))
 
 /* A CRC is linear, so the entries for a byte's 8 bits, given highest first, make all 256. */
 #define SUMS_1(x, a) (x), (x) ^ (a)
@@ -32,7 +40,7 @@ static const uint64_t tables[8][256] = {
             0xebb126fd13edb14b, 0xe074005725bd1110, 0x703a002b92de8888, 0x381d0015c96f4444)},
 };
 
-uint64_t crc64_update(uint64_t crc, struct slice bytes) {
+static uint64_t update_by_table(uint64_t crc, struct slice bytes) {
     size_t at = 0;
     for (; bytes.size - at >= 8; at += 8) {
         uint64_t word = crc ^ load_le(bytes.data + at, 8);
@@ -41,5 +49,64 @@ uint64_t crc64_update(uint64_t crc, struct slice bytes) {
         for (unsigned i = 0; i < 8; i++) crc ^= tables[7 - i][(uint8_t)(word >> 8 * i)];
     }
     for (; at < bytes.size; at++) crc = tables[0][(uint8_t)crc ^ bytes.data[at]] ^ crc >> 8;
+    return crc;
+}
+
+#ifdef __x86_64__
+#define CARRYLESS __attribute__((target("pclmul")))
+enum { LANES = 4, LANE_SIZE = 16, FOLD_SIZE = LANES * LANE_SIZE };
+
+/* Multiplies by the power of x that `factors` stand for, which leaves the remainder as it would be
+ * after that many more bits, and adds `next`. */
+CARRYLESS static inline __m128i fold(__m128i lane, __m128i factors, __m128i next) {
+    return _mm_clmulepi64_si128(lane, factors, 0x00) ^ _mm_clmulepi64_si128(lane, factors, 0x11) ^
+           next;
+}
+
+static inline __m128i load_lane(const void *from) {
+    return _mm_loadu_si128(from);
+}
+
+/* Folds the bytes into 16 that have the same remainder. */
+CARRYLESS static uint64_t update_by_folding(uint64_t crc, struct slice bytes) {
+    /* The remainders of x^(n + 63) and x^(n - 1), for n of 512 bits and of 128. */
+    static const uint64_t by_all[] = {0xaf86efb16d9ab4fb, 0xf49784a634f014e4};
+    static const uint64_t by_one[] = {0xd9d7be7d505da32c, 0x381d0015c96f4444};
+    __m128i lanes[LANES];
+    memcpy(lanes, bytes.data, FOLD_SIZE);
+    lanes[0] ^= _mm_cvtsi64_si128((int64_t)crc);
+    size_t at = FOLD_SIZE;
+    for (; bytes.size - at >= FOLD_SIZE; at += FOLD_SIZE)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < LANES; i++)
+            lanes[i] =
+                fold(lanes[i], load_lane(by_all), load_lane(bytes.data + at + i * LANE_SIZE));
+    __m128i sum = lanes[0];
+    for (size_t i = 1; i < LANES; i++) sum = fold(sum, load_lane(by_one), lanes[i]);
+    return update_by_table(update_by_table(0, slice_make(&sum, sizeof sum)),
+                           slice_after(bytes, at));
+}
+#endif
+
+uint64_t crc64_update(uint64_t crc, struct slice bytes) {
+#ifdef __x86_64__
+    if (bytes.size >= (size_t)2 * FOLD_SIZE && __builtin_cpu_supports("pclmul"))
+        return update_by_folding(crc, bytes);
+#endif
+    return update_by_table(crc, bytes);
+}
+
+static uint64_t multiply(uint64_t a, uint64_t b) {
+    uint64_t product = 0;
+    for (; a; a <<= 1) {
+        if (a & X_TO_THE(0)) product ^= b;
+        b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
+    }
+    return product;
+}
+
+uint64_t crc64_update_zeros(uint64_t crc, uint64_t count) {
+    for (uint64_t power = X_TO_THE(8); count; count >>= 1, power = multiply(power, power))
+        if (count & 1) crc = multiply(crc, power);
     return crc;
 }

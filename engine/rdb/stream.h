@@ -11,6 +11,7 @@
  * node's names or a count and pairs, and last the number of its elements. */
 #pragma once
 
+#include "engine/keyspace/stream_value.h"
 #include "engine/rdb/form.h"
 
 enum { STREAM_FLAG_DELETED = 1, STREAM_FLAG_NODE_NAMES = 2, STREAM_RAW_ID_SIZE = 16 };
@@ -19,3 +20,9 @@ enum { STREAM_FLAG_DELETED = 1, STREAM_FLAG_NODE_NAMES = 2, STREAM_RAW_ID_SIZE =
 struct value rdb_decode_stream(struct wire *w, const struct rdb_value *serialized);
 /* In FORM_STREAM_ACTIVE_TIMES. */
 void rdb_encode_stream(const struct value *stream, struct buffer *out);
+/* The same in parts, for a writer that has few nodes at a time. The first appends a node's base ID
+ * and returns its listpack, built in `scratch`, which is to follow as a string. */
+struct slice rdb_encode_stream_node(const struct stream_node *node, struct buffer *scratch,
+                                    struct buffer *out);
+void rdb_encode_stream_end(const struct stream *s, uint64_t length, struct stream_id first_id,
+                           struct buffer *out);

@@ -1,6 +1,5 @@
 #include "engine/rdb/stream.h"
 
-#include "engine/keyspace/stream_value.h"
 #include "engine/struct/listpack.h"
 
 /* A listpack being written. Appending to a real one would reallocate it for each element. */
@@ -59,10 +58,12 @@ static void put_raw_id(struct buffer *out, struct stream_id id) {
     store_be(buffer_extend(out, 8), id.sequence, 8);
 }
 
-static void put_node(const struct stream_node *node, struct node_writer *w, struct buffer *out) {
+struct slice rdb_encode_stream_node(const struct stream_node *node, struct buffer *scratch,
+                                    struct buffer *out) {
+    struct node_writer writer = {.bytes = *scratch}, *w = &writer;
     struct stream_entry first, entry;
     stream_node_read(node, 0, &first);
-    w->bytes.size = w->count = 0;
+    w->bytes.size = 0;
     buffer_extend(&w->bytes, LISTPACK_FIRST);
     put_integer(w, stream_node_count(node));
     put_integer(w, 0);
@@ -78,7 +79,8 @@ static void put_node(const struct stream_node *node, struct node_writer *w, stru
 
     wire_put_number(out, STREAM_RAW_ID_SIZE);
     put_raw_id(out, first.id);
-    wire_put_string(out, buffer_slice(&w->bytes));
+    *scratch = w->bytes;
+    return buffer_slice(scratch);
 }
 
 static void put_pending(const struct rank_tree *list, bool with_details, struct buffer *out) {
@@ -107,19 +109,23 @@ static void put_group(const struct stream_group *group, struct buffer *out) {
     }
 }
 
-void rdb_encode_stream(const struct value *stream, struct buffer *out) {
-    const struct stream *s = stream->object;
-    struct node_writer writer = {0};
-    wire_put_number(out, stream_log_node_count(&s->log));
-    for (const struct stream_node *node = s->log.head; node; node = node->next)
-        put_node(node, &writer, out);
-    buffer_free(&writer.bytes);
-
-    wire_put_number(out, s->log.count);
+void rdb_encode_stream_end(const struct stream *s, uint64_t length, struct stream_id first_id,
+                           struct buffer *out) {
+    wire_put_number(out, length);
     put_id(out, s->last_id);
-    put_id(out, stream_first_id(s));
+    put_id(out, first_id);
     put_id(out, s->max_deleted_id);
     wire_put_number(out, s->entries_added);
     wire_put_number(out, s->groups.count);
     for (size_t i = 0; i < s->groups.count; i++) put_group(stream_group_at(&s->groups, i), out);
+}
+
+void rdb_encode_stream(const struct value *stream, struct buffer *out) {
+    const struct stream *s = stream->object;
+    struct buffer scratch = {0};
+    wire_put_number(out, stream_log_node_count(&s->log));
+    for (const struct stream_node *node = s->log.head; node; node = node->next)
+        wire_put_string(out, rdb_encode_stream_node(node, &scratch, out));
+    buffer_free(&scratch);
+    rdb_encode_stream_end(s, s->log.count, stream_first_id(s), out);
 }

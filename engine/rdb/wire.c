@@ -3,6 +3,7 @@
 #include <lzf.h>
 
 #include "engine/keyspace/string_value.h"
+#include "engine/rdb/lzf_pack.h"
 #include "engine/struct/element.h"
 
 enum {
@@ -12,7 +13,6 @@ enum {
     TAG_INT8 = 0xc0,
     TAG_INT16,
     TAG_INT32,
-    TAG_LZF,
 
     LZF_BEST_RATIO = 88, /* three bytes can stand for 264 */
     LZF_WORTH_FROM = 128,
@@ -53,13 +53,13 @@ size_t wire_count(struct wire *w) {
 struct stored_string {
     uint8_t tag;
     struct slice bytes;
-    uint64_t whole_size; /* with TAG_LZF */
+    uint64_t whole_size; /* with WIRE_TAG_LZF */
 };
 
 static inline struct stored_string take_string(struct wire *w) {
     struct stored_string s = {.tag = cursor_u8(&w->in)};
     size_t size;
-    if (s.tag == TAG_LZF) {
+    if (s.tag == WIRE_TAG_LZF) {
         size = wire_count(w);
         s.whole_size = wire_number(w);
     } else if (s.tag >= TAG_INT8 && s.tag <= TAG_INT32) {
@@ -95,7 +95,7 @@ struct slice wire_string(struct wire *w, struct buffer *room) {
     if (!wire_ok(w)) return (struct slice){0};
     if (s.tag < TAG_INT8) return fits_limit(w, s.bytes.size) ? s.bytes : (struct slice){0};
     room->size = 0;
-    if (s.tag == TAG_LZF) {
+    if (s.tag == WIRE_TAG_LZF) {
         expand(w, &s, room);
     } else {
         unsigned bits = 8U << (s.tag - TAG_INT8);
@@ -128,20 +128,28 @@ static bool put_integer(struct buffer *out, struct slice text) {
 
 /* Packs the text past the room for its header, whose size is not known yet, and then moves it. */
 static bool put_compressed(struct buffer *out, struct slice text) {
-    if (text.size < LZF_WORTH_FROM) return false;
-    uint8_t *packed = buffer_reserve(out, LZF_HEADER_MAX + text.size) + LZF_HEADER_MAX;
-    unsigned whole_size = (unsigned)text.size;
-    size_t size = lzf_compress(text.data, whole_size, packed, whole_size - LZF_HEADER_MAX);
-    if (size == 0) return false;
-    buffer_append_u8(out, TAG_LZF);
+    uint8_t *packed =
+        buffer_reserve(out, LZF_HEADER_MAX + lzf_pack_room(text.size)) + LZF_HEADER_MAX;
+    size_t size = (size_t)(lzf_pack(packed, text) - packed);
+    if (size + LZF_HEADER_MAX > text.size) return false;
+    buffer_append_u8(out, WIRE_TAG_LZF);
     wire_put_number(out, size);
-    wire_put_number(out, whole_size);
+    wire_put_number(out, text.size);
     memmove(buffer_extend(out, size), packed, size);
     return true;
 }
 
-void wire_put_string(struct buffer *out, struct slice text) {
-    if (put_integer(out, text) || put_compressed(out, text)) return;
+void wire_put_uncompressed(struct buffer *out, struct slice text) {
+    if (put_integer(out, text)) return;
     wire_put_number(out, text.size);
     buffer_append(out, text);
+}
+
+void wire_put_string(struct buffer *out, struct slice text) {
+    if (text.size < LZF_WORTH_FROM || !put_compressed(out, text)) wire_put_uncompressed(out, text);
+}
+
+void wire_store_wide_number(uint8_t to[WIRE_WIDE_NUMBER_SIZE], uint32_t number) {
+    to[0] = TAG_32_BITS;
+    store_be(to + 1, number, 4);
 }

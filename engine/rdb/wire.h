@@ -11,6 +11,8 @@
 #include "engine/base/buffer.h"
 #include "engine/base/cursor.h"
 
+enum { WIRE_TAG_LZF = 0xc3, WIRE_WIDE_NUMBER_SIZE = 5 };
+
 /* Reads untrusted bytes. Failure sticks, as in a cursor. */
 struct wire {
     struct cursor in;
@@ -42,3 +44,6 @@ void wire_skip_string(struct wire *w);
 
 void wire_put_number(struct buffer *out, uint64_t number);
 void wire_put_string(struct buffer *out, struct slice text);
+void wire_put_uncompressed(struct buffer *out, struct slice text);
+/* A number whose size does not depend on its value, so that it can be filled in later. */
+void wire_store_wide_number(uint8_t to[WIRE_WIDE_NUMBER_SIZE], uint32_t number);

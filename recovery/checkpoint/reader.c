@@ -109,7 +109,7 @@ static uint64_t count_intact(const struct buffer *entries, uint64_t salt) {
         low = i ? MIN(low, bytes.data) : bytes.data;
         high = i ? MAX(high, bytes.data + bytes.size) : bytes.data + bytes.size;
         mapped_bytes += bytes.size;
-        if (mapped_bytes < 8 * MIB) continue;
+        if (mapped_bytes < 2 * MIB) continue;
         release_pages(low, high);
         mapped_bytes = 0;
     }

@@ -13,11 +13,17 @@ enum { SLICE_US = 500, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
 
 enum stage { WALKING, SEALING, AWAITING_LOG, PUBLISHING, RETIRING, DISCARDING, OVER };
 
+struct tickets {
+    uint64_t checkpoint, dump;
+};
+
 struct batch {
     struct checkpoint_task *task;
-    uint64_t ticket; /* the batch is the worker's until this job has finished */
+    struct tickets tickets; /* the batch is the workers' until these jobs have finished */
+    atomic_uint readers;
     size_t count;
     struct snapshot_block blocks[BATCH_BLOCKS];
+    struct rdb_input inputs[BATCH_BLOCKS];
 };
 
 struct checkpoint_task {
@@ -26,8 +32,8 @@ struct checkpoint_task {
     struct snapshot *snapshot;
     uint64_t keys_done, bytes_done;
     struct batch queue[QUEUE_BATCHES];
-    size_t batch_count;
-    uint64_t last_ticket;
+    size_t queue_length, batch_count;
+    struct tickets last; /* that the stage waits for */
     atomic_bool stopped; /* by a failure or an early end: jobs that remain do nothing */
 
     /* The worker's, while it has a job. */
@@ -50,22 +56,49 @@ static void prepare_job(void *context) {
         mem_touch(buffer_reserve(&batch->blocks[i].bytes, BLOCK_ROOM), BLOCK_ROOM);
 }
 
+static void release_batch(struct batch *batch) {
+    if (--batch->readers > 0) return;
+    for (size_t i = 0; i < batch->count; i++) buffer_reset(&batch->blocks[i].bytes, 256 * KIB);
+}
+
 static void write_job(void *context) {
     struct batch *batch = context;
     struct checkpoint_task *t = batch->task;
-    if (!t->stopped)
+    if (!t->stopped && t->writer)
         note_status(t, checkpoint_writer_add(t->writer, batch->blocks, batch->count, &t->error));
-    for (size_t i = 0; i < batch->count; i++) buffer_reset(&batch->blocks[i].bytes, 256 * KIB);
+    release_batch(batch);
+}
+
+static void write_dump_job(void *context) {
+    struct batch *batch = context;
+    struct checkpoint_task *t = batch->task;
+    for (size_t i = 0; i < batch->count && !t->stopped; i++)
+        dump_task_add(t->options.dump, &batch->inputs[i]);
+    release_batch(batch);
+}
+
+static void seal_dump_job(void *context) {
+    struct checkpoint_task *t = context;
+    if (!t->stopped) dump_task_seal(t->options.dump);
+}
+
+static void finish_dump_job(void *context) {
+    struct checkpoint_task *t = context;
+    if (t->stopped)
+        dump_task_discard(t->options.dump);
+    else
+        dump_task_publish(t->options.dump);
 }
 
 static void seal_job(void *context) {
     struct checkpoint_task *t = context;
-    if (t->stopped) return;
+    if (t->stopped || !t->writer) return;
     note_status(t, checkpoint_writer_seal(t->writer, &t->result.size_bytes, &t->error));
 }
 
 static void publish_job(void *context) {
     struct checkpoint_task *t = context;
+    if (!t->writer) return;
     note_status(t, checkpoint_writer_publish(t->writer, &t->error));
     if (t->status != STATUS_OK) return;
     note_status(t, fs_sync(t->options.fs, &t->error));
@@ -88,26 +121,53 @@ static void retire_job(void *context) {
 
 static void enter(struct checkpoint_task *t, enum stage stage, void (*job)(void *)) {
     t->stage = stage;
-    t->last_ticket = worker_submit(t->options.worker, job, t);
+    t->last.checkpoint = worker_submit(t->options.worker, job, t);
+    if (!t->options.dump) return;
+    /* The checkpoint does not wait for the dump's sync. */
+    if (stage == SEALING) worker_submit(t->options.dump_worker, seal_dump_job, t);
+    if (stage > PUBLISHING)
+        t->last.dump = worker_submit(t->options.dump_worker, finish_dump_job, t);
+}
+
+static bool have_finished(const struct checkpoint_task *t, struct tickets tickets) {
+    return worker_finished(t->options.worker) >= tickets.checkpoint &&
+           (!tickets.dump || worker_finished(t->options.dump_worker) >= tickets.dump);
+}
+
+static void wait_for(const struct checkpoint_task *t, struct tickets tickets) {
+    worker_wait(t->options.worker, tickets.checkpoint);
+    if (tickets.dump) worker_wait(t->options.dump_worker, tickets.dump);
+}
+
+/* The queue comes on top of the data, so under a small limit it is short. */
+static size_t queue_length(size_t maxmemory) {
+    if (maxmemory == 0) return QUEUE_BATCHES;
+    return MIN(2 + maxmemory / 24 / BATCH_BYTES, (size_t)QUEUE_BATCHES);
 }
 
 enum status checkpoint_task_begin(const struct checkpoint_task_options *options,
                                   struct checkpoint_task **out, struct error *err) {
     *out = NULL;
-    enum status st = options->log ? aof_writer_rotate(options->log, err) : STATUS_OK;
+    enum status st = STATUS_OK;
+    if (options->dump_only)
+        aof_writer_request_sync(options->log);
+    else if (options->log)
+        st = aof_writer_rotate(options->log, err);
     if (st != STATUS_OK) return st;
     struct engine *engine = options->engine;
     struct checkpoint_task *t = mem_zalloc(sizeof *t);
     t->options = *options;
+    t->queue_length = queue_length((size_t)engine->settings.maxmemory);
     t->snapshot = snapshot_begin(engine);
     t->result.lsn = engine->effects.lsn;
     t->result.time_ms = clock_wall_ms(options->clock);
     for (uint32_t db = 0; db < engine->settings.databases; db++)
         t->result.key_count += snapshot_key_count(t->snapshot, db);
-    t->writer = checkpoint_writer_new(options->fs, options->folder, t->result.lsn, &engine->secret,
-                                      t->result.time_ms);
-    for (size_t i = 0; i < MIN(t->result.key_count / BATCH_KEYS, QUEUE_BATCHES); i++)
-        t->queue[i].ticket = worker_submit(options->worker, prepare_job, &t->queue[i]);
+    if (!options->dump_only)
+        t->writer = checkpoint_writer_new(options->fs, options->folder, t->result.lsn,
+                                          &engine->secret, t->result.time_ms);
+    for (size_t i = 0; i < MIN(t->result.key_count / BATCH_KEYS, t->queue_length); i++)
+        t->queue[i].tickets.checkpoint = worker_submit(options->worker, prepare_job, &t->queue[i]);
     *out = t;
     return STATUS_OK;
 }
@@ -118,7 +178,7 @@ static void end_walk(struct checkpoint_task *t) {
 }
 
 static struct batch *next_batch(struct checkpoint_task *t) {
-    return &t->queue[t->batch_count % QUEUE_BATCHES];
+    return &t->queue[t->batch_count % t->queue_length];
 }
 
 /* Returns whether the snapshot has more. */
@@ -130,6 +190,7 @@ static bool fill_batch(struct checkpoint_task *t, struct batch *batch) {
     do {
         struct snapshot_block *block = &batch->blocks[batch->count];
         if (!snapshot_next(t->snapshot, block)) return false;
+        if (t->options.dump) rdb_input_set(&batch->inputs[batch->count], t->snapshot, block);
         batch->count++;
         bytes += block->bytes.size;
         t->bytes_done += block->bytes.size;
@@ -143,7 +204,10 @@ static void walk(struct checkpoint_task *t) {
     struct batch *batch = next_batch(t);
     bool more = !t->stopped && fill_batch(t, batch);
     if (!t->stopped && batch->count) {
-        batch->ticket = worker_submit(t->options.worker, write_job, batch);
+        batch->readers = t->options.dump ? 2 : 1;
+        batch->tickets.checkpoint = worker_submit(t->options.worker, write_job, batch);
+        if (t->options.dump)
+            batch->tickets.dump = worker_submit(t->options.dump_worker, write_dump_job, batch);
         t->batch_count++;
     }
     if (more) return;
@@ -151,22 +215,27 @@ static void walk(struct checkpoint_task *t) {
     enter(t, SEALING, seal_job);
 }
 
-static uint64_t awaited_ticket(struct checkpoint_task *t) {
-    return t->stage == WALKING ? next_batch(t)->ticket : t->last_ticket;
+static struct tickets awaited(struct checkpoint_task *t) {
+    return t->stage == WALKING ? next_batch(t)->tickets : t->last;
+}
+
+static bool log_is_synced_to_cut(const struct checkpoint_task *t) {
+    struct aof_writer *log = t->options.log;
+    if (t->options.dump_only) return aof_writer_synced_lsn(log) >= t->result.lsn;
+    return !log || aof_writer_cut_is_synced(log, t->result.lsn);
 }
 
 static void finish_publishing(struct checkpoint_task *t) {
-    if (t->status == STATUS_OK && t->options.log)
+    if (t->status == STATUS_OK && t->options.log && !t->options.dump_only)
         note_status(t, aof_writer_checkpointed(t->options.log, t->result.lsn, &t->error));
     if (t->status == STATUS_OK)
-        enter(t, RETIRING, retire_job);
+        enter(t, RETIRING, t->options.dump_only ? close_job : retire_job);
     else
         enter(t, DISCARDING, close_job);
 }
 
 enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
-    if (worker_finished(t->options.worker) < awaited_ticket(t)) return CHECKPOINT_NEEDS_WAIT;
-    struct aof_writer *log = t->options.log;
+    if (!have_finished(t, awaited(t))) return CHECKPOINT_NEEDS_WAIT;
     switch (t->stage) {
     case WALKING: walk(t); break;
     case SEALING: t->stage = AWAITING_LOG; break;
@@ -174,7 +243,7 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
         /* Were the checkpoint to go bad, the one before it would need the log up to the cut. */
         if (t->status != STATUS_OK)
             enter(t, DISCARDING, close_job);
-        else if (!log || aof_writer_cut_is_synced(log, t->result.lsn))
+        else if (log_is_synced_to_cut(t))
             enter(t, PUBLISHING, publish_job);
         else
             return CHECKPOINT_NEEDS_WAIT;
@@ -188,7 +257,7 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
 void checkpoint_task_hurry(struct checkpoint_task *t, int64_t time_us) {
     int64_t deadline_us = clock_steady_us(t->options.clock) + time_us;
     for (int64_t i = 0; i < 4 * time_us / SLICE_US && t->stage == WALKING; i++) {
-        worker_wait(t->options.worker, awaited_ticket(t));
+        wait_for(t, awaited(t));
         walk(t);
         if (clock_steady_us(t->options.clock) >= deadline_us) return;
     }
@@ -207,7 +276,7 @@ void checkpoint_task_complete(struct checkpoint_task *t) {
         if (t->stage == AWAITING_LOG)
             note_status(t, aof_writer_sync(t->options.log, &t->error));
         else
-            worker_wait(t->options.worker, awaited_ticket(t));
+            wait_for(t, awaited(t));
     }
 }
 
@@ -219,15 +288,19 @@ enum status checkpoint_task_end(struct checkpoint_task *t, struct checkpoint_res
         t->stopped = true;
         end_walk(t);
         enter(t, DISCARDING, close_job);
-        worker_wait(t->options.worker, t->last_ticket);
+        wait_for(t, t->last);
     }
     if (t->retirement.warned)
         observer_log(&t->options.observer, SEVERITY_WARNING, "%s", t->retirement.warning.message);
     *result = t->result;
     *err = t->error;
     enum status st = given_up ? error_set(err, STATUS_BUSY, "it was given up") : t->status;
-    for (struct batch *batch = t->queue; batch < t->queue + QUEUE_BATCHES; batch++)
-        for (size_t i = 0; i < BATCH_BLOCKS; i++) buffer_free(&batch->blocks[i].bytes);
+    for (struct batch *batch = t->queue; batch < t->queue + QUEUE_BATCHES; batch++) {
+        for (size_t i = 0; i < BATCH_BLOCKS; i++) {
+            buffer_free(&batch->blocks[i].bytes);
+            buffer_free(&batch->inputs[i].record);
+        }
+    }
     mem_free(t);
     return st;
 }

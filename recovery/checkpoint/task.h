@@ -2,12 +2,16 @@
  * a worker writes them behind a bounded queue. The order of the last steps is what makes it safe:
  *
  *   walk -> seal the file -> wait until the log is synced to the cut -> publish -> sync the folder
- *        -> tell the log -> remove the files that are no longer needed */
+ *        -> tell the log -> remove the files that are no longer needed
+ *
+ * A second worker may write a dump from the same blocks. It is published after the checkpoint, so
+ * it is never ahead of the folder's own data, and its failure does not stop the checkpoint. */
 #pragma once
 
 #include "aof/writer.h"
 #include "recovery/checkpoint/format.h"
 #include "recovery/observer.h"
+#include "recovery/redis/dump_task.h"
 
 struct checkpoint_task;
 
@@ -21,6 +25,10 @@ struct checkpoint_task_options {
     struct folder_id folder;
     uint64_t keep; /* how many checkpoints */
     struct observer observer;
+
+    struct dump_task *dump; /* or NULL. The task leaves it published or discarded. */
+    struct worker *dump_worker;
+    bool dump_only; /* with no checkpoint; the log must have all the data */
 };
 
 struct checkpoint_result {

@@ -2,100 +2,107 @@
 
 #include <unistd.h>
 
-#include "engine/base/integer.h"
-#include "engine/keyspace/db.h"
-#include "engine/rdb/crc64.h"
-#include "recovery/redis/rdb_file.h"
+#include "engine/base/text.h"
+#include "recovery/new_folder.h"
+#include "recovery/recover.h"
+#include "recovery/redis/locate.h"
 
-enum { WRITE_SIZE = 1024 * 1024 };
+static enum status write_data(struct redis_export *e, struct file *file, struct error *err) {
+    struct rdb_writer *writer = rdb_writer_new(e->engine, e->format);
+    struct snapshot *snapshot = snapshot_begin(e->engine);
+    struct snapshot_block block = {0};
+    struct rdb_input input = {0};
+    uint64_t keys_done = 1, bytes_done = 0, key_count = 1 + recovery_count_keys(e->engine);
+    enum status st = STATUS_OK;
+    rdb_writer_begin(writer, file);
+    while (st == STATUS_OK && snapshot_next(snapshot, &block)) {
+        rdb_input_set(&input, snapshot, &block);
+        st = rdb_writer_add(writer, &input, err);
+        bytes_done += block.bytes.size;
+        if (!block.value_id) keys_done += block.record_count;
+        observer_progress(&e->observer, "writing the dump", bytes_done,
+                          (uint64_t)((double)bytes_done / (double)keys_done * (double)key_count));
+    }
+    if (st == STATUS_OK) st = rdb_writer_finish(writer, &e->summary, err);
+    snapshot_end(snapshot);
+    rdb_writer_free(writer);
+    buffer_free(&block.bytes);
+    buffer_free(&input.record);
+    return st;
+}
 
-struct rdb_writer {
+/* With `source`, the file is a copy of that. */
+static enum status publish(struct redis_export *e, struct file *source, struct fs *fs,
+                           const char *name, struct error *err) {
     struct file *file;
-    struct buffer pending;
-    uint64_t written_bytes, checksum;
-};
-
-static enum status flush(struct rdb_writer *w, struct error *err) {
-    struct slice bytes = buffer_slice(&w->pending);
-    enum status st = file_write(w->file, w->written_bytes, bytes, err);
-    w->checksum = crc64_update(w->checksum, bytes);
-    w->written_bytes += bytes.size;
-    w->pending.size = 0;
-    return st;
-}
-
-static struct redis_export survey(const struct engine *engine) {
-    struct redis_export found = {.version = RDB_VERSION_PORTABLE};
-    for (int64_t i = 0; i < engine->settings.databases; i++) {
-        struct table_iterator it = {0};
-        for (const struct entry *e; (e = table_next(&engine->dbs[i]->entries, &it));) {
-            struct value value = entry_value(e);
-            unsigned version = rdb_choose(&value).version;
-            found.version = MAX(found.version, version);
-            found.hashes_with_deadlines += version == RDB_VERSION_FIELD_DEADLINES;
-            found.key_count++;
-        }
-    }
-    return found;
-}
-
-static void put_key(const struct entry *e, struct buffer *out) {
-    if (entry_deadline_ms(e) != NO_DEADLINE) {
-        buffer_append_u8(out, RDB_OP_DEADLINE_MS);
-        buffer_append_le(out, (uint64_t)entry_deadline_ms(e), 8);
-    }
-    struct value value = entry_value(e);
-    struct rdb_choice choice = rdb_choose(&value);
-    buffer_append_u8(out, choice.form);
-    wire_put_string(out, entry_key(e));
-    rdb_encode(&value, choice, out);
-}
-
-static enum status write_db(struct rdb_writer *w, const struct db *db, struct error *err) {
-    if (db->entries.count == 0) return STATUS_OK;
-    buffer_append_u8(&w->pending, RDB_OP_SELECT);
-    wire_put_number(&w->pending, db->index);
-    buffer_append_u8(&w->pending, RDB_OP_DB_SIZES);
-    wire_put_number(&w->pending, db->entries.count);
-    wire_put_number(&w->pending, db->deadline_count);
-    enum status st = STATUS_OK;
-    struct table_iterator it = {0};
-    for (const struct entry *e; st == STATUS_OK && (e = table_next(&db->entries, &it));) {
-        put_key(e, &w->pending);
-        if (w->pending.size >= WRITE_SIZE) st = flush(w, err);
-    }
-    return st;
-}
-
-static enum status write_all(struct rdb_writer *w, const struct engine *engine, unsigned version,
-                             struct error *err) {
-    struct integer_text seconds;
-    buffer_printf(&w->pending, "REDIS%04u", version);
-    buffer_append_u8(&w->pending, RDB_OP_NOTE);
-    wire_put_string(&w->pending, SLICE("ctime"));
-    wire_put_string(&w->pending, integer_text(&seconds, engine->now_ms / 1000));
-    enum status st = STATUS_OK;
-    for (int64_t i = 0; st == STATUS_OK && i < engine->settings.databases; i++)
-        st = write_db(w, engine->dbs[i], err);
-    if (st != STATUS_OK) return st;
-    buffer_append_u8(&w->pending, RDB_OP_END);
-    buffer_append_le(&w->pending, crc64_update(w->checksum, buffer_slice(&w->pending)), 8);
-    return flush(w, err);
-}
-
-enum status redis_export_run(const struct engine *engine, struct fs *fs, const char *name,
-                             struct redis_export *out, struct error *err) {
-    *out = survey(engine);
-    struct rdb_writer w = {0};
     struct buffer draft = {0};
     buffer_printf(&draft, "export-%d.tmp", (int)getpid());
-    enum status st = fs_open(fs, buffer_string(&draft), FILE_CREATE, &w.file, err);
-    if (st == STATUS_OK) st = write_all(&w, engine, out->version, err);
-    if (st == STATUS_OK) st = fs_publish(fs, w.file, name, err);
+    enum status st = fs_open(fs, buffer_string(&draft), FILE_CREATE, &file, err);
+    if (st == STATUS_OK)
+        st = source ? file_copy(source, 0, file, 0, e->summary.size_bytes, err)
+                    : write_data(e, file, err);
+    if (st == STATUS_OK) st = fs_publish(fs, file, name, err);
     if (st != STATUS_OK) fs_discard(fs, buffer_string(&draft));
-    out->size_bytes = w.written_bytes;
-    file_close(w.file);
-    buffer_free(&w.pending);
+    file_close(file);
     buffer_free(&draft);
     return st;
+}
+
+enum status redis_export_file(struct redis_export *e, struct fs *fs, const char *name,
+                              struct error *err) {
+    return publish(e, NULL, fs, name, err);
+}
+
+static enum status put_file(struct fs *fs, const char *name, struct slice bytes,
+                            struct error *err) {
+    struct file *file;
+    enum status st = fs_open(fs, name, FILE_CREATE, &file, err);
+    if (st == STATUS_OK) st = file_write(file, 0, bytes, err);
+    if (st == STATUS_OK) st = file_sync(file, err);
+    if (st == STATUS_OK) st = fs_sync(fs, err);
+    file_close(file);
+    return st;
+}
+
+static enum status put_manifest(struct fs *fs, const char *aof_name, const char *base_name,
+                                struct error *err) {
+    struct buffer name = {0}, text = {0};
+    buffer_printf(&name, "%s.manifest", aof_name);
+    buffer_append(&text, SLICE("file "));
+    text_append_word(&text, slice_of(base_name));
+    buffer_append(&text, SLICE(" seq 1 type b\n"));
+    enum status st = put_file(fs, buffer_string(&name), buffer_slice(&text), err);
+    buffer_free(&name);
+    buffer_free(&text);
+    return st;
+}
+
+/* An empty dump and a manifest without its base come first. Redis refuses both, whereas it would
+ * start empty on the folder of an export that was cut short before them. */
+enum status redis_export_folder(struct redis_export *e, const char *path, struct redis_names names,
+                                struct error *err) {
+    names = redis_names_with_defaults(names);
+    struct fs *folder = NULL, *aof_folder = NULL;
+    struct file *dump = NULL;
+    struct buffer aof_path = {0}, base_name = {0};
+    buffer_printf(&aof_path, "%s/%s", path, names.appenddirname);
+    buffer_printf(&base_name, "%s.1.base.rdb", names.appendfilename);
+
+    enum status st = new_folder_check(path, err);
+    if (st == STATUS_OK) st = fs_open_folder(path, FS_FOLDER_CREATE, &folder, err);
+    if (st == STATUS_OK) st = put_file(folder, names.dbfilename, SLICE(""), err);
+    if (st == STATUS_OK)
+        st = fs_open_folder(buffer_string(&aof_path), FS_FOLDER_CREATE, &aof_folder, err);
+    if (st == STATUS_OK)
+        st = put_manifest(aof_folder, names.appendfilename, buffer_string(&base_name), err);
+    if (st == STATUS_OK) st = publish(e, NULL, folder, names.dbfilename, err);
+    if (st == STATUS_OK) st = fs_open(folder, names.dbfilename, FILE_READ, &dump, err);
+    if (st == STATUS_OK) st = publish(e, dump, aof_folder, buffer_string(&base_name), err);
+
+    file_close(dump);
+    fs_close(aof_folder);
+    fs_close(folder);
+    buffer_free(&aof_path);
+    buffer_free(&base_name);
+    return error_wrap(err, st, "write %s", path);
 }

@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 
+#include "engine/base/data.h"
+#include "engine/base/integer.h"
 #include "engine/base/text.h"
 #include "engine/client/dispatch.h"
+#include "engine/keyspace/disposal.h"
 #include "engine/replay.h"
 #include "recovery/recover.h"
 
@@ -14,6 +17,7 @@ struct importer {
     struct engine *engine;
     struct client client;
     struct buffer scratch, text, argv;
+    struct integer_text digits;
 };
 
 /* Stops the import at `what`, or notes that it is left out. */
@@ -65,6 +69,7 @@ static enum status load_key(struct importer *m, const struct redis_item *item, s
     key_put(&call, &key, value, item->deadline_ms);
     key_changed(&call, &key, EVENT_GENERIC, NULL);
     m->import->loaded_keys++;
+    m->import->dialect = item->value.dialect;
     return st;
 }
 
@@ -113,7 +118,6 @@ static void keep_words(struct importer *m, const struct slice *words, size_t cou
 static bool drop_stream_options(struct importer *m, const struct redis_item *item) {
     bool has_producer = false;
     size_t at = MIN(item->argc, 2);
-    m->argv.size = 0;
     keep_words(m, item->argv, at);
     for (size_t size; at + 1 < item->argc && (size = stream_option_size(&item->argv[at])) &&
                       size <= item->argc - at;
@@ -125,6 +129,14 @@ static bool drop_stream_options(struct importer *m, const struct redis_item *ite
     }
     keep_words(m, &item->argv[at], item->argc - at);
     return has_producer;
+}
+
+/* Redis takes the low 32 bits of LSET's index, and logs the index as it was given. */
+static void narrow_list_index(struct importer *m, const struct redis_item *item) {
+    int64_t index;
+    keep_words(m, item->argv, item->argc);
+    if (item->argc == 4 && parse_int64(item->argv[2], &index))
+        ARRAY_ITEMS(&m->argv, struct slice)[2] = integer_text(&m->digits, (int32_t)index);
 }
 
 static const char *describe_command(struct importer *m, const struct redis_item *item,
@@ -147,8 +159,12 @@ static enum status replay_command(struct importer *m, const struct redis_item *i
     const struct slice *argv = item->argv;
     size_t argc = item->argc;
     bool has_producer = false;
-    if (slice_is(argv[0], "xadd") || slice_is(argv[0], "xtrim")) {
+    m->argv.size = 0;
+    if (slice_is(argv[0], "xadd") || slice_is(argv[0], "xtrim"))
         has_producer = drop_stream_options(m, item);
+    else if (slice_is(argv[0], "lset"))
+        narrow_list_index(m, item);
+    if (m->argv.size) {
         argv = ARRAY_ITEMS(&m->argv, struct slice);
         argc = ARRAY_COUNT(&m->argv, struct slice);
     }
@@ -199,6 +215,7 @@ static void warn_of_losses(const struct redis_import *import) {
 enum status redis_import_run(struct redis_import *import, struct engine *engine, int64_t now_us,
                              struct error *err) {
     struct importer m = {.import = import, .engine = engine};
+    data_charge_to(disposal_account(engine->disposal));
     int64_t maxmemory = engine->settings.maxmemory;
     engine->settings.maxmemory = 0; /* or a script's writes would evict */
     engine_set_time(engine, now_us);

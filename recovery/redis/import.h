@@ -12,7 +12,8 @@ struct redis_import {
     bool skip_unsupported;
 
     uint64_t loaded_keys, replayed_commands, left_out;
-    bool met_unsupported; /* and stopped there */
+    enum rdb_dialect dialect; /* of the keys */
+    bool met_unsupported;     /* and stopped there */
 };
 
 /* `engine` is empty. Nothing expires while the files load, since an AOF has its own deletes; what

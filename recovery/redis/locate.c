@@ -8,10 +8,11 @@
 #include "engine/base/glob.h"
 #include "engine/base/integer.h"
 #include "engine/base/words.h"
+#include "recovery/redis/rdb_file.h"
 
 enum { MANIFEST_SIZE_MAX = 1024 * 1024, SNIFFED_SIZE = 32 };
 
-static struct redis_names with_defaults(struct redis_names names) {
+struct redis_names redis_names_with_defaults(struct redis_names names) {
     return (struct redis_names){names.dbfilename ? names.dbfilename : "dump.rdb",
                                 names.appendfilename ? names.appendfilename : "appendonly.aof",
                                 names.appenddirname ? names.appenddirname : "appendonlydir"};
@@ -117,16 +118,40 @@ static enum status add_if_there(struct fs *fs, const char *name, struct buffer *
     return st;
 }
 
+static struct fs_name manifest_name(struct redis_names names) {
+    struct buffer text = {0};
+    buffer_printf(&text, "%s/%s.manifest", names.appenddirname, names.appendfilename);
+    struct fs_name name = fs_name_of(buffer_string(&text));
+    buffer_free(&text);
+    return name;
+}
+
 enum status redis_locate(struct fs *fs, struct redis_names names, struct buffer *files,
                          struct error *err) {
-    names = with_defaults(names);
-    struct buffer manifest = {0};
-    buffer_printf(&manifest, "%s/%s.manifest", names.appenddirname, names.appendfilename);
-    enum status st = add_listed(fs, buffer_string(&manifest), files, err);
-    buffer_free(&manifest);
-    if (st == STATUS_NOT_FOUND) st = add_if_there(fs, names.appendfilename, files, err);
-    if (st == STATUS_NOT_FOUND) st = add_if_there(fs, names.dbfilename, files, err);
-    return st;
+    names = redis_names_with_defaults(names);
+    enum status st = STATUS_NOT_FOUND;
+    if (names.appendfilename[0]) {
+        st = add_listed(fs, manifest_name(names).text, files, err);
+        if (st == STATUS_NOT_FOUND) st = add_if_there(fs, names.appendfilename, files, err);
+    }
+    return st == STATUS_NOT_FOUND ? add_if_there(fs, names.dbfilename, files, err) : st;
+}
+
+void redis_list_aof(struct fs *fs, struct redis_names names, struct buffer *files) {
+    names = redis_names_with_defaults(names);
+    struct fs_name manifest = manifest_name(names);
+    struct error ignored;
+    bool has_manifest = add_listed(fs, manifest.text, files, &ignored) != STATUS_NOT_FOUND;
+    *ARRAY_PUSH(files, struct redis_file) =
+        (struct redis_file){has_manifest ? manifest : fs_name_of(names.appendfilename), 0};
+}
+
+bool redis_file_exists(struct fs *fs, const char *name) {
+    struct file *file;
+    struct error ignored;
+    enum status st = fs_open(fs, name, FILE_READ, &file, &ignored);
+    file_close(file);
+    return st != STATUS_NOT_FOUND;
 }
 
 enum status redis_locate_parts(struct fs *fs, struct buffer *files, struct error *err) {
@@ -172,7 +197,23 @@ enum status redis_locate_file(struct fs *fs, const char *name, struct buffer *fi
     return error_set(err, STATUS_NOT_FOUND, "%s is not an RDB file, an AOF or a manifest", name);
 }
 
+/* As SAVE writes on a server that never had a write. */
+static bool is_dump_of_nothing(struct fs *fs, const char *name) {
+    struct buffer start = {0};
+    struct redis_reader *reader = NULL;
+    const struct redis_item *item;
+    struct error ignored;
+    bool is_empty = read_start(fs, name, SNIFFED_SIZE, &start, &ignored) == STATUS_OK &&
+                    rdb_has_magic(buffer_slice(&start)) &&
+                    redis_reader_open_file(fs, name, &reader, &ignored) == STATUS_OK &&
+                    redis_reader_next(reader, &item, &ignored) == STATUS_NOT_FOUND;
+    redis_reader_close(reader);
+    buffer_free(&start);
+    return is_empty;
+}
+
 bool redis_file_is_likely(struct fs *fs, const char *name) {
+    if (strcmp(name, DUMP_DRAFT_NAME) == 0 || is_dump_of_nothing(fs, name)) return false;
     static const char *const names[] = {"appendonlydir", "appendonly.aof*", "*.rdb", "*.manifest"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (matches(names[i], slice_of(name))) return true;

@@ -89,7 +89,8 @@ def test_log_cut_inside_a_transaction_gives_a_whole_prefix(server):
         server.kill()
 
 
-def test_flipped_bit_is_healed_or_refused(server):
+def test_flipped_bit_is_healed_or_refused(make_server):
+    server = make_server(dbfilename="")
     client = server.client()
     values = {}
     for prefix in "abc":
@@ -147,7 +148,7 @@ def test_kills_during_checkpoints_leave_nothing_to_pile_up(server):
         assert not list(server.dir.glob("*.tmp"))
     client("SAVE")
     assert len(checkpoints(server.dir)) <= 2 and holds(client, values)
-    assert sum(path.stat().st_size for path in server.dir.iterdir()) < 3 * 2100000
+    assert sum(path.stat().st_size for path in server.dir.iterdir()) < 4 * 2100000  # with a dump
 
 
 def test_second_server_on_the_folder_exits_touching_nothing(server, make_server):

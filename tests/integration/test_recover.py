@@ -92,7 +92,7 @@ def test_replay_compacts_into_a_folder_of_a_new_identity(server, new, strings_in
     before = contents(server.dir)
     recover("replay", server.dir, "--to", new)
     assert contents(server.dir) == before
-    assert list(new.iterdir()) == checkpoints(new)
+    assert sorted(new.iterdir()) == [new / "REDIS-FILES", *checkpoints(new)]
     (server.dir / checkpoints(new)[0].name).write_bytes(checkpoints(new)[0].read_bytes())
     assert "another data folder" in server.start_refused().log
     assert strings_in(new) == {"n": "2"}

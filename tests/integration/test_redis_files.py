@@ -58,7 +58,7 @@ def test_files_of_each_release_are_taken_over(beside, release, kind):
 
 
 def test_taking_over_happens_once_and_leaves_the_originals(beside):
-    server = beside("redis-8.8/aof", "redis-7.0/rdb")
+    server = beside("redis-8.8/aof", "redis-7.0/rdb", appendonly="yes", save="")
     originals = tree(server.dir)
     assert_holds(server.start().client(), "redis-8.8")
     assert "Passing over dump.rdb" in server.log

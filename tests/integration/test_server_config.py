@@ -105,11 +105,11 @@ def test_the_file_may_come_on_the_standard_input(tmp_path):
 
 
 def test_directives_without_meaning_are_named_once(make_server, conf):
-    server = make_server(conf("hz 10\nHZ 20\nrdbchecksum yes\ncluster-enabled no\ntls-port 0\n"))
+    server = make_server(conf("hz 10\nHZ 20\ndynamic-hz no\ncluster-enabled no\ntls-port 0\n"))
     client = server.client()
     for name in "hz", "activedefrag", "activedefrag":
         assert client("CONFIG", "SET", name, "1") == "OK"
-    assert "no meaning in cairn: hz, rdbchecksum\n" in server.log
+    assert "no meaning in cairn: hz, dynamic-hz\n" in server.log
     assert (server.log.count(" hz"), server.log.count("activedefrag")) == (1, 1)
 
 

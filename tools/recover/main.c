@@ -1,20 +1,20 @@
 #include "tools/recover/session.h"
 
-static const struct subcommand *const subcommands[] = {&check_command,   &replay_command,
-                                                       &salvage_command, &backup_command,
-                                                       &import_command,  &export_command};
+static const struct subcommand *const subcommands[] = {
+    &check_command,  &replay_command, &salvage_command, &backup_command,
+    &import_command, &export_command, &resolve_command};
 
 static const struct cli_usage usage = {
     .program = "cairn-recover",
     .synopsis = "COMMAND DIR [OPTION...]",
     .description = "Checks, rewinds, salvages and backs up a cairn data folder, and moves data\n"
-                   "from and to Redis. It never edits its source.",
+                   "from and to Redis. Only `resolve` writes to its source.",
     .examples = "cairn-recover check cairn-data\n"
                 "cairn-recover replay cairn-data --to rewound --until '10 minutes ago'\n"
                 "cairn-recover salvage cairn-data --to salvaged\n"
                 "cairn-recover backup cairn-data --to /backups/monday\n"
                 "cairn-recover import /var/lib/redis --to cairn-data\n"
-                "cairn-recover export cairn-data --rdb dump.rdb"};
+                "cairn-recover export cairn-data --to redis-data"};
 
 int main(int argc, char **argv) {
     struct cli_command menu[COUNT_OF(subcommands)];

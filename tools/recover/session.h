@@ -43,7 +43,7 @@ struct subcommand {
 };
 
 extern const struct subcommand check_command, replay_command, salvage_command, backup_command,
-    import_command, export_command;
+    import_command, export_command, resolve_command;
 
 enum exit_status session_run(const struct subcommand *command, int argc, char **argv);
 

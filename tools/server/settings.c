@@ -157,6 +157,8 @@ const struct setting server_setting_table[] = {
      .initial = "", .summary = "The password that clients must give with AUTH or HELLO."},
     {.name = "enable-debug-command", FIELD(enable_debug_command), CHOICES("no", "yes", "local"),
      .flags = SETTING_FIXED, .initial = "no", .summary = "Which clients may use DEBUG."},
+    {.name = "enable-protected-configs", FIELD(enable_protected_configs), CHOICES("no", "yes", "local"),
+     .flags = SETTING_FIXED, .initial = "no", .summary = "Who may change `dbfilename` with CONFIG SET."},
 
     {.name = "maxclients", FIELD(maxclients), .kind = SETTING_INTEGER, RANGE(1, UINT32_MAX),
      .initial = "10000",

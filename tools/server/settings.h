@@ -38,7 +38,7 @@ struct server_settings {
     char *requirepass;
     bool has_user_line;
     struct passwords user_passwords; /* of that line; setting `requirepass` afterwards drops them */
-    enum permission enable_debug_command;
+    enum permission enable_debug_command, enable_protected_configs;
 
     int64_t maxclients, timeout;
     int64_t client_query_buffer_limit;

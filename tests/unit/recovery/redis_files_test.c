@@ -48,8 +48,8 @@ static void random_data_comes_back_from_an_export(void **state) {
     for (int round = 0; round < 20; round++) {
         store_rig_churn(rig, 1000);
         store_rig_fill(rig, 3, round ? 10 : 300 * KIB); /* which is more than one read */
-        struct redis_export done;
-        assert_int_equal(redis_export_run(rig->engine, &rig->disk.fs, "dump.rdb", &done, &rig->err),
+        struct redis_export export = {.engine = rig->engine};
+        assert_int_equal(redis_export_file(&export, &rig->disk.fs, "dump.rdb", &rig->err),
                          STATUS_OK);
         assert_int_equal(import_digest(rig), engine_digest(rig->engine));
     }

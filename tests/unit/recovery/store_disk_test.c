@@ -12,7 +12,7 @@ static unsigned write_until_refused(struct store_rig *rig) {
         char value[1001] = {0};
         for (size_t i = 0; i < 1000; i++) value[i] = (char)('!' + random_below(&rig->random, 90));
         const char *reply = store_rig_send(rig, "RPUSH filler %s", value);
-        if (strcmp(reply, "-" STORE_DISK_FULL_REPLY "\r\n") == 0) return count;
+        if (strcmp(reply, "-" STORE_DISK_REFUSAL "No space left on device\r\n") == 0) return count;
         store_rig_commit(rig);
         assert_int_equal(store_released_lsn(rig->store), rig->engine->effects.lsn);
     }

@@ -75,7 +75,9 @@ static enum status set_one(struct call *call, struct slice name, struct slice va
                            struct buffer *undos) {
     struct config_item item = config_find(server_config(call_server(call)), name);
     const struct refused_directive *refused = directive_find_refused(name);
-    if (slice_is(name, "dir") || slice_is(name, "dbfilename"))
+    if (slice_is(name, "dir") ||
+        (slice_is(name, "dbfilename") &&
+         !call_is_permitted(call, call_server(call)->settings->enable_protected_configs)))
         return fail_to_set(call, name, "can't set protected config");
     if (refused) return fail_to_set(call, name, refused->reason);
     if (!item.row && directive_find_ignored(name)) return STATUS_OK;

@@ -44,12 +44,26 @@ static enum status cmd_latency_reset(struct call *call) {
     return reply_integer(call->reply, 0);
 }
 
-static enum status cmd_debug_digest(struct call *call) {
-    enum permission permission = call_server(call)->settings->enable_debug_command;
-    if (permission == PERMIT_NOBODY ||
-        (permission == PERMIT_LOCAL && !address_is_local(&call_connection(call)->peer)))
+static enum status check_debug_is_allowed(struct call *call) {
+    if (!call_is_permitted(call, call_server(call)->settings->enable_debug_command))
         return call_fail(call, "ERR DEBUG command not allowed. Start the server with "
                                "enable-debug-command set to yes or local.");
+    return STATUS_OK;
+}
+
+static enum status cmd_debug_reload(struct call *call) {
+    if (check_debug_is_allowed(call) != STATUS_OK) return STATUS_INVALID;
+    if (call->argc > 2)
+        return call_fail(call, "ERR DEBUG RELOAD takes no options. To load a dump, stop the server "
+                               "and see `cairn-recover resolve --help`");
+    struct error err;
+    if (store_save_and_verify(call_server(call)->store, &err) != STATUS_OK)
+        return call_fail(call, "ERR %s", err.message);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_debug_digest(struct call *call) {
+    if (check_debug_is_allowed(call) != STATUS_OK) return STATUS_INVALID;
     char hex[17];
     snprintf(hex, sizeof hex, "%016" PRIx64, engine_digest(call->engine));
     return reply_status(call->reply, hex);
@@ -85,6 +99,10 @@ static const struct command debug_subcommands[] = {
     {.name = "digest", .run = cmd_debug_digest, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
      .summary = "Gives a fingerprint of all the data, if `enable-debug-command` allows.",
      .difference = "16 hex digits, to be compared only with another cairn's."},
+    {.name = "reload", .run = cmd_debug_reload, .arity = -2, .flags = CMD_ADMIN | CMD_NO_SCRIPT,
+     .syntax = "", .summary = "Saves, and loads the dump again, if `enable-debug-command` allows.",
+     .difference = "It loads a second copy, checks that it is equal, and keeps the first. It takes "
+                   "no options."},
     {0},
 };
 

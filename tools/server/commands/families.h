@@ -27,6 +27,11 @@ static inline struct connection *call_connection(const struct call *call) {
     return connection_of(call->client);
 }
 
+static inline bool call_is_permitted(const struct call *call, enum permission permission) {
+    return permission == PERMIT_LOCAL ? address_is_local(&call_connection(call)->peer)
+                                      : permission != PERMIT_NOBODY;
+}
+
 /* Fails the call unless `label` is fit for a line of CLIENT LIST. `what` names it in the error. */
 MUST_USE bool arg_label(struct call *call, struct slice label, const char *what);
 /* The start of an argument, for an error that quotes it. */

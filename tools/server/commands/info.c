@@ -132,23 +132,25 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
 }
 
-/* A checkpoint is both Redis's RDB save and its AOF rewrite. One that is asked for starts on the
+/* Every checkpoint is an AOF rewrite, and some are saves too. One that is asked for starts on the
  * next turn, and counts as under way from the reply on, as it does in Redis. */
 static void put_redis_persistence(const struct store_info *info, struct buffer *out) {
     const struct checkpoint_info *c = &info->checkpoint;
+    const struct save_info *save = &info->save;
     const char *status = c->failures_in_a_row ? "err" : "ok";
     int64_t last_s = c->last_duration_ms < 0 ? -1 : c->last_duration_ms / 1000;
     int64_t current_s = c->running ? c->running_ms / 1000 : -1;
     put_count(out, "current_save_keys_processed", c->running ? c->keys_done : 0);
     put_count(out, "current_save_keys_total", c->running ? c->keys_total : 0);
-    put_count(out, "rdb_changes_since_last_save", c->changes_since);
-    put_count(out, "rdb_bgsave_in_progress", c->running || c->scheduled);
-    put_integer(out, "rdb_last_save_time", c->time_ms / 1000);
-    put_text(out, "rdb_last_bgsave_status", status);
-    put_integer(out, "rdb_last_bgsave_time_sec", last_s);
-    put_integer(out, "rdb_current_bgsave_time_sec", current_s);
-    put_count(out, "rdb_saves", c->completed);
-    put_count(out, "rdb_saves_consecutive_failures", c->failures_in_a_row);
+    put_count(out, "rdb_changes_since_last_save", save->changes_since);
+    put_count(out, "rdb_bgsave_in_progress", save->running || save->scheduled);
+    put_integer(out, "rdb_last_save_time", save->time_ms / 1000);
+    put_text(out, "rdb_last_bgsave_status", save->failures_in_a_row ? "err" : "ok");
+    put_integer(out, "rdb_last_bgsave_time_sec",
+                save->last_duration_ms < 0 ? -1 : save->last_duration_ms / 1000);
+    put_integer(out, "rdb_current_bgsave_time_sec", save->running ? save->running_ms / 1000 : -1);
+    put_count(out, "rdb_saves", save->completed);
+    put_count(out, "rdb_saves_consecutive_failures", save->failures_in_a_row);
     put_count(out, "rdb_last_load_keys_loaded", info->recovery.checkpoint_keys);
     put_count(out, "aof_enabled", info->logging != AOF_OFF);
     put_count(out, "aof_rewrite_in_progress", c->running || c->scheduled);

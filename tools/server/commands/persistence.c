@@ -1,18 +1,18 @@
-/* Checkpoints and syncs on request, and SHUTDOWN. */
+/* Saves, checkpoints and syncs on request, and SHUTDOWN. */
 #include "tools/server/commands/families.h"
 #include "tools/server/waiting.h"
 
 static const char already_saving[] = "ERR Background save already in progress";
 
-static struct checkpoint_info checkpoint_state(const struct call *call) {
-    return store_info(call_server(call)->store).checkpoint;
+static struct store *store_of(const struct call *call) {
+    return call_server(call)->store;
 }
 
-static enum status request_checkpoint(struct call *call, const char *what) {
-    bool later = checkpoint_state(call).running || !call->may_block;
+static enum status request(struct call *call, enum status (*ask)(struct store *, struct error *),
+                           const char *what) {
+    bool later = store_info(store_of(call)).checkpoint.running || !call->may_block;
     struct error err;
-    if (store_request_checkpoint(call_server(call)->store, &err) != STATUS_OK)
-        return call_fail(call, "ERR %s", err.message);
+    if (ask(store_of(call), &err) != STATUS_OK) return call_fail(call, "ERR %s", err.message);
     struct buffer text = {0};
     buffer_printf(&text, "Background %s %s", what, later ? "scheduled" : "started");
     reply_status(call->reply, buffer_string(&text));
@@ -21,25 +21,26 @@ static enum status request_checkpoint(struct call *call, const char *what) {
 }
 
 static enum status cmd_bgrewriteaof(struct call *call) {
-    return request_checkpoint(call, "append only file rewriting");
+    return request(call, store_request_checkpoint, "append only file rewriting");
 }
 
 static enum status cmd_bgsave(struct call *call) {
     bool schedule = call->argc == 2 && slice_is(call->argv[1], "schedule");
     if (call->argc > 1 && !schedule) return call_fail_syntax(call);
-    if (!schedule && checkpoint_state(call).running) return call_fail(call, already_saving);
-    return request_checkpoint(call, "saving");
+    if (!schedule && store_info(store_of(call)).save.running)
+        return call_fail(call, already_saving);
+    return request(call, store_request_save, "saving");
 }
 
 static enum status cmd_save(struct call *call) {
     struct error err;
-    if (store_checkpoint(call_server(call)->store, &err) != STATUS_OK)
+    if (store_save(store_of(call), &err) != STATUS_OK)
         return call_fail(call, "ERR %s", err.message);
     return reply_ok(call->reply);
 }
 
 static enum status cmd_lastsave(struct call *call) {
-    return reply_integer(call->reply, checkpoint_state(call).time_ms / 1000);
+    return reply_integer(call->reply, store_info(store_of(call)).save.time_ms / 1000);
 }
 
 static enum status cmd_waitaof(struct call *call) {
@@ -91,19 +92,21 @@ enum { SAVING = CMD_ADMIN | CMD_NO_SCRIPT };
 const struct command persistence_commands[] = {
     {.name = "bgrewriteaof", .run = cmd_bgrewriteaof, .arity = 1, .flags = SAVING, .syntax = "",
      .summary = "Starts a checkpoint, after any that is under way.",
-     .difference = "The same checkpoint as BGSAVE's."},
+     .difference = "Takes a checkpoint. Redis's AOF is left as it is."},
     {.name = "bgsave", .run = cmd_bgsave, .arity = -1, .flags = SAVING, .syntax = "[SCHEDULE]",
-     .summary = "Starts a checkpoint.", .difference = "Writes a checkpoint, not an RDB file."},
+     .summary = "Starts a checkpoint, and writes `dbfilename` from the same cut.",
+     .difference = "With SCHEDULE it follows a save that is under way, instead of failing."},
     {.name = "lastsave", .run = cmd_lastsave, .arity = 1, .flags = CMD_ANY_TIME | CMD_FAST,
      .categories = CATEGORY_ADMIN | CATEGORY_DANGEROUS, .syntax = "",
-     .summary = "Gives the Unix time of the last checkpoint."},
+     .summary = "Gives the Unix time of the last save."},
     {.name = "save", .run = cmd_save, .arity = 1, .flags = SAVING | CMD_NO_MULTI, .syntax = "",
-     .summary = "Takes a checkpoint while every client waits.",
+     .summary = "Does what BGSAVE does while every client waits.",
      .difference = "Waits for a checkpoint that is under way, instead of failing."},
     {.name = "shutdown", .run = cmd_shutdown, .arity = -1,
      .flags = CMD_OPERATOR | CMD_NO_MULTI | CMD_ALLOW_BUSY,
      .syntax = "[<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]", .summary = "Syncs the log and exits.",
-     .difference = "Without SAVE it takes a checkpoint only if the log lacks some changes."},
+     .difference = "Without SAVE it writes `dbfilename` only if that exists and is stale, and a "
+                   "checkpoint only if the log lacks some changes."},
     {0},
 };
 
