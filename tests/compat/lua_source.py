@@ -14,7 +14,10 @@ PRELUDE = """local function show(v)
   if type(v) == 'function' then return 'function' end
   if type(v) ~= 'table' then return tostring(v) end
   local parts = {'#' .. #v}
-  for key, item in pairs(v) do parts[#parts + 1] = show(key) .. '=' .. show(item) end
+  for key, item in pairs(v) do
+    if type(key) == 'table' then return 'a table whose order depends on addresses' end
+    parts[#parts + 1] = show(key) .. '=' .. show(item)
+  end
   return '{' .. table.concat(parts, ' ') .. '}'
 end
 local function all(...)
@@ -41,7 +44,7 @@ JSON_STRINGS = [*WORDS, "", "a\\/b", "\\u00e9\\u20AC\\u0000", "\\ud83d\\ude00",
                 '\\"\\\\\\b\\f\\r\\t']
 STRUCT_NUMBERS = "b B h H i I l L T f d i1 i2 i3 I3 i5 I6 i8 I10".split()
 STRUCT_STRINGS = ["s", "c", "c0", "c3"]
-STRUCT_OTHERS = [*"<>!x ", "!2", "!4", "!3", "i33", "=", "z"]
+STRUCT_OTHERS = ["<", ">", "!", "x", " ", "!2", "!4", "!3", "i33", "=", "z"]
 
 
 def quote(text: str) -> str:
@@ -244,8 +247,8 @@ class ScriptWriter:
                 "unpack_limit": [packed, self.small, self.small]}))
 
     def struct(self) -> str:
-        kinds = [STRUCT_NUMBERS] * 4 + [STRUCT_OTHERS, STRUCT_STRINGS]
-        fields = self._some(lambda: self._pick(self._pick(kinds)), 5)
+        letters = STRUCT_NUMBERS * 2 + STRUCT_OTHERS + STRUCT_STRINGS * 2
+        fields = self._some(lambda: self._pick(letters), 5)
         layout = quote("".join(fields))
         values = [self.number() if field in STRUCT_NUMBERS else self.text()
                   for field in fields if field not in STRUCT_OTHERS]

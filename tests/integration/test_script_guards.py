@@ -12,7 +12,10 @@ GIVES_IN_PIECES = """
 
 @pytest.mark.parametrize("name, shown", [("nil", b"(load)"), ("'=a\\0b'", b"a")])
 def test_a_chunks_name_outlives_a_collection_while_it_is_read(client, name, shown):
-    """CVE-2025-49844. Lua copies these two names, so the argument does not keep them alive."""
+    """CVE-2025-49844. Lua copies these two names, so the argument does not keep them alive. After
+    an empty first piece, its parser asks for another before it has taken hold of the name."""
+    script = GIVES_IN_PIECES + f"return type(load(pieces('', 'return +'), {name}))"
+    assert client("EVAL", script, 0) == b"function"
     script = GIVES_IN_PIECES + f"return select(2, load(pieces('return', ' +'), {name}))"
     assert client("EVAL", script, 0) == shown + b":1: unexpected symbol near '+'"
     script = GIVES_IN_PIECES + f"return load(pieces('return ', 4, '2'), {name})()"
