@@ -152,6 +152,7 @@ static enum status move(struct call *call, enum list_end from, enum list_end to,
     struct integer_text digits;
     struct slice text = element_text(quicklist_peek(source.value.object, from), &digits);
     reply_bulk(call->reply, text);
+    if (call->reply->overflowed) return STATUS_OK;
     CALL_LOG(call, OP_LMOVE, source.name, destination.name, ends[from].word, ends[to].word);
     if (source.entry == destination.entry) {
         rotate(call, &source, from, to);
