@@ -72,7 +72,7 @@ struct key_spec {
 #define KEYS_FROM(first, access) KEYS_BETWEEN(first, -1, 1, access)
 #define KEYS_COUNTED_AT(index, step, access) {access, KEY_SEARCH_COUNTED, index, 0, step, NULL}
 #define KEY_AFTER(keyword, from, access) {access, KEY_SEARCH_KEYWORD, from, 0, 1, keyword}
-#define KEYS_HALF_AFTER(keyword, from, access) {access, KEY_SEARCH_KEYWORD_HALF, from, -1, 1, keyword}
+#define KEYS_HALF_AFTER(word, from, access) {access, KEY_SEARCH_KEYWORD_HALF, from, -1, 1, word}
 #define KEYS_UNKNOWN(access) {access, KEY_SEARCH_UNKNOWN, 0, 0, 0, NULL}
 /* clang-format on */
 

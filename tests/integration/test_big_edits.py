@@ -1,5 +1,6 @@
 """Big values: edits while a checkpoint still needs them, and long work while others are served."""
 import shlex
+import shutil
 
 import pytest
 
@@ -31,15 +32,16 @@ def fill(client, kind):
     client.pipeline(FILLS[kind](i) for i in range(COUNT))
 
 
-def run_in_checkpoint(client, commands):
+def run_in_checkpoint(client, commands, start="BGREWRITEAOF"):
     """Checks that the checkpoint was under way throughout, and that it kept only a little."""
     # The checkpoint begins while WAIT waits. The rest then runs with no step of it in between.
-    *replies, stats, info = client.pipeline([("BGREWRITEAOF",), ("WAIT", 1, 1), *commands,
+    *replies, stats, info = client.pipeline([(start,), ("WAIT", 1, 1), *commands,
                                              ("MEMORY", "STATS"), ("INFO", "persistence")])
     assert not [reply for reply in replies if isinstance(reply, ReplyError)]
-    assert b"aof_rewrite_in_progress:1" in info
+    running = "rdb_bgsave_in_progress" if start == "BGSAVE" else "aof_rewrite_in_progress"
+    assert f"{running}:1".encode() in info
     assert 0 < stats[stats.index(b"checkpoint.buffer") + 1] < COUNT * len(TEXT) / 10
-    wait_until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
+    wait_until(lambda: not client.info("persistence")[running])
     assert client.info("persistence")["aof_last_bgrewrite_status"] == "ok"
 
 
@@ -62,6 +64,17 @@ def test_no_route_to_a_big_value_copies_it_or_reaches_the_checkpoint(server, cli
     for route in ROUTES.values():
         run_in_checkpoint(client, [shlex.split(line.format(edit=EDITS[kind])) for line in route])
         client = check_restart(server, client)
+
+
+@pytest.mark.parametrize("kind", FILLS)
+def test_a_dump_has_the_value_as_it_was_when_saving_began(server, client, make_server, kind):
+    fill(client, kind)
+    digest = client("DEBUG", "DIGEST")
+    run_in_checkpoint(client, [shlex.split(EDITS[kind])] * 3, start="BGSAVE")
+    other = make_server(start=False, enable_debug_command="yes")
+    other.dir.mkdir(exist_ok=True)
+    shutil.copy(server.dir / "dump.rdb", other.dir)
+    assert other.start().client()("DEBUG", "DIGEST") == digest
 
 
 def test_a_field_that_expires_does_not_copy_its_hash(server, client):

@@ -5,7 +5,8 @@
 
 enum { COUNT = 6000 };
 
-/* In these commands # is a random number below COUNT, and ^ is the number of the element. */
+/* In these commands # is a random number below COUNT, ^ is the number of the element, and +
+ * is padding, so that a value has several chunks. */
 struct kind {
     const char *add;
     const char *const *more; /* to run once after adding; these two end with NULL */
@@ -13,27 +14,26 @@ struct kind {
 };
 
 #define COMMANDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define PAD "-a-good-many-more-bytes-so-that-there-are-several-chunks"
 
 /* clang-format off */
 static const struct kind kinds[] = {
-    {"HSET big f^ v^" PAD, COMMANDS("HPEXPIRE big 50 FIELDS 3 f1 f2 f3"),
-     COMMANDS("HSET big f# w#" PAD, "HSET big n# v", "HDEL big f# f# n#", "HINCRBY big n# 1",
+    {"HSET big f^ v^+", COMMANDS("HPEXPIRE big 50 FIELDS 3 f1 f2 f3"),
+     COMMANDS("HSET big f# w#+", "HSET big n# v", "HDEL big f# f# n#", "HINCRBY big n# 1",
               "HPEXPIRE big # FIELDS 2 f# n#", "HPERSIST big FIELDS 1 f#", "HGETDEL big FIELDS 1 f#")},
-    {"SADD big m^" PAD, COMMANDS("SADD other x"),
-     COMMANDS("SADD big m#" PAD " n#", "SREM big m#" PAD " n#", "SPOP big 3",
-              "SMOVE big other m#" PAD)},
-    {"ZADD big ^ m^" PAD, COMMANDS("ZADD big 7 a 7 b"),
-     COMMANDS("ZADD big # m#" PAD, "ZADD big # n#", "ZADD big 4000 n#", "ZINCRBY big -# m#" PAD,
-              "ZREM big m#" PAD " n#", "ZPOPMIN big", "ZPOPMAX big 2", "ZREMRANGEBYRANK big # 900")},
-    {"RPUSH big e^" PAD, COMMANDS("LSET big 5 x"),
-     COMMANDS("LPUSH big n#" PAD, "RPUSH big n#" PAD, "LPOP big 9", "RPOP big 9", "LSET big # x",
-              "LINSERT big BEFORE e#" PAD " n#" PAD, "LREM big 0 x", "LREM big 1 e#" PAD,
+    {"SADD big m^+", COMMANDS("SADD other x"),
+     COMMANDS("SADD big m#+ n#", "SREM big m#+ n#", "SPOP big 3",
+              "SMOVE big other m#+")},
+    {"ZADD big ^ m^+", COMMANDS("ZADD big 7 a 7 b"),
+     COMMANDS("ZADD big # m#+", "ZADD big # n#", "ZADD big 4000 n#", "ZINCRBY big -# m#+",
+              "ZREM big m#+ n#", "ZPOPMIN big", "ZPOPMAX big 2", "ZREMRANGEBYRANK big # 900")},
+    {"RPUSH big e^+", COMMANDS("LSET big 5 x"),
+     COMMANDS("LPUSH big n#+", "RPUSH big n#+", "LPOP big 9", "RPOP big 9", "LSET big # x",
+              "LINSERT big BEFORE e#+ n#+", "LREM big 0 x", "LREM big 1 e#+",
               "LMOVE big big LEFT RIGHT", "LTRIM big 1 -2")},
     {"SETRANGE big ^00 x^", COMMANDS("SETRANGE big 900000 end"),
-     COMMANDS("SETRANGE big #00 y" PAD, "SETBIT big #000 1", "APPEND big " PAD,
+     COMMANDS("SETRANGE big #00 y+", "SETBIT big #000 1", "APPEND big +",
               "BITFIELD big SET u32 #000 0")},
-    {"XADD big ^-1 f v^" PAD,
+    {"XADD big ^-1 f v^+",
      COMMANDS("XGROUP CREATE big a 0", "XGROUP CREATE big b 0", "XGROUP CREATE big c 0",
               "XREADGROUP GROUP a m COUNT 3000 STREAMS big >",
               "XREADGROUP GROUP a p COUNT 2500 STREAMS big >",
@@ -49,7 +49,7 @@ static const char *const *const upheavals = COMMANDS(
     "RENAME big aside", "RENAME aside big", "MOVE big 0", "MOVE big 1", "MOVE big 2", "SELECT 0",
     "SELECT 1", "SELECT 2", "SWAPDB 0 1", "SWAPDB 1 2", "COPY big aside REPLACE", "DEL big",
     "FLUSHDB", "PEXPIRE big #", "LTRIM big # -1", "LTRIM big 0 #", "XTRIM big MINID #",
-    "XGROUP DESTROY big b", "XGROUP DELCONSUMER big a m", "ZREMRANGEBYSCORE big # +inf");
+    "XGROUP DESTROY big b", "XGROUP DELCONSUMER big a m", "ZREMRANGEBYSCORE big # inf");
 /* clang-format on */
 
 static void run(struct engine_rig *rig, const char *command, unsigned number,
@@ -58,6 +58,8 @@ static void run(struct engine_rig *rig, const char *command, unsigned number,
     for (const char *c = command; *c; c++) {
         if (*c == '#' || *c == '^')
             buffer_printf(&line, "%u", *c == '^' ? number : (unsigned)random_below(random, COUNT));
+        else if (*c == '+')
+            buffer_printf(&line, "-%055d", 0);
         else
             buffer_append_u8(&line, (uint8_t)*c);
     }
