@@ -20,7 +20,6 @@ enum {
 };
 
 static struct {
-    pthread_once_t once;
     unsigned arena;
     pthread_key_t cache_owner; /* set in each thread that has a cache for the arena */
     size_t binned_max, large_padding;
@@ -30,7 +29,7 @@ static struct {
         uint32_t blocks_per_slab;
         atomic_bool is_sparse;
     } bins[BINS_MAX];
-} data = {.once = PTHREAD_ONCE_INIT};
+} data;
 
 /* A thread's usual cache would hand out blocks of any arena, so it has a second one for data. */
 static _Thread_local unsigned data_cache;
@@ -53,7 +52,7 @@ static void destroy_data_cache(void *unused) {
     data_flags = 0;
 }
 
-static void create_data_arena(void) {
+__attribute__((constructor)) static void create_data_arena(void) {
     read_control(&data.arena, sizeof data.arena, "arenas.create");
     pthread_key_create(&data.cache_owner, destroy_data_cache);
     read_control(&data.bin_count, sizeof data.bin_count, "arenas.nbins");
@@ -68,7 +67,6 @@ static void create_data_arena(void) {
 }
 
 static void create_data_cache(void) {
-    pthread_once(&data.once, create_data_arena);
     read_control(&data_cache, sizeof data_cache, "tcache.create");
     pthread_setspecific(data.cache_owner, &data_cache);
     data_flags = MALLOCX_ARENA(data.arena) | MALLOCX_TCACHE(data_cache);
@@ -125,7 +123,6 @@ static void refresh_stats(void) {
 }
 
 size_t heap_measure_data_gaps(void) {
-    pthread_once(&data.once, create_data_arena);
     refresh_stats();
     size_t gaps = 0;
     for (unsigned i = 0; i < data.bin_count; i++) {
