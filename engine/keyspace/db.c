@@ -7,7 +7,7 @@
 #include "engine/keyspace/snapshot.h"
 
 /* What all the databases together may leave unused in slabs, however few keys they have. */
-#define SPARE_BYTES (8 * MIB)
+#define SPARE_BYTES (4 * MIB)
 
 void db_init_pool(const struct engine *engine, struct pool *pool) {
     pool_init_for_keys(pool, SPARE_BYTES / (size_t)engine->settings.databases);

@@ -21,7 +21,7 @@ struct pool_class {
     size_t free_items;
 };
 
-enum { COMPACTION_CANDIDATES = 16, GAP_SHARE = 8 };
+enum { COMPACTION_CANDIDATES = 16, GAP_SHARE = 16 };
 #define CLASSES_BYTES (POOL_CLASSES * sizeof(struct pool_class))
 
 size_t pool_room(size_t size) {

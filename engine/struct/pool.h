@@ -29,7 +29,7 @@ struct pool {
     struct link singles; /* the items allocated one by one */
     size_t held_bytes;   /* in slabs and singles */
     size_t used_bytes;   /* of those, in live items */
-    size_t spare_bytes;  /* that slabs may leave unused, besides an eighth of `used_bytes` */
+    size_t spare_bytes;  /* that slabs may leave unused, besides a sixteenth of `used_bytes` */
     enum pool_use use;
 };
 

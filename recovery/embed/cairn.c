@@ -6,9 +6,6 @@
 #include "recovery/embed/housekeeper.h"
 #include "recovery/embed/reply_tree.h"
 
-/* How the store begins the refusal of a write for any trouble with the disk. */
-#define DISK_REFUSAL "MISCONF Errors writing to the AOF file"
-
 /* What a store has handed to one thread. */
 struct caller {
     struct caller *next;
@@ -269,8 +266,8 @@ static enum cairn_status answer(struct cairn *db, enum status st, struct error *
 
     enum cairn_status outcome = publish(st, cause, err);
     if (root && root->type == CAIRN_ERROR)
-        outcome =
-            report(strstr(root->text, DISK_REFUSAL) ? CAIRN_FULL : CAIRN_REJECTED, root->text, err);
+        outcome = report(strstr(root->text, STORE_DISK_REFUSAL) ? CAIRN_FULL : CAIRN_REJECTED,
+                         root->text, err);
     if (reply) *reply = outcome == CAIRN_FULL ? NULL : root;
     return outcome;
 }
