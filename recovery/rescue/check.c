@@ -1,6 +1,7 @@
 #include "recovery/rescue/check.h"
 
 #include "recovery/checkpoint/reader.h"
+#include "recovery/redis/redis_files.h"
 
 static void check_checkpoint(const struct recovery *r, uint64_t lsn, struct check *c) {
     struct checked_checkpoint *result = ARRAY_PUSH(&c->checkpoints, struct checked_checkpoint);
@@ -25,6 +26,27 @@ static void hear_frame(void *history, const struct aof_frame *frame) {
     history_add_frame(history, frame);
 }
 
+/* Whether a new or changed file of Redis's would stop the start. The server's config is not at
+ * hand, so this goes by the dump's name that the folder remembers, and by the AOF's usual names. */
+static enum status rehearse_redis_files(struct recovery *r, struct error *err) {
+    struct known_files known = {0};
+    enum status st = STATUS_OK;
+    if (known_files_load(r->fs, &known, err) == STATUS_OK && known.decision == UNDECIDED &&
+        r->report.lsn > known.quiet_lsn) {
+        struct redis_files files = {.folders[IN_DATA_FOLDER] = r->fs,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER};
+        struct store_settings defaults = {0};
+        settings_init(store_setting_table, &defaults);
+        struct store_settings settings = defaults;
+        settings.dbfilename = known.dump_names[0].text;
+        st = redis_files_open(&files, r, &settings, false, err);
+        known_files_free(&files.known);
+        settings_free(store_setting_table, &defaults);
+    }
+    known_files_free(&known);
+    return st;
+}
+
 /* `replayed` gets the part of the log that start-up reads. */
 static void rehearse_startup(const struct recovery *r, struct check *c, struct history *replayed) {
     struct recovery rehearsal = {.fs = r->fs,
@@ -36,6 +58,7 @@ static void rehearse_startup(const struct recovery *r, struct check *c, struct h
     c->recovered = rehearsal.report;
     if (c->startup == STATUS_OK) replayed->end = *aof_reader_stop(rehearsal.log);
     c->damaged |= c->startup != STATUS_OK || rehearsal.report.bad_checkpoints > 0;
+    if (c->startup == STATUS_OK) c->objection = rehearse_redis_files(&rehearsal, &c->refusal);
     recovery_free(&rehearsal);
 }
 

@@ -15,8 +15,9 @@ struct check {
     struct buffer checkpoints; /* of struct checked_checkpoint, oldest first */
     struct history log;
 
-    enum status startup; /* STATUS_OK if a store would open */
-    struct error refusal;
+    enum status startup;   /* STATUS_OK if a store would recover the data */
+    enum status objection; /* STATUS_OK unless it would then refuse a file of Redis's */
+    struct error refusal;  /* for either */
     struct recovery_report recovered;
 
     /* The LSNs from which the state can be rebuilt, given what is damaged: from `earliest_lsn` to

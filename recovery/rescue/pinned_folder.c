@@ -10,6 +10,7 @@
 #include "aof/head.h"
 #include "engine/base/alloc.h"
 #include "recovery/folder.h"
+#include "recovery/redis/known_files.h"
 
 enum {
     /* An attempt fails only if a file comes or goes within its few system calls. */
@@ -102,19 +103,32 @@ static bool is_segment(const char *name) {
 static bool decides_recovery(const char *name) {
     uint64_t lsn;
     return is_segment(name) || checkpoint_parse_name(name, &lsn) ||
-           strcmp(name, AOF_HEAD_NAME) == 0 || strcmp(name, FOLDER_UNFINISHED_NAME) == 0;
+           strcmp(name, AOF_HEAD_NAME) == 0 || strcmp(name, KNOWN_FILES_NAME) == 0 ||
+           strcmp(name, FOLDER_UNFINISHED_NAME) == 0;
+}
+
+/* A save notes its dump before it publishes it, so the dump that is opened here is a known one. */
+static struct fs_name dump_name(struct fs *live) {
+    struct known_files known = {0};
+    struct error ignored;
+    struct fs_name name = {0};
+    if (known_files_load(live, &known, &ignored) == STATUS_OK) name = known.dump_names[0];
+    known_files_free(&known);
+    return name;
 }
 
 /* Lists the folder anew, and opens what is not open yet. A file that cannot be opened is left for
  * its reader to report. Half of the process's descriptors stay free for other uses. */
 static enum status pin_files(struct view *v, struct error *err) {
     struct buffer names = {0}, entries = {0};
+    struct fs_name dump = dump_name(v->live);
     enum status st = fs_list(v->live, &names, err);
     long descriptors_left = sysconf(_SC_OPEN_MAX) / 2;
     for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
         struct view_entry *entry = ARRAY_PUSH(&entries, struct view_entry);
         *entry = (struct view_entry){.name = ARRAY_ITEMS(&names, struct fs_name)[i]};
-        if (!decides_recovery(entry->name.text) || descriptors_left-- <= 0) continue;
+        bool is_dump = strcmp(entry->name.text, dump.text) == 0;
+        if (!(is_dump || decides_recovery(entry->name.text)) || descriptors_left-- <= 0) continue;
         const struct view_entry *old = find_entry(&v->entries, entry->name.text);
         if (old && old->pin && file_is_linked(old->pin->file))
             entry->pin = pin_share(old->pin);
@@ -252,7 +266,7 @@ static int view_open(struct fs *fs, const char *name, enum file_mode mode, struc
     struct view *v = view_of(fs);
     const struct view_entry *entry = find_entry(&v->entries, name);
     if (mode != FILE_READ) return EROFS;
-    if (!entry && decides_recovery(name)) return ENOENT;
+    if (!entry && !strchr(name, '/')) return ENOENT;
     struct pin *pin = entry && entry->pin ? pin_share(entry->pin) : NULL;
     int code = pin ? 0 : pin_open(v->live, name, &pin);
     if (code) return code;
@@ -271,6 +285,10 @@ static int view_size(struct file *file, uint64_t *size) {
     const struct pin *pin = pin_of(file);
     *size = pin->size;
     return pin->is_frozen ? 0 : pin->file->driver->size(pin->file, size);
+}
+
+static int64_t view_modified_ns(struct file *file) {
+    return file_modified_ns(pin_of(file)->file);
 }
 
 static int view_read(struct file *file, uint64_t offset, void *to, size_t size, size_t *done) {
@@ -304,6 +322,7 @@ static const struct fs_driver view_driver = {
     .open = view_open,
     .close = view_close,
     .size = view_size,
+    .modified_ns = view_modified_ns,
     .read = view_read,
     .map = view_map,
     .real_path = view_real_path,

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from tests.compat.generated import generate
 from tests.support import RedisServer, program, run_tool, wait_until
 from tests.support.contents import read_contents
 from tests.support.folders import checkpoints, flip_bit, segments
@@ -150,6 +151,22 @@ def test_a_follower_touches_only_selected_keys(source, target, make_server):
                       "SET in:r 1; RENAME in:r out:r; INCR in:n; INCR in:n; SWAPDB 0 1")
         catch_up()
     assert_holds(target, f"{own}; SELECT 1; RPUSH in:q a; SET in:n 2", make_server)
+
+
+def test_random_commands_reach_the_selected_keys_alone(source, target):
+    def contents(server):
+        """A stream's digest has the times of deliveries, which go by each server's clock."""
+        return {name: value if not value.startswith("stream") else "stream"
+                for name, value in read_contents(server.client()).items()}
+    client, commands = source.client(), generate(seed=1, count=3000)
+    client.pipeline(commands[:1000])
+    with mirroring(source, "--key *[01] --key in:mark", target) as catch_up:
+        for start in range(1000, len(commands), 500):
+            catch_up()
+            client.pipeline(commands[start:start + 500])
+        catch_up()
+        selected = {name: value for name, value in contents(source).items() if name[-1] in "01"}
+        assert contents(target) == selected != {}
 
 
 @pytest.mark.parametrize("query, status", [

@@ -15,7 +15,7 @@ def test_no_tool_is_troubled_by_a_server_that_checkpoints_without_pause(make_ser
 
     def keep_busy():
         while not stop.is_set():
-            writer.pipeline([("INCR", "a")] * 20 + [("BGREWRITEAOF",)])
+            writer.pipeline([("INCR", "a")] * 20 + [("BGREWRITEAOF",), ("BGSAVE",)])
     load = threading.Thread(target=keep_busy)
     load.start()
     try:

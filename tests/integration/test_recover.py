@@ -66,6 +66,22 @@ def test_folder_that_is_missing_or_not_cairns_is_a_problem(tmp_path):
     assert "no log and no checkpoint" in report("check", tmp_path, status=1)["error"]
 
 
+@pytest.mark.parametrize("name", ["dump.rdb", "other.db"])
+def test_check_foresees_the_refusal_of_a_dump_that_was_put_back(make_server, name):
+    server = make_server(dbfilename=name)
+    write(server, "SET a 1", "SAVE")
+    older = (server.dir / name).read_bytes()
+    write(server, "SET a 2", "SAVE")
+    server.stop()
+    assert report("check", server.dir)["would_start"]
+    (server.dir / name).write_bytes(older)
+    found = report("check", server.dir, status=1)
+    assert not found["would_start"] and not found["damaged"]
+    assert found["refusal"] in server.start_refused().log
+    recover("resolve", server.dir, "--keep", "cairn")
+    assert report("check", server.dir)["would_start"]
+
+
 def test_check_says_what_start_up_would_do(server):
     write(server, "SET a 1", "SAVE", "SET b MARK", "SET c 3")
     server.stop()

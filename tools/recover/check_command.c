@@ -107,8 +107,9 @@ static void report(struct session *s, const struct check *c) {
     report_log(s, &c->log);
     say(s, COLOUR_BOLD, "Start-up");
     json_boolean(&s->json, "damaged", c->damaged);
-    json_boolean(&s->json, "would_start", c->startup == STATUS_OK);
-    if (c->startup != STATUS_OK) {
+    bool would_start = c->startup == STATUS_OK && c->objection == STATUS_OK;
+    json_boolean(&s->json, "would_start", would_start);
+    if (!would_start) {
         report_refusal(s, c);
         return;
     }
@@ -130,7 +131,7 @@ static enum exit_status run(struct session *s, int argc, char **argv) {
     if (st == STATUS_OK) report(s, &check);
     check_free(&check);
     if (st != STATUS_OK) return session_fail(s, st, &err);
-    return check.damaged ? EXIT_PROBLEM : EXIT_FINE;
+    return check.damaged || check.objection != STATUS_OK ? EXIT_PROBLEM : EXIT_FINE;
 }
 
 static const struct cli_option options[] = {DATABASES_OPTION, JSON_OPTION, {0}};
