@@ -114,6 +114,6 @@ enum status backup_run(struct recovery *r, const char *path, struct backup *b, s
         st = error_set(err, STATUS_DAMAGED, "%s is bad, and the log ends at LSN %" PRIu64,
                        checkpoint_name(needed_lsn).text, b->lsn);
     if (st == STATUS_OK) st = read_back(r, fs, b, err);
-    if (st == STATUS_FULL) error_wrap(err, st, "write %s", path);
+    if (st == STATUS_FULL) error_wrap(err, st, "write %s: the disk is full", path);
     return new_folder_end(fs, st, err);
 }
