@@ -113,8 +113,8 @@ static void keep_words(struct importer *m, const struct slice *words, size_t cou
 }
 
 /* Redis logs a trim as the exact one that it came to, but with a LIMIT that no longer counts; and
- * an idempotent XADD with the ID that it got. Copies the command to `m->argv` without those
- * options, and returns whether it named a producer. */
+ * an idempotent XADD with the ID that it got. KEEPREF is the default. Copies the command to
+ * `m->argv` without those options, and returns whether it named a producer. */
 static bool drop_stream_options(struct importer *m, const struct redis_item *item) {
     bool has_producer = false;
     size_t at = MIN(item->argc, 2);
@@ -124,7 +124,7 @@ static bool drop_stream_options(struct importer *m, const struct redis_item *ite
          at += size) {
         if (slice_is(slice_prefix(item->argv[at], 4), "idmp"))
             has_producer = true;
-        else if (!slice_is(item->argv[at], "limit"))
+        else if (!slice_is(item->argv[at], "limit") && !slice_is(item->argv[at], "keepref"))
             keep_words(m, &item->argv[at], size);
     }
     keep_words(m, &item->argv[at], item->argc - at);

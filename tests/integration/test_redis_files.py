@@ -115,7 +115,7 @@ def test_nothing_expires_or_is_evicted_until_the_aof_has_loaded(beside):
 
 def test_a_logged_trim_is_exact_whatever_its_limit(beside):
     commands = aof(*[f"XADD s {i} limit 1" for i in range(1, 6)], "XTRIM s MINID = 3 LIMIT 1",
-                   "XADD s NOMKSTREAM LIMIT 1 MAXLEN = 2 6-0 limit 1")
+                   "XADD s KEEPREF NOMKSTREAM LIMIT 1 MAXLEN = 2 6-0 limit 1")
     entries = beside(appendonly_aof=commands).start().client()("XRANGE", "s", "-", "+")
     assert entries == [[b"5-0", [b"limit", b"1"]], [b"6-0", [b"limit", b"1"]]]
 

@@ -39,6 +39,16 @@ static enum sim_crash crash_of(uint64_t trial) {
     return trial % 4 ? SIM_POWER_CUT : SIM_KILL;
 }
 
+static void edit_big_values(struct store_rig *rig) {
+    unsigned i = (unsigned)random_below(&rig->random, 4000);
+    store_rig_send(rig, "HSET big:hash field:%u edited", i);
+    store_rig_send(rig, "LSET big:list %u edited", i);
+    store_rig_send(rig, "SREM big:set %0100u", i);
+    store_rig_send(rig, "ZINCRBY big:zset 1000 %0100u", i);
+    store_rig_send(rig, "XADD big:stream MAXLEN 3990 * f edited");
+    store_rig_send(rig, "SETRANGE big:string %u edited", i * 1000);
+}
+
 static void dump_holds_the_cut_while_commands_go_on(void **state) {
     struct store_rig *rig = *state;
     rig->settings.writes_dumps = true;
@@ -54,7 +64,7 @@ static void dump_holds_the_cut_while_commands_go_on(void **state) {
     }
     store_rig_send(rig, "XGROUP CREATE big:stream g 0");
     store_rig_send(rig, "XREADGROUP GROUP g c STREAMS big:stream >");
-    for (unsigned round = 0; round < 8; round++) {
+    for (unsigned round = 0; round < 5; round++) {
         store_rig_churn(rig, 300);
         if (round >= 2) /* one deadline, which may lie in any chunk */
             store_rig_send(rig, "HEXPIRE big:hash 100000 FIELDS 1 field:%u", round);
@@ -66,7 +76,7 @@ static void dump_holds_the_cut_while_commands_go_on(void **state) {
         uint64_t digest = engine_digest(rig->engine);
         while (store_info(rig->store).save.running) {
             store_rig_churn(rig, 20);
-            store_rig_send(rig, "RPUSH big:list more");
+            edit_big_values(rig);
             sim_host_run_all(&rig->host);
             store_rig_tick(rig);
         }
