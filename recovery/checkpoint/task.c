@@ -219,12 +219,6 @@ static struct tickets awaited(struct checkpoint_task *t) {
     return t->stage == WALKING ? next_batch(t)->tickets : t->last;
 }
 
-static bool log_is_synced_to_cut(const struct checkpoint_task *t) {
-    struct aof_writer *log = t->options.log;
-    if (t->options.dump_only) return aof_writer_synced_lsn(log) >= t->result.lsn;
-    return !log || aof_writer_cut_is_synced(log, t->result.lsn);
-}
-
 static void finish_publishing(struct checkpoint_task *t) {
     if (t->status == STATUS_OK && t->options.log && !t->options.dump_only)
         note_status(t, aof_writer_checkpointed(t->options.log, t->result.lsn, &t->error));
@@ -243,7 +237,7 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
         /* Were the checkpoint to go bad, the one before it would need the log up to the cut. */
         if (t->status != STATUS_OK)
             enter(t, DISCARDING, close_job);
-        else if (log_is_synced_to_cut(t))
+        else if (!t->options.log || aof_writer_cut_is_synced(t->options.log, t->result.lsn))
             enter(t, PUBLISHING, publish_job);
         else
             return CHECKPOINT_NEEDS_WAIT;

@@ -166,6 +166,17 @@ def test_a_shutdown_saves_where_redis_would(moved, settings, how, saves):
     assert server.start().client()("GET", "k") == b"v"
 
 
+@pytest.mark.parametrize("command", ["BGREWRITEAOF", "CONFIG SET appendonly yes"])
+def test_a_shutdown_saves_what_only_a_checkpoint_has(moved, command):
+    server = moved(appendonly="no")
+    client = server.client()
+    client("SET", "k", "v")
+    client(*command.split())
+    wait_until(lambda: client.info("persistence")["aof_rewrites"], "the checkpoint")
+    server.stop()
+    assert value_in(server.dir / "dump.rdb", "k") == b"v"
+
+
 def test_flushall_and_shutdown_empty_the_dump_but_spare_the_history(moved, make_server):
     server, undone = moved(checkpoint_keep=1), make_server(start=False)
     client = server.client()
