@@ -69,9 +69,10 @@ static size_t span_size(void) {
     return MAX((size_t)getpagesize(), (size_t)SLAB_SIZE);
 }
 
-static uint8_t *waiting_count_of(uint8_t *slab) {
+static uint8_t *waiting_count_of(void *slab) {
     size_t offset = (uintptr_t)slab % REGION_SIZE;
-    return &((struct region_header *)(slab - offset))->waiting_counts[offset / span_size()];
+    return &((struct region_header *)((uint8_t *)slab - offset))
+                ->waiting_counts[offset / span_size()];
 }
 
 static void map_region(void) {

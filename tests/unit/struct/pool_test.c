@@ -45,6 +45,7 @@ static void items_keep_their_bytes_and_all_memory_goes_back(void **state) {
     for (size_t i = 0; i < ITEM_COUNT; i++) check_and_free(&pool, held, i);
     assert_int_equal(pool.used_bytes, 0);
     assert_int_equal(pool.held_bytes, 0);
+    pool_clear(&pool);
     mem_free(held);
 }
 
@@ -67,6 +68,25 @@ static void compaction_leaves_less_than_a_slab_free_for_each_size(void **state) 
     assert_in_range(pool.held_bytes - pool.used_bytes, 0, 2 * SLAB_SIZE + pool.used_bytes / 100);
     for (size_t i = 0; i < ITEM_COUNT; i++) check_and_free(&pool, held, i);
     assert_int_equal(pool.held_bytes, 0);
+    pool_clear(&pool);
+    mem_free(held);
+}
+
+static void a_pool_that_has_few_items_or_few_left_holds_no_slabs(void **state) {
+    (void)state;
+    struct held *held = mem_zalloc(ITEM_COUNT * sizeof *held);
+    struct pool pool;
+    pool_init_for_keys(&pool, 0);
+    for (size_t i = 0; i < 500; i++) take(&pool, held, i, 4 + i);
+    assert_int_equal(pool.held_bytes, pool.used_bytes);
+    for (size_t i = 500; i < ITEM_COUNT; i++) take(&pool, held, i, 400 + i % 40);
+    assert_true(slab_contains(held[ITEM_COUNT - 1].item));
+    for (size_t i = 0; i < ITEM_COUNT; i++)
+        if (i % 501) check_and_free(&pool, held, i);
+    while (pool_compact(&pool, follow, held)) continue;
+    assert_in_range(pool.held_bytes - pool.used_bytes, 0, 2 * SLAB_SIZE);
+    for (size_t i = 0; i < ITEM_COUNT; i++) check_and_free(&pool, held, i);
+    pool_clear(&pool);
     mem_free(held);
 }
 
@@ -74,6 +94,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items_keep_their_bytes_and_all_memory_goes_back),
         cmocka_unit_test(compaction_leaves_less_than_a_slab_free_for_each_size),
+        cmocka_unit_test(a_pool_that_has_few_items_or_few_left_holds_no_slabs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
