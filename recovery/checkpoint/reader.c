@@ -99,19 +99,28 @@ void checkpoint_release_pages(const struct checkpoint *c) {
     if (low) release_pages(low, high);
 }
 
+/* Before reading `piece`: widens `mapped` to cover it, or if that would be much, releases the pages
+ * of `mapped` and starts afresh. */
+static void move_window(struct slice *mapped, struct slice piece) {
+    if (mapped->size > 0) {
+        const uint8_t *low = MIN(mapped->data, piece.data);
+        const uint8_t *high = MAX(mapped->data + mapped->size, piece.data + piece.size);
+        if ((size_t)(high - low) <= 2 * MIB)
+            piece = slice_make(low, (size_t)(high - low));
+        else
+            release_pages(mapped->data, mapped->data + mapped->size);
+    }
+    *mapped = piece;
+}
+
 static uint64_t count_intact(const struct buffer *entries, uint64_t salt) {
-    uint64_t intact = 0, mapped_bytes = 0;
-    const uint8_t *low = NULL, *high = NULL;
+    uint64_t intact = 0;
+    struct slice mapped = {0};
     for (size_t i = 0; i < entry_count(entries); i++) {
         struct slice bytes = entry_at(entries, i)->piece;
         struct piece piece;
+        move_window(&mapped, bytes);
         intact += piece_decode(bytes, salt, &piece) && piece_is_intact(&piece, salt);
-        low = i ? MIN(low, bytes.data) : bytes.data;
-        high = i ? MAX(high, bytes.data + bytes.size) : bytes.data + bytes.size;
-        mapped_bytes += bytes.size;
-        if (mapped_bytes < 2 * MIB) continue;
-        release_pages(low, high);
-        mapped_bytes = 0;
     }
     return intact;
 }
@@ -133,10 +142,11 @@ void checkpoint_view_free(struct checkpoint_view *v) {
     buffer_free(&v->chunk);
 }
 
-static enum status expand(const struct checkpoint *c, const struct checkpoint_entry *entry,
+static enum status expand(struct checkpoint_view *v, const struct checkpoint_entry *entry,
                           struct buffer *scratch, struct slice *bytes, struct error *err) {
     struct piece piece;
-    if (piece_decode(entry->piece, checkpoint_salt(&c->manifest.label), &piece) &&
+    move_window(&v->mapped, entry->piece);
+    if (piece_decode(entry->piece, checkpoint_salt(&v->checkpoint->manifest.label), &piece) &&
         piece_expand(&piece, scratch, bytes))
         return STATUS_OK;
     return error_set(err, STATUS_DAMAGED, "a block is malformed");
@@ -182,7 +192,7 @@ static enum status fetch_chunk(void *context, uint64_t value_id, uint32_t number
     size_t index = first_at_least(chunks, chunk_rank, wanted);
     if (index == entry_count(chunks) || chunk_rank(entry_at(chunks, index)->key) != wanted)
         return STATUS_NOT_FOUND;
-    return expand(v->checkpoint, entry_at(chunks, index), &v->chunk, chunk, err);
+    return expand(v, entry_at(chunks, index), &v->chunk, chunk, err);
 }
 
 struct chunk_source checkpoint_view_chunks(struct checkpoint_view *v) {
@@ -200,7 +210,7 @@ struct block_range checkpoint_find_blocks(const struct checkpoint *c, uint32_t d
 
 enum status checkpoint_read_block(struct checkpoint_view *v, size_t index, struct slice *records,
                                   struct error *err) {
-    return expand(v->checkpoint, entry_at(&v->checkpoint->blocks, index), &v->block, records, err);
+    return expand(v, entry_at(&v->checkpoint->blocks, index), &v->block, records, err);
 }
 
 enum status checkpoint_find_key(struct checkpoint_view *v, uint32_t db, struct slice key,

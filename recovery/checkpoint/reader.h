@@ -38,6 +38,7 @@ MUST_USE enum status checkpoint_proofread(struct file *file, uint64_t block_coun
 struct checkpoint_view {
     const struct checkpoint *checkpoint;
     struct buffer block, chunk;
+    struct slice mapped; /* the part of the file that it has read lately */
 };
 
 void checkpoint_view_free(struct checkpoint_view *v);
