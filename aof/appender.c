@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 #define TEMPORARY_NAME "log.tmp"
 

@@ -1,8 +1,8 @@
 #include "aof/frame.h"
 
 #include "aof/segment.h"
-#include "engine/base/cursor.h"
-#include "engine/base/hash.h"
+#include "base/cursor.h"
+#include "base/hash.h"
 
 enum { CHECKED_SIZE = AOF_FRAME_HEADER_SIZE - 8 };
 

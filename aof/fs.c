@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "aof/fs_driver.h"
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 static enum status outcome(int code, const char *verb, const char *name, struct error *err) {
     return code ? error_from_errno(err, code, "%s %s", verb, name) : STATUS_OK;

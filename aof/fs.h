@@ -8,8 +8,8 @@
  * STATUS_FULL. On failure `*out` is NULL. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/error.h"
+#include "base/buffer.h"
+#include "base/error.h"
 
 struct fs;
 struct file;

@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #include "aof/fs_driver.h"
-#include "engine/base/alloc.h"
-#include "engine/base/file_lock.h"
+#include "base/alloc.h"
+#include "base/file_lock.h"
 
 #define LOCK_NAME "LOCK"
 

@@ -3,7 +3,7 @@
  * compress to a small part of one percent. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 
 enum { LZ4_MOST_EXPANSION = 255 }; /* no packed byte stands for more than this many */
 

@@ -4,7 +4,7 @@
 
 #include "aof/head.h"
 #include "aof/scanner.h"
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct position {
     uint64_t lsn, offset;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "aof/stamp.h"
-#include "engine/base/integer.h"
+#include "base/integer.h"
 
 #define MAGIC SLICE("cairnlog")
 #define NAME_PREFIX "log-"

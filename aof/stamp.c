@@ -1,7 +1,7 @@
 #include "aof/stamp.h"
 
-#include "engine/base/cursor.h"
-#include "engine/base/hash.h"
+#include "base/cursor.h"
+#include "base/hash.h"
 
 enum { CHECKED_SIZE = AOF_STAMP_SIZE - 8 };
 

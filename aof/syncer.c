@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "aof/head.h"
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct segment {
     struct file *file;

@@ -4,8 +4,8 @@
 
 #include "aof/appender.h"
 #include "aof/syncer.h"
-#include "engine/base/alloc.h"
-#include "engine/base/random.h"
+#include "base/alloc.h"
+#include "base/random.h"
 
 enum {
     HEAD_INTERVAL_MS = 1000,
@@ -27,7 +27,7 @@ struct aof_writer {
     bool is_anchored; /* recovery can reach the live segment; the syncer then owns its file */
     bool is_stalled;
 
-    uint64_t last_lsn, released_lsn;
+    uint64_t last_lsn, committed_lsn;
     uint64_t requested_lsn,
         requested_bytes; /* how far the log was when a sync was last asked for */
     int64_t head_due_ms, retry_due_ms;
@@ -50,7 +50,7 @@ enum aof_logging aof_writer_logging(const struct aof_writer *w) {
     return w->is_current && w->is_anchored ? AOF_ON : AOF_STARTING;
 }
 
-static uint64_t releasable_lsn(struct aof_writer *w, const struct aof_sync_state *state) {
+static uint64_t committable_lsn(struct aof_writer *w, const struct aof_sync_state *state) {
     enum aof_policy policy = aof_writer_logging(w) == AOF_ON ? w->options.policy : AOF_NO;
     bool stalls = policy == AOF_EVERYSEC && state->unsynced_since_ms <= now_ms(w) - AOF_MAX_LAG_MS;
     w->stats.lag_stalls += stalls && !w->is_stalled;
@@ -67,9 +67,9 @@ static enum status conclude(struct aof_writer *w, enum status st, struct error *
         *err = w->failure;
         return STATUS_IO;
     }
-    uint64_t lsn = releasable_lsn(w, &state);
+    uint64_t lsn = committable_lsn(w, &state);
     assert(lsn <= w->last_lsn);
-    w->released_lsn = MAX(w->released_lsn, lsn);
+    w->committed_lsn = MAX(w->committed_lsn, lsn);
     w->stats.syncs = state.syncs;
     w->is_refused = state.is_refused;
     return st == STATUS_OK ? STATUS_OK : STATUS_FULL;
@@ -287,7 +287,7 @@ enum status aof_writer_open(const struct aof_writer_options *options, struct aof
         .is_current = true,
         .is_anchored = true,
         .last_lsn = lsn,
-        .released_lsn = lsn,
+        .committed_lsn = lsn,
         .requested_lsn = lsn,
     };
     enum status st = ensure_segment(w, err);
@@ -312,8 +312,8 @@ void aof_writer_close(struct aof_writer *w) {
     mem_free(w);
 }
 
-uint64_t aof_writer_released_lsn(const struct aof_writer *w) {
-    return w->released_lsn;
+uint64_t aof_writer_committed_lsn(const struct aof_writer *w) {
+    return w->committed_lsn;
 }
 
 uint64_t aof_writer_synced_lsn(const struct aof_writer *w) {

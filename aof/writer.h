@@ -4,16 +4,16 @@
  *   aof_writer_reserve      before each write is applied
  *   aof_writer_append       once for the batch; from here on it survives a kill
  *   aof_writer_poll         starts whichever sync is due
- *   aof_writer_released_lsn replies up to this LSN may go out
+ *   aof_writer_committed_lsn replies up to this LSN may go out
  *
  * STATUS_FULL means that the disk refused something, for lack of room or for the reason in the
  * message; the call may be retried. STATUS_IO is a failed sync, and final: the files' contents are
  * unknown, no further LSN is released, and every later call fails the same way. */
 #pragma once
 
-#include "aof/clock.h"
+#include "base/clock.h"
 #include "aof/repair.h"
-#include "engine/base/worker.h"
+#include "base/worker.h"
 
 struct aof_writer;
 
@@ -63,7 +63,7 @@ MUST_USE enum status aof_writer_append(struct aof_writer *w, const struct aof_fr
  * else to do (a lone client), and a sync that `always` needs runs here, sparing two hand-offs. */
 MUST_USE enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *err);
 /* As of the last poll or other call that returns a status. Never goes back. */
-uint64_t aof_writer_released_lsn(const struct aof_writer *w);
+uint64_t aof_writer_committed_lsn(const struct aof_writer *w);
 /* The highest LSN that the log has made durable. Any thread may ask. */
 uint64_t aof_writer_synced_lsn(const struct aof_writer *w);
 

@@ -1,9 +1,9 @@
 # libcairn, as cairn::cairn and cairn::static. Its users see <cairn.h> and the functions declared
 # there, only.
 set(lib ${PROJECT_BINARY_DIR}/lib)
-configure_file(recovery/cairn.h include/cairn.h COPYONLY)
+configure_file(include/cairn.h include/cairn.h COPYONLY)
 
-add_library(cairn_api OBJECT recovery/embed/cairn.c)
+add_library(cairn_api OBJECT store/embed/cairn.c)
 target_link_libraries(cairn_api PRIVATE cairn_recovery)
 
 # It is never unloaded, since the memory that it keeps for reuse would be lost.

@@ -1,4 +1,4 @@
-# CAIRN_HEAP is the allocator under engine/base/alloc.c. Each link makes the choice anew: jemalloc,
+# CAIRN_HEAP is the allocator under base/alloc.c. Each link makes the choice anew: jemalloc,
 # unless a sanitizer brings its own or the target has the property CAIRN_GUEST. jemalloc would take
 # over the malloc of a host, and needs more thread-local storage than dlopen has to spare.
 function(cairn_heap name)

@@ -26,7 +26,7 @@ install(FILES packaging/cairn.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs/ TYPE DOC)
 
 install(TARGETS cairn cairn_static EXPORT cairn INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES recovery/cairn.h TYPE INCLUDE)
+install(FILES include/cairn.h TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cairn)
 install(EXPORT cairn NAMESPACE cairn:: FILE cairnConfig.cmake DESTINATION ${package_dir})

@@ -2,16 +2,16 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/call/registry.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/client/watch.h"
 #include "engine/commands/families.h"
-#include "engine/keyspace/compaction.h"
+#include "engine/upkeep/compaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
-#include "engine/keyspace/eviction.h"
+#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/sliced_copy.h"
 #include "engine/script/scripts.h"
 

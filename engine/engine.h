@@ -4,13 +4,13 @@
  * (client/dispatch.h), calls engine_tick, and takes the effects (effects.h) to its log. */
 #pragma once
 
-#include "engine/base/hash.h"
-#include "engine/base/link.h"
-#include "engine/base/random.h"
-#include "engine/effects.h"
-#include "engine/keyspace/expiry.h"
-#include "engine/keyspace/value.h"
-#include "engine/settings.h"
+#include "base/hash.h"
+#include "base/link.h"
+#include "base/random.h"
+#include "engine/core/effects.h"
+#include "engine/call/expiry.h"
+#include "engine/types/value.h"
+#include "engine/core/settings.h"
 
 struct call;
 struct client;

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "engine/struct/bitfield.h"
 #include "engine/struct/bitmap.h"
 #include "fuzz/harness.h"

@@ -1,7 +1,7 @@
 /* A checkpoint's blocks, of every type of value, through the loader. An input is a byte of flags,
  * then the records of a block and any further chunks of value 1, each after a varint size. They are
  * wrapped as pieces with good checksums. What loads must survive being saved and loaded again. */
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/block.h"
 #include "engine/keyspace/db.h"
 #include "fuzz/harness.h"

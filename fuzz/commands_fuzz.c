@@ -1,7 +1,7 @@
 /* Whole sequences of commands: each gets exactly one well-formed reply, and replay of the log and
  * load of a checkpoint equal memory. The first byte chooses the settings and the second a group of
  * commands; the rest steer the workload. */
-#include "engine/base/cursor.h"
+#include "base/cursor.h"
 #include "fuzz/harness.h"
 #include "tests/unit/support/shadow.h"
 

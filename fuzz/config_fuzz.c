@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "fuzz/harness.h"
-#include "tools/server/config_rewrite.h"
-#include "tools/server/directives.h"
+#include "server/config/config_rewrite.h"
+#include "server/config/directives.h"
 
 static enum status load(struct config *c, struct slice text, struct error *err) {
     config_init(c);
@@ -126,11 +126,11 @@ void fuzz_describe(struct fuzz_plan *plan) {
         "include other.conf\n",
         "--save\n--port=1\n--bind\na\nb\n--requirepass x",
     };
-    fuzz_target(plan, "tools/server/config_text.c");
-    fuzz_target(plan, "tools/server/config.c");
-    fuzz_target(plan, "tools/server/directives.c");
-    fuzz_target(plan, "tools/server/password.c");
-    fuzz_target(plan, "tools/server/settings.c");
+    fuzz_target(plan, "server/config/config_text.c");
+    fuzz_target(plan, "server/config/config.c");
+    fuzz_target(plan, "server/config/directives.c");
+    fuzz_target(plan, "server/config/password.c");
+    fuzz_target(plan, "server/config/settings.c");
     fuzz_max_size(plan, 512);
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
 

@@ -1,8 +1,8 @@
 /* The matcher against a plain one that tracks every place in the text that the pattern so far can
  * have reached. An input is a pattern's size in one byte, the pattern, and the text. */
-#include "engine/base/glob.h"
+#include "base/glob.h"
 
-#include "engine/base/cursor.h"
+#include "base/cursor.h"
 #include "fuzz/harness.h"
 
 enum { TEXT_MAX = 256 };
@@ -62,7 +62,7 @@ void fuzz_one(struct slice input) {
 }
 
 void fuzz_describe(struct fuzz_plan *plan) {
-    fuzz_target(plan, "engine/base/glob.c");
+    fuzz_target(plan, "base/glob.c");
     fuzz_max_size(plan, 128);
     fuzz_seed(plan, SLICE("\x06user:*user:1"));
     fuzz_seed(plan, SLICE("\x0dh[^a-e\\]]?\\*OHzl*o"));

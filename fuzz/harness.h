@@ -8,7 +8,7 @@
  *     }
  *
  *     void fuzz_describe(struct fuzz_plan *plan) {
- *         fuzz_target(plan, "engine/base/integer.c");
+ *         fuzz_target(plan, "base/integer.c");
  *         fuzz_seed(plan, SLICE("-12"));
  *         fuzz_word(plan, SLICE("9223372036854775807"));
  *     }
@@ -18,12 +18,12 @@
  * drives. A harness may use every layer, tests/unit/support and fuzz/support. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 struct fuzz_plan;
 
 /* Tries one input, which lies in a heap block of exactly its size. It must depend on nothing else
- * and free what it allocates. A cursor (engine/base/cursor.h) turns the bytes into choices. */
+ * and free what it allocates. A cursor (base/cursor.h) turns the bytes into choices. */
 void fuzz_one(struct slice input);
 /* Says what a campaign needs to know, through the calls below. They copy their arguments. */
 void fuzz_describe(struct fuzz_plan *plan);

@@ -1,7 +1,7 @@
 /* Any bytes as a HyperLogLog, through add, count, merge and promotion, against a plain array. */
-#include "engine/base/alloc.h"
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "engine/struct/hll_kernels.h"
 #include "fuzz/harness.h"
 

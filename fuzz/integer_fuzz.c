@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/base/buffer.h"
-#include "engine/base/integer.h"
+#include "base/buffer.h"
+#include "base/integer.h"
 #include "fuzz/harness.h"
 
 static void check_signed(struct slice input, const char *text) {
@@ -37,7 +37,7 @@ void fuzz_one(struct slice input) {
 void fuzz_describe(struct fuzz_plan *plan) {
     static const char *const seeds[] = {
         "0", "-0", "007", "9223372036854775807", "-9223372036854775808", "18446744073709551615"};
-    fuzz_target(plan, "engine/base/integer.c");
+    fuzz_target(plan, "base/integer.c");
     fuzz_max_size(plan, 32);
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
 }

@@ -1,7 +1,7 @@
 /* Each input is tried twice: as the bytes of an intset, and as a script of edits to two sets that
  * plain arrays follow. */
-#include "engine/base/cursor.h"
-#include "engine/base/data.h"
+#include "base/cursor.h"
+#include "base/data.h"
 #include "engine/struct/intset.h"
 #include "fuzz/harness.h"
 

@@ -1,6 +1,6 @@
 /* The folder's memory of Redis's files. An input is the file without its checksum, which a fuzzer
  * could not find. What decodes must encode to the same bytes. */
-#include "engine/base/hash.h"
+#include "base/hash.h"
 #include "fuzz/harness.h"
 #include "recovery/redis/known_files.h"
 

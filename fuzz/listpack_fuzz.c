@@ -1,8 +1,8 @@
 /* Each input is tried twice: as the bytes of a listpack, and as a script of edits that a plain
  * array follows. */
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
-#include "engine/base/data.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/data.h"
 #include "engine/struct/listpack.h"
 #include "fuzz/harness.h"
 

@@ -3,8 +3,8 @@
  * are made right unless a flag says otherwise, so that the fuzzer gets past them. */
 #include "aof/head.h"
 #include "aof/repair.h"
-#include "engine/base/cursor.h"
-#include "engine/base/hash.h"
+#include "base/cursor.h"
+#include "base/hash.h"
 #include "fuzz/harness.h"
 #include "tools/crashtest/sim_disk.h"
 

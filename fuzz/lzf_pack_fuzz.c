@@ -2,7 +2,7 @@
  * within its room and come back from liblzf. */
 #include <lzf.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/rdb/lzf_pack.h"
 #include "fuzz/harness.h"
 

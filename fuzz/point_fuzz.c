@@ -1,8 +1,8 @@
 /* An LSN or a time as a person types it. A time that is taken must read the same once printed. */
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "fuzz/harness.h"
-#include "tools/cli/format.h"
-#include "tools/cli/point.h"
+#include "base/cli/format.h"
+#include "base/cli/point.h"
 
 #define NOW_MS ((int64_t)1772370300000)
 #define YEAR_2001_MS ((int64_t)978307200000) /* Earlier zones had offsets in seconds. */
@@ -29,7 +29,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
                                         "yesterday 14:05",
                                         "1h 30 minutes ago",
                                         "an hour ago"};
-    fuzz_target(plan, "tools/cli/point.c");
+    fuzz_target(plan, "base/cli/point.c");
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
     fuzz_max_size(plan, 64);
 }

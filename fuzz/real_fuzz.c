@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "fuzz/harness.h"
 
 static void check_reading(struct slice input, const char *text) {
@@ -37,8 +37,8 @@ void fuzz_one(struct slice input) {
 void fuzz_describe(struct fuzz_plan *plan) {
     static const char *const seeds[] = {
         "-0", ".5", "9007199254740993", "0.0012345678", "1e23", "5e-324", "-inf", "0x1p3", " 1"};
-    fuzz_target(plan, "engine/base/real.c");
-    fuzz_target(plan, "engine/base/real_print.c");
+    fuzz_target(plan, "base/real.c");
+    fuzz_target(plan, "base/real_print.c");
     fuzz_max_size(plan, 80);
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
 }

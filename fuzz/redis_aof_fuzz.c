@@ -1,7 +1,7 @@
 /* Redis's AOF and its manifest. An input that starts with "file" is a manifest, up to a NUL, and
  * then the bytes of the files a and b. Any other is a single AOF, which must give the same commands
  * when it arrives in two pieces, and end cleanly when it is cut where the reader stopped. */
-#include "engine/base/hash.h"
+#include "base/hash.h"
 #include "fuzz/harness.h"
 #include "recovery/redis/locate.h"
 #include "recovery/redis/rdb_file.h"

@@ -1,7 +1,7 @@
 /* Replies read back: each item lies within the input, and a string or an integer is read the same
  * once it has been written again. */
-#include "engine/call/reply.h"
-#include "engine/call/reply_reader.h"
+#include "engine/client/reply.h"
+#include "engine/client/reply_reader.h"
 #include "fuzz/harness.h"
 
 static void check_writing_again(const struct reply_item *item) {
@@ -31,7 +31,7 @@ void fuzz_one(struct slice input) {
 }
 
 void fuzz_describe(struct fuzz_plan *plan) {
-    fuzz_target(plan, "engine/call/reply_reader.c");
+    fuzz_target(plan, "engine/client/reply_reader.c");
     fuzz_max_size(plan, 200);
     fuzz_seed(plan, SLICE("*3\r\n:-12\r\n$2\r\nab\r\n$-1\r\n+OK\r\n-ERR no\r\n*-1\r\n"));
     fuzz_seed(plan, SLICE("%1\r\n=6\r\ntxt:hi\r\n~1\r\n,1e400\r\n>2\r\n#t\r\n_\r\n(12\r\n"));

@@ -1,11 +1,11 @@
 /* The request parser. However the input is split between reads, it must find the same requests and
  * the same fault as a plain parser that sees it all at once. */
-#include "engine/base/alloc.h"
-#include "engine/base/integer.h"
-#include "engine/base/text.h"
-#include "engine/base/words.h"
+#include "base/alloc.h"
+#include "base/integer.h"
+#include "base/text.h"
+#include "base/words.h"
 #include "fuzz/harness.h"
-#include "tools/server/resp.h"
+#include "server/io/resp.h"
 
 enum { MAX_ARGUMENTS = 1000, MAX_BULK_SIZE = 20000, UNAUTHENTICATED = 1, PADDED = 2 };
 
@@ -168,8 +168,8 @@ void fuzz_describe(struct fuzz_plan *plan) {
     };
     static const char *const words[] = {"\r\n", "*2\r\n", "$1\r\n", "$100\r\n",
                                         "-1",   "\\x",    "\"",     "'"};
-    fuzz_target(plan, "tools/server/resp.c");
-    fuzz_target(plan, "engine/base/words.c");
+    fuzz_target(plan, "server/io/resp.c");
+    fuzz_target(plan, "base/words.c");
     fuzz_max_size(plan, 512);
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
     for (size_t i = 0; i < COUNT_OF(words); i++) fuzz_word(plan, slice_of(words[i]));

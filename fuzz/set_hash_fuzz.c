@@ -1,7 +1,7 @@
 /* Arbitrary bytes as the checkpoint chunks of a set or a hash: a type, then sized chunks. What
  * loads must be a sound value, and must come back the same when it is saved and loaded again. */
-#include "engine/keyspace/hash_value.h"
-#include "engine/keyspace/set_value.h"
+#include "engine/types/hash_value.h"
+#include "engine/types/set_value.h"
 #include "fuzz/harness.h"
 
 static const struct hash_secret secret = {"any bytes will do, so long as they stay the same"};
@@ -80,7 +80,7 @@ static void seed(struct fuzz_plan *plan, const struct value *v) {
 
 void fuzz_describe(struct fuzz_plan *plan) {
     static const char *const names[] = {"1", "-70000", "a", "", "a longer name", "7"};
-    fuzz_target(plan, "engine/keyspace/collection.c");
+    fuzz_target(plan, "engine/types/collection.c");
     fuzz_max_size(plan, 512);
     struct value set = set_new(0, &env), hash = hash_new();
     for (size_t i = 0; i < COUNT_OF(names); i++) { /* They pass through every encoding. */

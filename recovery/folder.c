@@ -13,7 +13,7 @@ static enum status inspect(struct fs *fs, uint64_t lsn, bool whole, struct check
     struct file *file;
     enum status st = fs_open(fs, checkpoint_name(lsn).text, FILE_READ, &file, err);
     if (st == STATUS_OK)
-        st = whole ? trailer_verify(file, &crew_of_one, label, err)
+        st = whole ? trailer_verify(file, &parallel_one_thread, label, err)
                    : trailer_read_label(file, label, err);
     file_close(file);
     return st;

@@ -1,6 +1,6 @@
 #include "recovery/key_set.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct member {
     size_t size;

@@ -1,7 +1,7 @@
 /* A set of keys, each with its database. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 #include "engine/struct/table.h"
 
 struct key_set {

@@ -1,6 +1,6 @@
 #include "recovery/new_folder.h"
 
-#include "recovery/checkpoint/task.h"
+#include "recovery/checkpoint_task.h"
 #include "recovery/folder.h"
 #include "recovery/redis/known_files.h"
 

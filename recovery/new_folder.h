@@ -5,8 +5,8 @@
 #include "aof/fs.h"
 #include "aof/writer.h"
 #include "engine/engine.h"
-#include "recovery/observer.h"
-#include "recovery/platform.h"
+#include "base/observer.h"
+#include "base/platform.h"
 
 /* STATUS_INVALID unless `path` is missing or empty. Writes nothing, so call it before long work. */
 MUST_USE enum status new_folder_check(const char *path, struct error *err);

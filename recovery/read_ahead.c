@@ -1,7 +1,7 @@
 #include "recovery/read_ahead.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/slab.h"
+#include "base/alloc.h"
+#include "base/slab.h"
 
 enum { QUEUE_BATCHES = 4 };
 #define BATCH_BYTES MIB

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aof/reader.h"
-#include "engine/base/worker.h"
+#include "base/worker.h"
 
 struct read_ahead;
 

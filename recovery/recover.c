@@ -37,15 +37,15 @@ enum status recovery_survey(struct recovery *r, struct error *err) {
 
 /* STATUS_NOT_FOUND for another folder's. */
 static enum status load_checkpoint(struct recovery *r, uint64_t lsn, struct error *err) {
-    struct crew crew = crew_of_all_cores(r->platform, r->observer);
+    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
     struct checkpoint *c;
-    enum status st = checkpoint_open(r->fs, checkpoint_name(lsn).text, &crew, &c, err);
+    enum status st = checkpoint_open(r->fs, checkpoint_name(lsn).text, &parallel, &c, err);
     if (st != STATUS_OK) return st;
     const struct manifest *m = &c->manifest;
     if (folder_id_equal(m->label.folder, r->folder)) {
         r->engine = engine_new(r->settings, &m->secret, platform_seed(r->platform),
                                (struct engine_host){0});
-        st = checkpoint_load(c, r->engine, &crew, err);
+        st = checkpoint_load(c, r->engine, &parallel, err);
     } else {
         st = error_set(err, STATUS_NOT_FOUND, "%s belongs to another data folder",
                        file_name(c->file));

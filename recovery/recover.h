@@ -7,9 +7,9 @@
 #pragma once
 
 #include "aof/reader.h"
-#include "engine/replay.h"
-#include "recovery/observer.h"
-#include "recovery/platform.h"
+#include "engine/dispatch/replay.h"
+#include "base/observer.h"
+#include "base/platform.h"
 
 struct recovery_report {
     bool from_checkpoint;

@@ -1,7 +1,7 @@
 #include "engine/call/call.h"
 
-#include "engine/base/integer.h"
-#include "engine/client/dispatch.h"
+#include "base/integer.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
 
 enum { SMALL_RECORD_SIZE = 1024 };

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "engine/call/command.h"
-#include "engine/call/reply.h"
-#include "engine/engine.h"
-#include "engine/keyspace/key.h"
+#include "engine/client/reply.h"
+#include "engine/core/state.h"
+#include "engine/call/key.h"
 
 struct call {
     struct engine *engine;

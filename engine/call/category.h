@@ -1,7 +1,7 @@
 /* Redis's ACL categories. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 enum category {
     CATEGORY_KEYSPACE = 1 << 0,

@@ -1,6 +1,6 @@
 #include "engine/call/command.h"
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 
 bool command_keys_move(const struct command *c) {
     for (size_t i = 0; i < command_key_spec_count(c); i++)

@@ -2,12 +2,12 @@
  * of cairn knows of a command: nothing else goes by its name. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/error.h"
+#include "base/buffer.h"
+#include "base/error.h"
 #include "engine/call/category.h"
 #include "engine/call/key_spec.h"
-#include "engine/keyspace/value.h"
-#include "engine/opcode.h"
+#include "engine/types/value.h"
+#include "engine/core/opcode.h"
 
 enum command_flag {
     /* Those that COMMAND INFO reports. */

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/call/call.h"
 
 enum {

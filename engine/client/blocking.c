@@ -1,13 +1,13 @@
 #include "engine/client/blocking.h"
 
-#include "engine/base/alloc.h"
-#include "engine/client/dispatch.h"
-#include "engine/client/roster.h"
+#include "base/alloc.h"
+#include "engine/dispatch/dispatch.h"
+#include "engine/client/waiters.h"
 #include "engine/keyspace/db.h"
 #include "engine/struct/timers.h"
 
 struct blocking {
-    struct roster *by_db;
+    struct waiter_index *by_db;
     size_t db_count;
     size_t client_count;
     size_t delete_watcher_count; /* Without any, a key that is gone concerns nobody. */
@@ -27,20 +27,20 @@ struct blocked {
 struct blocking *blocking_new(const struct engine *engine) {
     struct blocking *b = mem_zalloc(sizeof *b);
     b->db_count = (size_t)engine->settings.databases;
-    b->by_db = rosters_new(b->db_count, &engine->secret);
+    b->by_db = waiter_indexes_new(b->db_count, &engine->secret);
     link_init(&b->ready);
     return b;
 }
 
 void blocking_free(struct blocking *b) {
-    rosters_free(b->by_db, b->db_count);
+    waiter_indexes_free(b->by_db, b->db_count);
     timers_free(&b->timeouts);
     mem_free(b);
 }
 
 size_t blocking_key_count(const struct blocking *b) {
     size_t count = 0;
-    for (size_t i = 0; i < b->db_count; i++) count += b->by_db[i].topics.count;
+    for (size_t i = 0; i < b->db_count; i++) count += b->by_db[i].names.count;
     return count;
 }
 
@@ -77,7 +77,7 @@ enum status call_block(struct call *call, const struct wait *wait) {
     struct blocking *b = call->engine->blocking;
     struct blocked *blocked = client->blocked = blocked_new(call, wait);
     for (size_t i = 0; i < wait->key_count; i++)
-        roster_join(&b->by_db[call->db->index], wait->keys[i], client, &blocked->keys);
+        waiters_join(&b->by_db[call->db->index], wait->keys[i], client, &blocked->keys);
     if (wait->deadline_ms != NO_DEADLINE)
         timers_add(&b->timeouts, &blocked->timeout, wait->deadline_ms);
     b->client_count++;
@@ -87,7 +87,7 @@ enum status call_block(struct call *call, const struct wait *wait) {
 
 void blocking_cancel(struct client *client) {
     if (!client->blocked) return;
-    roster_leave_all(&client->blocked->keys);
+    waiters_leave_all(&client->blocked->keys);
     timers_remove(&client->engine->blocking->timeouts, &client->blocked->timeout);
     client->engine->blocking->delete_watcher_count -= client->blocked->wait.wake_on_delete;
     mem_free(client->blocked);
@@ -116,19 +116,19 @@ int64_t blocking_tick(struct engine *engine) {
     return NO_DEADLINE;
 }
 
-static void mark_ready(struct blocking *b, struct topic *topic) {
-    if (link_alone(&topic->queued)) link_before(&b->ready, &topic->queued);
+static void mark_ready(struct blocking *b, struct waiters *waiters) {
+    if (link_alone(&waiters->queued)) link_before(&b->ready, &waiters->queued);
 }
 
 void blocking_signal(struct blocking *b, uint32_t db, struct slice key) {
-    struct topic *topic = b->client_count ? roster_find(&b->by_db[db], key) : NULL;
-    if (topic) mark_ready(b, topic);
+    struct waiters *waiters = b->client_count ? waiters_find(&b->by_db[db], key) : NULL;
+    if (waiters) mark_ready(b, waiters);
 }
 
 void blocking_signal_db(struct blocking *b, uint32_t db) {
     struct table_iterator it = {0};
-    for (struct topic *topic; (topic = table_next(&b->by_db[db].topics, &it));)
-        mark_ready(b, topic);
+    for (struct waiters *waiters; (waiters = table_next(&b->by_db[db].names, &it));)
+        mark_ready(b, waiters);
 }
 
 static void run_again(struct blocked *blocked) {
@@ -149,25 +149,25 @@ static enum type type_of(const struct db *db, struct slice name) {
 }
 
 /* Serving the last member frees the topic, so nothing of it is read after that. */
-static void serve_topic(struct engine *engine, const struct topic *topic) {
-    const struct db *db = engine->dbs[topic->roster - engine->blocking->by_db];
-    struct link *link = topic->members.next;
-    enum type type = type_of(db, topic_name(topic));
-    for (size_t left = topic->member_count; left > 0; left--) {
+static void serve_waiters(struct engine *engine, const struct waiters *waiters) {
+    const struct db *db = engine->dbs[waiters->waiter_index - engine->blocking->by_db];
+    struct link *link = waiters->members.next;
+    enum type type = type_of(db, waiters_name(waiters));
+    for (size_t left = waiters->member_count; left > 0; left--) {
         if (type == TYPE_ANY && engine->blocking->delete_watcher_count == 0) return;
-        struct blocked *blocked = MEMBER_OF_TOPIC(link)->client->blocked;
+        struct blocked *blocked = MEMBER_OF_WAITERS(link)->client->blocked;
         link = link->next;
         if (type != blocked->wait.type && !blocked->wait.wake_on_delete) continue;
         run_again(blocked);
-        if (left > 1) type = type_of(db, topic_name(topic));
+        if (left > 1) type = type_of(db, waiters_name(waiters));
     }
 }
 
 void blocking_serve(struct engine *engine) {
     struct link *ready = &engine->blocking->ready;
     while (!link_alone(ready)) {
-        struct topic *topic = CONTAINER_OF(ready->next, struct topic, queued);
-        link_remove(&topic->queued);
-        serve_topic(engine, topic);
+        struct waiters *waiters = CONTAINER_OF(ready->next, struct waiters, queued);
+        link_remove(&waiters->queued);
+        serve_waiters(engine, waiters);
     }
 }

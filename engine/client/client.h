@@ -1,13 +1,13 @@
 /* One user of the engine, such as a connection: its state between commands and its output. */
 #pragma once
 
-#include "engine/call/reply.h"
-#include "engine/engine.h"
+#include "engine/client/reply.h"
+#include "engine/core/state.h"
 
 struct transaction {
     bool open;
-    bool spoiled;   /* a command could not be queued */
-    bool stale;     /* a watched key has changed */
+    bool dirty_exec;   /* a command could not be queued */
+    bool dirty_watch;     /* a watched key has changed */
     unsigned flags; /* of the queued commands together */
     size_t count;
     struct buffer queued;

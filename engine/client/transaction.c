@@ -11,7 +11,7 @@ bool transaction_queue(const struct request *request) {
     size_t size = t->queued.size;
     for (size_t i = 0; i < request->argc; i++) size += request->argv[i].size;
     if (size > TRANSACTION_SIZE_MAX) return false;
-    if (t->spoiled) return true;
+    if (t->dirty_exec) return true;
 
     buffer_append_le(&t->queued, (uintptr_t)request->command, sizeof(uintptr_t));
     buffer_append_varint(&t->queued, request->argc);
@@ -51,7 +51,7 @@ void transaction_run(struct client *client) {
 
 void transaction_discard(struct client *client) {
     struct transaction *t = &client->transaction;
-    t->open = t->spoiled = false;
+    t->open = t->dirty_exec = false;
     t->flags = 0;
     t->count = 0;
     buffer_reset(&t->queued, KEPT_QUEUE_SIZE);

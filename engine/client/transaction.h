@@ -1,7 +1,7 @@
 /* The commands that a client queues between MULTI and EXEC. */
 #pragma once
 
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 
 #define TRANSACTION_SIZE_MAX GIB /* of the queued arguments together */
 

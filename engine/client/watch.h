@@ -17,5 +17,5 @@ void watches_touch(struct watches *w, uint32_t db, struct slice key);
 void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db);
 
 /* The database of one of a client's watches. */
-struct topic;
-struct db *watches_db_of(const struct engine *engine, const struct topic *topic);
+struct waiters;
+struct db *watches_db_of(const struct engine *engine, const struct waiters *waiters);

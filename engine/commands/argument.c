@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "engine/base/glob.h"
-#include "engine/base/integer.h"
-#include "engine/base/real.h"
+#include "base/glob.h"
+#include "base/integer.h"
+#include "base/real.h"
 
 static const char not_an_integer[] = "ERR value is not an integer or out of range";
 static const char not_a_float[] = "ERR value is not a valid float";

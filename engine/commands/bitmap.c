@@ -1,11 +1,11 @@
 /* Strings as arrays of bits, and of small integers. */
 #include "engine/struct/bitmap.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/integer.h"
+#include "base/alloc.h"
+#include "base/integer.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
-#include "engine/keyspace/string_value.h"
+#include "engine/types/string_value.h"
 #include "engine/struct/bitfield.h"
 
 static enum status fail_bitfield(struct call *call, enum bitfield_error error) {

@@ -2,8 +2,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "engine/base/integer.h"
-#include "engine/base/real.h"
+#include "base/integer.h"
+#include "base/real.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/string.h"
 

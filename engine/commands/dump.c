@@ -1,5 +1,5 @@
 /* DUMP and RESTORE: values in Redis's serialized form. */
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/families.h"
 #include "engine/keyspace/access.h"

@@ -1,6 +1,6 @@
 #include "engine/commands/field_request.h"
 
-#include "engine/keyspace/hash_value.h"
+#include "engine/types/hash_value.h"
 
 static bool refuse_unknown(struct call *call, struct slice argument) {
     call_fail(call, "ERR unknown argument: %.*s", SLICE_ARGS(argument));

@@ -1,7 +1,7 @@
 /* Commands that find, delete, rename and copy keys of any type. */
 #include "engine/commands/generic.h"
 
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/families.h"
 #include "engine/keyspace/access.h"

@@ -1,10 +1,10 @@
 /* GEOSEARCH, and the GEORADIUS commands that came before it. */
 #include <assert.h>
 
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/geo.h"
-#include "engine/keyspace/geo_query.h"
+#include "engine/types/geo_query.h"
 
 enum centre { NO_CENTRE, AT_MEMBER, AT_POINT };
 enum shape { NO_SHAPE, CIRCLE, BOX };

@@ -1,8 +1,8 @@
 /* A command's `syntax` (command.h) as a tree. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/error.h"
+#include "base/buffer.h"
+#include "base/error.h"
 
 enum node_kind { NODE_KEYWORD, NODE_PLACEHOLDER, NODE_SEQUENCE, NODE_CHOICE };
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
 #include "engine/commands/lookahead.h"

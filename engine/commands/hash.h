@@ -3,7 +3,7 @@
 
 #include "engine/call/call.h"
 #include "engine/commands/field_request.h"
-#include "engine/keyspace/hash_value.h"
+#include "engine/types/hash_value.h"
 
 extern const struct command hash_deadline_commands[];
 

@@ -4,7 +4,7 @@
  * call that turned one dense is logged as the value that it left. */
 #include "engine/call/call.h"
 #include "engine/commands/families.h"
-#include "engine/keyspace/string_value.h"
+#include "engine/types/string_value.h"
 #include "engine/struct/hll.h"
 
 _Static_assert((size_t)HLL_MAX_SIZE < STRING_FLAT_MAX, "a sound HyperLogLog is never paged");

@@ -2,7 +2,7 @@
  *
  * Along a row of the classic table the length goes up by 0 or 1, so a row is kept as a bit for each
  * column, and one addition carries the recurrence across 64 columns at once. */
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/commands/string.h"
 
 struct lcs_options {

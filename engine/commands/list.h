@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/call/call.h"
-#include "engine/keyspace/list_value.h"
+#include "engine/types/list_value.h"
 
 extern const struct command list_end_commands[]; /* pushes, pops and moves */
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/call/command.h"
-#include "engine/keyspace/hash_value.h"
-#include "engine/keyspace/set_value.h"
+#include "engine/types/hash_value.h"
+#include "engine/types/set_value.h"
 
 /* Starts fetching both ends of a value that is one block. */
 void lookahead_block(const struct value *v);

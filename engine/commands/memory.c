@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/commands/argument.h"
 #include "engine/keyspace/db.h"
-#include "engine/keyspace/eviction.h"
+#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/snapshot.h"
 
 enum { PURGE_SLABS_MAX = 256 }; /* some milliseconds; compaction goes on by itself */

@@ -19,7 +19,7 @@ static enum status cmd_exec(struct call *call) {
     struct transaction *t = &call->client->transaction;
     if (!t->open) return call_fail(call, "ERR EXEC without MULTI");
     enum status st;
-    if (t->spoiled) {
+    if (t->dirty_exec) {
         st = call_fail(call, "EXECABORT Transaction discarded because of previous errors.");
     } else if (watches_hold(call)) {
         st = reply_array(call->reply, t->count);

@@ -1,5 +1,5 @@
 /* Publishing and subscribing. */
-#include "engine/base/glob.h"
+#include "base/glob.h"
 #include "engine/client/pubsub.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"

@@ -1,6 +1,6 @@
 #include "engine/commands/sample.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/commands/argument.h"
 
 enum { BATCH_SIZE = 16 }; /* picks whose items are fetched together */

@@ -1,7 +1,7 @@
 #include "engine/commands/scan.h"
 
-#include "engine/base/glob.h"
-#include "engine/base/integer.h"
+#include "base/glob.h"
+#include "base/integer.h"
 #include "engine/commands/argument.h"
 
 enum { DEFAULT_COUNT = 10 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/call/call.h"
-#include "engine/keyspace/set_value.h"
+#include "engine/types/set_value.h"
 
 extern const struct command set_algebra_commands[];
 

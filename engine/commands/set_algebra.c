@@ -1,7 +1,7 @@
 /* Commands that combine sets. */
-#include "engine/keyspace/set_algebra.h"
+#include "engine/types/set_algebra.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/set.h"
 

@@ -1,13 +1,13 @@
 /* SORT and SORT_RO. A stored result depends on other keys and on a set's order, so it is logged as
  * its elements. */
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
-#include "engine/keyspace/hash_value.h"
-#include "engine/keyspace/list_value.h"
-#include "engine/keyspace/set_value.h"
-#include "engine/keyspace/string_value.h"
-#include "engine/keyspace/zset_value.h"
+#include "engine/types/hash_value.h"
+#include "engine/types/list_value.h"
+#include "engine/types/set_value.h"
+#include "engine/types/string_value.h"
+#include "engine/types/zset_value.h"
 #include "engine/script/scripts.h"
 #include "engine/struct/sorter.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "engine/commands/argument.h"
-#include "engine/keyspace/stream_value.h"
+#include "engine/types/stream_value.h"
 
 extern const struct command stream_read_commands[], stream_group_commands[],
     stream_pending_commands[], stream_info_commands[];

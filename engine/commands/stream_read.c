@@ -1,5 +1,5 @@
 /* XREAD and XREADGROUP: what is new in several streams, waiting for it if need be. */
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/commands/stream.h"
 
 enum { SOURCES_ON_STACK = 8 };

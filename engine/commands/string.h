@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/commands/argument.h"
-#include "engine/keyspace/string_value.h"
+#include "engine/types/string_value.h"
 
 extern const struct command string_write_commands[], string_range_commands[], counter_commands[],
     lcs_commands[];

@@ -1,5 +1,5 @@
 /* Commands that replace whole strings: SET and its kin. */
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/string.h"
 

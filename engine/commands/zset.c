@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/real.h"
+#include "base/alloc.h"
+#include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
 #include "engine/commands/sample.h"

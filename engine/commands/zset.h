@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/call/call.h"
-#include "engine/keyspace/zset_value.h"
+#include "engine/types/zset_value.h"
 
 extern const struct command zset_range_commands[], zset_pop_commands[], zset_algebra_commands[];
 

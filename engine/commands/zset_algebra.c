@@ -3,10 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/zset.h"
-#include "engine/keyspace/member_batch.h"
+#include "engine/types/member_batch.h"
 
 enum operation { UNION, INTERSECTION, DIFFERENCE };
 enum outlet { TO_REPLY, TO_KEY, TO_COUNT };

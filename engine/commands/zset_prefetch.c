@@ -1,5 +1,5 @@
 /* The prefetch hooks that sorted-set and GEO commands share. */
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "engine/commands/lookahead.h"
 #include "engine/commands/zset.h"
 

@@ -1,6 +1,6 @@
 /* Reading, counting, storing and removing a range of a sorted set. Whether it is given by rank, by
  * score or by member, a range is first turned into ranks. */
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/zset.h"
 

@@ -5,7 +5,7 @@
  * under an LRM policy of the last change, in quarters of a second, which wraps after 48 days. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/core/state.h"
 #include "engine/keyspace/entry.h"
 
 enum { ACCESS_TICK_MS = 250 };

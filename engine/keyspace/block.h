@@ -3,8 +3,8 @@
  * Reading is pure and takes any bytes. */
 #pragma once
 
-#include "engine/base/error.h"
-#include "engine/keyspace/value.h"
+#include "base/error.h"
+#include "engine/types/value.h"
 
 struct block_record {
     struct slice key;

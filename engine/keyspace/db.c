@@ -1,6 +1,6 @@
 #include "engine/keyspace/db.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/client/blocking.h"
 #include "engine/client/watch.h"
 #include "engine/keyspace/disposal.h"

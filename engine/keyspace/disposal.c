@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/keyspace/db.h"
 
 enum {

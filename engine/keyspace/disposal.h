@@ -3,7 +3,7 @@
  * at that moment, and the count is made exact again once it has been freed. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/core/state.h"
 
 /* Also makes its account this thread's. */
 struct disposal *disposal_new(void);

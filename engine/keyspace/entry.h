@@ -7,7 +7,7 @@
  *   ... or 8    an inline value's bytes, or the pointer to any other value */
 #pragma once
 
-#include "engine/keyspace/string_value.h"
+#include "engine/types/string_value.h"
 #include "engine/struct/pool.h"
 
 enum { ENTRY_LONG_KEY = 255, ENTRY_ACCESS_BITS = 24 };

@@ -1,6 +1,6 @@
 #include "engine/keyspace/loader.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"

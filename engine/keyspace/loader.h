@@ -5,7 +5,7 @@
  * the engine's thread finishes every loader, even after a failure. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/core/state.h"
 #include "engine/keyspace/block.h"
 
 /* Sizes the database for `key_count` keys, a figure that the caller has found plausible, and

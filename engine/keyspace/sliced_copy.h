@@ -4,7 +4,7 @@
  * a script's undeclared key, the copy is thrown away. An engine makes one copy at a time. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/core/state.h"
 
 /* Does a slice for `owner`, and returns whether no more is worth doing. `begun` counts how often it
  * has started afresh, and is 0 at first. */

@@ -2,11 +2,11 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/keyspace/block.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
-#include "engine/keyspace/key.h"
+#include "engine/call/key.h"
 
 enum {
     BLOCK_SIZE = 60 * 1024,

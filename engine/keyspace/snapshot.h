@@ -9,7 +9,7 @@
  * The engine's thread only, between atomic units, and one snapshot at a time. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/core/state.h"
 
 struct snapshot_block {
     /* 0 for a block of records (block.h). Otherwise `bytes` is one more chunk of a big value.

@@ -4,7 +4,7 @@
 #include <immintrin.h>
 #endif
 
-#include "engine/base/bytes.h"
+#include "base/bytes.h"
 
 /* Polynomials are reflected: the top bit stands for 1, and the lowest for x^63. */
 #define POLYNOMIAL UINT64_C(0x95ac9329ac4bc9b5)

@@ -2,7 +2,7 @@
  * with no final inversion. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 /* Start from 0. */
 uint64_t crc64_update(uint64_t crc, struct slice bytes);

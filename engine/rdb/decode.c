@@ -4,12 +4,12 @@
 
 #include <math.h>
 
-#include "engine/base/real.h"
-#include "engine/keyspace/hash_value.h"
-#include "engine/keyspace/list_value.h"
-#include "engine/keyspace/set_value.h"
-#include "engine/keyspace/string_value.h"
-#include "engine/keyspace/zset_value.h"
+#include "base/real.h"
+#include "engine/types/hash_value.h"
+#include "engine/types/list_value.h"
+#include "engine/types/set_value.h"
+#include "engine/types/string_value.h"
+#include "engine/types/zset_value.h"
 #include "engine/rdb/packed.h"
 #include "engine/rdb/stream.h"
 

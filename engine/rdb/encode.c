@@ -2,11 +2,11 @@
  * packs them as its own settings say. */
 #include "engine/rdb/rdb.h"
 
-#include "engine/keyspace/hash_value.h"
-#include "engine/keyspace/list_value.h"
-#include "engine/keyspace/set_value.h"
-#include "engine/keyspace/string_value.h"
-#include "engine/keyspace/zset_value.h"
+#include "engine/types/hash_value.h"
+#include "engine/types/list_value.h"
+#include "engine/types/set_value.h"
+#include "engine/types/string_value.h"
+#include "engine/types/zset_value.h"
 #include "engine/rdb/crc64.h"
 #include "engine/rdb/form.h"
 #include "engine/rdb/stream.h"

@@ -1,6 +1,6 @@
 #include "engine/rdb/lzf_pack.h"
 
-#include "engine/base/bytes.h"
+#include "base/bytes.h"
 
 enum {
     LITERAL_MAX = 32,

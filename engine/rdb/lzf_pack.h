@@ -8,7 +8,7 @@
  * So texts that are packed apart can be joined. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 /* The room that lzf_pack needs, which is more than it leaves used. */
 static inline size_t lzf_pack_room(size_t size) {

@@ -7,8 +7,8 @@
  * docs/moving-from-redis.md lists the forms. Any thread may call these. */
 #pragma once
 
-#include "engine/base/error.h"
-#include "engine/keyspace/value.h"
+#include "base/error.h"
+#include "engine/types/value.h"
 
 /* Valkey numbers its versions from 80, and from there gives some codes other meanings. */
 enum rdb_dialect { RDB_REDIS, RDB_VALKEY };

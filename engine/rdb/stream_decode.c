@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/keyspace/stream_value.h"
+#include "engine/types/stream_value.h"
 #include "engine/rdb/packed.h"
 
 /* Entries share their node's names. Written out for each, they may be this many times the node. */

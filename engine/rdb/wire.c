@@ -2,7 +2,7 @@
 
 #include <lzf.h>
 
-#include "engine/keyspace/string_value.h"
+#include "engine/types/string_value.h"
 #include "engine/rdb/lzf_pack.h"
 #include "engine/struct/element.h"
 

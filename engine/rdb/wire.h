@@ -8,8 +8,8 @@
  * Any other string is its size as a number, and its bytes. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 
 enum { WIRE_TAG_LZF = 0xc3, WIRE_WIDE_NUMBER_SIZE = 5 };
 

@@ -1,7 +1,7 @@
 /* Between replies and Lua values, by Redis's rules. */
 #include <assert.h>
 
-#include "engine/call/reply_reader.h"
+#include "engine/client/reply_reader.h"
 #include "engine/script/interpreter.h"
 
 enum { NESTING_MAX = 1000, STACK_PER_LEVEL = 6 };

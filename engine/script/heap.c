@@ -1,6 +1,6 @@
 #include "engine/script/heap.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 enum { SMALL_MAX = SPARE_STEP * SPARE_LISTS };
 

@@ -6,7 +6,7 @@
 #include <lua.h>
 #include <math.h>
 
-#include "engine/base/real.h"
+#include "base/real.h"
 #include "engine/client/client.h"
 #include "engine/script/heap.h"
 #include "engine/script/scripts.h"

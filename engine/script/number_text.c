@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "engine/script/interpreter.h"
 
 /* Between these, "%.14g" has no exponent. */

@@ -1,6 +1,6 @@
 /* The `redis` table of scripts. */
-#include "engine/base/integer.h"
-#include "engine/client/dispatch.h"
+#include "base/integer.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/script/interpreter.h"
 
 enum { LEVEL_COUNT = 4, TO_LOG = 1, TO_REPLICAS = 2, FIRST_WRITE_LOG_SIZE = 4096 };

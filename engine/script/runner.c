@@ -1,5 +1,5 @@
 /* Runs a script: its arguments, its result or error, and stopping it when it runs away. */
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/script/interpreter.h"
 
 enum { INSTRUCTIONS_PER_CHECK = 10000 };

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <sha1.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/script/interpreter.h"
 
 enum { UNPINNED_MAX = 500, KEPT_BUFFER_SIZE = 256 * 1024 };

@@ -2,7 +2,7 @@
  * docs/scripts.md has the formats. */
 #include <ctype.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "engine/script/interpreter.h"
 
 enum { INTEGER_SIZE_MAX = 32, DEFAULT_ALIGNMENT = 8 };

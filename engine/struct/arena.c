@@ -1,6 +1,6 @@
 #include "engine/struct/arena.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 
 /* The heap pads a block that is much bigger than the most. */
 enum { BLOCK_MIN = 512, BLOCK_MAX = 8 * 1024, GROWTH_DIVISOR = 8 };

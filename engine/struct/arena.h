@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine/base/macros.h"
+#include "base/macros.h"
 
 struct arena {
     void *newest; /* Each block starts with a pointer to the one before. */

@@ -1,6 +1,6 @@
 #include "engine/struct/bit_kernels.h"
 
-#include "engine/base/bytes.h"
+#include "base/bytes.h"
 
 static uint64_t count_ones(struct slice bytes) {
     uint64_t ones = 0;

@@ -2,7 +2,7 @@
  * bytes of any size and alignment. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 enum bit_gate {
     BIT_GATE_AND,

@@ -1,7 +1,7 @@
 #include "engine/struct/bitfield.h"
 
-#include "engine/base/bytes.h"
-#include "engine/base/integer.h"
+#include "base/bytes.h"
+#include "base/integer.h"
 
 static bool parse_scaled_offset(struct slice word, uint8_t scale, size_t max_bytes,
                                 uint64_t *bit_offset) {

@@ -7,7 +7,7 @@
  * executor sees only the few bytes that a field touches. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 enum {
     BITFIELD_WORDS_PER_OP = 3, /* at least */

@@ -2,7 +2,7 @@
 
 #include <stdalign.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/bit_kernels.h"
 
 enum { PAGE_BYTES = PAGED_STRING_PAGE_SIZE };

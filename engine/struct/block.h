@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 
 /* Moves the bytes from offset `from` up to `size` so that they start at offset `to`, and returns
  * the block, grown or shrunk to fit. It must have been allocated for `size` bytes, or by this. */

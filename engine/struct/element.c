@@ -1,6 +1,6 @@
 #include "engine/struct/element.h"
 
-#include "engine/base/cursor.h"
+#include "base/cursor.h"
 
 enum { MAX_TAG_SIZE = 9, MAX_TRAILER_SIZE = 5 };
 

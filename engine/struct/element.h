@@ -11,9 +11,9 @@
  * given untrusted bytes. */
 #pragma once
 
-#include "engine/base/bytes.h"
-#include "engine/base/integer.h"
-#include "engine/base/slice.h"
+#include "base/bytes.h"
+#include "base/integer.h"
+#include "base/slice.h"
 
 enum {
     ELEMENT_TAG_STRING6 = 0x80,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "engine/base/macros.h"
+#include "base/macros.h"
 
 #define EARTH_RADIUS_M 6372797.560856
 #define HALF_EQUATOR_M 20037726.37

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "engine/base/bytes.h"
+#include "base/bytes.h"
 #include "engine/struct/hll_kernels.h"
 
 enum {

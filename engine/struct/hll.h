@@ -13,7 +13,7 @@
  * time; the other functions take only what it accepts, and report the damage that they meet. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 enum {
     HLL_REGISTERS = 16384,

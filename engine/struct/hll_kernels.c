@@ -1,6 +1,6 @@
 #include "engine/struct/hll_kernels.h"
 
-#include "engine/base/bytes.h"
+#include "base/bytes.h"
 
 /* Four registers fill three bytes. */
 static void merge(struct hll_registers *sum, const uint8_t *packed) {

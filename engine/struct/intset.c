@@ -4,7 +4,7 @@
 #include "engine/struct/avx2.h"
 #endif
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/block.h"
 
 /* Past this ratio of sizes, searching the larger set for each member beats walking through it. */

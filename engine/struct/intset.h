@@ -8,8 +8,8 @@
  * intset_view. */
 #pragma once
 
-#include "engine/base/bytes.h"
-#include "engine/base/slice.h"
+#include "base/bytes.h"
+#include "base/slice.h"
 
 enum { INTSET_HEADER_SIZE = 8 };
 

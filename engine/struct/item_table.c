@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/arena.h"
 #include "engine/struct/item_version.h"
 #include "engine/struct/pool.h"

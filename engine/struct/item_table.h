@@ -8,8 +8,8 @@
  * and so may inserting one while there is no pool. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "engine/struct/table.h"
 
 struct item_type {

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <lz4.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 
 enum {
     /* Below this, moving the elements is quick enough that no room is kept spare. */

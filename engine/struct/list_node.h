@@ -9,7 +9,7 @@
  * expanded. Free a node with data_free. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 #include "engine/struct/element.h"
 
 enum list_end { LIST_HEAD, LIST_TAIL };

@@ -1,6 +1,6 @@
 #include "engine/struct/list_spine.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/list_version.h"
 
 enum { MIN_CAPACITY = 2 };

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/block.h"
 
 enum { COUNT_AT = 4, COUNT_UNKNOWN = UINT16_MAX, TERMINATOR = 0xff };

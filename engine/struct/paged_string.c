@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/bit_kernels.h"
 #include "engine/struct/table.h"
 

@@ -6,7 +6,7 @@
  * The caller limits sizes and offsets: the directory takes 8 bytes for each 512 KiB. */
 #pragma once
 
-#include "engine/base/hash.h"
+#include "base/hash.h"
 
 enum { PAGED_STRING_PAGE_SIZE = 4096 };
 

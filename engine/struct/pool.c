@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <sanitizer/asan_interface.h>
 
-#include "engine/base/bytes.h"
-#include "engine/base/data.h"
+#include "base/bytes.h"
+#include "base/data.h"
 
 /* The header of a slab. Offsets count from it, and a free item starts with that of the next. */
 struct slab {

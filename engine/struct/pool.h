@@ -8,9 +8,9 @@
  * Items are not aligned. One thread at a time. */
 #pragma once
 
-#include "engine/base/link.h"
-#include "engine/base/slab.h"
-#include "engine/base/slice.h"
+#include "base/link.h"
+#include "base/slab.h"
+#include "base/slice.h"
 
 enum {
     POOL_ITEM_MIN = 2,   /* A free item holds the offset of the next. */

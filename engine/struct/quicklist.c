@@ -7,7 +7,7 @@
 
 #include <assert.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/list_version.h"
 #include "engine/struct/listpack.h"
 

@@ -1,7 +1,7 @@
 #include "engine/struct/radix.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/buffer.h"
+#include "base/alloc.h"
+#include "base/buffer.h"
 
 enum { INSERTION_MAX = 16, BUCKET_BITS_MAX = 10, TEXT_BYTES_PER_RANK = 7 };
 

@@ -2,7 +2,7 @@
  * hardly any, so its time follows the number of items and the bytes that tell them apart. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 struct radix_item {
     uint64_t rank; /* Sorting overwrites it. */

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 
 enum {
     LEAF_CAPACITY = 62,

@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "engine/base/bytes.h"
-#include "engine/base/slice.h"
+#include "base/bytes.h"
+#include "base/slice.h"
 
 #define RANK_TREE_MAX_COUNT UINT32_MAX
 

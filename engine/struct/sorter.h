@@ -2,7 +2,7 @@
  * in which they were added. Start from all zeros. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 #include "engine/struct/arena.h"
 
 struct sorter {

@@ -1,6 +1,6 @@
 #include "engine/struct/stream_group.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/stream_version.h"
 
 #define ITEM_OF(part) stream_part_item(part, sizeof *(part))

@@ -1,9 +1,9 @@
 /* The ID of a stream's entry, written "ms-sequence". */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
-#include "engine/base/integer.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/integer.h"
 
 struct stream_id {
     uint64_t ms, sequence;

@@ -1,6 +1,6 @@
 #include "engine/struct/stream_index.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 
 enum { SCORED_SEQUENCES = 4096 }; /* what a double has room for beside a time of this era */
 

@@ -1,6 +1,6 @@
 #include "engine/struct/stream_node.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/listpack.h"
 
 enum {

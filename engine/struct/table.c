@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/table_layout.h"
 
 enum {

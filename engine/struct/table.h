@@ -12,9 +12,9 @@
  * One thread at a time, but see table_reserve. Inserting or removing invalidates every slot. */
 #pragma once
 
-#include "engine/base/hash.h"
-#include "engine/base/random.h"
-#include "engine/base/slice.h"
+#include "base/hash.h"
+#include "base/random.h"
+#include "base/slice.h"
 
 #define NO_DEADLINE INT64_MAX
 #define TABLE_END ((uint64_t)1 << 32) /* one past the last position */

@@ -1,7 +1,7 @@
 /* The table's buckets and directory, shared by the files that implement table.h. */
 #pragma once
 
-#include "engine/base/bytes.h"
+#include "base/bytes.h"
 #include "engine/struct/table.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Deadlines in a binary heap: adding and removing any of them takes O(log n). */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 
 /* Its owner embeds it, as all zeros. */
 struct timer {

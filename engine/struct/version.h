@@ -7,8 +7,8 @@
  * while it has a version. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/data.h"
+#include "base/buffer.h"
+#include "base/data.h"
 
 struct version;
 

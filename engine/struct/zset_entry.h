@@ -1,7 +1,7 @@
 /* A member of a sorted set with its score, which is never NaN. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 struct zset_entry {
     double score;

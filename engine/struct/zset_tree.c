@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "engine/struct/radix.h"
 
 static struct slice item_key(const void *item) {

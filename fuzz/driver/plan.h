@@ -1,7 +1,7 @@
 /* What a harness says about itself in fuzz_describe. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 
 struct fuzz_plan {
     struct buffer targets, seeds, words; /* each item as buffer_append_sized writes it */

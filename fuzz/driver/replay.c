@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/cursor.h"
+#include "base/alloc.h"
+#include "base/cursor.h"
 #include "fuzz/driver/plan.h"
 #include "fuzz/harness.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 
 #define NAME_PREFIX "checkpoint-"
 

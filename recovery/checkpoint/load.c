@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/keyspace/loader.h"
 
 /* Positions of one database that one thread fills. */
@@ -11,7 +11,7 @@ struct part {
     uint64_t from, to;
 };
 
-struct loading_hand {
+struct loading_thread {
     struct checkpoint_view view;
     struct loader *loader;
 };
@@ -19,19 +19,19 @@ struct loading_hand {
 struct loading {
     const struct checkpoint *checkpoint;
     struct buffer parts; /* of struct part */
-    struct loading_hand *hands;
+    struct loading_thread *threads;
 };
 
-static enum status load_part(void *context, unsigned hand_index, size_t task, struct error *err) {
+static enum status load_part(void *context, unsigned thread_index, size_t task, struct error *err) {
     struct loading *l = context;
-    struct loading_hand *hand = &l->hands[hand_index];
+    struct loading_thread *thread = &l->threads[thread_index];
     struct part part = ARRAY_ITEMS(&l->parts, struct part)[task];
     struct block_range range = checkpoint_find_blocks(l->checkpoint, part.db, part.from, part.to);
     for (; range.next < range.end; range.next++) {
         struct slice records;
-        enum status st = checkpoint_read_block(&hand->view, range.next, &records, err);
+        enum status st = checkpoint_read_block(&thread->view, range.next, &records, err);
         if (st == STATUS_OK)
-            st = loader_add_block(hand->loader, part.db, part.from, part.to, records, err);
+            st = loader_add_block(thread->loader, part.db, part.from, part.to, records, err);
         if (st != STATUS_OK) return error_wrap(err, st, "block %zu", range.next);
     }
     return STATUS_OK;
@@ -57,38 +57,38 @@ static enum status plan_parts(struct loading *l, struct engine *engine, struct e
     return STATUS_OK;
 }
 
-static enum status load_parts(struct loading *l, struct engine *engine, const struct crew *crew,
+static enum status load_parts(struct loading *l, struct engine *engine, const struct parallel *parallel,
                               struct error *err) {
-    l->hands = mem_zalloc(crew->hands * sizeof *l->hands);
-    for (struct loading_hand *hand = l->hands; hand < l->hands + crew->hands; hand++) {
-        hand->view.checkpoint = l->checkpoint;
-        struct chunk_source chunks = checkpoint_view_chunks(&hand->view);
-        hand->loader = hand == l->hands ? loader_new(engine, chunks)
-                                        : loader_new_beside(l->hands->loader, chunks);
+    l->threads = mem_zalloc(parallel->thread_count * sizeof *l->threads);
+    for (struct loading_thread *thread = l->threads; thread < l->threads + parallel->thread_count; thread++) {
+        thread->view.checkpoint = l->checkpoint;
+        struct chunk_source chunks = checkpoint_view_chunks(&thread->view);
+        thread->loader = thread == l->threads ? loader_new(engine, chunks)
+                                        : loader_new_beside(l->threads->loader, chunks);
     }
-    struct crew_work work = {.run = load_part,
+    struct parallel_work work = {.run = load_part,
                              .context = l,
                              .task_count = ARRAY_COUNT(&l->parts, struct part),
                              .activity = "loading the checkpoint",
                              .total_bytes = l->checkpoint->size_bytes};
-    enum status st = crew_run(crew, &work, err);
+    enum status st = parallel_for(parallel, &work, err);
 
     uint64_t loaded = 0, expected = l->checkpoint->manifest.label.key_count;
-    for (struct loading_hand *hand = l->hands; hand < l->hands + crew->hands; hand++) {
-        loaded += loader_finish(hand->loader);
-        checkpoint_view_free(&hand->view);
+    for (struct loading_thread *thread = l->threads; thread < l->threads + parallel->thread_count; thread++) {
+        loaded += loader_finish(thread->loader);
+        checkpoint_view_free(&thread->view);
     }
-    mem_free(l->hands);
+    mem_free(l->threads);
     if (st != STATUS_OK || loaded == expected) return st;
     return error_set(err, STATUS_DAMAGED, "it holds %" PRIu64 " keys instead of %" PRIu64, loaded,
                      expected);
 }
 
 enum status checkpoint_load(const struct checkpoint *c, struct engine *engine,
-                            const struct crew *crew, struct error *err) {
+                            const struct parallel *parallel, struct error *err) {
     struct loading loading = {.checkpoint = c};
     enum status st = plan_parts(&loading, engine, err);
-    if (st == STATUS_OK) st = load_parts(&loading, engine, crew, err);
+    if (st == STATUS_OK) st = load_parts(&loading, engine, parallel, err);
     buffer_free(&loading.parts);
     if (st == STATUS_OK) engine->effects.lsn = c->manifest.label.lsn;
     return error_wrap(err, st, "%s", file_name(c->file));

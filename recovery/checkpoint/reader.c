@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "recovery/checkpoint/environment.h"
 #include "recovery/checkpoint/trailer.h"
 
@@ -56,13 +56,13 @@ static void close_environment(struct checkpoint *c) {
     buffer_free(&c->chunks);
 }
 
-enum status checkpoint_open(struct fs *fs, const char *name, const struct crew *crew,
+enum status checkpoint_open(struct fs *fs, const char *name, const struct parallel *parallel,
                             struct checkpoint **out, struct error *err) {
     struct checkpoint *c = mem_zalloc(sizeof *c);
     struct checkpoint_label label;
     uint64_t named_lsn;
     enum status st = fs_open(fs, name, FILE_READ, &c->file, err);
-    if (st == STATUS_OK) st = trailer_verify(c->file, crew, &label, err);
+    if (st == STATUS_OK) st = trailer_verify(c->file, parallel, &label, err);
     if (st == STATUS_OK) st = open_environment(c, err);
     if (st == STATUS_OK && checkpoint_parse_name(name, &named_lsn) &&
         named_lsn != c->manifest.label.lsn)
@@ -125,7 +125,7 @@ static uint64_t count_intact(const struct buffer *entries, uint64_t salt) {
     return intact;
 }
 
-enum status checkpoint_proofread(struct file *file, uint64_t block_count, struct error *err) {
+enum status checkpoint_verify_pieces(struct file *file, uint64_t block_count, struct error *err) {
     struct checkpoint c = {.file = file};
     enum status st = open_environment(&c, err);
     uint64_t salt = checkpoint_salt(&c.manifest.label);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 /* The checksum adds up those of spans, each seeded with its offset, so cores can share the work. */
 #define SPAN_BYTES (256 * KIB)
@@ -16,8 +16,8 @@ struct summing {
 };
 
 /* Reads rather than maps: a bad sector gives an error, and the pages do not count as our memory. */
-static enum status sum_spans(void *context, unsigned hand, size_t task, struct error *err) {
-    (void)hand;
+static enum status sum_spans(void *context, unsigned thread_index, size_t task, struct error *err) {
+    (void)thread_index;
     struct summing *s = context;
     uint64_t end = MIN(s->size, (task + 1) * TASK_BYTES);
     uint8_t *span = mem_alloc(MIN(SPAN_BYTES, s->size));
@@ -31,15 +31,15 @@ static enum status sum_spans(void *context, unsigned hand, size_t task, struct e
     return st;
 }
 
-static enum status sum_file(struct file *file, uint64_t size, const struct crew *crew,
+static enum status sum_file(struct file *file, uint64_t size, const struct parallel *parallel,
                             uint64_t *sum, struct error *err) {
     struct summing summing = {.file = file, .size = size};
-    struct crew_work work = {.run = sum_spans,
+    struct parallel_work work = {.run = sum_spans,
                              .context = &summing,
                              .task_count = (size + TASK_BYTES - 1) / TASK_BYTES,
                              .activity = "verifying the checkpoint",
                              .total_bytes = size};
-    enum status st = crew_run(crew, &work, err);
+    enum status st = parallel_for(parallel, &work, err);
     *sum = summing.sum;
     return st;
 }
@@ -48,7 +48,7 @@ enum status trailer_append(struct file *file, const struct checkpoint_label *lab
                            struct error *err) {
     uint64_t size, sum;
     enum status st = file_size(file, &size, err);
-    if (st == STATUS_OK) st = sum_file(file, size, &crew_of_one, &sum, err);
+    if (st == STATUS_OK) st = sum_file(file, size, &parallel_one_thread, &sum, err);
     if (st != STATUS_OK) return st;
     struct buffer trailer = {0};
     checkpoint_label_encode(label, &trailer);
@@ -85,12 +85,12 @@ enum status trailer_read_label(struct file *file, struct checkpoint_label *label
     return read_trailer(file, label, &trailer, err);
 }
 
-enum status trailer_verify(struct file *file, const struct crew *crew,
+enum status trailer_verify(struct file *file, const struct parallel *parallel,
                            struct checkpoint_label *label, struct error *err) {
     struct trailer trailer = {0};
     uint64_t sum = 0;
     enum status st = read_trailer(file, label, &trailer, err);
-    if (st == STATUS_OK) st = sum_file(file, trailer.offset, crew, &sum, err);
+    if (st == STATUS_OK) st = sum_file(file, trailer.offset, parallel, &sum, err);
     if (st != STATUS_OK || (sum == trailer.sum && trailer.offset > 0)) return st;
     return error_set(err, STATUS_DAMAGED, "%s: bytes 0 to %" PRIu64 ": bad checksum",
                      file_name(file), trailer.offset);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recovery/checkpoint/format.h"
-#include "recovery/crew.h"
+#include "base/parallel.h"
 
 /* Reads the file back and appends its trailer. Does not sync. */
 MUST_USE enum status trailer_append(struct file *file, const struct checkpoint_label *label,
@@ -11,5 +11,5 @@ MUST_USE enum status trailer_append(struct file *file, const struct checkpoint_l
 MUST_USE enum status trailer_read_label(struct file *file, struct checkpoint_label *label,
                                         struct error *err);
 /* Reads the whole file, which may be anything. */
-MUST_USE enum status trailer_verify(struct file *file, const struct crew *crew,
+MUST_USE enum status trailer_verify(struct file *file, const struct parallel *parallel,
                                     struct checkpoint_label *label, struct error *err);

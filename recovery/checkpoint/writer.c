@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "recovery/checkpoint/environment.h"
 #include "recovery/checkpoint/reader.h"
 #include "recovery/checkpoint/trailer.h"
@@ -167,7 +167,7 @@ enum status checkpoint_writer_seal(struct checkpoint_writer *w, uint64_t *size_b
     /* The trailer sums what is read back, and the pieces' own checksums, taken from memory, then
      * show that to be what was meant. */
     if (st == STATUS_OK) st = trailer_append(w->file, &w->manifest.label, err);
-    if (st == STATUS_OK) st = checkpoint_proofread(w->file, w->block_count, err);
+    if (st == STATUS_OK) st = checkpoint_verify_pieces(w->file, w->block_count, err);
     if (st == STATUS_OK) st = file_sync(w->file, err);
     if (st == STATUS_OK) st = file_size(w->file, size_bytes, err);
     return st == STATUS_DAMAGED ? STATUS_IO : st; /* No data that anyone relies on is damaged. */

@@ -1,6 +1,6 @@
 #include "recovery/redis/aof_file.h"
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 
 enum { DIGITS_MAX = 10, ANNOTATION_SIZE_MAX = 4096 };
 

@@ -2,7 +2,7 @@
  * them annotations, which are lines that start with '#'. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 
 enum redis_record_kind {
     REDIS_RECORD_COMMAND,

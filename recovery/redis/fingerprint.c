@@ -1,7 +1,7 @@
 #include "recovery/redis/fingerprint.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/hash.h"
+#include "base/alloc.h"
+#include "base/hash.h"
 #include "engine/rdb/crc64.h"
 
 enum { END_SIZE = 4096, UNSUMMED_SIZE = 8, READ_SIZE = 256 * 1024 };

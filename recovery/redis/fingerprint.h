@@ -3,7 +3,7 @@
 #pragma once
 
 #include "aof/fs.h"
-#include "recovery/observer.h"
+#include "base/observer.h"
 
 /* A file that cannot be read has this size, and zeros for the rest. */
 #define FINGERPRINT_UNREADABLE UINT64_MAX

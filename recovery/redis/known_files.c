@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "engine/base/cursor.h"
-#include "engine/base/hash.h"
+#include "base/cursor.h"
+#include "base/hash.h"
 #include "recovery/redis/locate.h"
 
 #define MAGIC SLICE("cairnrds")

@@ -5,9 +5,9 @@
  * The type is b for the base, i for an increment, or h for a file that no longer counts. */
 #include "recovery/redis/locate.h"
 
-#include "engine/base/glob.h"
-#include "engine/base/integer.h"
-#include "engine/base/words.h"
+#include "base/glob.h"
+#include "base/integer.h"
+#include "base/words.h"
 #include "recovery/redis/rdb_file.h"
 
 enum { MANIFEST_SIZE_MAX = 1024 * 1024, SNIFFED_SIZE = 32 };

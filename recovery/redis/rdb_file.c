@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "engine/base/integer.h"
-#include "engine/base/text.h"
+#include "base/integer.h"
+#include "base/text.h"
 #include "engine/rdb/form.h"
 
 enum { VERSION_OLDEST = 1 };

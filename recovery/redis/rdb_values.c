@@ -2,10 +2,10 @@
 
 #include <assert.h>
 
-#include "engine/keyspace/hash_value.h"
-#include "engine/keyspace/set_value.h"
-#include "engine/keyspace/string_value.h"
-#include "engine/keyspace/zset_value.h"
+#include "engine/types/hash_value.h"
+#include "engine/types/set_value.h"
+#include "engine/types/string_value.h"
+#include "engine/types/zset_value.h"
 #include "engine/rdb/lzf_pack.h"
 #include "engine/rdb/stream.h"
 #include "recovery/redis/window.h"

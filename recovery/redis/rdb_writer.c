@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "engine/keyspace/db.h"
 #include "recovery/redis/rdb_file.h"
 #include "recovery/redis/rdb_values.h"

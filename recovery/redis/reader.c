@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/glob.h"
-#include "engine/base/integer.h"
+#include "base/alloc.h"
+#include "base/glob.h"
+#include "base/integer.h"
 #include "engine/rdb/crc64.h"
 #include "recovery/redis/aof_file.h"
 #include "recovery/redis/locate.h"

@@ -26,11 +26,11 @@ static enum status copy_file(const struct recovery *r, const struct checkpoint *
 
 static enum status copy_checkpoint(const struct recovery *r, struct fs *fs, struct backup *b,
                                    struct error *err) {
-    struct crew crew = crew_of_all_cores(r->platform, r->observer);
+    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
     for (size_t i = ARRAY_COUNT(&r->checkpoints, uint64_t); i-- > 0;) {
         uint64_t lsn = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
         struct checkpoint *c;
-        enum status st = checkpoint_open(r->fs, checkpoint_name(lsn).text, &crew, &c, err);
+        enum status st = checkpoint_open(r->fs, checkpoint_name(lsn).text, &parallel, &c, err);
         if (st == STATUS_DAMAGED) {
             observer_log(&r->observer, SEVERITY_WARNING, "Passing over a checkpoint: %s",
                          err->message);
@@ -86,11 +86,11 @@ static enum status copy_log(const struct recovery *r, struct fs *fs, struct back
 
 static enum status read_back(const struct recovery *r, struct fs *fs, const struct backup *b,
                              struct error *err) {
-    struct crew crew = crew_of_all_cores(r->platform, r->observer);
+    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
     struct checkpoint *c = NULL;
     enum status st =
         b->has_checkpoint
-            ? checkpoint_open(fs, checkpoint_name(b->checkpoint_lsn).text, &crew, &c, err)
+            ? checkpoint_open(fs, checkpoint_name(b->checkpoint_lsn).text, &parallel, &c, err)
             : STATUS_OK;
     checkpoint_close(c);
     struct recovery copy = {.fs = fs, .observer = r->observer, .folder = r->folder};

@@ -1,15 +1,15 @@
 #include "recovery/rescue/check.h"
 
 #include "recovery/checkpoint/reader.h"
-#include "recovery/redis/redis_files.h"
+#include "recovery/redis_files.h"
 
 static void check_checkpoint(const struct recovery *r, uint64_t lsn, struct check *c) {
     struct checked_checkpoint *result = ARRAY_PUSH(&c->checkpoints, struct checked_checkpoint);
     *result = (struct checked_checkpoint){.lsn = lsn};
-    struct crew crew = crew_of_all_cores(r->platform, r->observer);
+    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
     struct fs_name name = checkpoint_name(lsn);
     struct checkpoint *file;
-    result->status = checkpoint_open(r->fs, name.text, &crew, &file, &result->error);
+    result->status = checkpoint_open(r->fs, name.text, &parallel, &file, &result->error);
     if (file && !folder_id_equal(file->manifest.label.folder, r->folder)) {
         result->status = error_set(&result->error, STATUS_DAMAGED,
                                    "%s belongs to another data folder", name.text);

@@ -8,7 +8,7 @@
 
 #include "aof/fs_driver.h"
 #include "aof/head.h"
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "recovery/folder.h"
 #include "recovery/redis/known_files.h"
 

@@ -1,7 +1,7 @@
 #include "recovery/rescue/record_list.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/text.h"
+#include "base/alloc.h"
+#include "base/text.h"
 #include "engine/call/registry.h"
 
 enum { SHOWN_ARGUMENTS = 6 };

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "engine/base/glob.h"
-#include "engine/client/dispatch.h"
+#include "base/glob.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
 #include "recovery/checkpoint/reader.h"
 #include "recovery/rescue/history.h"
@@ -17,10 +17,10 @@ struct rewinding {
 
 /* False if the checkpoint is bad. */
 static bool read_checkpoint_time(const struct recovery *r, uint64_t lsn, int64_t *time_ms) {
-    struct crew crew = crew_of_all_cores(r->platform, r->observer);
+    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
     struct checkpoint *c;
     struct error ignored;
-    if (checkpoint_open(r->fs, checkpoint_name(lsn).text, &crew, &c, &ignored) != STATUS_OK)
+    if (checkpoint_open(r->fs, checkpoint_name(lsn).text, &parallel, &c, &ignored) != STATUS_OK)
         return false;
     *time_ms = c->manifest.time_ms;
     checkpoint_close(c);

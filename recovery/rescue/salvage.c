@@ -30,12 +30,12 @@ static enum status prefer_if_better(struct recovery *r, struct salvage *s, struc
     if (folder_id_known(r->folder) && !folder_id_equal(label.folder, r->folder))
         return error_set(err, STATUS_DAMAGED, "it belongs to another data folder");
     struct engine *engine = recovery_empty_engine(r->platform, r->settings);
-    struct suspicion suspicion;
-    suspicion_init(&suspicion, engine);
-    st = scavenge_keys(bytes, &label, engine, &suspicion.named, err);
+    struct taint taint;
+    taint_init(&taint, engine);
+    st = scavenge_keys(bytes, &label, engine, &taint.named, err);
     uint64_t keys = recovery_count_keys(engine);
     if (st != STATUS_OK || 2 * keys < recovery_count_keys(r->engine)) {
-        suspicion_free(&suspicion);
+        taint_free(&taint);
         engine_free(engine);
         return st;
     }
@@ -43,7 +43,7 @@ static enum status prefer_if_better(struct recovery *r, struct salvage *s, struc
     r->engine = engine;
     r->report = (struct recovery_report){
         .from_checkpoint = true, .checkpoint_lsn = lsn, .checkpoint_keys = keys};
-    s->suspicion = suspicion;
+    s->taint = taint;
     s->scavenged = true;
     s->keys_lost = label.key_count - MIN(keys, label.key_count);
     return STATUS_OK;
@@ -89,8 +89,8 @@ static enum status choose_start(struct recovery *r, struct salvage *s, struct er
             st = try_damaged_checkpoint(r, s, bad[i].lsn, err);
     if (st == STATUS_OK && s->scavenged) st = read_log_after_start(r, s, err);
     if (st != STATUS_OK) return st;
-    if (!s->scavenged) suspicion_init(&s->suspicion, r->engine);
-    if (s->keys_lost) suspicion_note_loss(&s->suspicion, r->fs, NULL);
+    if (!s->scavenged) taint_init(&s->taint, r->engine);
+    if (s->keys_lost) taint_note_loss(&s->taint, r->fs, NULL);
     add_final_gap(r, s);
     return STATUS_OK;
 }
@@ -103,14 +103,14 @@ static void pass_gaps_before(struct salvaging *w, uint64_t lsn) {
         if (gap->last_lsn >= lsn) break;
         if (gap->last_lsn < gap->first_lsn) continue;
         s->lsns_lost += gap->last_lsn - gap->first_lsn + 1;
-        suspicion_note_loss(&s->suspicion, w->recovery->fs, gap);
+        taint_note_loss(&s->taint, w->recovery->fs, gap);
     }
 }
 
 static bool watch_record(void *context, const struct record *record) {
     struct salvaging *w = context;
     pass_gaps_before(w, record->lsn);
-    suspicion_note_record(&w->report->suspicion, record);
+    taint_note_record(&w->report->taint, record);
     return true;
 }
 
@@ -133,8 +133,8 @@ enum status salvage_run(struct recovery *r, struct salvage *s, struct error *err
     }
     if (st != STATUS_OK) return st;
     pass_gaps_before(&state, UINT64_MAX);
-    suspicion_list_named(&s->suspicion, &s->named_keys);
-    suspicion_list_unsure(&s->suspicion, &s->unsure_keys);
+    taint_list_named(&s->taint, &s->named_keys);
+    taint_list_unsure(&s->taint, &s->unsure_keys);
     return STATUS_OK;
 }
 
@@ -143,5 +143,5 @@ void salvage_free(struct salvage *s) {
     record_list_free(&s->failed);
     buffer_free(&s->named_keys);
     buffer_free(&s->unsure_keys);
-    suspicion_free(&s->suspicion);
+    taint_free(&s->taint);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "recovery/rescue/record_list.h"
-#include "recovery/rescue/suspicion.h"
+#include "recovery/rescue/taint.h"
 
 struct salvage {
     bool scavenged;     /* the start is the intact part of a damaged checkpoint */
@@ -11,9 +11,9 @@ struct salvage {
     struct history log; /* after the start; its gaps are what was lost */
     uint64_t lsns_lost;
     struct record_list failed; /* that no longer apply */
-    /* Of struct db_key, good until the recovery or this is freed: see suspicion.h. */
+    /* Of struct db_key, good until the recovery or this is freed: see taint.h. */
     struct buffer named_keys, unsure_keys;
-    struct suspicion suspicion;
+    struct taint taint;
 };
 
 /* `r` is as for recovery_run, and ends up with the engine. `s` is all zeros. */

@@ -11,8 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/base/macros.h"
-#include "engine/base/random.h"
+#include "base/macros.h"
+#include "base/random.h"
 
 enum { KEY_COUNT = 1000000, KEY_SIZE = 14, VALUE_SIZE = 64, MOST_IN_BATCH = 1000 };
 

@@ -1,7 +1,7 @@
 /* workload_feed SEED COUNT [GROUPS]: prints about COUNT commands in RESP, for the Python tests. */
 #include <stdio.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "tools/workload/workload.h"
 
 static void print_request(struct workload_request request) {

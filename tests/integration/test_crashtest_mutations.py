@@ -38,7 +38,7 @@ STORE_MUTATIONS = [
              twin=Mutation("when HEAD is opened", "aof/syncer.c",
                            "st = sync_folder(s, err);\n    note_outcome(s, st, err);", "")),
     Mutation("checkpoint unsynced", "recovery/checkpoint/writer.c", "file_sync(w->file, err)"),
-    Mutation("checkpoint's name unsynced", "recovery/checkpoint/task.c",
+    Mutation("checkpoint's name unsynced", "recovery/checkpoint_task.c",
              "fs_sync(t->options.fs, &t->error)"),
     Mutation("failed sync ignored", "aof/fs.c", "file->driver->sync(file)",
              "(file->driver->sync(file), 0)"),
@@ -70,7 +70,7 @@ STORE_MUTATIONS = [
              "w->is_anchored && w->is_current;", "true;"),
     Mutation("later segments outlive a torn tail", "aof/repair.c",
              "set_segment_aside(fs, first_lsn, done, err)"),
-    Mutation("checkpoint before its log", "recovery/checkpoint/task.c",
+    Mutation("checkpoint before its log", "recovery/checkpoint_task.c",
              "aof_writer_cut_is_synced(log, t->result.lsn)", "true"),
     Mutation("log removed too early", "recovery/folder.c",
              "aof_segment_remove_through(fs, lsns[oldest], &err)",
@@ -78,31 +78,31 @@ STORE_MUTATIONS = [
     Mutation("short write taken as whole", "aof/fs.c", "offset += done;", "break;"),
 ]
 
-OUTPUT, OVERRUN = "tools/server/output.c", "tools/server/overrun.c"
+OUTPUT, OVERRUN = "server/core/output.c", "server/core/overrun.c"
 REPLY_MUTATIONS = [
     # What a reply waits for
     Mutation("replies do not wait", OUTPUT, "s->busy ? 0 : s->engine->effects.visible_lsn", "0"),
     Mutation("replies wait for all but the last write", OUTPUT,
              "s->busy ? 0 : s->engine->effects.visible_lsn",
              "s->busy ? 0 : MAX(s->engine->effects.visible_lsn, 1) - 1"),
-    Mutation("readers do not wait", "tools/server/round.c",
+    Mutation("readers do not wait", "server/core/round.c",
              "UNLIKELY(r->overrun.lsn) && !(ran && overrun_may_show_in(&r->overrun, request))",
              "ran && command->flags & CMD_READ"),
-    Mutation("subscribers do not wait", OUTPUT, "pass_gate(s, c);\n    if (c->sent",
+    Mutation("subscribers do not wait", OUTPUT, "release_committed(s, c);\n    if (c->sent",
              "if (client_is_subscribed(&c->client)) hold_until(c, 0);"
-             "pass_gate(s, c); if (c->sent"),
-    Mutation("woken clients do not wait", "tools/server/loop.c",
-             "connection_note(context, connection_of(client));",
-             "struct connection *c = connection_of(client); connection_note(context, c);"
+             "release_committed(s, c); if (c->sent"),
+    Mutation("woken clients do not wait", "server/core/loop.c",
+             "connection_queue_write(context, connection_of(client));",
+             "struct connection *c = connection_of(client); connection_queue_write(context, c);"
              "if (!client_is_subscribed(client)) output_hold_less(c, c->last.end, 0);"),
     Mutation("evictions need no sync", "engine/call/call.c", "!call->expiring",
              "!call->expiring && call->client"),
-    Mutation("output from before a slow script does not wait", "tools/server/loop.c",
+    Mutation("output from before a slow script does not wait", "server/core/loop.c",
              "output_hold_for_script(s);", ""),
     Mutation("a slow script's messages do not wait for it", OUTPUT,
              "effects->unit_open ? effects->lsn + 1 : effects->visible_lsn",
              "effects->visible_lsn"),
-    Mutation("WAITAOF does not wait", "tools/server/waiting.c",
+    Mutation("WAITAOF does not wait", "server/core/waiting.c",
              "store_synced_lsn(s->store) >= lsn", "true"),
     # On a full disk
     Mutation("reads of an unlogged write's keys do not wait", OVERRUN,
@@ -116,12 +116,12 @@ REPLY_MUTATIONS = [
              "c->sendable = c->last.end;"),
     Mutation("held bytes follow sendable ones", OUTPUT, "c->sent = 0;",
              "c->sent = 0; c->sendable = c->first.end;"),
-    Mutation("held replies are forgotten", OUTPUT, "c->first.lsn <= released_lsn", "false"),
+    Mutation("held replies are forgotten", OUTPUT, "c->first.lsn <= committed_lsn", "false"),
     Mutation("short send taken as whole", OUTPUT, "c->sent += (size_t)size;",
              "c->sent = c->sendable;"),
     Mutation("a stalled client is not resumed", OUTPUT, "c->sent < c->sendable ? EPOLLOUT : 0",
              "0"),
-    Mutation("a failed sync releases replies", "tools/server/loop.c",
+    Mutation("a failed sync releases replies", "server/core/loop.c",
              "s->failure = st;",
              "s->failure = st; FOR_EACH_CONNECTION(c, &s->connections, all) {"
              "c->sendable = c->first.end = c->last.end; output_resume(s, c); }"),

@@ -2,7 +2,7 @@
  * owns some keys and sets them in turn to ever higher versions, using only SET and GET. */
 #pragma once
 
-#include "engine/base/random.h"
+#include "base/random.h"
 #include "tools/crashtest/victim.h"
 
 struct ledger_totals {

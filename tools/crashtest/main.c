@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "recovery/platform.h"
-#include "tools/cli/cli.h"
-#include "tools/cli/format.h"
-#include "tools/cli/terminal.h"
+#include "base/platform.h"
+#include "base/cli/cli.h"
+#include "base/cli/format.h"
+#include "base/cli/terminal.h"
 #include "tools/crashtest/ledger.h"
 #include "tools/crashtest/trial.h"
 

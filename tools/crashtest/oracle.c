@@ -63,22 +63,22 @@ static void see_vouching(struct oracle *o, const struct store_info *info) {
 
 void oracle_see_promises(struct oracle *o, const struct store_info *info, enum aof_policy policy,
                          int64_t now_ms) {
-    uint64_t released_lsn = MIN(info->released_lsn, info->lsn);
-    bool is_news = released_lsn > o->released_lsn;
-    o->released_lsn = released_lsn;
+    uint64_t committed_lsn = MIN(info->committed_lsn, info->lsn);
+    bool is_news = committed_lsn > o->committed_lsn;
+    o->committed_lsn = committed_lsn;
     owe_after_power_cut(o, info->synced_lsn);
     if (info->checkpoint.exists) owe_after_power_cut(o, info->checkpoint.lsn);
     if (info->logging != AOF_ON) return;
 
     see_vouching(o, info);
-    o->kill_floor = MAX(o->kill_floor, released_lsn);
-    if (policy == AOF_ALWAYS) owe_after_power_cut(o, released_lsn);
+    o->kill_floor = MAX(o->kill_floor, committed_lsn);
+    if (policy == AOF_ALWAYS) owe_after_power_cut(o, committed_lsn);
     if (policy == AOF_NO) o->releases.size = 0;
-    if (policy == AOF_EVERYSEC && is_news) see_everysec_release(o, released_lsn, now_ms);
+    if (policy == AOF_EVERYSEC && is_news) see_everysec_release(o, committed_lsn, now_ms);
 }
 
 void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info, bool can_write) {
-    if (info->logging == AOF_ON) owe_after_power_cut(o, MIN(info->released_lsn, info->lsn));
+    if (info->logging == AOF_ON) owe_after_power_cut(o, MIN(info->committed_lsn, info->lsn));
     if (can_write) o->vouched_floor = o->power_floor;
 }
 
@@ -105,7 +105,7 @@ enum status oracle_judge(struct oracle *o, const struct store *store, bool was_d
 
     o->history.size = (lsn + 1) * sizeof *state;
     o->releases.size = 0;
-    o->released_lsn = o->kill_floor = o->power_floor = o->earlier_lsn = lsn;
+    o->committed_lsn = o->kill_floor = o->power_floor = o->earlier_lsn = lsn;
     o->vouched_floor = o->earlier_synced_lsn = 0;
     return STATUS_OK;
 }

@@ -2,13 +2,13 @@
  * It sees only what a host of the store sees, and none of the files. */
 #pragma once
 
-#include "recovery/store.h"
+#include "store/store.h"
 
 /* All zeros is a new one. */
 struct oracle {
     struct buffer history;  /* the state after each LSN, where it was seen */
     struct buffer releases; /* under everysec, those of the last second */
-    uint64_t released_lsn;
+    uint64_t committed_lsn;
     uint64_t kill_floor, power_floor; /* the LSNs that must survive each */
     uint64_t vouched_floor;           /* the LSN up to which damage must be noticed as well */
     uint64_t earlier_synced_lsn, earlier_lsn;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/call/reply.h"
+#include "engine/client/reply.h"
 
 enum {
     NAMES_PER_TYPE = 3,

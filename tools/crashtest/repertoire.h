@@ -3,7 +3,7 @@
  * nothing but the data and the time. */
 #pragma once
 
-#include "engine/base/random.h"
+#include "base/random.h"
 #include "tools/crashtest/transcript.h"
 
 enum repertoire_part {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/base/glob.h"
-#include "engine/base/text.h"
-#include "engine/call/reply_reader.h"
-#include "engine/client/dispatch.h"
+#include "base/glob.h"
+#include "base/text.h"
+#include "engine/client/reply_reader.h"
+#include "engine/dispatch/dispatch.h"
 
 /* An answer that was made at or after the recovered LSN. */
 struct claim {

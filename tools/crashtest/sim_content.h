@@ -3,8 +3,8 @@
  * same value to it again. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/random.h"
+#include "base/buffer.h"
+#include "base/random.h"
 
 enum { SIM_SECTOR_SIZE = 512 };
 

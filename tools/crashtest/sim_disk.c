@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct sim_file {
     struct file base;

@@ -1,6 +1,6 @@
 #include "tools/crashtest/sim_folder.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct change {
     struct sim_inode *inode;

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/buffer.h"
+#include "base/alloc.h"
+#include "base/buffer.h"
 
 static const int64_t START_UNIX_US = 1800000000000000;
 

@@ -2,10 +2,10 @@
  * moments drawn from a seed. One thread. */
 #pragma once
 
-#include "aof/clock.h"
-#include "engine/base/link.h"
-#include "engine/base/random.h"
-#include "engine/base/worker.h"
+#include "base/clock.h"
+#include "base/link.h"
+#include "base/random.h"
+#include "base/worker.h"
 
 struct sim_host {
     struct clock clock;

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 /* Far above the real descriptors, which the server asks to have watched as well. */
 enum { LISTENER_FD = 1 << 20, FIRST_SOCKET_FD };

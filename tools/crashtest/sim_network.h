@@ -2,8 +2,8 @@
  * any order, as a seed decides. One thread. */
 #pragma once
 
-#include "engine/base/random.h"
-#include "tools/server/transport.h"
+#include "base/random.h"
+#include "server/io/transport.h"
 
 enum sim_hangup {
     SIM_CONNECTED,

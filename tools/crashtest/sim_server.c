@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "tools/crashtest/reply_oracle.h"
-#include "tools/server/connection.h"
+#include "server/core/connection.h"
 
 enum {
     MAX_TURNS = 80,

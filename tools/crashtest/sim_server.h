@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tools/crashtest/world.h"
-#include "tools/server/config.h"
+#include "server/config/config.h"
 
 struct sim_server;
 

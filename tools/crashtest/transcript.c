@@ -1,6 +1,6 @@
 #include "tools/crashtest/transcript.h"
 
-#include "engine/call/reply_reader.h"
+#include "engine/client/reply_reader.h"
 
 void transcript_free(struct transcript *t) {
     buffer_free(&t->requests);

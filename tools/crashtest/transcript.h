@@ -1,8 +1,8 @@
 /* What one client asked and was answered, for the reply oracle to read after a crash. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/cursor.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 
 /* What the last reply of an exchange shows. */
 enum exchange_kind {

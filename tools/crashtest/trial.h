@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "engine/base/error.h"
+#include "base/error.h"
 
 enum trial_subject { TRIAL_OF_EITHER, TRIAL_OF_STORE, TRIAL_OF_SERVER };
 

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "aof/clock.h"
-#include "engine/base/alloc.h"
-#include "engine/base/integer.h"
+#include "base/clock.h"
+#include "base/alloc.h"
+#include "base/integer.h"
 
 #define LOOPBACK "127.0.0.1"
 enum { PATIENCE_SECONDS = 60, RETRY_US = 2000, SHOWN_OUTPUT_BYTES = 600 };

@@ -6,8 +6,8 @@
 #include <hiredis.h>
 #include <sys/types.h>
 
-#include "engine/base/buffer.h"
-#include "engine/base/error.h"
+#include "base/buffer.h"
+#include "base/error.h"
 
 struct victim {
     struct buffer argv; /* of owned strings, then NULL */

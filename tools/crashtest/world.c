@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 
 enum { MAX_TURNS = 60, MAX_BATCH = 6, SETTLING_TURNS = 50 };
 
@@ -147,7 +147,7 @@ static enum status check_that_it_settles(struct world *w, struct error *err) {
     uint64_t lsn = store_info(w->store).lsn;
     for (int turn = 0; turn < SETTLING_TURNS; turn++) {
         struct store_info info = store_info(w->store);
-        if (st != STATUS_OK || !world_is_alive(w) || (info.released_lsn >= lsn && !info.disk_full))
+        if (st != STATUS_OK || !world_is_alive(w) || (info.committed_lsn >= lsn && !info.disk_full))
             return st;
         sim_host_run_all(&w->host);
         sim_host_pass_ms(&w->host, AOF_POLL_MS);

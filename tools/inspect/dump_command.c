@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "aof/clock.h"
+#include "base/clock.h"
 #include "engine/call/registry.h"
 #include "tools/inspect/resp/rebuild.h"
 

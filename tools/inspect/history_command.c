@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/inspect/inspection.h"
+#include "tools/inspect/query/inspection.h"
 #include "tools/inspect/output/printer.h"
 #include "tools/inspect/output/value_text.h"
 
@@ -104,11 +104,11 @@ static bool follow_keys(struct trail *t) {
     const struct footprint *f = &t->footprint;
     bool concerns = false;
     for (const struct touch *touch = f->touches; touch < f->touches + f->count; touch++) {
-        if (touch->fate == FATE_READ || !slice_equal(touch->key, t->key)) continue;
-        set_home(t, touch->db, touch->fate != FATE_DELETED);
+        if (touch->effect == EFFECT_READ || !slice_equal(touch->key, t->key)) continue;
+        set_home(t, touch->db, touch->effect != EFFECT_DELETED);
         concerns |= is_asked(t, touch->db);
     }
-    if (concerns && f->reach == REACH_MOVE) remark_on_move(t, &f->touches[0], &f->touches[1]);
+    if (concerns && f->scope == SCOPE_MOVE) remark_on_move(t, &f->touches[0], &f->touches[1]);
     return concerns;
 }
 
@@ -137,10 +137,10 @@ static bool follow(struct trail *t, const struct change *change) {
     struct footprint *f = &t->footprint;
     footprint_find(f, change);
     t->remark.size = 0;
-    switch (f->reach) {
-    case REACH_FLUSH_ALL: return follow_flush_all(t);
-    case REACH_FLUSH_DB: return follow_flush_db(t, change->db);
-    case REACH_SWAP_DBS: return follow_swap(t, f->dbs[0], f->dbs[1]);
+    switch (f->scope) {
+    case SCOPE_FLUSH_ALL: return follow_flush_all(t);
+    case SCOPE_FLUSH_DB: return follow_flush_db(t, change->db);
+    case SCOPE_SWAP_DBS: return follow_swap(t, f->dbs[0], f->dbs[1]);
     default: return follow_keys(t);
     }
 }

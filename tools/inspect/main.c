@@ -1,7 +1,7 @@
 #include <locale.h>
 #include <signal.h>
 
-#include "tools/inspect/inspection.h"
+#include "tools/inspect/query/inspection.h"
 
 static const struct inspector *const inspectors[] = {
     &dump_inspector, &history_inspector, &verify_inspector, &stats_inspector, &report_inspector};

@@ -1,5 +1,5 @@
-#include "engine/base/text.h"
-#include "tools/inspect/inspection.h"
+#include "base/text.h"
+#include "tools/inspect/query/inspection.h"
 
 static void verify_checkpoint(struct inspection *in, size_t index) {
     if (!inspection_read_checkpoint(in, index, (struct key_visitor){0})) return;

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "engine/rdb/rdb.h"
-#include "recovery/redis/export.h"
+#include "recovery/export.h"
 #include "tools/recover/findings.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "tools/recover/session.h"
 
 #include "recovery/new_folder.h"
-#include "recovery/redis/import.h"
+#include "recovery/import.h"
 
 static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
     (void)id, (void)argument, (void)err;

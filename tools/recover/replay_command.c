@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "recovery/rescue/rewind.h"
-#include "tools/cli/point.h"
+#include "base/cli/point.h"
 #include "tools/recover/findings.h"
 
 enum { OPTION_UNTIL = FIRST_OWN_OPTION, OPTION_SKIP, OPTION_KEY };

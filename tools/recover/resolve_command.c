@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "recovery/redis/redis_files.h"
+#include "recovery/redis_files.h"
 
 static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
     (void)id;

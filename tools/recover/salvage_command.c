@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/text.h"
+#include "base/text.h"
 #include "recovery/checkpoint/format.h"
 #include "recovery/rescue/salvage.h"
 #include "tools/recover/findings.h"

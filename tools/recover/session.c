@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/text.h"
+#include "base/text.h"
 #include "recovery/new_folder.h"
 #include "recovery/rescue/pinned_folder.h"
 

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "recovery/recover.h"
-#include "tools/cli/cli.h"
-#include "tools/cli/format.h"
-#include "tools/cli/json.h"
-#include "tools/cli/terminal.h"
+#include "base/cli/cli.h"
+#include "base/cli/format.h"
+#include "base/cli/json.h"
+#include "base/cli/terminal.h"
 
 enum { OPTION_JSON, OPTION_DATABASES, OPTION_TO, FIRST_OWN_OPTION };
 

@@ -1,8 +1,8 @@
 /* Where a workload's choices come from: a fuzzer's bytes while they last, and then a seed. */
 #pragma once
 
-#include "engine/base/cursor.h"
-#include "engine/base/random.h"
+#include "base/cursor.h"
+#include "base/random.h"
 
 struct dice {
     struct cursor choices;

@@ -1,6 +1,6 @@
 #include "tools/workload/draft.h"
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 
 enum { RARE_PERCENT = 6 };
 

@@ -1,6 +1,6 @@
 #include "tools/workload/menu.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/call/registry.h"
 #include "engine/commands/families.h"
 

@@ -1,6 +1,6 @@
 #include "tools/workload/vocabulary.h"
 
-#include "engine/keyspace/string_value.h"
+#include "engine/types/string_value.h"
 #include "engine/struct/paged_string.h"
 #include "tools/workload/keys.h"
 #include "tools/workload/times.h"

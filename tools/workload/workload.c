@@ -1,6 +1,6 @@
 #include "tools/workload/workload.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tools/workload/keys.h"
 #include "tools/workload/menu.h"
 #include "tools/workload/times.h"

@@ -2,8 +2,8 @@
  * encoded once and only its holes are written again. */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/base/random.h"
+#include "base/buffer.h"
+#include "base/random.h"
 
 struct request_shape {
     uint64_t pipeline;

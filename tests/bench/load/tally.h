@@ -2,8 +2,8 @@
  * server to speak the protocol. All zeros is the start of a stream. */
 #pragma once
 
-#include "engine/base/error.h"
-#include "engine/base/slice.h"
+#include "base/error.h"
+#include "base/slice.h"
 
 struct tally {
     uint64_t replies;

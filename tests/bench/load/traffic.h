@@ -1,7 +1,7 @@
 /* Keeps one batch of requests in flight on each of many connections to this machine. */
 #pragma once
 
-#include "engine/base/error.h"
+#include "base/error.h"
 #include "tests/bench/load/request.h"
 
 struct traffic_plan {

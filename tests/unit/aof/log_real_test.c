@@ -135,14 +135,14 @@ static void writer_syncer_and_reader_work_side_by_side(void **state) {
         log_rig_append(rig, 1);
         if (rig->lsn % 250 == 0) log_rig_rotate(rig);
         assert_ok(aof_writer_poll(rig->writer, rig->lsn % 50 == 0, &rig->err));
-        assert_true(aof_writer_released_lsn(rig->writer) <= aof_writer_synced_lsn(rig->writer));
+        assert_true(aof_writer_committed_lsn(rig->writer) <= aof_writer_synced_lsn(rig->writer));
     }
     worker_wait(worker, ticket);
     assert_int_equal(worker_finished(worker), ticket);
     assert_ok(follower.status);
     worker_stop(worker);
     assert_ok(aof_writer_finish(rig->writer, &rig->err));
-    assert_int_equal(aof_writer_released_lsn(rig->writer), FOLLOWED_FRAMES);
+    assert_int_equal(aof_writer_committed_lsn(rig->writer), FOLLOWED_FRAMES);
 }
 
 int main(void) {

@@ -33,7 +33,7 @@ static void lone_client_needs_no_worker(void **state) {
     struct log_rig *rig = started(state, AOF_ALWAYS);
     log_rig_append(rig, 1);
     assert_ok(aof_writer_poll(rig->writer, true, &rig->err));
-    assert_int_equal(aof_writer_released_lsn(rig->writer), 1);
+    assert_int_equal(aof_writer_committed_lsn(rig->writer), 1);
     assert_false(sim_host_run_job(&rig->host));
 }
 
@@ -95,7 +95,7 @@ static void failed_sync_is_final(void **state) {
     }
     assert_int_equal(log_rig_try_append(rig), STATUS_IO);
     assert_int_equal(aof_writer_finish(rig->writer, &rig->err), STATUS_IO);
-    assert_int_equal(aof_writer_released_lsn(rig->writer), 0);
+    assert_int_equal(aof_writer_committed_lsn(rig->writer), 0);
 }
 
 static void restart_rewrites_what_a_failed_sync_left_in_the_cache(void **state) {

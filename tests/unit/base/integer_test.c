@@ -1,4 +1,4 @@
-#include "engine/base/integer.h"
+#include "base/integer.h"
 
 #include <inttypes.h>
 #include <stdio.h>

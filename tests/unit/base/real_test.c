@@ -1,4 +1,4 @@
-#include "engine/base/real.h"
+#include "base/real.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
 /* Slabs on a system whose pages hold several of them. */
-#include "engine/base/slab.h"
+#include "base/slab.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tests/unit/support/unit.h"
 
 enum { PAGE_BYTES = 64 * 1024, SLAB_COUNT = 2500 }; /* more than one region */

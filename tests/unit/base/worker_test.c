@@ -1,4 +1,4 @@
-#include "engine/base/worker.h"
+#include "base/worker.h"
 
 #include <signal.h>
 

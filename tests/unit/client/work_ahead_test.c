@@ -1,5 +1,5 @@
 /* Long work is done in slices before a request runs, so that the request itself has little left. */
-#include "engine/base/words.h"
+#include "base/words.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "tests/unit/support/engine_rig.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "engine/call/reply_reader.h"
+#include "engine/client/reply_reader.h"
 
 static struct reply_item next(struct cursor *in, enum reply_kind kind) {
     struct reply_item item;

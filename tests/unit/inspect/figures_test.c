@@ -1,6 +1,6 @@
 #include "tests/unit/support/unit.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tools/inspect/figures/survival.h"
 #include "tools/inspect/figures/tally.h"
 #include "tools/inspect/report/timeline.h"
@@ -37,25 +37,25 @@ static void a_tally_brackets_every_true_count(void **state) {
     tally_free(&t);
 }
 
-static void a_podium_has_each_keys_largest(void **state) {
+static void top_k_has_each_keys_largest(void **state) {
     (void)state;
     struct random r = unit_random();
-    struct podium p = {.capacity = 5};
+    struct top_k p = {.capacity = 5};
     uint64_t largest[40] = {0};
     for (size_t i = 0; i < 300; i++) {
         uint64_t key = random_below(&r, COUNT_OF(largest)), size = random_next(&r);
         largest[key] = MAX(largest[key], size);
-        podium_offer(&p, 0, name_of(&key), size, "", 0);
+        top_k_offer(&p, 0, name_of(&key), size, "", 0);
     }
-    assert_int_equal(ARRAY_COUNT(&p.places, struct place), 5);
+    assert_int_equal(ARRAY_COUNT(&p.entries, struct top_entry), 5);
     for (size_t i = 0; i < 5; i++) {
-        const struct place *place = &ARRAY_ITEMS(&p.places, struct place)[i];
-        uint64_t *best = &largest[load_le(place->label.start, 8)];
-        assert_int_equal(place->size_bytes, *best);
+        const struct top_entry *entry = &ARRAY_ITEMS(&p.entries, struct top_entry)[i];
+        uint64_t *best = &largest[load_le(entry->label.start, 8)];
+        assert_int_equal(entry->size_bytes, *best);
         for (size_t key = 0; key < COUNT_OF(largest); key++) assert_true(largest[key] <= *best);
         *best = 0;
     }
-    buffer_free(&p.places);
+    buffer_free(&p.entries);
 }
 
 /* Two databases of plain counters. */
@@ -67,25 +67,25 @@ struct model {
 static void model_apply(struct model *m, const struct change *c, const struct footprint *f,
                         const uint64_t keys[2]) {
     uint64_t *db = m->dbs[c->db], had = db[keys[0]];
-    enum fate fate = f->touches[0].fate;
-    if (f->reach == REACH_KEYS) {
-        db[keys[0]] = fate == FATE_DELETED ? 0 : c->size_bytes + (fate == FATE_EDITED ? had : 0);
-    } else if (f->reach == REACH_MOVE) {
+    enum key_effect effect = f->touches[0].effect;
+    if (f->scope == SCOPE_KEYS) {
+        db[keys[0]] = effect == EFFECT_DELETED ? 0 : c->size_bytes + (effect == EFFECT_EDITED ? had : 0);
+    } else if (f->scope == SCOPE_MOVE) {
         db[keys[0]] = 0;
         db[keys[1]] = had + c->size_bytes;
-    } else if (f->reach == REACH_SWAP_DBS) {
+    } else if (f->scope == SCOPE_SWAP_DBS) {
         *m = (struct model){{m->dbs[1], m->dbs[0]}, m->key_count};
     } else {
         for (uint32_t i = 0; i < 2; i++)
-            if (i == c->db || f->reach == REACH_FLUSH_ALL)
+            if (i == c->db || f->scope == SCOPE_FLUSH_ALL)
                 memset(m->dbs[i], 0, m->key_count * sizeof *db);
     }
 }
 
-static enum reach draw_reach(struct random *r, bool may_flush) {
+static enum scope draw_reach(struct random *r, bool may_flush) {
     if (random_one_in(r, 200))
-        return may_flush ? REACH_FLUSH_DB + random_below(r, 3) : REACH_SWAP_DBS;
-    return random_one_in(r, 10) ? REACH_MOVE : REACH_KEYS;
+        return may_flush ? SCOPE_FLUSH_DB + random_below(r, 3) : SCOPE_SWAP_DBS;
+    return random_one_in(r, 10) ? SCOPE_MOVE : SCOPE_KEYS;
 }
 
 /* Returns how far off the figure is, as a share of the truth. */
@@ -96,11 +96,11 @@ static double survival_error(size_t key_count, size_t steps, uint64_t seed, bool
     for (size_t i = 0; i < steps; i++) {
         uint64_t keys[] = {random_below(&r, key_count), random_below(&r, key_count)};
         struct change c = {.db = random_one_in(&r, 2), .size_bytes = 10 + skewed(&r, 100000)};
-        enum reach reach = draw_reach(&r, i < MIN(steps - 100, 5000));
-        enum fate fate = reach == REACH_MOVE ? FATE_DELETED : FATE_EDITED + random_below(&r, 3);
-        struct touch touches[] = {{c.db, fate, name_of(&keys[0]), 1},
-                                  {c.db, FATE_REPLACED, name_of(&keys[1]), 2}};
-        struct footprint f = {.reach = reach, .dbs = {0, 1}, .touches = touches, .count = 1};
+        enum scope scope = draw_reach(&r, i < MIN(steps - 100, 5000));
+        enum key_effect effect = scope == SCOPE_MOVE ? EFFECT_DELETED : EFFECT_EDITED + random_below(&r, 3);
+        struct touch touches[] = {{c.db, effect, name_of(&keys[0]), 1},
+                                  {c.db, EFFECT_REPLACED, name_of(&keys[1]), 2}};
+        struct footprint f = {.scope = scope, .dbs = {0, 1}, .touches = touches, .count = 1};
         survival_add(&s, &c, &f);
         model_apply(&m, &c, &f, keys);
     }
@@ -151,7 +151,7 @@ static void a_timeline_bins_times_in_any_order(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tally_brackets_every_true_count),
-        cmocka_unit_test(a_podium_has_each_keys_largest),
+        cmocka_unit_test(top_k_has_each_keys_largest),
         cmocka_unit_test(survival_is_exact_for_few_keys),
         cmocka_unit_test(survival_is_within_a_percent_for_many),
         cmocka_unit_test(a_timeline_bins_times_in_any_order),

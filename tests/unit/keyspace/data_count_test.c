@@ -1,8 +1,8 @@
 /* What counts towards maxmemory. */
 #include <pthread.h>
 
-#include "engine/base/data.h"
-#include "engine/keyspace/eviction.h"
+#include "base/data.h"
+#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/snapshot.h"
 #include "tests/unit/support/engine_rig.h"
 #include "tools/workload/workload.h"

@@ -1,8 +1,8 @@
 /* maxmemory while the thread that frees big values is behind. */
 #include <pthread.h>
 
-#include "engine/base/data.h"
-#include "engine/keyspace/eviction.h"
+#include "base/data.h"
+#include "engine/upkeep/eviction.h"
 #include "tests/unit/support/engine_rig.h"
 
 enum { VALUE_SIZE = 100000, ROOM_IN_VALUES = 100 };

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/slab.h"
+#include "base/slab.h"
 #include "tests/unit/support/engine_rig.h"
 #include "tests/unit/support/snapshot_blocks.h"
 

@@ -7,7 +7,7 @@
 
 static struct checkpoint *open_checkpoint(struct store_rig *rig, struct fs *fs, uint64_t lsn) {
     struct checkpoint *c;
-    assert_ok(checkpoint_open(fs, checkpoint_name(lsn).text, &crew_of_one, &c, &rig->err));
+    assert_ok(checkpoint_open(fs, checkpoint_name(lsn).text, &parallel_one_thread, &c, &rig->err));
     return c;
 }
 
@@ -16,8 +16,8 @@ static uint64_t digest_of_checkpoint(struct store_rig *rig, struct fs *fs, uint6
     struct checkpoint *c = open_checkpoint(rig, fs, lsn);
     struct engine *engine =
         engine_new(&rig->engine_settings, &c->manifest.secret, 1, (struct engine_host){0});
-    struct crew crew = {.scheduler = &thread_scheduler, .hands = 4};
-    assert_ok(checkpoint_load(c, engine, &crew, &rig->err));
+    struct parallel parallel = {.scheduler = &thread_scheduler, .thread_count = 4};
+    assert_ok(checkpoint_load(c, engine, &parallel, &rig->err));
     assert_int_equal(engine->effects.lsn, lsn);
     uint64_t digest = engine_digest(engine);
     engine_free(engine);
@@ -100,7 +100,7 @@ static void cut_or_renamed_file_is_damaged(void **state) {
         struct fs_name name = checkpoint_name(sizes[i] == whole.size ? 101 : 100);
         sim_disk_put(&rig->disk, name.text, slice_make(whole.data, sizes[i]));
         struct checkpoint *c;
-        assert_int_equal(checkpoint_open(&rig->disk.fs, name.text, &crew_of_one, &c, &rig->err),
+        assert_int_equal(checkpoint_open(&rig->disk.fs, name.text, &parallel_one_thread, &c, &rig->err),
                          STATUS_DAMAGED);
         assert_error_has(&rig->err, name.text);
     }

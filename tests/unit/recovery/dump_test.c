@@ -1,6 +1,6 @@
 /* Dumps and the memory of known files, on the simulated disk. */
-#include "recovery/redis/import.h"
-#include "recovery/redis/redis_files.h"
+#include "recovery/import.h"
+#include "recovery/redis_files.h"
 #include "tests/unit/support/redis_fixtures.h"
 #include "tests/unit/support/store_rig.h"
 
@@ -120,7 +120,7 @@ static void first_write_is_never_taken_over_whenever_the_crash_comes(void **stat
         rig->disk.dies_in = trial / 4 + 1;
         store_rig_send(rig, "SET k new");
         is_released =
-            store_sync(rig->store, &rig->err) == STATUS_OK && store_released_lsn(rig->store) > lsn;
+            store_sync(rig->store, &rig->err) == STATUS_OK && store_committed_lsn(rig->store) > lsn;
         store_rig_crash(rig, crash_of(trial));
 
         struct recovery r = store_rig_recovery(rig);

@@ -1,5 +1,5 @@
-#include "recovery/redis/export.h"
-#include "recovery/redis/import.h"
+#include "recovery/export.h"
+#include "recovery/import.h"
 #include "tests/unit/support/redis_fixtures.h"
 #include "tests/unit/support/store_rig.h"
 

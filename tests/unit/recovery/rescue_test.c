@@ -68,7 +68,7 @@ static void spoil_at(struct store_rig *rig, const char *name, const char *text) 
     sim_disk_flip_bit(&rig->disk, name, 8 * (uint64_t)(found - file.data));
 }
 
-static void salvage_follows_suspicion_through_later_commands(void **state) {
+static void salvage_follows_taint_through_later_commands(void **state) {
     struct store_rig *rig = *state;
     store_rig_open(rig);
     WRITE(rig, "MSET a 1 b 1 c 1 untouched 1");
@@ -176,7 +176,7 @@ static void check_tells_a_pause_in_logging_from_damage(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_RIG_TEST(rewinding_gives_the_state_at_any_retained_lsn_or_time),
-        STORE_RIG_TEST(salvage_follows_suspicion_through_later_commands),
+        STORE_RIG_TEST(salvage_follows_taint_through_later_commands),
         STORE_RIG_TEST(salvage_of_a_lone_checkpoint_keeps_only_whole_values),
         STORE_RIG_TEST(salvage_goes_past_a_missing_segment),
         STORE_RIG_TEST(check_tells_a_pause_in_logging_from_damage),

@@ -3,12 +3,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tests/unit/support/unit.h"
 #include "tools/crashtest/sim_disk.h"
 #include "tools/crashtest/sim_host.h"
-#include "tools/server/server.h"
-#include "tools/server/sockets.h"
+#include "server/core/server.h"
+#include "server/io/sockets.h"
 
 static const int64_t HOUR_US = (int64_t)3600 * 1000 * 1000;
 

@@ -1,6 +1,6 @@
 #include "engine/struct/bitmap.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/struct/bit_kernels.h"
 #include "tests/unit/support/unit.h"
 

@@ -1,8 +1,8 @@
 #include "engine/struct/hll.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/buffer.h"
-#include "engine/base/integer.h"
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/integer.h"
 #include "engine/struct/hll_kernels.h"
 #include "tests/unit/support/unit.h"
 

@@ -1,6 +1,6 @@
 #include "engine/struct/intset.h"
 
-#include "engine/base/data.h"
+#include "base/data.h"
 #include "tests/unit/support/unit.h"
 
 enum { UNIVERSE = 1200 };

@@ -1,7 +1,7 @@
 #include "engine/struct/listpack.h"
 
-#include "engine/base/buffer.h"
-#include "engine/base/data.h"
+#include "base/buffer.h"
+#include "base/data.h"
 #include "tests/unit/support/unit.h"
 
 static void append(struct listpack **lp, struct slice text) {

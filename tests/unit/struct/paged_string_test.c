@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tests/unit/support/unit.h"
 
 enum { PAGE = PAGED_STRING_PAGE_SIZE, MODEL_SIZE = 300 * PAGE };

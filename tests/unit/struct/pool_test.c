@@ -1,7 +1,7 @@
 #include "engine/struct/pool.h"
 
-#include "engine/base/alloc.h"
-#include "engine/base/bytes.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 #include "tests/unit/support/unit.h"
 
 enum { ITEM_COUNT = 40000 };

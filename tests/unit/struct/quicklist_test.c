@@ -1,6 +1,6 @@
 #include "engine/struct/quicklist.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tests/unit/support/unit.h"
 
 enum { MODEL_CAPACITY = 4096, TEXT_KINDS = 24, MOST_PUSHED = 40 };

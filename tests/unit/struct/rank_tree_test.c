@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/buffer.h"
+#include "base/alloc.h"
+#include "base/buffer.h"
 #include "tests/unit/support/unit.h"
 
 /* A tree, and a sorted array that must agree with it. */

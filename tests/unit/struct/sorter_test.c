@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "engine/base/integer.h"
+#include "base/integer.h"
 #include "tests/unit/support/unit.h"
 
 static void check_order(struct sorter *s, const char *expected) {

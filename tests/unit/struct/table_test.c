@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "tests/unit/support/unit.h"
 
 enum { ITEM_COUNT = 30000 };

@@ -1,7 +1,7 @@
 /* What the tests of sets and hashes share. */
 #pragma once
 
-#include "engine/keyspace/value.h"
+#include "engine/types/value.h"
 #include "tests/unit/support/unit.h"
 
 /* Redis's default thresholds, and a fixed secret. */

@@ -1,6 +1,6 @@
 #include "tests/unit/support/engine_rig.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct engine *engine_rig_new_engine(void) {
     struct engine_settings settings = {0};

@@ -1,7 +1,7 @@
 /* An engine with no store, a clock that the test moves, and a few clients. */
 #pragma once
 
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 #include "tests/unit/support/unit.h"
 
 enum { RIG_CLIENTS = 4 };

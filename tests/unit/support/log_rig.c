@@ -1,6 +1,6 @@
 #include "tests/unit/support/log_rig.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 int log_rig_setup(void **state) {
     struct log_rig *rig = mem_zalloc(sizeof *rig);
@@ -98,7 +98,7 @@ void log_rig_rotate(struct log_rig *rig) {
 
 uint64_t log_rig_poll(struct log_rig *rig) {
     assert_ok(aof_writer_poll(rig->writer, false, &rig->err));
-    return aof_writer_released_lsn(rig->writer);
+    return aof_writer_committed_lsn(rig->writer);
 }
 
 void log_rig_finish(struct log_rig *rig) {

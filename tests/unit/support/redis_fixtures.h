@@ -1,7 +1,7 @@
 /* The files that real servers wrote, in tests/integration/redis_files. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 
 /* Appends the one at that path within the folder. */
 void redis_fixture_read(const char *path, struct buffer *out);

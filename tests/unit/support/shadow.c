@@ -2,15 +2,15 @@
 
 #include <inttypes.h>
 
-#include "engine/base/alloc.h"
-#include "engine/call/reply_reader.h"
+#include "base/alloc.h"
+#include "engine/client/reply_reader.h"
 #include "engine/client/blocking.h"
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/client/pubsub.h"
-#include "engine/keyspace/eviction.h"
+#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/loader.h"
 #include "engine/keyspace/snapshot.h"
-#include "engine/replay.h"
+#include "engine/dispatch/replay.h"
 
 enum { SHOWN_WORDS = 10, SHOWN_WORD_SIZE = 24, SQUEEZE_BYTES = 500 };
 static const int64_t START_US = 1800000000000000;

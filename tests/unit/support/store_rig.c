@@ -1,6 +1,6 @@
 #include "tests/unit/support/store_rig.h"
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 #define assert_fine(rig, status)                                                                   \
     assert_string_equal((status) == STATUS_OK ? "" : (rig)->err.message, "")

@@ -2,9 +2,9 @@
  * do not return. */
 #pragma once
 
-#include "engine/client/dispatch.h"
+#include "engine/dispatch/dispatch.h"
 #include "recovery/checkpoint/format.h"
-#include "recovery/store.h"
+#include "store/store.h"
 #include "tests/unit/support/log_rig.h"
 #include "tools/workload/workload.h"
 

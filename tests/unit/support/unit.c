@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/base/buffer.h"
+#include "base/buffer.h"
 
 struct random unit_random(void) {
     const char *text = getenv("CAIRN_SEED");

@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "engine/base/random.h"
-#include "engine/base/slice.h"
+#include "base/random.h"
+#include "base/slice.h"
 
 /* A generator seeded from CAIRN_SEED, or with 1. It prints the seed. */
 struct random unit_random(void);

@@ -1,4 +1,4 @@
-#include "engine/base/hash.h"
+#include "base/hash.h"
 #include "tests/unit/support/unit.h"
 #include "tools/workload/sentence.h"
 #include "tools/workload/workload.h"

@@ -18,7 +18,7 @@ struct census {
     uint64_t total_bytes;
     struct tally_row by_type[TYPE_ANY + 1], by_lifetime[COUNT_OF(lifetimes)];
     struct tally prefixes;
-    struct podium largest;
+    struct top_k largest;
 };
 
 static const char *type_name(enum type type) {
@@ -41,7 +41,7 @@ static enum status count_key(void *context, const struct stored_key *key, struct
     count_in(&c->by_type[key->type], key);
     c->total_bytes += key->size_bytes;
     tally_add(&c->prefixes, 0, key_prefix(&c->options, key->name), key->size_bytes);
-    podium_offer(&c->largest, key->db, key->name, key->size_bytes, type_name(key->type), 0);
+    top_k_offer(&c->largest, key->db, key->name, key->size_bytes, type_name(key->type), 0);
     return STATUS_OK;
 }
 
@@ -100,10 +100,10 @@ static void add_largest(const struct census *c, struct buffer *sheets) {
                                               {0}};
     struct sheet *s =
         sheet_add(sheets, "Checkpoint's largest keys", "checkpoint_largest", headings);
-    const struct place *places = ARRAY_ITEMS(&c->largest.places, struct place);
-    for (size_t i = 0; i < ARRAY_COUNT(&c->largest.places, struct place); i++) {
-        place_to_sheet(s, &places[i]);
-        sheet_words(s, places[i].kind);
+    const struct top_entry *entries = ARRAY_ITEMS(&c->largest.entries, struct top_entry);
+    for (size_t i = 0; i < ARRAY_COUNT(&c->largest.entries, struct top_entry); i++) {
+        top_entry_to_sheet(s, &entries[i]);
+        sheet_words(s, entries[i].kind);
     }
 }
 
@@ -122,6 +122,6 @@ void checkpoint_figures(struct inspection *in, struct figure_options options,
             add_largest(&c, sheets);
         }
         tally_free(&c.prefixes);
-        buffer_free(&c.largest.places);
+        buffer_free(&c.largest.entries);
     }
 }

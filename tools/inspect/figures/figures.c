@@ -46,10 +46,10 @@ void prefixes_to_sheet(struct sheet *s, struct tally *prefixes, uint64_t top,
     tally_explain(s, prefixes, "prefixes");
 }
 
-void place_to_sheet(struct sheet *s, const struct place *place) {
-    sheet_name(s, label_start(&place->label), place->label.size);
-    sheet_number(s, place->label.db);
-    sheet_number(s, place->size_bytes);
+void top_entry_to_sheet(struct sheet *s, const struct top_entry *entry) {
+    sheet_name(s, label_start(&entry->label), entry->label.size);
+    sheet_number(s, entry->label.db);
+    sheet_number(s, entry->size_bytes);
 }
 
 void figures_gather(struct inspection *in, struct figure_options options,

@@ -3,7 +3,7 @@
 
 #include "tools/inspect/figures/survival.h"
 #include "tools/inspect/figures/tally.h"
-#include "tools/inspect/inspection.h"
+#include "tools/inspect/query/inspection.h"
 #include "tools/inspect/output/sheet.h"
 
 struct figure_options {
@@ -47,14 +47,14 @@ void prefixes_to_sheet(struct sheet *s, struct tally *prefixes, uint64_t top, ui
 /* Adds a row's count and bytes, and the share that those are. */
 void tally_row_to_sheet(struct sheet *s, const struct tally_row *row, uint64_t total_bytes);
 /* Adds its key, database and size. */
-void place_to_sheet(struct sheet *s, const struct place *place);
+void top_entry_to_sheet(struct sheet *s, const struct top_entry *entry);
 /* Notes, if it is so, that the tally was too small for all its `nouns`. */
 void tally_explain(struct sheet *s, const struct tally *t, const char *nouns);
 
 struct log_figures {
     struct figure_options options;
     struct tally commands, keys, prefixes;
-    struct podium largest;
+    struct top_k largest;
     struct survival survival;
     struct buffer name;
 };

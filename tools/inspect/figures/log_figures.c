@@ -23,13 +23,13 @@ void log_figures_add(struct log_figures *l, const struct change *c, const struct
     survival_add(&l->survival, c, f);
     for (size_t i = 0; i < f->count; i++) {
         const struct touch *touch = &f->touches[i];
-        if (touch->fate == FATE_READ) continue;
+        if (touch->effect == EFFECT_READ) continue;
         uint64_t size_bytes = value_bytes(c, f, i);
         uint64_t share = f->count == 1 ? c->size_bytes : touch->key.size + size_bytes;
         tally_add(&l->keys, touch->db, touch->key, share);
         tally_add(&l->prefixes, 0, key_prefix(&l->options, touch->key), share);
-        if (size_bytes && f->reach == REACH_KEYS)
-            podium_offer(&l->largest, touch->db, touch->key, size_bytes,
+        if (size_bytes && f->scope == SCOPE_KEYS)
+            top_k_offer(&l->largest, touch->db, touch->key, size_bytes,
                          c->command ? c->command->name : "other", c->lsn);
     }
 }
@@ -105,11 +105,11 @@ static void add_largest(struct log_figures *l, struct buffer *sheets) {
         {"Size", "bytes", UNIT_BYTES}, {"Command", "command", UNIT_WORDS},
         {"LSN", "lsn", UNIT_NUMBER},   {0}};
     struct sheet *s = sheet_add(sheets, "Largest values written", "largest_values", headings);
-    for (size_t i = 0; i < ARRAY_COUNT(&l->largest.places, struct place); i++) {
-        const struct place *place = &ARRAY_ITEMS(&l->largest.places, struct place)[i];
-        place_to_sheet(s, place);
-        add_command_name(l, s, slice_of(place->kind));
-        sheet_number(s, place->lsn);
+    for (size_t i = 0; i < ARRAY_COUNT(&l->largest.entries, struct top_entry); i++) {
+        const struct top_entry *entry = &ARRAY_ITEMS(&l->largest.entries, struct top_entry)[i];
+        top_entry_to_sheet(s, entry);
+        add_command_name(l, s, slice_of(entry->kind));
+        sheet_number(s, entry->lsn);
     }
 }
 
@@ -132,6 +132,6 @@ void log_figures_finish(struct log_figures *l, const struct source *source, stru
     tally_free(&l->keys);
     tally_free(&l->prefixes);
     survival_free(&l->survival);
-    buffer_free(&l->largest.places);
+    buffer_free(&l->largest.entries);
     buffer_free(&l->name);
 }

@@ -2,10 +2,10 @@
 
 #include <assert.h>
 
-#include "engine/base/alloc.h"
-#include "engine/base/bytes.h"
-#include "engine/base/hash.h"
-#include "recovery/platform.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
+#include "base/hash.h"
+#include "base/platform.h"
 
 struct sketch sketch_make(size_t row_size, size_t capacity) {
     struct platform platform = platform_system();

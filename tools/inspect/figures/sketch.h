@@ -2,7 +2,7 @@
  * starts with a uint64_t, the hash that stands for its name. */
 #pragma once
 
-#include "engine/base/slice.h"
+#include "base/slice.h"
 
 struct sketch {
     uint8_t *rows; /* in the order of their adding, so results do not depend on the salt */

@@ -60,8 +60,8 @@ static uint64_t apply(struct survival *s, const struct touch *touch, uint64_t by
     uint32_t place = database(s, touch->db)->place;
     uint64_t hash = sketch_hash(&s->keys, place, touch->key);
     struct survivor *row = sketch_find(&s->keys, hash);
-    uint64_t had = row ? bytes_of(s, row) : 0, lost = touch->fate == FATE_EDITED ? 0 : had;
-    bytes = touch->fate == FATE_DELETED ? 0 : had - lost + bytes;
+    uint64_t had = row ? bytes_of(s, row) : 0, lost = touch->effect == EFFECT_EDITED ? 0 : had;
+    bytes = touch->effect == EFFECT_DELETED ? 0 : had - lost + bytes;
     if (!row) {
         bytes = draw_lot(s, bytes);
         if (bytes == 0) return 0;
@@ -74,9 +74,9 @@ static uint64_t apply(struct survival *s, const struct touch *touch, uint64_t by
 
 static void apply_to_keys(struct survival *s, const struct footprint *f, uint64_t bytes) {
     size_t written = 0;
-    for (size_t i = 0; i < f->count; i++) written += f->touches[i].fate != FATE_READ;
+    for (size_t i = 0; i < f->count; i++) written += f->touches[i].effect != EFFECT_READ;
     for (size_t i = 0; i < f->count && written; i++) {
-        if (f->touches[i].fate == FATE_READ) continue;
+        if (f->touches[i].effect == EFFECT_READ) continue;
         uint64_t share = bytes / written--;
         apply(s, &f->touches[i], share);
         bytes -= share;
@@ -91,12 +91,12 @@ static void swap(struct survival *s, uint32_t a, uint32_t b) {
 
 void survival_add(struct survival *s, const struct change *c, const struct footprint *f) {
     s->clock++;
-    switch (f->reach) {
-    case REACH_KEYS: apply_to_keys(s, f, c->size_bytes); break;
-    case REACH_MOVE: apply(s, &f->touches[1], apply(s, &f->touches[0], 0) + c->size_bytes); break;
-    case REACH_FLUSH_DB: database(s, database(s, c->db)->place)->flushed_at = s->clock; break;
-    case REACH_FLUSH_ALL: s->all_flushed_at = s->clock; break;
-    case REACH_SWAP_DBS: swap(s, f->dbs[0], f->dbs[1]); break;
+    switch (f->scope) {
+    case SCOPE_KEYS: apply_to_keys(s, f, c->size_bytes); break;
+    case SCOPE_MOVE: apply(s, &f->touches[1], apply(s, &f->touches[0], 0) + c->size_bytes); break;
+    case SCOPE_FLUSH_DB: database(s, database(s, c->db)->place)->flushed_at = s->clock; break;
+    case SCOPE_FLUSH_ALL: s->all_flushed_at = s->clock; break;
+    case SCOPE_SWAP_DBS: swap(s, f->dbs[0], f->dbs[1]); break;
     }
 }
 

@@ -6,7 +6,7 @@
  * expected value as it was. So the estimate is unbiased, and a few huge keys cannot upset it. */
 #pragma once
 
-#include "engine/base/random.h"
+#include "base/random.h"
 #include "tools/inspect/figures/sketch.h"
 #include "tools/inspect/source/change.h"
 

@@ -66,17 +66,17 @@ const struct tally_row *tally_rank(struct tally *t) {
     return sketch_row(&t->rows, 0);
 }
 
-void podium_offer(struct podium *p, uint32_t db, struct slice key, uint64_t size_bytes,
+void top_k_offer(struct top_k *p, uint32_t db, struct slice key, uint64_t size_bytes,
                   const char *kind, uint64_t lsn) {
-    size_t count = ARRAY_COUNT(&p->places, struct place), at = 0;
-    struct place *places = ARRAY_ITEMS(&p->places, struct place);
-    if (count == p->capacity && size_bytes <= places[count - 1].size_bytes) return;
+    size_t count = ARRAY_COUNT(&p->entries, struct top_entry), at = 0;
+    struct top_entry *entries = ARRAY_ITEMS(&p->entries, struct top_entry);
+    if (count == p->capacity && size_bytes <= entries[count - 1].size_bytes) return;
     uint64_t hash = hash_checksum(0, key);
-    while (at < count && (places[at].hash != hash || places[at].label.db != db)) at++;
-    if (at < count && size_bytes <= places[at].size_bytes) return;
+    while (at < count && (entries[at].hash != hash || entries[at].label.db != db)) at++;
+    if (at < count && size_bytes <= entries[at].size_bytes) return;
     if (at == p->capacity) at--;
-    if (at == count) buffer_extend(&p->places, sizeof *places);
-    places = ARRAY_ITEMS(&p->places, struct place);
-    for (; at > 0 && places[at - 1].size_bytes < size_bytes; at--) places[at] = places[at - 1];
-    places[at] = (struct place){hash, size_bytes, lsn, kind, label_make(db, key)};
+    if (at == count) buffer_extend(&p->entries, sizeof *entries);
+    entries = ARRAY_ITEMS(&p->entries, struct top_entry);
+    for (; at > 0 && entries[at - 1].size_bytes < size_bytes; at--) entries[at] = entries[at - 1];
+    entries[at] = (struct top_entry){hash, size_bytes, lsn, kind, label_make(db, key)};
 }

@@ -4,8 +4,8 @@
  * afterwards may have been seen before, at most as often as the most frequent one forgotten. */
 #pragma once
 
-#include "engine/base/random.h"
-#include "engine/base/text.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "tools/inspect/figures/sketch.h"
 #include "tools/inspect/source/change.h"
 
@@ -41,16 +41,16 @@ void tally_add(struct tally *t, uint32_t db, struct slice name, uint64_t bytes);
 const struct tally_row *tally_rank(struct tally *t);
 
 /* The biggest values, one for each key. All zeros but for `capacity` is an empty list. */
-struct podium {
+struct top_k {
     size_t capacity;
-    struct buffer places; /* of struct place, biggest first */
+    struct buffer entries; /* of struct place, biggest first */
 };
 
-struct place {
+struct top_entry {
     uint64_t hash, size_bytes, lsn;
     const char *kind; /* the command or the type */
     struct label label;
 };
 
-void podium_offer(struct podium *p, uint32_t db, struct slice key, uint64_t size_bytes,
+void top_k_offer(struct top_k *p, uint32_t db, struct slice key, uint64_t size_bytes,
                   const char *kind, uint64_t lsn);

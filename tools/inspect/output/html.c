@@ -1,6 +1,6 @@
 #include "tools/inspect/output/html.h"
 
-#include "engine/base/text.h"
+#include "base/text.h"
 
 void html_text(struct buffer *out, struct slice text) {
     struct buffer printable = {0};

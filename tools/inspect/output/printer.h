@@ -1,8 +1,8 @@
 /* Writes logged commands: as lines for people, as JSON Lines, or as RESP for a server to run. */
 #pragma once
 
-#include "tools/cli/format.h"
-#include "tools/cli/json.h"
+#include "base/cli/format.h"
+#include "base/cli/json.h"
 #include "tools/inspect/source/change.h"
 
 enum print_form { PRINT_TEXT, PRINT_JSON, PRINT_RESP };

@@ -1,7 +1,7 @@
 /* A table of figures, which can be written for a terminal, as JSON or as HTML. */
 #pragma once
 
-#include "tools/cli/json.h"
+#include "base/cli/json.h"
 
 enum unit {
     UNIT_WORDS,  /* the program's own */

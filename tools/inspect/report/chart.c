@@ -4,7 +4,7 @@
 #include <math.h>
 #include <time.h>
 
-#include "tools/cli/format.h"
+#include "base/cli/format.h"
 #include "tools/inspect/output/html.h"
 
 enum { WIDTH = 1100, HEIGHT = 290, LEFT = 76, RIGHT = WIDTH - 44, TOP = 30, BOTTOM = HEIGHT - 30 };

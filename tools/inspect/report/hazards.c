@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/text.h"
+#include "base/text.h"
 
 enum { RUN_MS = 1000 }; /* consecutive deletes within this time of the first count as one */
 
@@ -68,7 +68,7 @@ static void note_shared_unit(struct buffer *list, uint64_t lsn) {
 }
 
 void hazards_add(struct hazards *h, const struct change *c, const struct footprint *f) {
-    bool deletes = f->reach == REACH_KEYS && f->count && f->touches[0].fate == FATE_DELETED;
+    bool deletes = f->scope == SCOPE_KEYS && f->count && f->touches[0].effect == EFFECT_DELETED;
     if (!deletes || !continues_run(&h->run, c)) end_run(h);
     if (c->lsn > h->last_lsn + 1) {
         note_gap(h);
@@ -80,7 +80,7 @@ void hazards_add(struct hazards *h, const struct change *c, const struct footpri
         if (h->run.key_count == 0) h->run = begin(h, c);
         h->run.key_count += f->count;
         h->run.last_lsn = c->lsn;
-    } else if (f->reach != REACH_KEYS && f->reach != REACH_MOVE) {
+    } else if (f->scope != SCOPE_KEYS && f->scope != SCOPE_MOVE) {
         if (h->wipe_count++ >= WIPES_KEPT) remove_at(&h->wipes, 0);
         *ARRAY_PUSH(&h->wipes, struct hazard) = begin(h, c);
     }

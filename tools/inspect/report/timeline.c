@@ -1,6 +1,6 @@
 #include "tools/inspect/report/timeline.h"
 
-#include "engine/effects.h"
+#include "engine/core/effects.h"
 
 int64_t wider_interval_ms(int64_t width_ms) {
     enum { S = 1000, M = 60 * S, H = 60 * M };

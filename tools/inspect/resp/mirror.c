@@ -1,6 +1,6 @@
 #include "tools/inspect/resp/mirror.h"
 
-#include "aof/clock.h"
+#include "base/clock.h"
 #include "engine/rdb/rdb.h"
 
 /* How long a request is allowed to take to reach the target, by the target's clock. */
@@ -61,7 +61,7 @@ static void send_databases(struct mirror *m, const struct change *c, const struc
                            enum sending what) {
     struct change unit = {.lsn = c->lsn, .in_transaction = true};
     for (uint32_t db = 0; model_entries(m->model, db); db++)
-        if (f->reach == REACH_FLUSH_ALL || db == f->dbs[0] || db == f->dbs[1])
+        if (f->scope == SCOPE_FLUSH_ALL || db == f->dbs[0] || db == f->dbs[1])
             send_database(m, unit, db, what);
 }
 
@@ -85,7 +85,7 @@ static struct db_key key_of(const struct touch *touch) {
 static int64_t first_due_ms(const struct mirror *m, const struct footprint *f, bool *is_field) {
     int64_t due_ms = NO_DEADLINE;
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++) {
-        const struct entry *e = t->fate == FATE_REPLACED ? NULL : model_find(m->model, key_of(t));
+        const struct entry *e = t->effect == EFFECT_REPLACED ? NULL : model_find(m->model, key_of(t));
         if (!e || entry_due_ms(e) >= due_ms) continue;
         due_ms = entry_due_ms(e);
         *is_field = due_ms != entry_deadline_ms(e);
@@ -113,13 +113,13 @@ static enum status apply_to_keys(struct mirror *m, const struct change *c,
     }
     struct change unit = {.lsn = c->lsn, .in_transaction = c->in_transaction || selected > 1};
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
-        if (t->fate != FATE_READ && selection_has_key(m->selection, key_of(t)))
+        if (t->effect != EFFECT_READ && selection_has_key(m->selection, key_of(t)))
             send_key(m, unit, key_of(t), model_find(m->model, key_of(t)));
     return st;
 }
 
 enum status mirror_apply(struct mirror *m, const struct change *c, const struct footprint *f,
                          struct error *err) {
-    bool names_keys = f->reach == REACH_KEYS || f->reach == REACH_MOVE;
+    bool names_keys = f->scope == SCOPE_KEYS || f->scope == SCOPE_MOVE;
     return names_keys ? apply_to_keys(m, c, f, err) : apply_to_databases(m, c, f, err);
 }

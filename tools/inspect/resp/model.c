@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "engine/base/text.h"
-#include "engine/client/dispatch.h"
+#include "base/text.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
-#include "engine/keyspace/key.h"
-#include "engine/replay.h"
+#include "engine/call/key.h"
+#include "engine/dispatch/replay.h"
 
 void model_init(struct model *m, struct source *source) {
     m->source = source;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 
 struct rebuild {
     struct inspection *in;
@@ -67,9 +67,9 @@ static void note_swap(struct rebuild *r, const uint32_t dbs[2]) {
 }
 
 static void note_names(struct rebuild *r, const struct footprint *f) {
-    if (f->reach == REACH_SWAP_DBS) note_swap(r, f->dbs);
+    if (f->scope == SCOPE_SWAP_DBS) note_swap(r, f->dbs);
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
-        if (t->fate != FATE_READ) note_name(r, (struct db_key){t->db, t->key});
+        if (t->effect != EFFECT_READ) note_name(r, (struct db_key){t->db, t->key});
 }
 
 /* ---- Checkpoints ---- */
@@ -123,8 +123,8 @@ static void reach_end(struct rebuild *r, uint64_t last_lsn) {
 static bool writes_selected_name(const struct rebuild *r) {
     const struct footprint *f = &r->footprint;
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
-        if (t->fate != FATE_READ && selection_has_name(r->selection, t->key)) return true;
-    return f->reach == REACH_SWAP_DBS;
+        if (t->effect != EFFECT_READ && selection_has_name(r->selection, t->key)) return true;
+    return f->scope == SCOPE_SWAP_DBS;
 }
 
 static void apply(struct rebuild *r, const struct change *c) {

@@ -1,7 +1,7 @@
 /* A data folder of cairn's, or one of its segments or checkpoints under any name. */
 #include <inttypes.h>
 
-#include "engine/base/alloc.h"
+#include "base/alloc.h"
 #include "engine/call/registry.h"
 #include "engine/rdb/rdb.h"
 #include "recovery/checkpoint/reader.h"
@@ -9,7 +9,7 @@
 #include "recovery/folder.h"
 #include "recovery/rescue/history.h"
 #include "recovery/rescue/pinned_folder.h"
-#include "tools/cli/format.h"
+#include "base/cli/format.h"
 #include "tools/inspect/source/drivers.h"
 
 #define MAPPED_BYTES_MAX (8 * MIB) /* of a checkpoint, at a time */
@@ -214,9 +214,9 @@ static enum status read_checkpoint(struct source *s, struct source_checkpoint *a
                                    const struct key_visitor *visitor, struct error *err) {
     struct cairn_source *c = s->state;
     struct platform platform = platform_system();
-    struct crew crew = crew_of_all_cores(&platform, s->observer);
+    struct parallel parallel = parallel_all_cores(&platform, s->observer);
     struct checkpoint *file;
-    enum status st = checkpoint_open(c->folder.fs, about->file.text, &crew, &file, err);
+    enum status st = checkpoint_open(c->folder.fs, about->file.text, &parallel, &file, err);
     if (st != STATUS_OK) return st;
     const struct manifest *m = &file->manifest;
     *about = (struct source_checkpoint){about->file,        m->label.lsn,     m->time_ms,

@@ -1,9 +1,9 @@
 #include "tools/inspect/source/change.h"
 
-#include "engine/base/integer.h"
-#include "engine/base/text.h"
+#include "base/integer.h"
+#include "base/text.h"
 #include "engine/call/registry.h"
-#include "tools/cli/format.h"
+#include "base/cli/format.h"
 
 void change_append_name(struct buffer *out, const struct change *c) {
     size_t start = out->size;
@@ -29,18 +29,18 @@ void change_append_arguments(struct buffer *out, const struct change *c, bool sh
     if (shown < c->argc) buffer_printf(out, " ... (%s more)", format_count(c->argc - shown).text);
 }
 
-static enum fate fate_of(unsigned access) {
-    if (key_access_deletes(access)) return FATE_DELETED;
-    if (key_access_replaces(access)) return FATE_REPLACED;
-    return key_access_changes(access) ? FATE_EDITED : FATE_READ;
+static enum key_effect effect_of(unsigned access) {
+    if (key_access_deletes(access)) return EFFECT_DELETED;
+    if (key_access_replaces(access)) return EFFECT_REPLACED;
+    return key_access_changes(access) ? EFFECT_EDITED : EFFECT_READ;
 }
 
-static enum reach reach_of(const struct command *command) {
+static enum scope scope_of(const struct command *command) {
     switch (command ? command->opcode : OP_NONE) {
-    case OP_FLUSHDB: return REACH_FLUSH_DB;
-    case OP_FLUSHALL: return REACH_FLUSH_ALL;
-    case OP_SWAPDB: return REACH_SWAP_DBS;
-    default: return command && command->keys[0].access & KEY_MOVED ? REACH_MOVE : REACH_KEYS;
+    case OP_FLUSHDB: return SCOPE_FLUSH_DB;
+    case OP_FLUSHALL: return SCOPE_FLUSH_ALL;
+    case OP_SWAPDB: return SCOPE_SWAP_DBS;
+    default: return command && command->keys[0].access & KEY_MOVED ? SCOPE_MOVE : SCOPE_KEYS;
     }
 }
 
@@ -67,7 +67,7 @@ static void find_databases(struct footprint *f, const struct change *c, enum opc
 void footprint_find(struct footprint *f, const struct change *c) {
     const struct command *command = fitting_command(c);
     enum opcode opcode = command ? command->opcode : OP_NONE;
-    f->reach = reach_of(command);
+    f->scope = scope_of(command);
     find_databases(f, c, opcode);
 
     size_t listed = key_list_find(&f->keys, command, c->argv, c->argc);
@@ -80,7 +80,7 @@ void footprint_find(struct footprint *f, const struct change *c) {
         unsigned unlisted = command ? KEY_CREATES : KEY_EDITS;
         f->touches[i] =
             (struct touch){.db = f->dbs[i > 0],
-                           .fate = fate_of(i < listed ? key_list_access(&f->keys, i) : unlisted),
+                           .effect = effect_of(i < listed ? key_list_access(&f->keys, i) : unlisted),
                            .key = c->argv[at],
                            .at = at};
     }

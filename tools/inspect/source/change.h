@@ -24,26 +24,26 @@ void append_shortened(struct buffer *out, struct slice start, size_t size);
 
 enum { SHORTENED_WORDS = 20 };
 
-enum reach {
-    REACH_KEYS,
-    REACH_MOVE, /* the first key's value goes to the second, as in RENAME and MOVE */
-    REACH_FLUSH_DB,
-    REACH_FLUSH_ALL,
-    REACH_SWAP_DBS,
+enum scope {
+    SCOPE_KEYS,
+    SCOPE_MOVE, /* the first key's value goes to the second, as in RENAME and MOVE */
+    SCOPE_FLUSH_DB,
+    SCOPE_FLUSH_ALL,
+    SCOPE_SWAP_DBS,
 };
 
-enum fate { FATE_READ, FATE_EDITED, FATE_REPLACED, FATE_DELETED };
+enum key_effect { EFFECT_READ, EFFECT_EDITED, EFFECT_REPLACED, EFFECT_DELETED };
 
 struct touch {
     uint32_t db;
-    enum fate fate;
+    enum key_effect effect;
     struct slice key;
     size_t at; /* the key's index in argv */
 };
 
 /* What a change does. Start from all zeros; one can serve many changes. */
 struct footprint {
-    enum reach reach;
+    enum scope scope;
     uint32_t dbs[2]; /* that are swapped; otherwise the change's own, and where a key goes */
     struct touch *touches;
     size_t count;

@@ -1,7 +1,7 @@
 /* The files of Redis or Valkey, which come as one series: the keys of an RDB part, then commands.
  */
-#include "engine/base/alloc.h"
-#include "engine/base/integer.h"
+#include "base/alloc.h"
+#include "base/integer.h"
 #include "engine/call/registry.h"
 #include "recovery/redis/reader.h"
 #include "tools/inspect/source/drivers.h"

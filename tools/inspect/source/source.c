@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "recovery/recover.h"
-#include "tools/cli/format.h"
+#include "base/cli/format.h"
 #include "tools/inspect/source/drivers.h"
 
 enum status source_open(struct source *s, const char *path, struct error *err) {

@@ -8,7 +8,7 @@
 
 #include "aof/fs.h"
 #include "engine/engine.h"
-#include "recovery/observer.h"
+#include "base/observer.h"
 #include "tools/inspect/source/change.h"
 
 struct source;

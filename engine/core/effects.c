@@ -1,0 +1,84 @@
+#include "engine/core/effects.h"
+
+enum { ENDS_UNIT = 1, RECORD_HEAD_MAX = 2 + 2 + 4 * VARINT_MAX_SIZE };
+
+void effects_begin_record(struct effects *e, uint32_t db, int64_t now_ms, enum opcode opcode,
+                          size_t argc) {
+    uint8_t *to = buffer_reserve(&e->bytes, RECORD_HEAD_MAX);
+    bool first = e->bytes.size == 0;
+    if (UNLIKELY(first || db != e->db)) {
+        *to++ = OP_DATABASE << 1;
+        to = store_varint(to, e->db = db);
+    }
+    if (UNLIKELY(first || now_ms != e->time_ms)) {
+        *to++ = OP_CLOCK << 1;
+        to = store_varint(to, (uint64_t)(e->time_ms = now_ms));
+    }
+    e->last_record_at = (size_t)(to - e->bytes.data);
+    e->unit_open = true;
+    buffer_commit(&e->bytes, store_varint(store_varint(to, (uint64_t)opcode << 1), argc));
+}
+
+void effects_end_unit(struct effects *e) {
+    if (!e->unit_open) return;
+    e->bytes.data[e->last_record_at] |= ENDS_UNIT;
+    e->unit_count++;
+    e->lsn++;
+    if (e->unit_visible) e->visible_lsn = e->lsn;
+    e->unit_open = e->unit_visible = false;
+}
+
+void effects_restart(struct effects *e) {
+    e->bytes.size = 0;
+    e->unit_count = 0;
+}
+
+void record_reader_start(struct record_reader *r, struct slice payload, uint64_t first_lsn) {
+    r->cursor = cursor_over(payload);
+    r->last = (struct record){.lsn = first_lsn - 1, .ends_unit = true};
+}
+
+/* Reads past any change of database or time, and returns the head of the record after it. */
+static uint64_t read_head(struct cursor *c, struct record *record) {
+    for (;;) {
+        uint64_t head = cursor_varint(c);
+        if (LIKELY(head != OP_DATABASE << 1 && head != OP_CLOCK << 1)) return head;
+        uint64_t value = cursor_varint(c);
+        if (value > (head == OP_CLOCK << 1 ? RECORD_TIME_MAX_MS : UINT32_MAX)) cursor_fail(c);
+        if (head == OP_CLOCK << 1)
+            record->time_ms = (int64_t)value;
+        else
+            record->db = (uint32_t)value;
+    }
+}
+
+const struct record *record_reader_next(struct record_reader *r) {
+    struct record *record = &r->last;
+    struct cursor c = r->cursor; /* A copy, which can live in registers. */
+    if (c.left == 0) {
+        if (!record->ends_unit) cursor_fail(&r->cursor);
+        return NULL;
+    }
+    uint64_t head = read_head(&c, record), count = cursor_varint(&c);
+    if (head >> 1 <= OP_CLOCK || head >> 1 >= OPCODE_LIMIT || count > c.left) {
+        cursor_fail(&r->cursor);
+        return NULL;
+    }
+    r->arguments.size = 0;
+    struct slice *argv = buffer_extend(&r->arguments, (count + 1) * sizeof *argv);
+    argv[0] = SLICE("");
+    for (size_t i = 1; i <= count; i++) argv[i] = cursor_sized(&c);
+
+    record->lsn += record->ends_unit;
+    record->ends_unit = head & ENDS_UNIT;
+    record->opcode = (enum opcode)(head >> 1);
+    record->argc = count + 1;
+    record->argv = argv;
+    record->size = r->cursor.left - c.left;
+    r->cursor = c;
+    return c.failed ? NULL : record;
+}
+
+void record_reader_free(struct record_reader *r) {
+    buffer_free(&r->arguments);
+}

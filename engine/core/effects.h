@@ -1,0 +1,65 @@
+/* What commands changed, as the records that the log keeps. docs/record-format.md has the bytes.
+ *
+ * A record is a command that, run on the same data, makes the same change whatever the time,
+ * settings or luck. Records are grouped in atomic units, and an LSN counts units. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "engine/core/opcode.h"
+
+struct effects {
+    struct buffer bytes; /* whole units, except while a command runs */
+    uint32_t unit_count; /* in `bytes` */
+    uint64_t lsn;        /* of the last whole unit; the host sets it after loading a checkpoint */
+    /* The last unit that a reply can reveal. Units that only remove what has expired do not count,
+     * since that is just as gone after a crash. A reply may leave once this LSN is safe. */
+    uint64_t visible_lsn;
+    size_t room; /* how big `bytes` may get before the host is asked to admit a write */
+
+    size_t last_record_at;
+    bool unit_open, unit_visible;
+    uint32_t db;     /* as the records in `bytes` leave it */
+    int64_t time_ms; /* the same */
+};
+
+/* Starts a record, to be followed by exactly `argc` arguments. The command's name is not one. */
+void effects_begin_record(struct effects *e, uint32_t db, int64_t now_ms, enum opcode opcode,
+                          size_t argc);
+
+static inline void effects_add_argument(struct effects *e, struct slice argument) {
+    buffer_append_sized(&e->bytes, argument);
+}
+
+/* Closes the unit, if it has any record. */
+void effects_end_unit(struct effects *e);
+
+/* For the host, once it has taken `bytes` as the payload of one frame; it may have swapped in
+ * another buffer. The next payload will stand alone. */
+void effects_restart(struct effects *e);
+
+#define RECORD_TIME_MAX_MS (((uint64_t)1 << 48) - 1)
+
+struct record {
+    uint64_t lsn;
+    bool ends_unit;
+    uint32_t db;
+    int64_t time_ms;
+    enum opcode opcode; /* unchecked: see registry_by_opcode */
+    size_t argc;        /* counts argv[0], which is empty, as it stands for the command's name */
+    struct slice *argv;
+    size_t size; /* in the payload */
+};
+
+/* Reads a payload, which may be anything. Start from all zeros; one reader can serve many. */
+struct record_reader {
+    struct cursor cursor;
+    struct record last;
+    struct buffer arguments;
+};
+
+void record_reader_start(struct record_reader *r, struct slice payload, uint64_t first_lsn);
+/* The next record, good until the next call, or NULL. After NULL, `cursor.failed` tells whether the
+ * payload was malformed or ended inside a unit. */
+const struct record *record_reader_next(struct record_reader *r);
+void record_reader_free(struct record_reader *r);

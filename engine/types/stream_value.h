@@ -1,0 +1,54 @@
+/* Streams. `object` is a struct stream, which never moves, and `encoding` is always 0.
+ *
+ * To build one from another format: stream_new, stream_log_append for each entry, the three
+ * counters, the `add` functions of stream_group.h, and last stream_is_sound.
+ *
+ * Saved, a stream is a series of records, each whole within a chunk and starting with a letter.
+ * IDs are two varints, names are a varint size and the bytes, and all else is a varint.
+ *
+ *   S  last ID, highest deleted ID, entries added     first, and only once
+ *   N  a node, as stream_node.h describes it          in order of ID
+ *   G  name, last ID, entries read                    a group
+ *   C  name, seen time, active time                   a consumer of the latest group
+ *   P  consumer, ID, delivery time, delivery count    a pending entry of the latest group
+ *
+ * Groups, and the consumers of each, come in order of name, and a pending entry gives its
+ * consumer's number in that order, from 0. Pending entries load fastest in order of ID. */
+#pragma once
+
+#include "engine/types/value.h"
+#include "engine/struct/stream_group.h"
+#include "engine/struct/stream_log.h"
+
+struct stream {
+    struct stream_log log;
+    struct stream_id last_id;        /* New entries must be above it. */
+    struct stream_id max_deleted_id; /* by XDEL; trimming does not count */
+    uint64_t entries_added;          /* ever */
+    struct rank_tree groups;
+    struct version *version; /* or NULL */
+};
+
+struct value stream_new(void);
+
+static inline struct stream_limits stream_limits(const struct value_env *env) {
+    return (struct stream_limits){.node_bytes = (size_t)env->settings->stream_node_max_bytes,
+                                  .node_entries = (size_t)env->settings->stream_node_max_entries};
+}
+
+/* Whether the counters fit the entries: no entry is above `last_id`, and no more are there than
+ * were ever added. */
+MUST_USE bool stream_is_sound(const struct stream *s);
+
+struct stream_id stream_first_id(const struct stream *s); /* 0-0 if it has no entries */
+
+/* Moves a group on to `id`, the next entry after its last one. */
+void stream_advance_group(const struct stream *s, struct stream_group *group, struct stream_id id);
+/* How many entries the group has yet to read. False if deletions have made that unknown. */
+MUST_USE bool stream_group_lag(const struct stream *s, const struct stream_group *group,
+                               int64_t *lag);
+
+/* The type's `save`, `freeze` and `load`. */
+bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, struct buffer *out);
+struct version *stream_freeze(const struct value *v, const struct save_cursor *at);
+bool stream_load(struct value *v, struct cursor *in, size_t size_hint, const struct value_env *env);

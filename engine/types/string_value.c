@@ -1,0 +1,213 @@
+#include "engine/types/string_value.h"
+
+#include <assert.h>
+
+#include "base/data.h"
+#include "base/integer.h"
+#include "engine/types/string_version.h"
+#include "engine/struct/paged_string.h"
+
+enum { EMBSTR_MAX = 44 };
+
+static struct value flat_new(size_t size) {
+    struct flat_string *flat = data_alloc(sizeof *flat + size);
+    flat->size = (uint32_t)size;
+    return (struct value){.object = flat, .type = TYPE_STRING, .encoding = STRING_FLAT};
+}
+
+static struct value paged_new(struct slice bytes) {
+    struct paged_string *paged = paged_string_new();
+    paged_string_write(paged, 0, bytes);
+    return (struct value){.object = paged, .type = TYPE_STRING, .encoding = STRING_PAGED};
+}
+
+struct value string_make(struct slice bytes) {
+    if (LIKELY(bytes.size <= STRING_INLINE_MAX))
+        return (struct value){.object = bytes.size ? (void *)bytes.data : "",
+                              .type = TYPE_STRING,
+                              .encoding = STRING_INLINE,
+                              .inline_size = (uint16_t)bytes.size};
+    if (bytes.size > STRING_FLAT_MAX) return paged_new(bytes);
+    struct value v = flat_new(bytes.size);
+    memcpy(string_bytes(&v), bytes.data, bytes.size);
+    return v;
+}
+
+size_t string_size(const struct value *v) {
+    if (v->encoding == STRING_PAGED) return paged_string_size(v->object);
+    return v->encoding == STRING_FLAT ? ((struct flat_string *)v->object)->size : v->inline_size;
+}
+
+struct slice string_flatten(const struct value *v, struct buffer *scratch) {
+    if (v->encoding != STRING_PAGED) return string_unpaged(v);
+    scratch->size = 0;
+    string_read(v, 0, string_size(v), buffer_extend(scratch, string_size(v)));
+    return buffer_slice(scratch);
+}
+
+void string_read(const struct value *v, size_t offset, size_t size, uint8_t *out) {
+    if (v->encoding == STRING_PAGED)
+        paged_string_read(v->object, offset, out, size);
+    else
+        slice_copy(out, slice_make(string_bytes(v) + offset, size));
+}
+
+static struct version *string_version(const struct value *v) {
+    return v->encoding == STRING_PAGED ? *paged_string_version(v->object) : NULL;
+}
+
+void string_write(struct value *v, size_t offset, struct slice bytes) {
+    if (UNLIKELY(string_version(v))) string_version_note(string_version(v), offset, bytes.size);
+    if (v->encoding == STRING_PAGED)
+        paged_string_write(v->object, offset, bytes);
+    else
+        slice_copy(string_bytes(v) + offset, bytes);
+}
+
+static void string_free(struct value *v) {
+    if (v->encoding == STRING_PAGED) paged_string_free(v->object);
+    if (v->encoding == STRING_FLAT) data_free(v->object);
+}
+
+struct value string_resize_apart(struct value v, size_t size) {
+    if (v.encoding != STRING_PAGED && size > STRING_FLAT_MAX) {
+        struct value paged = paged_new(string_unpaged(&v));
+        string_free(&v);
+        v = paged;
+    }
+    size_t old_size = string_size(&v);
+    if (v.encoding == STRING_PAGED) {
+        assert(size >= old_size);
+        paged_string_grow(v.object, size);
+        return v;
+    }
+    if (string_is_inline(&v)) {
+        struct value flat = flat_new(size);
+        string_read(&v, 0, MIN(size, old_size), string_bytes(&flat));
+        v = flat;
+    } else if (sizeof(struct flat_string) + size >
+               mem_good_size(sizeof(struct flat_string) + old_size)) {
+        v.object = data_realloc(v.object, sizeof(struct flat_string) + size);
+    }
+    struct flat_string *flat = v.object;
+    flat->size = (uint32_t)size;
+    if (size > old_size) memset(flat->bytes + old_size, 0, size - old_size);
+    return v;
+}
+
+static const char *string_encoding_name(const struct value *v) {
+    int64_t number;
+    if (v->encoding != STRING_INLINE || v->inline_size > EMBSTR_MAX) return "raw";
+    return parse_int64(string_unpaged(v), &number) ? "int" : "embstr";
+}
+
+/* A paged string counts its pages, which is what freeing it costs. */
+static size_t string_count(const struct value *v) {
+    if (v->encoding != STRING_PAGED) return 1;
+    return 1 + paged_string_memory(v->object) / PAGED_STRING_PAGE_SIZE;
+}
+
+static size_t string_memory(const struct value *v) {
+    if (v->encoding == STRING_PAGED) return paged_string_memory(v->object);
+    return v->encoding == STRING_FLAT ? data_size(v->object) : 0;
+}
+
+static struct value string_copy(const struct value *v, const struct value_env *env) {
+    (void)env;
+    struct value copy = *v;
+    if (v->encoding == STRING_PAGED) copy.object = paged_string_copy(v->object);
+    return v->encoding == STRING_FLAT ? string_make(string_unpaged(v)) : copy;
+}
+
+static struct paged_run page_at(const struct value *v, size_t offset) {
+    size_t size = string_size(v);
+    if (v->encoding == STRING_PAGED) return paged_string_run(v->object, offset, size);
+    return (struct paged_run){string_bytes(v) + offset,
+                              MIN(size - offset, (size_t)PAGED_STRING_PAGE_SIZE)};
+}
+
+static bool is_all_zero(struct paged_run run) {
+    return !run.data || slice_is_all_zero(slice_make(run.data, run.size));
+}
+
+static uint64_t string_digest(const struct value *v) {
+    uint64_t digest = digest_integer(0, string_size(v));
+    for (size_t offset = 0; offset < string_size(v);) {
+        struct paged_run run = page_at(v, offset);
+        if (!is_all_zero(run))
+            digest = digest_bytes(digest_integer(digest, offset), slice_make(run.data, run.size));
+        offset += run.size;
+    }
+    return digest;
+}
+
+void string_save_paged_start(size_t size, struct buffer *out) {
+    buffer_append_u8(out, STRING_PAGED);
+    buffer_append_varint(out, size);
+}
+
+void string_save_run(size_t offset, struct paged_run run, struct buffer *out) {
+    if (is_all_zero(run)) return;
+    buffer_append_varint(out, offset);
+    buffer_append_sized(out, slice_make(run.data, run.size));
+}
+
+static bool string_save(const struct value *v, struct save_cursor *at, size_t budget,
+                        struct buffer *out) {
+    if (v->encoding != STRING_PAGED) {
+        buffer_append_u8(out, v->encoding);
+        buffer_append(out, string_unpaged(v));
+        return true;
+    }
+    size_t size = string_size(v), start = out->size;
+    string_save_paged_start(size, out);
+    do {
+        if (at->done == size) break;
+        struct paged_run run = page_at(v, at->done);
+        string_save_run(at->done, run, out);
+        at->done += run.size;
+    } while (out->size - start < budget);
+    return at->done == size;
+}
+
+static bool load_pages(struct value *v, struct cursor *in) {
+    uint64_t size = cursor_varint(in);
+    if (size > STRING_SIZE_MAX) return false;
+    if (!v->object) {
+        *v = paged_new((struct slice){0});
+        paged_string_grow(v->object, size);
+    }
+    if (v->encoding != STRING_PAGED || size != string_size(v)) return false;
+    while (in->left) {
+        uint64_t offset = cursor_varint(in);
+        struct slice bytes = cursor_sized(in);
+        if (in->failed || offset > size || bytes.size > size - offset) return false;
+        string_write(v, offset, bytes);
+    }
+    return !in->failed;
+}
+
+static bool string_load(struct value *v, struct cursor *in, size_t size_hint,
+                        const struct value_env *env) {
+    (void)size_hint, (void)env;
+    uint8_t encoding = cursor_u8(in);
+    if (encoding == STRING_PAGED) return load_pages(v, in);
+    if (in->failed || encoding > STRING_PAGED || v->object) return false;
+    *v = string_make(cursor_take(in, in->left));
+    if (string_is_inline(v) && encoding != STRING_INLINE) v->encoding = STRING_INLINE_EDITED;
+    return true;
+}
+
+const struct value_type string_type = {
+    .name = "string",
+    .encoding_name = string_encoding_name,
+    .count = string_count,
+    .memory = string_memory,
+    .free = string_free,
+    .copy = string_copy,
+    .digest = string_digest,
+    .save = string_save,
+    .freeze = string_version_new,
+    .version = string_version,
+    .load = string_load,
+};

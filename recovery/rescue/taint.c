@@ -1,0 +1,158 @@
+#include "recovery/rescue/taint.h"
+
+#include <stdlib.h>
+
+#include "engine/call/registry.h"
+#include "engine/keyspace/db.h"
+
+#define SCANNED_BYTES (64 * MIB) /* of one gap, at most */
+
+void taint_init(struct taint *s, const struct engine *engine) {
+    *s = (struct taint){.engine = engine};
+    key_set_init(&s->sure, &engine->secret);
+    key_set_init(&s->named, &engine->secret);
+}
+
+void taint_free(struct taint *s) {
+    if (!s->engine) return;
+    key_set_clear(&s->sure);
+    key_set_clear(&s->named);
+    key_list_free(&s->keys);
+}
+
+/* Returns how many keys the record has, which key_at then gives. */
+static size_t find_keys(struct taint *s, const struct record *record) {
+    const struct command *command = registry_by_opcode(s->engine->registry, record->opcode);
+    return key_list_find(&s->keys, command, record->argv, record->argc);
+}
+
+static struct db_key key_at(const struct taint *s, const struct record *record, size_t i) {
+    return (struct db_key){record->db, key_list_at(&s->keys, i)};
+}
+
+static void scan_payload(struct taint *s, struct slice payload, uint64_t first_lsn,
+                          uint64_t last_lsn) {
+    struct record_reader reader = {0};
+    record_reader_start(&reader, payload, first_lsn);
+    for (const struct record *r; (r = record_reader_next(&reader)) && r->lsn <= last_lsn;)
+        for (size_t i = 0, count = find_keys(s, r); i < count; i++)
+            key_set_add(&s->named, key_at(s, r, i));
+    record_reader_free(&reader);
+}
+
+/* Goes from header to header while they are sound. Behind a bad one, it tries the bytes as they
+ * are. */
+static void scan_frames(struct taint *s, struct slice rest, uint64_t salt,
+                         const struct log_gap *gap) {
+    struct buffer expanded = {0};
+    struct aof_frame frame;
+    uint64_t offset = gap->offset, lsn = gap->first_lsn;
+    while (lsn <= gap->last_lsn && rest.size > AOF_FRAME_HEADER_SIZE) {
+        bool has_header = !aof_frame_decode_header(slice_prefix(rest, AOF_FRAME_HEADER_SIZE), salt,
+                                                   offset, &frame);
+        rest = slice_after(rest, AOF_FRAME_HEADER_SIZE);
+        struct slice stored = has_header ? slice_prefix(rest, frame.stored_size) : rest;
+        if (!has_header || frame.expanded_size == 0)
+            scan_payload(s, stored, lsn, gap->last_lsn);
+        else if (aof_unpack(stored, frame.expanded_size, &expanded))
+            scan_payload(s, buffer_slice(&expanded), lsn, gap->last_lsn);
+        if (!has_header) break;
+        rest = slice_after(rest, stored.size);
+        offset = aof_frame_end(&frame);
+        lsn += frame.lsn_count;
+    }
+    buffer_free(&expanded);
+}
+
+/* These are only hints, so what cannot be read is simply not named. */
+static void scan(struct taint *s, struct fs *fs, const struct log_gap *gap) {
+    struct file *file;
+    struct aof_segment_header header;
+    struct buffer bytes = {0};
+    uint64_t size = 0;
+    struct error ignored;
+    enum status st = fs_open(fs, gap->file.text, FILE_READ, &file, &ignored);
+    if (st == STATUS_OK) st = aof_segment_read_header(file, &header, &ignored);
+    if (st == STATUS_OK) st = file_size(file, &size, &ignored);
+    size = MIN(size - MIN(size, gap->offset), SCANNED_BYTES);
+    if (st == STATUS_OK)
+        st =
+            file_read(file, gap->offset, buffer_reserve(&bytes, size), size, &bytes.size, &ignored);
+    if (st == STATUS_OK) scan_frames(s, buffer_slice(&bytes), header.salt, gap);
+    buffer_free(&bytes);
+    file_close(file);
+}
+
+void taint_note_loss(struct taint *s, struct fs *fs, const struct log_gap *gap) {
+    s->active = true;
+    key_set_clear(&s->sure);
+    if (gap) scan(s, fs, gap);
+}
+
+/* Whether the outcome of the record at hand is the same whatever its keys held before. */
+static bool overwrites(const struct taint *s, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!(key_list_access(&s->keys, i) & KEY_BLIND)) return false;
+    return true;
+}
+
+/* A command with several keys may carry what is wrong with one of them into the others. */
+static void note_edit(struct taint *s, const struct record *record, size_t count) {
+    bool all_sure = true, any_named = false;
+    for (size_t i = 0; i < count; i++) {
+        all_sure &= key_set_has(&s->sure, key_at(s, record, i));
+        any_named |= key_set_has(&s->named, key_at(s, record, i));
+    }
+    for (size_t i = 0; i < count && !all_sure; i++) {
+        key_set_remove(&s->sure, key_at(s, record, i));
+        if (any_named) key_set_add(&s->named, key_at(s, record, i));
+    }
+}
+
+void taint_note_record(struct taint *s, const struct record *record) {
+    if (!s->active) return;
+    enum opcode op = record->opcode;
+    if (op == OP_FLUSHALL) {
+        s->active = false;
+        key_set_clear(&s->named);
+    }
+    /* The others reach into another database, which is not followed. */
+    if (op == OP_FLUSHALL || op == OP_SWAPDB || op == OP_MOVE || op == OP_COPY)
+        key_set_clear(&s->sure);
+    size_t count = find_keys(s, record);
+    if (!overwrites(s, count)) {
+        note_edit(s, record, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        key_set_add(&s->sure, key_at(s, record, i));
+        key_set_remove(&s->named, key_at(s, record, i));
+    }
+}
+
+static int compare_keys(const void *a, const void *b) {
+    const struct db_key *x = a, *y = b;
+    if (x->db != y->db) return x->db < y->db ? -1 : 1;
+    return slice_compare(x->name, y->name);
+}
+
+static void sort_keys(struct buffer *keys) {
+    if (keys->size)
+        qsort(keys->data, ARRAY_COUNT(keys, struct db_key), sizeof(struct db_key), compare_keys);
+}
+
+void taint_list_named(const struct taint *s, struct buffer *keys) {
+    key_set_list(&s->named, keys);
+    sort_keys(keys);
+}
+
+void taint_list_unsure(struct taint *s, struct buffer *keys) {
+    for (uint32_t db = 0; s->active && db < s->engine->settings.databases; db++) {
+        struct table_iterator it = {0};
+        for (const struct entry *e; (e = table_next(&s->engine->dbs[db]->entries, &it));) {
+            struct db_key key = {db, entry_key(e)};
+            if (!key_set_has(&s->sure, key)) *ARRAY_PUSH(keys, struct db_key) = key;
+        }
+    }
+    sort_keys(keys);
+}

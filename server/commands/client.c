@@ -1,0 +1,341 @@
+/* CLIENT: a connection's own attributes, and an operator's view of the others. */
+#include <inttypes.h>
+
+#include "base/integer.h"
+#include "engine/client/blocking.h"
+#include "server/core/client_memory.h"
+#include "server/commands/families.h"
+#include "server/core/waiting.h"
+
+static enum status cmd_id(struct call *call) {
+    return reply_integer(call->reply, (int64_t)call->client->id);
+}
+
+static enum status cmd_getname(struct call *call) {
+    const char *name = call_connection(call)->name;
+    return name ? reply_text(call->reply, name) : reply_null(call->reply);
+}
+
+static enum status set_label(struct call *call, char **label, const char *what) {
+    struct slice text = call->argv[call->argc - 1];
+    if (!arg_label(call, text, what)) return STATUS_INVALID;
+    connection_set_label(label, text);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_setname(struct call *call) {
+    return set_label(call, &call_connection(call)->name, "Client names");
+}
+
+static enum status cmd_setinfo(struct call *call) {
+    struct connection *c = call_connection(call);
+    if (slice_is(call->argv[2], "lib-name")) return set_label(call, &c->library_name, "lib-name");
+    if (slice_is(call->argv[2], "lib-ver")) return set_label(call, &c->library_version, "lib-ver");
+    return call_fail(call, "ERR Unrecognized option '%.*s'", QUOTED_ARGS(call->argv[2]));
+}
+
+static enum status cmd_reply(struct call *call) {
+    struct connection *c = call_connection(call);
+    if (slice_is(call->argv[2], "on"))
+        c->reply_mode = REPLIES_ON;
+    else if (slice_is(call->argv[2], "off"))
+        c->reply_mode = REPLIES_OFF;
+    else if (!slice_is(call->argv[2], "skip"))
+        return call_fail_syntax(call);
+    else if (c->reply_mode != REPLIES_OFF)
+        c->reply_mode = REPLIES_SKIP_NEXT;
+    return reply_ok(call->reply);
+}
+
+static enum status set_switch(struct call *call, bool *field) {
+    bool on = slice_is(call->argv[2], "on");
+    if (!on && !slice_is(call->argv[2], "off")) return call_fail_syntax(call);
+    *field = on;
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_no_evict(struct call *call) {
+    return set_switch(call, &call_connection(call)->no_evict);
+}
+
+static enum status cmd_no_touch(struct call *call) {
+    return set_switch(call, &call->client->no_touch);
+}
+
+/* A second pause never shortens or loosens the first. */
+static enum status cmd_pause(struct call *call) {
+    if (call->argc > 4) return call_fail_subcommand_syntax(call);
+    bool reads_too = call->argc == 3 || slice_is(call->argv[3], "all");
+    if (!reads_too && !slice_is(call->argv[3], "write"))
+        return call_fail(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");
+    int64_t until_ms;
+    if (!arg_timeout_ms(call, call->argv[2], &until_ms)) return STATUS_INVALID;
+    struct pause *pause = &call->engine->pause;
+    pause->reads_too = reads_too || (pause->reads_too && engine_clients_are_paused(call->engine));
+    if (!slice_equal(call->argv[2], SLICE("0"))) pause->until_ms = MAX(pause->until_ms, until_ms);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_unpause(struct call *call) {
+    call->engine->pause.until_ms = 0;
+    return reply_ok(call->reply);
+}
+
+static void append_flags(const struct connection *c, struct buffer *out) {
+    const struct {
+        bool set;
+        char letter;
+    } flags[] = {
+        {!link_alone(&c->monitor), 'O'},
+        {client_is_subscribed(&c->client), 'P'},
+        {c->client.transaction.open, 'x'},
+        {connection_is_blocked(c), 'b'},
+        {c->client.transaction.dirty_watch, 'd'},
+        {c->phase == PHASE_DRAINING, 'c'},
+        {c->peer.any.sa_family == AF_UNIX, 'U'},
+        {c->no_evict, 'e'},
+        {c->client.no_touch, 'T'},
+    };
+    size_t size_before = out->size;
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (flags[i].set) buffer_append_u8(out, (uint8_t)flags[i].letter);
+    if (out->size == size_before) buffer_append_u8(out, 'N');
+}
+
+static struct address_text own_address_text(const struct server *s, const struct connection *c) {
+    union address own = s->transport->own_address(s->transport, c->source.fd);
+    return address_format(&own, s->unix_path);
+}
+
+static const char *or_empty(const char *label) {
+    return label ? label : "";
+}
+
+static void describe(const struct server *s, const struct connection *c, struct buffer *out) {
+    const struct client *client = &c->client;
+    const struct transaction *multi = &client->transaction;
+    const size_t *subscriptions = client->subscription_counts;
+    size_t watches = 0;
+    for (const struct link *at = multi->watches.next; at != &multi->watches; at = at->next)
+        watches++;
+
+    buffer_printf(out, "id=%" PRIu64 " addr=%s laddr=%s fd=%d name=%s", client->id,
+                  connection_peer_text(s, c).text, own_address_text(s, c).text, c->source.fd,
+                  or_empty(c->name));
+    buffer_printf(out,
+                  " age=%" PRId64 " idle=%" PRId64 " flags=", (s->now_ms - c->opened_ms) / 1000,
+                  (s->now_ms - c->active_ms) / 1000);
+    append_flags(c, out);
+    buffer_printf(out, " db=%" PRIu32 " sub=%zu psub=%zu ssub=%zu multi=%" PRId64 " watch=%zu",
+                  client->db_index, subscriptions[SUBSCRIBE_CHANNEL],
+                  subscriptions[SUBSCRIBE_PATTERN], subscriptions[SUBSCRIBE_SHARD],
+                  multi->open ? (int64_t)multi->count : -1, watches);
+    /* There is no second copy of the arguments, and output is one buffer rather than a list. */
+    buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu obl=%zu oll=0 omem=%zu",
+                  c->unread.size, c->input.capacity - c->input.size, multi->queued.size,
+                  connection_unsent_bytes(c), connection_unsent_bytes(c));
+    buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=default redir=-1 resp=%d",
+                  client_memory_of(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
+                  client->last_command ? client->last_command->full_name : "NULL",
+                  client->reply.protocol);
+    buffer_printf(out, " lib-name=%s lib-ver=%s", or_empty(c->library_name),
+                  or_empty(c->library_version));
+    buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
+                  c->input_bytes, c->output_bytes, c->commands);
+}
+
+static enum status reply_lines(struct call *call, struct buffer *lines) {
+    reply_verbatim(call->reply, buffer_slice(lines));
+    buffer_free(lines);
+    return STATUS_OK;
+}
+
+static enum status cmd_info(struct call *call) {
+    struct buffer line = {0};
+    describe(call_server(call), call_connection(call), &line);
+    return reply_lines(call, &line);
+}
+
+/* What is 0, NULL or false matches every connection. */
+struct filter {
+    int64_t id, min_age_s;
+    const struct slice *address, *own_address;
+    bool by_class;
+    enum client_class class;
+    const struct connection *except;
+};
+
+static bool arg_class(struct call *call, struct slice name, struct filter *f) {
+    f->by_class = true;
+    f->class = CLASS_REPLICA; /* which no connection is, any more than a master */
+    if (slice_is(name, "master") || client_class_named(name, &f->class)) return true;
+    call_fail(call, "ERR Unknown client type '%.*s'", QUOTED_ARGS(name));
+    return false;
+}
+
+static bool matches(const struct server *s, const struct connection *c, const struct filter *f) {
+    enum client_class class = client_is_subscribed(&c->client) ? CLASS_PUBSUB : CLASS_NORMAL;
+    return c != f->except && (!f->id || c->client.id == (uint64_t)f->id) &&
+           (!f->by_class || class == f->class) &&
+           (s->now_ms - c->opened_ms) / 1000 >= f->min_age_s &&
+           (!f->address || slice_equal(*f->address, slice_of(connection_peer_text(s, c).text))) &&
+           (!f->own_address || slice_equal(*f->own_address, slice_of(own_address_text(s, c).text)));
+}
+
+static struct connection *find_by_id(struct server *s, int64_t id) {
+    FOR_EACH_CONNECTION(c, &s->connections, all) {
+        if (c->client.id == (uint64_t)id) return c;
+    }
+    return NULL;
+}
+
+static enum status list_by_id(struct call *call) {
+    struct server *s = call_server(call);
+    struct buffer lines = {0};
+    for (size_t i = 3; i < call->argc; i++) {
+        int64_t id;
+        if (!parse_int64(call->argv[i], &id)) {
+            buffer_free(&lines);
+            return call_fail(call, "ERR Invalid client ID");
+        }
+        const struct connection *c = find_by_id(s, id);
+        if (c) describe(s, c, &lines);
+    }
+    return reply_lines(call, &lines);
+}
+
+static enum status cmd_list(struct call *call) {
+    if (call->argc > 3 && slice_is(call->argv[2], "id")) return list_by_id(call);
+    struct filter filter = {0};
+    bool by_type = call->argc == 4 && slice_is(call->argv[2], "type");
+    if (!by_type && call->argc > 2) return call_fail_syntax(call);
+    if (by_type && !arg_class(call, call->argv[3], &filter)) return STATUS_INVALID;
+
+    struct server *s = call_server(call);
+    struct buffer lines = {0};
+    FOR_EACH_CONNECTION(c, &s->connections, all) {
+        if (matches(s, c, &filter)) describe(s, c, &lines);
+    }
+    return reply_lines(call, &lines);
+}
+
+static enum status read_kill_option(struct call *call, const struct slice *pair, struct filter *f) {
+    struct slice name = pair[0], value = pair[1];
+    if (slice_is(name, "id")) {
+        if (!parse_int64(value, &f->id) || f->id < 1)
+            return call_fail(call, "ERR client-id should be greater than 0");
+    } else if (slice_is(name, "maxage")) {
+        if (!parse_int64(value, &f->min_age_s))
+            return call_fail(call, "ERR maxage is not an integer or out of range");
+        if (f->min_age_s < 1) return call_fail(call, "ERR maxage should be greater than 0");
+    } else if (slice_is(name, "type")) {
+        if (!arg_class(call, value, f)) return STATUS_INVALID;
+    } else if (slice_is(name, "user")) {
+        if (!slice_equal(value, SLICE("default")))
+            return call_fail(call, "ERR No such user '%.*s'", QUOTED_ARGS(value));
+    } else if (slice_is(name, "addr")) {
+        f->address = &pair[1];
+    } else if (slice_is(name, "laddr")) {
+        f->own_address = &pair[1];
+    } else if (slice_is(name, "skipme") && (slice_is(value, "yes") || slice_is(value, "no"))) {
+        f->except = slice_is(value, "yes") ? call_connection(call) : NULL;
+    } else {
+        return call_fail_syntax(call);
+    }
+    return STATUS_OK;
+}
+
+static int64_t kill_matching(struct call *call, const struct filter *filter) {
+    struct server *s = call_server(call);
+    int64_t count = 0;
+    FOR_EACH_CONNECTION(c, &s->connections, all) {
+        if (!matches(s, c, filter)) continue;
+        count++;
+        if (c == call_connection(call))
+            connection_finish(s, c);
+        else
+            connection_close(s, c, "killed");
+    }
+    return count;
+}
+
+static enum status cmd_kill(struct call *call) {
+    if (call->argc == 3) {
+        if (kill_matching(call, &(struct filter){.address = &call->argv[2]}))
+            return reply_ok(call->reply);
+        return call_fail(call, "ERR No such client");
+    }
+    struct filter filter = {.except = call_connection(call)};
+    for (size_t i = 2; i < call->argc; i += 2) {
+        if (i + 1 == call->argc) return call_fail_syntax(call);
+        if (read_kill_option(call, &call->argv[i], &filter) != STATUS_OK) return STATUS_INVALID;
+    }
+    return reply_integer(call->reply, kill_matching(call, &filter));
+}
+
+static enum status cmd_unblock(struct call *call) {
+    if (call->argc > 4) return call_fail_syntax(call);
+    const char *error = NULL;
+    if (call->argc == 4 && slice_is(call->argv[3], "error"))
+        error = "UNBLOCKED client unblocked via CLIENT UNBLOCK";
+    else if (call->argc == 4 && !slice_is(call->argv[3], "timeout"))
+        return call_fail(call, "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
+    int64_t id;
+    if (!arg_int64(call, call->argv[2], &id)) return STATUS_INVALID;
+
+    struct connection *c = find_by_id(call_server(call), id);
+    if (c && c->client.blocked)
+        blocking_interrupt(&c->client, error);
+    else if (c && c->phase == PHASE_WAITING && c->wait.kind == WAIT_SYNC)
+        waiting_interrupt(call_server(call), c, error);
+    else
+        return reply_integer(call->reply, 0);
+    return reply_integer(call->reply, 1);
+}
+
+/* clang-format off */
+static const struct command subcommands[] = {
+    {.name = "getname", .run = cmd_getname, .arity = 2, .flags = CMD_SESSION, .syntax = "",
+     .summary = "Gives this connection's name."},
+    {.name = "id", .run = cmd_id, .arity = 2, .flags = CMD_SESSION, .syntax = "",
+     .summary = "Gives this connection's id."},
+    {.name = "info", .run = cmd_info, .arity = 2, .flags = CMD_SESSION, .syntax = "",
+     .summary = "Gives this connection's line of CLIENT LIST."},
+    {.name = "kill", .run = cmd_kill, .arity = -3, .flags = CMD_OPERATOR,
+     .syntax = "<address|<ID client-id|TYPE <NORMAL|PUBSUB>|USER username|ADDR address|"
+               "LADDR address|SKIPME <YES|NO>|MAXAGE maxage>...>",
+     .summary = "Closes the connections that match every filter."},
+    {.name = "list", .run = cmd_list, .arity = -2, .flags = CMD_OPERATOR,
+     .syntax = "[<TYPE <NORMAL|PUBSUB>|ID client-id...>]",
+     .summary = "Describes connections, one a line.",
+     .difference = "Fields about Redis's own buffers and threads, such as `rbs`, are left out."},
+    {.name = "no-evict", .run = cmd_no_evict, .arity = 3, .flags = CMD_OPERATOR,
+     .syntax = "<ON|OFF>", .summary = "Exempts this connection from `maxmemory-clients`.",
+     .difference = "Its memory does not count against the other connections either."},
+    {.name = "no-touch", .run = cmd_no_touch, .arity = 3, .flags = CMD_SESSION,
+     .syntax = "<ON|OFF>",
+     .summary = "Stops this connection's commands, but for TOUCH, from counting as uses of a key."},
+    {.name = "pause", .run = cmd_pause, .arity = -3, .flags = CMD_OPERATOR,
+     .syntax = "timeout [<WRITE|ALL>]",
+     .summary = "Makes writes or all commands wait, and with them expiry and eviction.",
+     .difference = "WRITE holds back every EVAL and EVALSHA, whatever flags the script declares."},
+    {.name = "reply", .run = cmd_reply, .arity = 3, .flags = CMD_SESSION,
+     .syntax = "<ON|OFF|SKIP>", .summary = "Turns replies on or off, or drops the next one."},
+    {.name = "setinfo", .run = cmd_setinfo, .arity = 4, .flags = CMD_SESSION,
+     .syntax = "<LIB-NAME libname|LIB-VER libver>",
+     .summary = "Records which library this connection uses."},
+    {.name = "setname", .run = cmd_setname, .arity = 3, .flags = CMD_SESSION,
+     .syntax = "connection-name", .summary = "Names this connection."},
+    {.name = "unblock", .run = cmd_unblock, .arity = -3, .flags = CMD_OPERATOR,
+     .syntax = "client-id [<TIMEOUT|ERROR>]", .summary = "Ends another connection's wait."},
+    {.name = "unpause", .run = cmd_unpause, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
+     .summary = "Ends a pause of writes."},
+    {0},
+};
+
+const struct command client_commands[] = {
+    {.name = "client", .arity = -2, .subcommands = subcommands,
+     .summary = "Inspects and controls connections."},
+    {0},
+};
+/* clang-format on */

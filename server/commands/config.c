@@ -1,0 +1,223 @@
+/* CONFIG: the settings of a running server. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/glob.h"
+#include "server/commands/families.h"
+#include "server/config/config_rewrite.h"
+#include "server/config/directives.h"
+
+/* Not settings, but tools ask for them, and this is how cairn behaves whatever they are set to. */
+static const char *const facts[][2] = {
+    {"aclfile", ""},
+    {"aof-load-truncated", "yes"},
+    {"cluster-enabled", "no"},
+    {"hz", "20"}, /* sweeps for expired keys */
+    {"io-threads", "1"},
+    {"latency-monitor-threshold", "0"},
+    {"latency-tracking", "no"},
+    {"lazyfree-lazy-eviction", "yes"},
+    {"lazyfree-lazy-expire", "yes"},
+    {"lazyfree-lazy-server-del", "yes"},
+    {"lazyfree-lazy-user-del", "yes"},
+    {"lazyfree-lazy-user-flush", "yes"},
+    {"min-replicas-to-write", "0"},
+    {"no-appendfsync-on-rewrite", "no"},
+    {"replicaof", ""},
+    {"slaveof", ""},
+    {"tls-port", "0"},
+};
+
+/* Replies with the name and value if it is asked for, and returns how many pairs that made. */
+static size_t reply_if_wanted(struct call *call, const char *name, struct slice value) {
+    for (size_t i = 2; name && i < call->argc; i++) {
+        struct slice pattern = call->argv[i];
+        if (!glob_match_any_case(pattern, slice_of(name))) continue;
+        reply_bulk(call->reply, slice_is(pattern, name) ? pattern : slice_of(name));
+        reply_bulk(call->reply, value);
+        return 1;
+    }
+    return 0;
+}
+
+static enum status cmd_get(struct call *call) {
+    struct config_view view = server_config(call_server(call));
+    size_t mark = reply_mark(call->reply), count = 0;
+    struct buffer room = {0};
+    char path[PATH_MAX];
+    struct config_item item;
+    for (size_t i = 0; (item = config_item_at(view, i)).row; i++) {
+        struct slice value = config_format(item, &room);
+        if (strcmp(item.row->name, "dir") == 0 && realpath(view.store->dir, path))
+            value = slice_of(path);
+        count += reply_if_wanted(call, item.row->name, value);
+        count += reply_if_wanted(call, item.row->alias, value);
+    }
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        count += reply_if_wanted(call, facts[i][0], slice_of(facts[i][1]));
+    buffer_free(&room);
+    return reply_header_at(call->reply, mark, REPLY_MAP, count);
+}
+
+/* A setting that CONFIG SET has changed, and how to change it back. */
+struct undo {
+    struct config_item item;
+    struct buffer old_value;
+};
+
+static enum status fail_to_set(struct call *call, struct slice name, const char *cause) {
+    return call_fail(call, "ERR CONFIG SET failed (possibly related to argument '%.*s') - %s",
+                     QUOTED_ARGS(name), cause);
+}
+
+static enum status set_one(struct call *call, struct slice name, struct slice value,
+                           struct buffer *undos) {
+    struct config_item item = config_find(server_config(call_server(call)), name);
+    const struct refused_directive *refused = directive_find_refused(name);
+    if (slice_is(name, "dir") ||
+        (slice_is(name, "dbfilename") &&
+         !call_is_permitted(call, call_server(call)->settings->enable_protected_configs)))
+        return fail_to_set(call, name, "can't set protected config");
+    if (refused) return fail_to_set(call, name, refused->reason);
+    if (!item.row && directive_find_ignored(name)) return STATUS_OK;
+    if (!item.row)
+        return call_fail(call, "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
+                         QUOTED_ARGS(name));
+    if (item.row->flags & SETTING_FIXED)
+        return fail_to_set(call, name, "can't set immutable config");
+    for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo); i++)
+        if (ARRAY_ITEMS(undos, struct undo)[i].item.row == item.row)
+            return fail_to_set(call, name, "duplicate parameter");
+
+    struct undo *undo = ARRAY_PUSH(undos, struct undo);
+    *undo = (struct undo){.item = item};
+    config_format(item, &undo->old_value);
+    struct error err;
+    if (setting_parse(item.row, item.values, value, &err) == STATUS_OK) return STATUS_OK;
+    return fail_to_set(call, name, err.message);
+}
+
+static enum status apply(struct call *call) {
+    struct server *s = call_server(call);
+    struct error err;
+    int64_t room = process_make_room_for_clients(&s->process, s->settings->maxclients);
+    if (room < s->settings->maxclients) {
+        error_set(&err, STATUS_INVALID,
+                  "the limit on open files leaves room for %" PRId64 " clients", room);
+        return fail_to_set(call, SLICE("maxclients"), err.message);
+    }
+    if (store_apply_settings(s->store, &err) == STATUS_OK) return STATUS_OK;
+    return fail_to_set(call, call->argv[2], err.message);
+}
+
+static void roll_back(struct server *s, const struct buffer *undos) {
+    struct error err;
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo) && st == STATUS_OK; i++) {
+        const struct undo *undo = &ARRAY_ITEMS(undos, struct undo)[i];
+        st = setting_parse(undo->item.row, undo->item.values, buffer_slice(&undo->old_value), &err);
+    }
+    if (st == STATUS_OK) st = store_apply_settings(s->store, &err);
+    if (st != STATUS_OK)
+        logger_write(&s->log, LEVEL_WARNING, "Cannot undo CONFIG SET: %s", err.message);
+}
+
+static void adopt_requirepass(struct server *s) {
+    s->settings->user_passwords.count = 0;
+    if (settings_need_password(s->settings)) return;
+    FOR_EACH_CONNECTION(c, &s->connections, all) c->client.needs_auth = false;
+}
+
+static void follow_up(struct call *call) {
+    struct server *s = call_server(call);
+    slowlog_trim(&s->slowlog, (size_t)s->settings->slowlog_max_len);
+    for (size_t i = 2; i < call->argc; i += 2) {
+        if (slice_is(call->argv[i], "requirepass")) adopt_requirepass(s);
+        const char *ignored = directive_find_ignored(call->argv[i]);
+        if (ignored && config_note_ignored(s->config, ignored))
+            logger_write(&s->log, LEVEL_NOTICE,
+                         "Ignoring CONFIG SET %s, which has no meaning in cairn", ignored);
+    }
+}
+
+/* Sets all or none. */
+static enum status cmd_set(struct call *call) {
+    if (call->argc % 2) return call_fail_syntax(call);
+    struct buffer undos = {0};
+    enum status st = STATUS_OK;
+    for (size_t i = 2; i < call->argc && st == STATUS_OK; i += 2)
+        st = set_one(call, call->argv[i], call->argv[i + 1], &undos);
+    if (st == STATUS_OK) st = apply(call);
+    if (st == STATUS_OK)
+        follow_up(call);
+    else
+        roll_back(call_server(call), &undos);
+    for (size_t i = 0; i < ARRAY_COUNT(&undos, struct undo); i++)
+        buffer_free(&ARRAY_ITEMS(&undos, struct undo)[i].old_value);
+    buffer_free(&undos);
+    return st == STATUS_OK ? reply_ok(call->reply) : st;
+}
+
+static enum status cmd_resetstat(struct call *call) {
+    call_server(call)->stats = (struct server_stats){0};
+    call->engine->stats = (struct engine_stats){0};
+    registry_reset_stats(call->engine->registry);
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_rewrite(struct call *call) {
+    struct server *s = call_server(call);
+    if (!s->config->path) return call_fail(call, "ERR The server is running without a config file");
+    /* A relative `dir` would be another, empty folder for a start from somewhere else. */
+    struct config_view wanted = server_config(s);
+    struct store_settings store = *wanted.store;
+    char dir[PATH_MAX];
+    if (s->config->dir_given && store.dir[0] != '/' && realpath(store.dir, dir)) store.dir = dir;
+    wanted.store = &store;
+
+    struct error err;
+    if (config_rewrite_file(s->config->path, wanted, &err) != STATUS_OK) {
+        logger_write(&s->log, LEVEL_WARNING, "CONFIG REWRITE failed: %s", err.message);
+        return call_fail(call, "ERR Rewriting config file: %s", err.message);
+    }
+    logger_write(&s->log, LEVEL_NOTICE, "CONFIG REWRITE has updated %s", s->config->path);
+    return reply_ok(call->reply);
+}
+
+/* Going by its name takes in Redis's own, such as masterauth and tls-key-file-pass, and most
+ * misspellings. */
+static bool follows_password_setting(const struct slice *argv, size_t index) {
+    struct slice setting = argv[index - 1];
+    for (size_t at = 0; index > 2 && at < setting.size; at++) {
+        struct slice part = slice_prefix(slice_after(setting, at), 4);
+        if (slice_is(part, "pass") || slice_is(part, "auth") || slice_is(part, "user")) return true;
+    }
+    return false;
+}
+
+/* clang-format off */
+static const struct command subcommands[] = {
+    {.name = "get", .run = cmd_get, .arity = -3, .flags = CMD_OPERATOR, .syntax = "parameter...",
+     .summary = "Gives the settings whose names match any of the patterns.",
+     .difference = "Most directives that have no meaning in cairn are not listed. A few, such as "
+                   "`hz` and `lazyfree-lazy-expire`, give the value that describes cairn, "
+                   "whatever they were set to."},
+    {.name = "resetstat", .run = cmd_resetstat, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
+     .summary = "Sets INFO's counters back to zero."},
+    {.name = "rewrite", .run = cmd_rewrite, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
+     .summary = "Writes the settings in use to the config file, keeping its other lines."},
+    {.name = "set", .run = cmd_set, .arity = -4, .flags = CMD_OPERATOR,
+     .is_secret = follows_password_setting, .syntax = "<parameter value>...",
+     .summary = "Changes settings: all of them or none.",
+     .difference = "`bind` and `port` need a restart. A directive that has no meaning in cairn is "
+                   "accepted and named in the log."},
+    {0},
+};
+
+const struct command config_commands[] = {
+    {.name = "config", .arity = -2, .subcommands = subcommands,
+     .summary = "Reads and changes settings."},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,376 @@
+/* INFO. A field has Redis's name where it means the same; those that cairn has no true figure for
+ * are left out, and cairn's own start with "cairn_". */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "engine/client/blocking.h"
+#include "engine/client/pubsub.h"
+#include "engine/keyspace/db.h"
+#include "engine/upkeep/eviction.h"
+#include "engine/script/scripts.h"
+#include "server/core/client_memory.h"
+#include "server/commands/families.h"
+#include "server/core/loading.h"
+
+static void put_text(struct buffer *out, const char *name, const char *text) {
+    buffer_printf(out, "%s:", name);
+    for (; *text; text++) buffer_append_u8(out, (uint8_t)*text < ' ' ? ' ' : (uint8_t)*text);
+    buffer_append(out, SLICE("\r\n"));
+}
+
+static void put_count(struct buffer *out, const char *name, uint64_t count) {
+    buffer_printf(out, "%s:%" PRIu64 "\r\n", name, count);
+}
+
+static void put_integer(struct buffer *out, const char *name, int64_t value) {
+    buffer_printf(out, "%s:%" PRId64 "\r\n", name, value);
+}
+
+static void put_ratio(struct buffer *out, const char *name, double part, double whole) {
+    buffer_printf(out, "%s:%.2f\r\n", name, whole > 0 ? part / whole : 0);
+}
+
+/* The figure, and NAME_human after it. */
+static void put_memory(struct buffer *out, const char *name, uint64_t bytes) {
+    const char *unit = "BKMGTPE";
+    double scaled = (double)bytes;
+    for (; scaled >= 1024; unit++) scaled /= 1024;
+    put_count(out, name, bytes);
+    buffer_printf(out, "%s_human:%.*f%c\r\n", name, *unit == 'B' ? 0 : 2, scaled, *unit);
+}
+
+static void put_setting(struct server *s, struct buffer *out, const char *name,
+                        const char *setting) {
+    struct buffer value = {0};
+    config_format(config_find(server_config(s), slice_of(setting)), &value);
+    put_text(out, name, buffer_string(&value));
+    buffer_free(&value);
+}
+
+static void server_section(struct server *s, struct buffer *out) {
+    struct utsname system;
+    char executable[PATH_MAX];
+    uname(&system);
+    const char *started_as = (const char *)getauxval(AT_EXECFN);
+    int64_t uptime_s = (s->now_ms - s->started_ms) / 1000;
+
+    put_text(out, "redis_version", REDIS_VERSION);
+    put_text(out, "cairn_version", CAIRN_VERSION);
+    put_text(out, "redis_mode", "standalone");
+    buffer_printf(out, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
+    put_count(out, "arch_bits", CHAR_BIT * sizeof(void *));
+    put_text(out, "multiplexing_api", "epoll");
+    put_integer(out, "process_id", getpid());
+    put_text(out, "process_supervised", s->process.supervised ? "systemd" : "no");
+    put_text(out, "run_id", s->run_id);
+    put_integer(out, "tcp_port", s->settings->port);
+    put_integer(out, "server_time_usec", s->engine->clock_us);
+    put_integer(out, "uptime_in_seconds", uptime_s);
+    put_integer(out, "uptime_in_days", uptime_s / (24 * 60 * 60));
+    put_text(out, "executable", realpath(started_as, executable) ? executable : started_as);
+    put_text(out, "config_file", s->config->path ? s->config->path : "");
+    put_count(out, "io_threads_active", 0);
+}
+
+static void clients_section(struct server *s, struct buffer *out) {
+    size_t blocked = 0, subscribed = 0, watching = 0, held = 0, most_input = 0, most_output = 0;
+    FOR_EACH_CONNECTION(c, &s->connections, all) {
+        blocked += connection_is_blocked(c);
+        subscribed += client_is_subscribed(&c->client);
+        watching += !link_alone(&c->client.transaction.watches);
+        held += !link_alone(&c->held);
+        most_input = MAX(most_input, c->input.capacity);
+        most_output = MAX(most_output, c->client.reply.bytes.capacity);
+    }
+    put_count(out, "connected_clients", s->connection_count);
+    put_integer(out, "maxclients", s->settings->maxclients);
+    put_count(out, "client_recent_max_input_buffer", most_input);
+    put_count(out, "client_recent_max_output_buffer", most_output);
+    put_count(out, "blocked_clients", blocked);
+    put_count(out, "tracking_clients", 0);
+    put_count(out, "pubsub_clients", subscribed);
+    put_count(out, "watching_clients", watching);
+    put_count(out, "total_blocking_keys", blocking_key_count(s->engine->blocking));
+    put_count(out, "cairn_clients_waiting_for_disk", held);
+}
+
+static void memory_section(struct server *s, struct buffer *out) {
+    struct mem_stats heap = mem_stats();
+    size_t data = eviction_used_memory(s->engine), used = MAX(heap.allocated, data);
+    size_t resident = process_resident_bytes(), clients = 0;
+    FOR_EACH_CONNECTION(c, &s->connections, all) clients += client_memory_of(c);
+    s->stats.peak_memory = MAX(s->stats.peak_memory, used);
+
+    put_memory(out, "used_memory", used);
+    put_memory(out, "used_memory_rss", resident);
+    put_memory(out, "used_memory_peak", s->stats.peak_memory);
+    buffer_printf(out, "used_memory_peak_perc:%.2f%%\r\n",
+                  100 * (double)used / (double)s->stats.peak_memory);
+    put_count(out, "used_memory_overhead", used - data);
+    put_count(out, "used_memory_dataset", data);
+    put_memory(out, "used_memory_lua", scripts_memory(s->engine->scripts));
+    put_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
+    put_count(out, "allocator_allocated", heap.allocated);
+    put_count(out, "allocator_active", heap.active);
+    put_count(out, "allocator_resident", heap.resident);
+    put_memory(out, "total_system_memory", s->client_memory.machine_bytes);
+    put_memory(out, "maxmemory", (uint64_t)s->engine->settings.maxmemory);
+    put_setting(s, out, "maxmemory_policy", "maxmemory-policy");
+    put_ratio(out, "allocator_frag_ratio", (double)heap.active, (double)heap.allocated);
+    put_integer(out, "allocator_frag_bytes", (int64_t)(heap.active - heap.allocated));
+    put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)used);
+    put_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
+    put_count(out, "mem_not_counted_for_evict", used - data);
+    put_count(out, "mem_clients_normal", clients);
+    put_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
+    put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
+}
+
+/* Every checkpoint is an AOF rewrite, and some are saves too. One that is asked for starts on the
+ * next turn, and counts as under way from the reply on, as it does in Redis. */
+static void put_redis_persistence(const struct store_info *info, struct buffer *out) {
+    const struct checkpoint_info *c = &info->checkpoint;
+    const struct save_info *save = &info->save;
+    const char *status = c->failures_in_a_row ? "err" : "ok";
+    int64_t last_s = c->last_duration_ms < 0 ? -1 : c->last_duration_ms / 1000;
+    int64_t current_s = c->running ? c->running_ms / 1000 : -1;
+    put_count(out, "current_save_keys_processed", c->running ? c->keys_done : 0);
+    put_count(out, "current_save_keys_total", c->running ? c->keys_total : 0);
+    put_count(out, "rdb_changes_since_last_save", save->changes_since);
+    put_count(out, "rdb_bgsave_in_progress", save->running || save->scheduled);
+    put_integer(out, "rdb_last_save_time", save->time_ms / 1000);
+    put_text(out, "rdb_last_bgsave_status", save->failures_in_a_row ? "err" : "ok");
+    put_integer(out, "rdb_last_bgsave_time_sec",
+                save->last_duration_ms < 0 ? -1 : save->last_duration_ms / 1000);
+    put_integer(out, "rdb_current_bgsave_time_sec", save->running ? save->running_ms / 1000 : -1);
+    put_count(out, "rdb_saves", save->completed);
+    put_count(out, "rdb_saves_consecutive_failures", save->failures_in_a_row);
+    put_count(out, "rdb_last_load_keys_loaded", info->recovery.checkpoint_keys);
+    put_count(out, "aof_enabled", info->logging != AOF_OFF);
+    put_count(out, "aof_rewrite_in_progress", c->running || c->scheduled);
+    put_count(out, "aof_rewrite_scheduled", c->running && c->scheduled);
+    put_integer(out, "aof_last_rewrite_time_sec", last_s);
+    put_integer(out, "aof_current_rewrite_time_sec", current_s);
+    put_text(out, "aof_last_bgrewrite_status", status);
+    put_count(out, "aof_rewrites", c->completed);
+    put_count(out, "aof_rewrites_consecutive_failures", c->failures_in_a_row);
+    put_text(out, "aof_last_write_status", info->disk_full ? "err" : "ok");
+    put_count(out, "aof_current_size", c->size_bytes + info->log_bytes);
+    put_count(out, "aof_base_size", c->size_bytes);
+    put_count(out, "aof_buffer_length", info->pending_bytes);
+    put_count(out, "aof_pending_bio_fsync", info->log.sync_pending);
+    put_count(out, "aof_delayed_fsync", info->log.lag_stalls);
+}
+
+static void put_loading(const struct server *s, struct buffer *out) {
+    put_count(out, "loading", s->loading != NULL);
+    put_count(out, "async_loading", 0);
+    if (!s->loading) return;
+    struct progress progress = loading_progress(s->loading);
+    int64_t elapsed_ms = s->now_ms - s->started_ms;
+    double done = (double)progress.done_bytes, total = (double)progress.total_bytes;
+    put_integer(out, "loading_start_time", (s->engine->clock_us / 1000 - elapsed_ms) / 1000);
+    put_count(out, "loading_total_bytes", progress.total_bytes);
+    put_count(out, "loading_loaded_bytes", progress.done_bytes);
+    put_ratio(out, "loading_loaded_perc", 100 * done, total);
+    put_integer(out, "loading_eta_seconds",
+                done > 0 ? (int64_t)((double)elapsed_ms / 1e3 * (total - done) / done) : 1);
+    put_text(out, "cairn_loading_step", progress.activity);
+}
+
+static void persistence_section(struct server *s, struct buffer *out) {
+    struct store_info info = store_info(s->store);
+    const struct checkpoint_info *c = &info.checkpoint;
+    put_loading(s, out);
+    put_redis_persistence(&info, out);
+    put_count(out, "cairn_lsn", info.lsn);
+    put_count(out, "cairn_released_lsn", info.committed_lsn);
+    put_count(out, "cairn_synced_lsn", info.synced_lsn);
+    put_count(out, "cairn_log_frames", info.log.frames);
+    put_count(out, "cairn_log_syncs", info.log.syncs);
+    put_count(out, "cairn_log_payload_bytes", info.log.payload_bytes);
+    put_count(out, "cairn_log_written_bytes", info.log.written_bytes);
+    put_count(out, "cairn_disk_full", info.disk_full);
+    put_text(out, "cairn_disk_state", space_state_name(info.disk_state));
+    put_count(out, "cairn_refused_writes", info.refused_writes);
+    put_count(out, "cairn_checkpoint_lsn", c->lsn);
+    put_integer(out, "cairn_checkpoint_age_sec",
+                c->exists ? MAX(s->engine->clock_us / 1000 - c->time_ms, 0) / 1000 : -1);
+    put_integer(out, "cairn_checkpoint_duration_ms", c->last_duration_ms);
+    put_count(out, "cairn_checkpoint_failures", c->failed);
+    put_text(out, "cairn_checkpoint_last_error", c->last_error);
+    put_integer(out, "cairn_recovery_ms", info.recovery.total_us / 1000);
+    put_count(out, "cairn_recovery_keys", info.recovery.keys);
+    put_count(out, "cairn_recovery_replayed_lsns", info.recovery.replayed_lsns);
+    put_count(out, "cairn_recovery_torn_bytes", info.recovery.torn_bytes);
+    put_count(out, "cairn_recovery_bad_checkpoints", info.recovery.bad_checkpoints);
+}
+
+static void put_rates(const struct server *s, struct buffer *out) {
+    const struct server_stats *stats = &s->stats;
+    size_t oldest = stats->sample_count < RATE_SAMPLES ? 0 : stats->sample_count % RATE_SAMPLES;
+    const struct rate_sample *then = &stats->samples[oldest];
+    double seconds = stats->sample_count ? (double)(s->now_ms - then->time_ms) / 1e3 : 0;
+    double commands = (double)(s->engine->stats.commands - then->commands);
+    put_count(out, "instantaneous_ops_per_sec", seconds > 0 ? (uint64_t)(commands / seconds) : 0);
+    put_ratio(out, "instantaneous_input_kbps",
+              (double)(stats->input_bytes - then->input_bytes) / KIB, seconds);
+    put_ratio(out, "instantaneous_output_kbps",
+              (double)(stats->output_bytes - then->output_bytes) / KIB, seconds);
+}
+
+static void stats_section(struct server *s, struct buffer *out) {
+    const struct server_stats *stats = &s->stats;
+    const struct engine_stats *engine = &s->engine->stats;
+    const struct pubsub *pubsub = s->engine->pubsub;
+    put_count(out, "total_connections_received", stats->connections);
+    put_count(out, "total_commands_processed", engine->commands);
+    put_count(out, "total_net_input_bytes", stats->input_bytes);
+    put_count(out, "total_net_output_bytes", stats->output_bytes);
+    put_rates(s, out);
+    put_count(out, "rejected_connections", stats->rejected_connections);
+    put_count(out, "expired_keys", engine->expired_keys);
+    put_count(out, "expired_subkeys", engine->expired_fields);
+    put_count(out, "evicted_keys", engine->evicted_keys);
+    put_count(out, "evicted_clients", stats->evicted_clients);
+    put_count(out, "keyspace_hits", engine->keyspace_hits);
+    put_count(out, "keyspace_misses", engine->keyspace_misses);
+    put_count(out, "pubsub_channels", pubsub_name_count(pubsub, SUBSCRIBE_CHANNEL));
+    put_count(out, "pubsub_patterns", pubsub_name_count(pubsub, SUBSCRIBE_PATTERN));
+    put_count(out, "pubsubshard_channels", pubsub_name_count(pubsub, SUBSCRIBE_SHARD));
+    put_count(out, "latest_fork_usec", 0);
+    put_count(out, "total_forks", 0);
+    put_count(out, "total_error_replies", engine->error_replies);
+    put_count(out, "total_reads_processed", stats->reads);
+    put_count(out, "total_writes_processed", stats->writes);
+    put_count(out, "client_query_buffer_limit_disconnections", stats->query_limit_closes);
+    put_count(out, "client_output_buffer_limit_disconnections", stats->output_limit_closes);
+    put_count(out, "eventloop_cycles", stats->turns);
+    put_count(out, "acl_access_denied_auth", stats->failed_auths);
+}
+
+static void replication_section(struct server *s, struct buffer *out) {
+    put_text(out, "role", "master");
+    put_count(out, "connected_slaves", 0);
+    put_text(out, "master_replid", s->run_id);
+    put_count(out, "master_repl_offset", 0);
+}
+
+static void put_cpu(struct buffer *out, int whose, const char *suffix) {
+    struct rusage usage;
+    getrusage(whose, &usage);
+    buffer_printf(out, "used_cpu_sys%s:%ld.%06ld\r\nused_cpu_user%s:%ld.%06ld\r\n", suffix,
+                  usage.ru_stime.tv_sec, usage.ru_stime.tv_usec, suffix, usage.ru_utime.tv_sec,
+                  usage.ru_utime.tv_usec);
+}
+
+static void cpu_section(struct server *s, struct buffer *out) {
+    (void)s;
+    put_cpu(out, RUSAGE_SELF, "");
+    put_cpu(out, RUSAGE_CHILDREN, "_children");
+    put_cpu(out, RUSAGE_THREAD, "_main_thread");
+}
+
+static void put_command(const struct command *c, struct buffer *out) {
+    const struct command_stats *stats = c->stats;
+    if (stats->calls || stats->rejected || stats->failed)
+        buffer_printf(out,
+                      "cmdstat_%s:calls=%" PRIu64 ",usec=%" PRIu64
+                      ",usec_per_call=%.2f,rejected_calls=%" PRIu64 ",failed_calls=%" PRIu64 "\r\n",
+                      c->full_name, stats->calls, stats->time_ns / 1000,
+                      stats->calls ? (double)stats->time_ns / 1e3 / (double)stats->calls : 0,
+                      stats->rejected, stats->failed);
+    for (const struct command *sub = c->subcommands; sub && sub->name; sub++) put_command(sub, out);
+}
+
+static void commandstats_section(struct server *s, struct buffer *out) {
+    const struct registry *registry = s->engine->registry;
+    for (size_t i = 0; i < registry_count(registry); i++)
+        put_command(registry_at(registry, i), out);
+}
+
+static void errorstats_section(struct server *s, struct buffer *out) {
+    size_t count;
+    const struct error_count *errors = registry_errors(s->engine->registry, &count);
+    for (size_t i = 0; i < count; i++) {
+        buffer_append(out, SLICE("errorstat_"));
+        /* A script chooses its own codes, which must not break the line's syntax. */
+        for (const char *c = errors[i].code; *c; c++)
+            buffer_append_u8(out, *c <= ' ' || strchr("#:,=", *c) ? '_' : (uint8_t)*c);
+        buffer_printf(out, ":count=%" PRIu64 "\r\n", errors[i].count);
+    }
+}
+
+static void cluster_section(struct server *s, struct buffer *out) {
+    (void)s;
+    put_count(out, "cluster_enabled", 0);
+}
+
+static void keyspace_section(struct server *s, struct buffer *out) {
+    for (int64_t i = 0; i < s->engine->settings.databases; i++) {
+        const struct db *db = s->engine->dbs[i];
+        if (db->entries.count)
+            buffer_printf(out, "db%" PRId64 ":keys=%zu,expires=%zu,avg_ttl=%" PRId64 "\r\n", i,
+                          db->entries.count, db->deadline_count,
+                          db_average_ttl_ms(db, s->engine->now_ms));
+    }
+}
+
+static const struct section {
+    const char *name, *title;
+    void (*write)(struct server *s, struct buffer *out);
+    bool by_default;
+} sections[] = {
+    {"server", "Server", server_section, true},
+    {"clients", "Clients", clients_section, true},
+    {"memory", "Memory", memory_section, true},
+    {"persistence", "Persistence", persistence_section, true},
+    {"stats", "Stats", stats_section, true},
+    {"replication", "Replication", replication_section, true},
+    {"cpu", "CPU", cpu_section, true},
+    {"commandstats", "Commandstats", commandstats_section, false},
+    {"errorstats", "Errorstats", errorstats_section, true},
+    {"cluster", "Cluster", cluster_section, true},
+    {"keyspace", "Keyspace", keyspace_section, true},
+};
+
+static bool is_wanted(const struct call *call, const struct section *section) {
+    for (size_t i = 1; i < call->argc; i++) {
+        struct slice word = call->argv[i];
+        if (slice_is(word, section->name) || slice_is(word, "all") ||
+            slice_is(word, "everything") || (section->by_default && slice_is(word, "default")))
+            return true;
+    }
+    return call->argc == 1 && section->by_default;
+}
+
+static enum status cmd_info(struct call *call) {
+    struct buffer text = {0};
+    for (const struct section *section = sections; section < sections + COUNT_OF(sections);
+         section++) {
+        if (!is_wanted(call, section)) continue;
+        buffer_printf(&text, "%s# %s\r\n", text.size ? "\r\n" : "", section->title);
+        section->write(call_server(call), &text);
+    }
+    reply_verbatim(call->reply, buffer_slice(&text));
+    buffer_free(&text);
+    return STATUS_OK;
+}
+
+/* clang-format off */
+const struct command info_commands[] = {
+    {.name = "info", .run = cmd_info, .arity = -1, .flags = CMD_ANY_TIME,
+     .categories = CATEGORY_DANGEROUS, .syntax = "[section]...",
+     .summary = "Gives the server's state and counters.",
+     .difference = "Fields about Redis's internals are left out, and cairn's own start with "
+                   "`cairn_`. A command's time inside a transaction or script counts toward EXEC "
+                   "or EVAL. A SORT or XAUTOCLAIM that fails counts fewer hits and misses."},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,117 @@
+/* How a connection begins and ends: HELLO, AUTH, RESET and QUIT. */
+#include "base/integer.h"
+#include "server/commands/families.h"
+#include "server/core/monitor.h"
+
+static bool authenticate(struct call *call, struct slice user, struct slice guess) {
+    struct server *s = call_server(call);
+    struct passwords passwords = settings_passwords(s->settings);
+    if (slice_equal(user, SLICE("default")) &&
+        (!passwords.count || passwords_include(&passwords, guess))) {
+        call->client->needs_auth = false;
+        return true;
+    }
+    s->stats.failed_auths++;
+    call_fail(call, "WRONGPASS invalid username-password pair or user is disabled.");
+    return false;
+}
+
+static enum status cmd_auth(struct call *call) {
+    if (call->argc > 3) return call_fail_syntax(call);
+    if (call->argc == 2 && !settings_need_password(call_server(call)->settings))
+        return call_fail(call, "ERR AUTH <password> called without any password configured for the "
+                               "default user. Are you sure your configuration is correct?");
+    struct slice user = call->argc == 3 ? call->argv[1] : SLICE("default");
+    if (!authenticate(call, user, call->argv[call->argc - 1])) return STATUS_INVALID;
+    return reply_ok(call->reply);
+}
+
+static enum status reply_greeting(struct reply *r, uint64_t client_id) {
+    reply_map(r, 7);
+    reply_text(r, "server"), reply_text(r, "redis");
+    reply_text(r, "version"), reply_text(r, REDIS_VERSION);
+    reply_text(r, "proto"), reply_integer(r, r->protocol);
+    reply_text(r, "id"), reply_integer(r, (int64_t)client_id);
+    reply_text(r, "mode"), reply_text(r, "standalone");
+    reply_text(r, "role"), reply_text(r, "master");
+    reply_text(r, "modules");
+    return reply_array(r, 0);
+}
+
+static enum status cmd_hello(struct call *call) {
+    int64_t protocol = call->reply->protocol;
+    if (call->argc > 1 && !parse_int64(call->argv[1], &protocol))
+        return call_fail(call, "ERR Protocol version is not an integer or out of range");
+    if (protocol != 2 && protocol != 3)
+        return call_fail(call, "NOPROTO unsupported protocol version");
+
+    const struct slice *credentials = NULL, *name = NULL;
+    for (size_t i = 2; i < call->argc; i++) {
+        if (slice_is(call->argv[i], "auth") && i + 2 < call->argc) {
+            credentials = &call->argv[i + 1];
+            i += 2;
+        } else if (slice_is(call->argv[i], "setname") && i + 1 < call->argc) {
+            name = &call->argv[++i];
+            if (!arg_label(call, *name, "Client names")) return STATUS_INVALID;
+        } else {
+            return call_fail(call, "ERR Syntax error in HELLO option '%.*s'",
+                             QUOTED_ARGS(call->argv[i]));
+        }
+    }
+    if (credentials && !authenticate(call, credentials[0], credentials[1])) return STATUS_INVALID;
+    if (call->client->needs_auth)
+        return call_fail(call, "NOAUTH HELLO must be called with the client already authenticated, "
+                               "otherwise the HELLO <proto> AUTH <user> <pass> option can be used "
+                               "to authenticate the client and select the RESP protocol version at "
+                               "the same time");
+    if (name) connection_set_label(&call_connection(call)->name, *name);
+    call->reply->protocol = (uint8_t)protocol;
+    return reply_greeting(call->reply, call->client->id);
+}
+
+static enum status cmd_reset(struct call *call) {
+    struct server *s = call_server(call);
+    struct connection *c = call_connection(call);
+    client_reset(&c->client);
+    monitor_remove(s, c);
+    connection_set_label(&c->name, SLICE(""));
+    c->reply_mode = REPLIES_ON;
+    c->no_evict = false;
+    c->client.needs_auth = settings_need_password(s->settings);
+    return reply_status(call->reply, "RESET");
+}
+
+static enum status cmd_quit(struct call *call) {
+    connection_finish(call_server(call), call_connection(call));
+    return reply_ok(call->reply);
+}
+
+enum {
+    GREETING = CMD_SESSION | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY,
+    FAREWELL = GREETING | CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED,
+};
+
+static bool is_any_argument(const struct slice *argv, size_t index) {
+    (void)argv, (void)index;
+    return true;
+}
+
+static bool follows_auth(const struct slice *argv, size_t index) {
+    return index > 1 && (slice_is(argv[index - 1], "auth") || slice_is(argv[index - 2], "auth"));
+}
+
+/* clang-format off */
+const struct command session_commands[] = {
+    {.name = "auth", .run = cmd_auth, .arity = -2, .flags = GREETING, .is_secret = is_any_argument,
+     .syntax = "[username] password", .summary = "Gives the password that `requirepass` asks for.",
+     .difference = "The only user is `default`."},
+    {.name = "hello", .run = cmd_hello, .arity = -1, .flags = GREETING, .is_secret = follows_auth,
+     .syntax = "[protover [AUTH username password] [SETNAME clientname]]",
+     .summary = "Chooses RESP2 or RESP3, and describes the server."},
+    {.name = "quit", .run = cmd_quit, .arity = -1, .flags = FAREWELL, .syntax = "",
+     .summary = "Closes the connection once its replies are sent."},
+    {.name = "reset", .run = cmd_reset, .arity = 1, .flags = FAREWELL, .syntax = "",
+     .summary = "Makes the connection like a new one."},
+    {0},
+};
+/* clang-format on */

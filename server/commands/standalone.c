@@ -1,0 +1,75 @@
+/* What clients ask to learn about replicas, clusters, users and modules. A cairn server has none,
+ * and answers as such a Redis does. */
+#include "server/commands/families.h"
+
+static enum status cmd_role(struct call *call) {
+    reply_array(call->reply, 3);
+    reply_text(call->reply, "master");
+    reply_integer(call->reply, 0);
+    return reply_array(call->reply, 0);
+}
+
+static enum status cmd_replicaof(struct call *call) {
+    if (slice_is(call->argv[1], "no") && slice_is(call->argv[2], "one"))
+        return reply_ok(call->reply);
+    return call_fail(call, "ERR cairn has no replication");
+}
+
+static enum status cmd_needs_cluster(struct call *call) {
+    return call_fail(call, "ERR This instance has cluster support disabled");
+}
+
+static enum status cmd_acl_whoami(struct call *call) {
+    return reply_text(call->reply, "default");
+}
+
+static enum status cmd_module_list(struct call *call) {
+    return reply_array(call->reply, 0);
+}
+
+static const char cluster_summary[] = "Fails, as on any server that is not in a cluster.";
+static const char replica_summary[] = "Confirms that the server is no replica.";
+static const char replica_difference[] = "Anything but NO ONE is refused.";
+
+/* clang-format off */
+static const struct command acl_subcommands[] = {
+    {.name = "whoami", .run = cmd_acl_whoami, .arity = 2, .flags = CMD_SESSION, .syntax = "",
+     .summary = "Gives `default`, the only user."},
+    {0},
+};
+
+static const struct command module_subcommands[] = {
+    {.name = "list", .run = cmd_module_list, .arity = 2, .flags = CMD_ADMIN | CMD_NO_SCRIPT,
+     .syntax = "", .summary = "Gives an empty list."},
+    {0},
+};
+
+const struct command standalone_commands[] = {
+    {.name = "acl", .arity = -2, .subcommands = acl_subcommands,
+     .summary = "Tells who the user is.", .difference = "There are no ACL users or rules."},
+    {.name = "module", .arity = -2, .subcommands = module_subcommands, .summary = "Lists modules.",
+     .difference = "None can be loaded."},
+    {.name = "replicaof", .run = cmd_replicaof, .arity = 3,
+     .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
+     .difference = replica_difference},
+    {.name = "role", .run = cmd_role, .arity = 1, .flags = CMD_SESSION | CMD_FAST,
+     .categories = CATEGORY_ADMIN | CATEGORY_DANGEROUS, .syntax = "",
+     .summary = "Says that the server is a master without replicas."},
+    {.name = "slaveof", .run = cmd_replicaof, .arity = 3,
+     .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
+     .difference = replica_difference},
+    {0},
+};
+
+const struct command cluster_commands[] = {
+    {.name = "asking", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_FAST,
+     .categories = CATEGORY_CONNECTION, .syntax = "", .summary = cluster_summary},
+    {.name = "cluster", .run = cmd_needs_cluster, .arity = -2, .syntax = "subcommand [arg]...",
+     .summary = cluster_summary},
+    {.name = "readonly", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_ANY_TIME | CMD_FAST,
+     .categories = CATEGORY_CONNECTION, .syntax = "", .summary = cluster_summary},
+    {.name = "readwrite", .run = cmd_needs_cluster, .arity = 1, .flags = CMD_ANY_TIME | CMD_FAST,
+     .categories = CATEGORY_CONNECTION, .syntax = "", .summary = cluster_summary},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,103 @@
+#include "server/config/directives.h"
+
+static const char no_users[] =
+    "cairn has no ACL users, so clients would not be held to these rules; `requirepass` sets one "
+    "password for all";
+static const char no_replication[] = "cairn has no replication";
+
+const struct refused_directive refused_directives[] = {
+    {"user", NULL, no_users},
+    {"aclfile", "", no_users},
+    {"rename-command", NULL, "cairn cannot rename or hide a command, so it would stay available"},
+    {"tls-port", "0", "cairn has no TLS; put a TLS proxy in front of it"},
+    {"rdma-port", "0", "cairn has no RDMA"},
+    {"replicaof", "no one", no_replication},
+    {"slaveof", "no one", no_replication},
+    {"min-replicas-to-write", "0", no_replication},
+    {"min-slaves-to-write", "0", no_replication},
+    {"import-mode", "no", "cairn would go on expiring and evicting the keys that are imported"},
+    {"cluster-enabled", "no", "cairn has no cluster mode; shard behind a proxy such as twemproxy"},
+    {"sentinel", NULL, "cairn cannot act as a sentinel"},
+    {"loadmodule", NULL, "cairn cannot load modules, so their commands and data would be missing"},
+    {0},
+};
+
+/* clang-format off */
+const char *const ignored_directives[] = {
+    "acl-pubsub-default", "acllog-max-len", "active-defrag-cycle-max", "active-defrag-cycle-min",
+    "active-defrag-cycle-us", "active-defrag-ignore-bytes", "active-defrag-max-scan-fields",
+    "active-defrag-threshold-lower", "active-defrag-threshold-upper", "active-expire-effort",
+    "activedefrag", "activerehashing", "always-show-logo", "aof-disable-auto-gc",
+    "aof-load-corrupt-tail-max-size", "aof-load-truncated", "aof-rewrite-cpulist",
+    "aof-rewrite-incremental-fsync", "aof-timestamp-enabled", "aof-use-rdb-preamble",
+    "aof_rewrite_cpulist", "array-slice-size", "array-sparse-kmax", "array-sparse-kmin",
+    "availability-zone", "bgsave-cpulist", "bgsave_cpulist", "bind-source-addr", "bio-cpulist",
+    "bio_cpulist", "cluster-allow-pubsubshard-when-down", "cluster-allow-reads-when-down",
+    "cluster-allow-replica-migration", "cluster-announce-bus-port", "cluster-announce-client-ipv4",
+    "cluster-announce-client-ipv6", "cluster-announce-client-port",
+    "cluster-announce-client-tls-port", "cluster-announce-hostname",
+    "cluster-announce-human-nodename", "cluster-announce-ip", "cluster-announce-port",
+    "cluster-announce-tls-port", "cluster-blacklist-ttl", "cluster-compatibility-sample-ratio",
+    "cluster-config-file", "cluster-config-save-behavior", "cluster-databases",
+    "cluster-link-sendbuf-limit", "cluster-manual-failover-timeout", "cluster-message-gossip-perc",
+    "cluster-migration-barrier", "cluster-node-timeout", "cluster-ping-interval", "cluster-port",
+    "cluster-preferred-endpoint-type", "cluster-replica-no-failover",
+    "cluster-replica-validity-factor", "cluster-require-full-coverage", "cluster-slave-no-failover",
+    "cluster-slave-validity-factor", "cluster-slot-migration-handoff-max-lag-bytes",
+    "cluster-slot-migration-log-max-len", "cluster-slot-migration-max-archived-tasks",
+    "cluster-slot-migration-sync-buffer-drain-timeout",
+    "cluster-slot-migration-write-pause-timeout", "cluster-slot-stats-enabled",
+    "commandlog-large-reply-max-len", "commandlog-large-request-max-len",
+    "commandlog-reply-larger-than", "commandlog-request-larger-than", "crash-log-enabled",
+    "crash-memcheck-enabled", "debug-context", "disable-thp", "dual-channel-replication-enabled",
+    "dynamic-hz", "enable-debug-assert", "enable-module-command",
+    "events-per-io-thread", "extended-redis-compatibility", "gopher-enabled", "hash-seed",
+    "hide-user-data-from-log", "hz", "ignore-warnings", "io-threads", "io-threads-always-active",
+    "io-threads-do-reads", "jemalloc-bg-thread", "key-load-delay", "key-memory-histograms",
+    "latency-monitor-threshold", "latency-tracking", "latency-tracking-info-percentiles",
+    "lazyexpire-nested-arbitrary-keys", "lazyfree-lazy-eviction", "lazyfree-lazy-expire",
+    "lazyfree-lazy-server-del", "lazyfree-lazy-user-del", "lazyfree-lazy-user-flush",
+    "list-max-ziplist-entries", "list-max-ziplist-value", "loading-process-events-interval-bytes",
+    "locale-collate", "log-format", "log-timestamp-format", "lookahead",
+    "lua-enable-deprecated-api", "lua-enable-insecure-api", "lua-replicate-commands", "masterauth",
+    "masteruser", "max-new-connections-per-cycle", "max-new-tls-connections-per-cycle",
+    "maxmemory-eviction-tenacity", "min-io-threads-avoid-copy-reply", "min-replicas-max-lag",
+    "min-slaves-max-lag", "min-string-size-avoid-copy-reply",
+    "min-string-size-avoid-copy-reply-threaded", "mptcp", "no-appendfsync-on-rewrite",
+    "oom-score-adj", "oom-score-adj-values", "prefetch-batch-max-size", "primaryauth",
+    "primaryuser", "proc-title-template", "propagation-error-behavior", "rdb-del-sync-files",
+    "rdb-key-save-delay", "rdb-save-incremental-fsync", "rdb-version-check",
+    "rdma-bind", "rdma-completion-vector", "rdma-rx-size", "repl-backlog-size",
+    "repl-backlog-ttl", "repl-disable-tcp-nodelay", "repl-diskless-load", "repl-diskless-sync",
+    "repl-diskless-sync-delay", "repl-diskless-sync-max-replicas", "repl-mptcp",
+    "repl-ping-replica-period", "repl-ping-slave-period", "repl-rdb-channel", "repl-timeout",
+    "replica-announce-ip", "replica-announce-port", "replica-announced",
+    "replica-full-sync-buffer-limit", "replica-ignore-disk-write-errors",
+    "replica-ignore-maxmemory", "replica-lazy-flush", "replica-priority", "replica-read-only",
+    "replica-serve-stale-data", "sanitize-dump-payload", "server-cpulist", "server_cpulist",
+    "set-proc-title", "shutdown-timeout", "slave-announce-ip", "slave-announce-port",
+    "slave-ignore-maxmemory", "slave-lazy-flush", "slave-priority", "slave-read-only",
+    "slave-serve-stale-data", "slot-migration-max-failover-repl-bytes", "socket-mark-id",
+    "stream-idmp-duration", "stream-idmp-maxsize", "tls-auth-clients", "tls-auth-clients-user",
+    "tls-auto-reload-interval", "tls-ca-cert-dir", "tls-ca-cert-file", "tls-cert-file",
+    "tls-ciphers", "tls-ciphersuites", "tls-client-cert-file", "tls-client-key-file",
+    "tls-client-key-file-pass", "tls-cluster", "tls-dh-params-file", "tls-key-file",
+    "tls-key-file-pass", "tls-prefer-server-ciphers", "tls-protocols", "tls-replication",
+    "tls-session-cache-size", "tls-session-cache-timeout", "tls-session-caching",
+    "tracking-table-max-keys", "use-exit-on-panic", "vset-force-single-threaded-execution",
+    "watchdog-period",
+    NULL,
+};
+/* clang-format on */
+
+const struct refused_directive *directive_find_refused(struct slice name) {
+    for (const struct refused_directive *d = refused_directives; d->name; d++)
+        if (slice_is(name, d->name)) return d;
+    return NULL;
+}
+
+const char *directive_find_ignored(struct slice name) {
+    for (const char *const *known = ignored_directives; *known; known++)
+        if (slice_is(name, *known)) return *known;
+    return NULL;
+}

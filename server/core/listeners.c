@@ -1,0 +1,74 @@
+#include "server/core/listeners.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/words.h"
+
+static void add_listener(struct server *s, int fd) {
+    s->listeners[s->listener_count++] = (struct source){SOURCE_LISTENER, fd};
+}
+
+enum status listeners_open_tcp(struct server *s, struct error *err) {
+    struct slice hosts = slice_of(s->settings->port ? s->settings->bind : "");
+    for (struct slice word; (word = words_take_plain(&hosts)).size;) {
+        if (s->listener_count == MAX_LISTENERS - 1)
+            return error_set(err, STATUS_INVALID, "bind has over %d addresses", MAX_LISTENERS - 1);
+        bool optional = word.data[0] == '-';
+        char *host = mem_copy_string(slice_after(word, optional));
+        int fd;
+        enum status st = s->transport->listen_tcp(s->transport, host, s->settings, &fd, err);
+        mem_free(host);
+        if (st == STATUS_OK)
+            add_listener(s, fd);
+        else if (st != STATUS_NOT_FOUND || !optional)
+            return st;
+    }
+    if (s->listener_count || s->settings->unixsocket[0]) return STATUS_OK;
+    return error_set(err, STATUS_INVALID,
+                     "there is nothing to listen on: set port and bind, or unixsocket");
+}
+
+enum status listeners_open_unix(struct server *s, struct error *err) {
+    if (!s->settings->unixsocket[0] || s->unix_path) return STATUS_OK;
+    char *path = config_resolve_path(s->config, s->settings->unixsocket);
+    int fd;
+    enum status st = s->transport->listen_unix(s->transport, path, s->settings, &fd, err);
+    if (st != STATUS_OK) {
+        mem_free(path);
+        return st;
+    }
+    s->unix_path = path;
+    add_listener(s, fd);
+    return STATUS_OK;
+}
+
+enum status listeners_start(struct server *s, struct error *err) {
+    for (size_t i = 0; !s->accepting && i < s->listener_count; i++)
+        if (!server_watch(s, EPOLL_CTL_ADD, &s->listeners[i], EPOLLIN))
+            return error_from_errno(err, errno, "cannot watch for connections");
+    s->accepting = true;
+    return STATUS_OK;
+}
+
+void listeners_set_paused(struct server *s, bool paused) {
+    s->accepting_paused = paused;
+    for (size_t i = 0; i < s->listener_count; i++)
+        server_watch(s, EPOLL_CTL_MOD, &s->listeners[i], paused ? 0 : EPOLLIN);
+}
+
+void listeners_describe(const struct server *s, struct buffer *out) {
+    for (size_t i = 0; i < s->listener_count; i++) {
+        union address own = s->transport->own_address(s->transport, s->listeners[i].fd);
+        buffer_printf(out, "%s%s", i ? ", " : "",
+                      own.any.sa_family == AF_UNIX ? s->unix_path : address_format(&own, "").text);
+    }
+}
+
+void listeners_close(struct server *s) {
+    for (size_t i = 0; i < s->listener_count; i++)
+        s->transport->close(s->transport, s->listeners[i].fd);
+    if (s->unix_path && s->process.is_ours) unlink(s->unix_path);
+    mem_free(s->unix_path);
+}

@@ -1,0 +1,15 @@
+/* The sockets that the server listens on. Connections queue up from the moment that one is opened,
+ * and are taken once listeners_start is called. */
+#pragma once
+
+#include "server/core/server.h"
+
+MUST_USE enum status listeners_open_tcp(struct server *s, struct error *err);
+/* These two are harmless to repeat. */
+MUST_USE enum status listeners_open_unix(struct server *s, struct error *err);
+MUST_USE enum status listeners_start(struct server *s, struct error *err);
+/* For when the process has run out of files. */
+void listeners_set_paused(struct server *s, bool paused);
+/* Appends their addresses, for the log. */
+void listeners_describe(const struct server *s, struct buffer *out);
+void listeners_close(struct server *s);

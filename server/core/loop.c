@@ -1,0 +1,214 @@
+/* The event loop. A turn waits, serves whoever is ready in rounds, each followed by one log write
+ * and its replies, and then gives the store its time. */
+#include <assert.h>
+#include <errno.h>
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "server/core/listeners.h"
+#include "server/core/output.h"
+#include "server/core/round.h"
+#include "server/core/waiting.h"
+
+enum {
+    EVENTS_PER_TURN = 256,
+    HEAVY_SPELL_MS = 10,
+    CRON_INTERVAL_MS = 100,
+    SWEEP_INTERVAL_MS = 1000,
+};
+
+/* The store's failures are final, and the replies that are still held must never leave. */
+static bool survives(struct server *s, enum status st) {
+    if (st == STATUS_OK) return true;
+    s->failure = st;
+    s->stopped = true;
+    return false;
+}
+
+static void end_round(struct server *s, struct round *round, bool may_block) {
+    round_finish(round);
+    if (!s->stopped && survives(s, store_commit(s->store, may_block, &s->error))) output_flush(s);
+}
+
+static void serve(struct server *s, struct round *round, struct connection *c, bool readable) {
+    round_serve(round, c, readable);
+    if (!round_is_full(round)) return;
+    s->heavy_until_ms = s->now_ms + HEAVY_SPELL_MS;
+    end_round(s, round, false);
+}
+
+static void handle_connection(struct server *s, struct round *round, struct connection *c,
+                              uint32_t events) {
+    if (c == s->busy || c->phase == PHASE_CLOSED) return;
+    if (UNLIKELY(events != EPOLLIN)) {
+        if (c->input_ended && events & (EPOLLHUP | EPOLLERR)) {
+            connection_close(s, c, "hung up");
+            return;
+        }
+        if (events & EPOLLOUT) output_resume(s, c);
+    }
+    if (events & ~(uint32_t)EPOLLOUT) serve(s, round, c, true);
+}
+
+/* Ends the waits of blocked clients that have hung up. This comes before any request of the turn,
+ * which could otherwise pop an element for a client that is gone. */
+static void finish_blocked_leavers(struct server *s, const struct epoll_event *events, int count) {
+    for (int i = 0; i < count; i++) {
+        if (LIKELY(!(events[i].events & EPOLLRDHUP))) continue; /* Only connections watch for it. */
+        struct connection *c = CONTAINER_OF(events[i].data.ptr, struct connection, source);
+        if (connection_is_blocked(c)) connection_finish(s, c);
+    }
+}
+
+static void handle_signal(struct server *s) {
+    int signal = process_take_signal(&s->process);
+    if (!signal) return;
+    logger_write(&s->log, LEVEL_WARNING, "Received %s%s; shutting down",
+                 signal == SIGINT ? "SIGINT" : "SIGTERM", s->loading ? " while loading" : "");
+    unsigned options =
+        signal == SIGINT ? s->settings->shutdown_on_sigint : s->settings->shutdown_on_sigterm;
+    s->shutdown = (struct shutdown_request){
+        .pending = true, .forced = options & SHUTDOWN_FORCE, .checkpoint = STORE_SAVE_IF_NEEDED};
+    if (options & SHUTDOWN_SAVE) s->shutdown.checkpoint = STORE_SAVE;
+    if (options & SHUTDOWN_NOSAVE) s->shutdown.checkpoint = STORE_NO_SAVE;
+}
+
+static void handle(struct server *s, struct round *round, const struct epoll_event *event) {
+    struct source *source = event->data.ptr;
+    switch (source->kind) {
+    case SOURCE_CONNECTION:
+        handle_connection(s, round, CONTAINER_OF(source, struct connection, source), event->events);
+        break;
+    case SOURCE_LISTENER: connection_accept(s, source->fd); break;
+    case SOURCE_STORE: store_clear_wake(s->store); break;
+    case SOURCE_SIGNAL: handle_signal(s); break;
+    }
+}
+
+/* Serves as many connections as are ready now, so that one with a long backlog cannot keep the
+ * turn from ending. */
+static void serve_ready(struct server *s, struct round *round) {
+    size_t count = 0;
+    for (const struct link *at = s->ready.next; at != &s->ready; at = at->next) count++;
+    for (; count && !link_alone(&s->ready) && !s->stopped; count--) {
+        struct connection *c = CONTAINER_OF(s->ready.next, struct connection, ready);
+        link_remove(&c->ready);
+        serve(s, round, c, false);
+    }
+}
+
+/* Returns how long the next turn may wait. */
+static int take_turn(struct server *s, struct round *round, int wait_ms) {
+    struct epoll_event events[EVENTS_PER_TURN];
+    bool has_work = !link_alone(&s->ready) || !link_alone(&s->pending_write);
+    struct transport_wait request = {.events = events,
+                                     .event_room = EVENTS_PER_TURN,
+                                     .wait_ms = has_work ? 0 : wait_ms,
+                                     .busy_poll_us = s->loading ? 0 : s->settings->busy_poll_us};
+    int count = s->transport->wait(s->transport, request);
+    if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
+    s->now_ms = clock_steady_ms(s->platform.clock);
+    s->stats.turns++;
+
+    finish_blocked_leavers(s, events, count);
+    for (int i = 0; i < count && !s->stopped; i++) handle(s, round, &events[i]);
+    serve_ready(s, round);
+    /* Under `always`, a heavy load runs on while the worker syncs. With a light one every reply
+     * waits for the sync anyway, and doing it here is quicker than waking two threads. */
+    end_round(s, round, s->now_ms >= s->heavy_until_ms);
+
+    if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
+    if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);
+    output_flush(s);
+    return wait_ms;
+}
+
+static void shut_down(struct server *s) {
+    s->shutdown.pending = false;
+    enum status st = store_shutdown(s->store, s->shutdown.checkpoint, &s->error);
+    if (st != STATUS_OK && s->shutdown.forced && !store_failure(s->store)) {
+        logger_write(&s->log, LEVEL_WARNING, "Shutting down despite this: %s", s->error.message);
+        st = store_shutdown(s->store, STORE_NO_SAVE, &s->error);
+    }
+    if (st == STATUS_OK) {
+        process_notify(&s->process, "STOPPING=1");
+        logger_write(&s->log, LEVEL_NOTICE, "cairn is ready to exit");
+        s->stopped = true;
+    } else if (store_failure(s->store) || s->shutdown.forced) {
+        survives(s, st);
+        return;
+    } else {
+        logger_write(&s->log, LEVEL_WARNING, "Cannot shut down without losing data: %s",
+                     s->error.message);
+        waiting_refuse_shutdown(s);
+    }
+    output_flush(s);
+}
+
+static void run_cron(struct server *s) {
+    struct server_stats *stats = &s->stats;
+    s->next_cron_ms = s->now_ms + CRON_INTERVAL_MS;
+    stopwatch_calibrate(&s->stopwatch);
+    stats->peak_memory = MAX(stats->peak_memory, mem_stats().allocated);
+    stats->samples[stats->sample_count++ % RATE_SAMPLES] = (struct rate_sample){
+        s->now_ms, s->engine->stats.commands, stats->input_bytes, stats->output_bytes};
+    if (s->now_ms < s->next_sweep_ms) return;
+
+    s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
+    connection_sweep(s);
+    if (s->accepting_paused) listeners_set_paused(s, false);
+}
+
+static void on_wake(void *context, struct client *client) {
+    connection_queue_write(context, connection_of(client));
+}
+
+static bool has_room(void *context, struct client *client) {
+    return connection_has_room(context, connection_of(client));
+}
+
+/* A script has run for too long: one turn for the other clients, on a round of their own. */
+static void on_interrupt(void *context) {
+    struct server *s = context;
+    if (s->stopped) return; /* Inside another program, which cannot exit, the script runs on. */
+    if (!s->interrupt_round) s->interrupt_round = round_new(s);
+    s->busy = s->current;
+    round_yield(s->round);
+    output_hold_for_script(s);
+    take_turn(s, s->interrupt_round, 0);
+
+    /* No checkpoint can be taken in the middle of a script, so without a log a signal must wait. */
+    bool loses_nothing = store_info(s->store).logging == AOF_ON;
+    if (s->shutdown.pending && (loses_nothing || s->shutdown.checkpoint == STORE_NO_SAVE))
+        shut_down(s);
+    if (s->stopped && s->process.is_ours) server_exit(s);
+    s->current = s->busy;
+    s->busy = NULL;
+}
+
+static void on_script_log(void *context, unsigned level, struct slice text) {
+    const struct server *s = context;
+    logger_write(&s->log, (enum log_level)level, "%.*s", SLICE_ARGS(text));
+}
+
+struct engine_listener server_engine_listener(struct server *s) {
+    return (struct engine_listener){.context = s,
+                                    .wake = on_wake,
+                                    .has_room = has_room,
+                                    .interrupt = on_interrupt,
+                                    .log = on_script_log};
+}
+
+void server_turn(struct server *s) {
+    assert(!s->busy && !s->current && !s->engine->effects.unit_open);
+    if (s->now_ms >= s->next_cron_ms) run_cron(s);
+    s->wait_ms = take_turn(s, s->round, s->wait_ms);
+    if (s->shutdown.pending && !s->stopped) shut_down(s);
+    connection_free_closed(s);
+}
+
+enum status server_run(struct server *s, struct error *err) {
+    while (!s->stopped) server_turn(s);
+    *err = s->error;
+    return s->failure;
+}

@@ -1,0 +1,174 @@
+/* A connection's output is one buffer, which four offsets divide:
+ *
+ *   0 ..... sent ..... sendable ..... first.end ..... last.end ..... size
+ *     gone     may leave   waits for       waits for      not yet
+ *                          first.lsn       last.lsn       given an LSN
+ *
+ * Say the log is committed up to LSN 6, and a client sends SET, which becomes LSN 7. Its 5-byte
+ * reply makes both holds {end 5, LSN 7}. Two more SETs come before the sync ends, as LSNs 8 and 9:
+ * `last` moves on to {15, 9}, while `first` stays. Once 7 is committed, 5 bytes are sendable and
+ * `first` becomes {15, 9}. So the second reply waits for one write more than it must, but two holds
+ * serve any number of replies. With `last` alone, a client that never stops writing would never
+ * get one. */
+#include "server/core/output.h"
+
+#include <assert.h>
+#include <errno.h>
+
+#include "server/core/client_memory.h"
+#include "server/core/monitor.h"
+
+enum {
+    GATHERED_BYTES = 32 * 1024, /* of messages, which are then worth a send of their own */
+    MIN_SUBSCRIBER_SHARE = 4,   /* A few subscribers are all served at once. */
+    FLUSHES_FOR_ALL = 16,       /* Each subscriber has its turn within this many. */
+};
+
+static void check_order(const struct connection *c) {
+    assert(c->sent <= c->sendable && c->sendable <= c->first.end);
+    assert(c->first.end <= c->last.end && c->last.end <= c->client.reply.bytes.size);
+    assert(c->first.lsn <= c->last.lsn);
+}
+
+/* Output that has no LSN yet will wait for `lsn`, and for all that is ahead of it. */
+static void hold_until(struct connection *c, uint64_t lsn) {
+    size_t size = c->client.reply.bytes.size;
+    if (size > c->last.end) c->last = (struct hold){size, MAX(lsn, c->last.lsn)};
+}
+
+void output_hold_for_script(struct server *s) {
+    const struct effects *effects = &s->engine->effects;
+    monitor_deliver(s);
+    FOR_EACH_CONNECTION(c, &s->pending_write, pending_write) {
+        if (c != s->busy)
+            hold_until(c, effects->unit_open ? effects->lsn + 1 : effects->visible_lsn);
+    }
+}
+
+void output_hold_less(struct connection *c, size_t mark, uint64_t lsn) {
+    /* Earlier output that has no LSN yet may show later writes, and must not get this one's. */
+    if (mark == c->last.end) hold_until(c, lsn);
+}
+
+void output_mute_wake(struct connection *c) {
+    hold_until(c, c->client.engine->effects.visible_lsn);
+    c->mute_wake = true;
+}
+
+/* Gives new output its LSN, and makes sendable whatever is committed. While a script is
+ * interrupted, new output shows no data: see output_hold_for_script. */
+static void release_committed(struct server *s, struct connection *c) {
+    hold_until(c, s->busy ? 0 : s->engine->effects.visible_lsn);
+    if (c->last.lsn <= s->committed_lsn) {
+        c->sendable = c->last.end;
+    } else if (c->first.lsn <= s->committed_lsn) {
+        c->sendable = c->first.end;
+    }
+    if (c->sendable >= c->first.end) c->first = c->last;
+    check_order(c);
+    if (c->sendable == c->last.end)
+        link_remove(&c->held);
+    else if (link_alone(&c->held))
+        link_before(&s->held, &c->held);
+}
+
+/* Waiting until half has been sent keeps the copying linear. */
+static void drop_sent(struct server *s, struct connection *c) {
+    struct buffer *bytes = &c->client.reply.bytes;
+    if (c->sent < bytes->size - c->sent) return;
+    if (c->sent == bytes->size)
+        client_memory_reset_output(s, c);
+    else
+        buffer_drop_front(bytes, c->sent);
+    c->sendable -= c->sent;
+    c->first.end -= c->sent;
+    c->last.end -= c->sent;
+    c->sent = 0;
+    client_memory_count(s, c);
+}
+
+static void transmit(struct server *s, struct connection *c) {
+    check_order(c);
+    const uint8_t *from = c->client.reply.bytes.data + c->sent;
+    ssize_t size =
+        s->transport->send(s->transport, c->source.fd, slice_make(from, c->sendable - c->sent));
+    if (size < 0) {
+        if (errno != EAGAIN && errno != EINTR) connection_close(s, c, strerror(errno));
+        return;
+    }
+    assert((size_t)size <= c->sendable - c->sent);
+    c->sent += (size_t)size;
+    c->active_ms = s->now_ms;
+    c->output_bytes += (size_t)size;
+    s->stats.output_bytes += (size_t)size;
+    s->stats.writes++;
+    drop_sent(s, c);
+}
+
+static void watch(struct server *s, struct connection *c, uint32_t events) {
+    if (events == c->events) return;
+    c->events = events;
+    if (!server_watch(s, EPOLL_CTL_MOD, &c->source, events))
+        connection_close(s, c, strerror(errno));
+}
+
+static void decide_next(struct server *s, struct connection *c) {
+    if (c->input_ended && (!c->paused || connection_is_blocked(c))) connection_finish(s, c);
+    if (c->phase == PHASE_DRAINING && connection_unsent_bytes(c) == 0) {
+        connection_close(s, c, "finished");
+        return;
+    }
+    if (c->paused && link_alone(&c->ready) && connection_may_run(c, c->unread.size))
+        link_before(&s->ready, &c->ready);
+    watch(s, c,
+          (c->input_ended ? 0 : EPOLLIN | EPOLLRDHUP) | (c->sent < c->sendable ? EPOLLOUT : 0));
+}
+
+static void attend(struct server *s, struct connection *c) {
+    assert(!c->round && c->phase != PHASE_CLOSED);
+    if (UNLIKELY(c->mute_wake) && !connection_is_blocked(c)) {
+        c->client.reply.bytes.size = c->last.end;
+        c->mute_wake = false;
+    }
+    if (!connection_check_output_limit(s, c)) return;
+    release_committed(s, c);
+    if (c->sent < c->sendable && !(c->events & EPOLLOUT)) transmit(s, c);
+    if (c->phase != PHASE_CLOSED) decide_next(s, c);
+}
+
+/* A send costs as much as hundreds of messages. So many subscribers are served a share at a time,
+ * in turn, and the others gather what is published meanwhile. */
+static bool may_gather_more(const struct server *s, const struct connection *c) {
+    return client_is_subscribed(&c->client) && connection_unsent_bytes(c) < GATHERED_BYTES &&
+           !c->mute_wake && !s->stopped && !s->busy;
+}
+
+void output_flush(struct server *s) {
+    monitor_deliver(s);
+    client_memory_enforce(s);
+    uint64_t committed_lsn = store_committed_lsn(s->store);
+    assert(committed_lsn >= s->committed_lsn && committed_lsn <= s->engine->effects.lsn);
+    if (committed_lsn != s->committed_lsn) {
+        s->committed_lsn = committed_lsn;
+        FOR_EACH_CONNECTION(c, &s->held, held) {
+            if (c->first.lsn <= committed_lsn) connection_queue_write(s, c);
+        }
+    }
+    size_t share = MAX(s->connection_count / FLUSHES_FOR_ALL, (size_t)MIN_SUBSCRIBER_SHARE);
+    FOR_EACH_CONNECTION(c, &s->pending_write, pending_write) {
+        if (UNLIKELY(may_gather_more(s, c))) {
+            if (share == 0) {
+                release_committed(s, c); /* A later LSN would make its messages wait longer. */
+                continue;
+            }
+            share--;
+        }
+        link_remove(&c->pending_write);
+        if (c != s->busy) attend(s, c); /* round_finish notes the script's client again. */
+    }
+}
+
+void output_resume(struct server *s, struct connection *c) {
+    if (c->sent < c->sendable) transmit(s, c);
+    connection_queue_write(s, c);
+}

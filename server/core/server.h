@@ -1,0 +1,134 @@
+/* cairn-server: one thread that moves bytes between sockets and a store.
+ *
+ *   loop.c        waits for sockets, and takes the steps below in turn
+ *   round.c       reads from several connections, and runs their requests in batches
+ *   output.c      sends the replies that the store's gate has released
+ *   connection.c  accepts, limits and closes connections
+ *   loading.c     runs the loop on another thread while the data loads
+ *   transport.h   is all that they know of sockets; sockets.c has the system's
+ *   commands/     the commands that concern the server rather than the data
+ *
+ * This file has the state that they share; server.c sets it up and takes it down. */
+#pragma once
+
+#include "store/store.h"
+#include "server/io/logger.h"
+#include "server/io/process.h"
+#include "server/core/slowlog.h"
+#include "server/io/stopwatch.h"
+#include "server/io/transport.h"
+
+#define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
+
+enum { MAX_LISTENERS = 17, RATE_SAMPLES = 16 };
+
+/* Something that the transport watches. */
+struct source {
+    enum { SOURCE_CONNECTION, SOURCE_LISTENER, SOURCE_STORE, SOURCE_SIGNAL } kind;
+    int fd;
+};
+
+/* What CONFIG RESETSTAT clears. */
+struct server_stats {
+    uint64_t connections, rejected_connections, failed_auths;
+    uint64_t reads, writes, input_bytes, output_bytes;
+    uint64_t query_limit_closes, output_limit_closes, evicted_clients;
+    uint64_t turns;
+    size_t peak_memory;
+
+    struct rate_sample {
+        int64_t time_ms;
+        uint64_t commands, input_bytes, output_bytes;
+    } samples[RATE_SAMPLES]; /* a ring, from which INFO works out recent rates */
+    size_t sample_count;
+};
+
+struct shutdown_request {
+    bool pending, forced;
+    enum store_final_checkpoint checkpoint;
+};
+
+/* What a server inside another program, such as a simulation, takes instead of the machine's. It
+ * has no signals, pid file or log file. The pointers are borrowed until server_close. */
+struct server_host {
+    struct transport *transport;
+    const struct platform *platform;
+    struct fs *fs; /* NULL to open `dir` */
+    struct log_sink log;
+};
+
+struct server {
+    struct config *config; /* Its store and engine settings are those of start-up. */
+    struct server_settings *settings;
+    struct logger log;
+    struct process process;
+    struct store *store;
+    struct engine *engine;
+    struct loading *loading; /* While it is set, those two are empty stand-ins. */
+
+    struct platform platform;
+    struct fs *fs;
+    struct transport *transport;
+    struct source listeners[MAX_LISTENERS], store_source, signal_source;
+    size_t listener_count;
+    char *unix_path; /* once the socket exists */
+
+    /* Lists of connections. */
+    struct link connections; /* all that are open, oldest first */
+    struct link pending_write;       /* have new output, or a new state, for output_flush to look at */
+    struct link held;        /* have output behind the gate */
+    struct link ready;       /* have requests to run that no socket will announce */
+    struct link waiting;     /* for the server: see waiting.h */
+    struct link monitors;
+    struct link closed; /* to be freed at the end of the turn */
+    size_t connection_count;
+    struct {
+        size_t counted_bytes, kept_bytes; /* see client_memory.h */
+        size_t machine_bytes;
+    } client_memory;
+
+    struct round *round, *interrupt_round;
+    int wait_ms;                /* how long the next turn may wait */
+    struct connection *current; /* whose request is running */
+    struct connection *busy;    /* whose script is interrupted, and must not be touched */
+    int64_t heavy_until_ms;     /* the load counts as heavy for a while after a round fills up */
+    uint64_t committed_lsn;      /* the gate, as `held` was last checked against it */
+
+    struct stopwatch stopwatch;
+    struct slowlog slowlog;
+    struct buffer monitor_lines, monitor_exec_line; /* not yet given to the monitors */
+    struct server_stats stats;
+    char run_id[41];
+
+    int64_t now_ms, started_ms; /* on the steady clock, as are the next three */
+    int64_t next_cron_ms, next_sweep_ms, next_progress_ms;
+    int64_t next_http_warning_ms;
+    bool accepting, accepting_paused;
+
+    struct shutdown_request shutdown;
+    bool stopped;
+    enum status failure; /* why it stopped, with `error` */
+    struct error error;
+};
+
+/* Listens, recovers the data and announces that it is ready. Borrows `config`. Without a `host` it
+ * takes over the process. Close it even after a failure. */
+MUST_USE enum status server_open(struct server *s, struct config *config,
+                                 const struct server_host *host, struct error *err);
+/* One turn of the event loop, with one wait. Call it until `stopped` is set. */
+void server_turn(struct server *s);
+/* Takes turns until it is told to stop or the store fails. */
+MUST_USE enum status server_run(struct server *s, struct error *err);
+/* Unless it has stopped, this is as good as a kill. */
+void server_close(struct server *s);
+/* Ends the process from inside a callback, where there is no way back to main. */
+_Noreturn void server_exit(struct server *s);
+
+/* What the event loop wants to hear from the engine. */
+struct engine_listener server_engine_listener(struct server *s);
+/* The settings that are in use. */
+struct config_view server_config(const struct server *s);
+/* Adds, changes or removes what the transport watches for; `operation` is an EPOLL_CTL_*. */
+bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events);
+/* Takes over `store`, even if it fails. The one before it is the caller's to close. */
+MUST_USE enum status server_use_store(struct server *s, struct store *store, struct error *err);

@@ -1,0 +1,177 @@
+#include "server/io/sockets.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "server/io/poller.h"
+
+enum {
+    SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+    KEEPALIVE_PROBES = 3,
+    MAX_KEEPALIVE_S = 32767, /* the kernel's */
+};
+
+struct sockets {
+    struct transport transport;
+    int epoll_fd;
+    struct poller poller;
+};
+
+static struct sockets *sockets_of(struct transport *t) {
+    return CONTAINER_OF(t, struct sockets, transport);
+}
+
+static union address own_address(struct transport *t, int fd) {
+    (void)t;
+    union address own = {0};
+    getsockname(fd, &own.any, &(socklen_t){sizeof own});
+    return own;
+}
+
+static void set_option(int fd, int level, int name, int value) {
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+/* Returns 0 or an errno. */
+static int listen_at(const struct addrinfo *place, int backlog, int *fd) {
+    *fd = socket(place->ai_family, SOCKET_TYPE, 0);
+    if (*fd < 0) return errno;
+    set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (place->ai_family == AF_INET6) set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    if (bind(*fd, place->ai_addr, place->ai_addrlen) == 0 && listen(*fd, backlog) == 0) return 0;
+    int code = errno;
+    close(*fd);
+    return code;
+}
+
+static enum status listen_tcp(struct transport *t, const char *host,
+                              const struct server_settings *settings, int *fd, struct error *err) {
+    (void)t;
+    char port[8];
+    snprintf(port, sizeof port, "%d", (uint16_t)settings->port);
+    bool any = strcmp(host, "*") == 0 || strcmp(host, "::*") == 0;
+    struct addrinfo *place, wanted = {.ai_family = strchr(host, ':') ? AF_INET6 : AF_INET,
+                                      .ai_socktype = SOCK_STREAM,
+                                      .ai_flags = AI_PASSIVE};
+    int code = getaddrinfo(any ? NULL : host, port, &wanted, &place);
+    if (code)
+        return error_set(err, STATUS_NOT_FOUND, "cannot listen on %s: %s", host,
+                         gai_strerror(code));
+    code = listen_at(place, (int)settings->tcp_backlog, fd);
+    freeaddrinfo(place);
+    if (code == 0) return STATUS_OK;
+    error_from_errno(err, code, "cannot listen on %s port %s", host, port);
+    return code == EADDRNOTAVAIL || code == EAFNOSUPPORT ? STATUS_NOT_FOUND : STATUS_IO;
+}
+
+static bool is_abandoned_socket(const struct sockaddr_un *address) {
+    struct stat file;
+    if (lstat(address->sun_path, &file) != 0 || !S_ISSOCK(file.st_mode)) return false;
+    int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
+    bool abandoned = connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
+                     errno == ECONNREFUSED;
+    close(probe);
+    return abandoned;
+}
+
+static enum status listen_unix(struct transport *t, const char *path,
+                               const struct server_settings *settings, int *fd, struct error *err) {
+    (void)t;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path)
+        return error_set(err, STATUS_INVALID,
+                         "cannot listen on %s: the path is over %zu bytes long", path,
+                         sizeof address.sun_path - 1);
+    memcpy(address.sun_path, path, strlen(path) + 1);
+    const struct group *group =
+        settings->unixsocketgroup[0] ? getgrnam(settings->unixsocketgroup) : NULL;
+    if (settings->unixsocketgroup[0] && !group)
+        return error_set(err, STATUS_INVALID, "unixsocketgroup: there is no group %s",
+                         settings->unixsocketgroup);
+    if (is_abandoned_socket(&address)) unlink(path);
+
+    *fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    if (*fd >= 0 && bind(*fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+        (!group || chown(path, (uid_t)-1, group->gr_gid) == 0) &&
+        (!settings->unixsocketperm || chmod(path, (mode_t)settings->unixsocketperm) == 0) &&
+        listen(*fd, (int)settings->tcp_backlog) == 0)
+        return STATUS_OK;
+    enum status st = error_from_errno(err, errno, "cannot listen on %s", path);
+    if (*fd >= 0) close(*fd);
+    return st;
+}
+
+static void tune_tcp(int fd, int64_t keepalive_s) {
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (keepalive_s == 0) return;
+    int idle_s = (int)MIN(keepalive_s, MAX_KEEPALIVE_S);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle_s);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, MAX(idle_s / KEEPALIVE_PROBES, 1));
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+static int accept_one(struct transport *t, int listener, const struct server_settings *settings,
+                      union address *peer) {
+    (void)t;
+    int fd =
+        accept4(listener, &peer->any, &(socklen_t){sizeof *peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0 && peer->any.sa_family != AF_UNIX) tune_tcp(fd, settings->tcp_keepalive);
+    return fd;
+}
+
+static ssize_t receive(struct transport *t, int fd, void *to, size_t room) {
+    (void)t;
+    return recv(fd, to, room, 0);
+}
+
+static ssize_t transmit(struct transport *t, int fd, struct slice bytes) {
+    (void)t;
+    return send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+}
+
+static void close_one(struct transport *t, int fd) {
+    (void)t;
+    close(fd);
+}
+
+static int watch(struct transport *t, int operation, int fd, struct epoll_event event) {
+    return epoll_ctl(sockets_of(t)->epoll_fd, operation, fd, &event);
+}
+
+static int wait_for_events(struct transport *t, struct transport_wait request) {
+    return poller_wait(&sockets_of(t)->poller, sockets_of(t)->epoll_fd, request);
+}
+
+enum status sockets_open(struct transport **out, struct error *err) {
+    int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_fd < 0) return error_from_errno(err, errno, "cannot set up epoll");
+    struct sockets *sockets = mem_alloc(sizeof *sockets);
+    *sockets = (struct sockets){
+        .transport = {.listen_tcp = listen_tcp,
+                      .listen_unix = listen_unix,
+                      .accept = accept_one,
+                      .own_address = own_address,
+                      .recv = receive,
+                      .send = transmit,
+                      .close = close_one,
+                      .watch = watch,
+                      .wait = wait_for_events},
+        .epoll_fd = epoll_fd,
+    };
+    *out = &sockets->transport;
+    return STATUS_OK;
+}
+
+void sockets_close(struct transport *t) {
+    if (!t) return;
+    close(sockets_of(t)->epoll_fd);
+    mem_free(sockets_of(t));
+}

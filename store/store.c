@@ -1,0 +1,193 @@
+#include "store/state.h"
+
+#include <sys/eventfd.h>
+
+#include "base/slab.h"
+
+#define KEPT_EFFECTS_BYTES (4 * MIB)
+
+static struct worker *memory_worker(struct store *s) {
+    if (!s->memory_worker)
+        s->memory_worker = worker_start(s->platform.scheduler, "cairn-memory", (struct job){0});
+    return s->memory_worker;
+}
+
+static void dispose(void *context, void (*release)(void *), void *garbage) {
+    worker_submit(memory_worker(context), release, garbage);
+}
+
+static void restock_job(void *unused) {
+    (void)unused;
+    slab_restock();
+}
+
+static void keep_slabs_in_stock(struct store *s) {
+    if (slab_stock_is_low() && worker_finished(memory_worker(s)) >= s->restock_ticket)
+        s->restock_ticket = worker_submit(memory_worker(s), restock_job, NULL);
+}
+
+static void set_time(void *context) {
+    store_set_time(context);
+}
+
+static const char *admit_write(void *context, size_t size, bool grows) {
+    const char *refusal = store_disk_admit(context, size, grows);
+    return refusal ? refusal : store_saves_admit(context);
+}
+
+struct engine_host store_engine_host(struct store *s) {
+    return (struct engine_host){
+        .context = s, .dispose = dispose, .admit_write = admit_write, .set_time = set_time};
+}
+
+struct engine *store_engine(const struct store *s) {
+    return s->engine;
+}
+
+void store_set_time(struct store *s) {
+    engine_set_time(s->engine, clock_wall_us(s->platform.clock));
+    s->engine->steady_us = clock_steady_us(s->platform.clock);
+}
+
+enum status store_note_failure(struct store *s, enum status st, struct error *err) {
+    if (s->failure == STATUS_OK && st != STATUS_OK && st != STATUS_FULL) {
+        s->failure = STATUS_IO;
+        s->failure_error = *err;
+        s->engine->effects.room = 0;
+    }
+    if (s->failure == STATUS_OK) return st;
+    *err = s->failure_error;
+    return s->failure;
+}
+
+const char *store_failure(const struct store *s) {
+    return s->failure == STATUS_OK ? NULL : s->failure_error.message;
+}
+
+enum status store_flush(struct store *s, struct error *err) {
+    struct effects *effects = &s->engine->effects;
+    if (s->failure != STATUS_OK) return store_note_failure(s, STATUS_OK, err);
+    if (effects->unit_count == 0 || effects->unit_open) return STATUS_OK;
+    if (s->log) {
+        struct aof_frame frame = {.first_lsn = effects->lsn - effects->unit_count + 1,
+                                  .lsn_count = effects->unit_count,
+                                  .time_ms = s->engine->clock_us / 1000,
+                                  .payload = buffer_slice(&effects->bytes)};
+        enum status st = aof_writer_append(s->log, &frame, err);
+        if (st == STATUS_FULL) {
+            s->retry_flush_at_us = store_steady_us(s) + AOF_POLL_MS * 1000;
+            s->flush_error = *err;
+            store_disk_review(s);
+        }
+        if (st != STATUS_OK) return store_note_failure(s, st, err);
+        s->retry_flush_at_us = 0;
+        if (aof_writer_logging(s->log) != AOF_ON) s->unlogged_lsn = effects->lsn;
+    } else {
+        s->committed_lsn = effects->lsn;
+    }
+    buffer_reset(&effects->bytes, KEPT_EFFECTS_BYTES);
+    effects_restart(effects);
+    effects->room = 0;
+    return STATUS_OK;
+}
+
+/* Takes the outcome of a call on the log, and moves the gate. */
+static enum status settle(struct store *s, enum status st, struct error *err) {
+    st = store_note_failure(s, st, err);
+    if (s->failure == STATUS_OK) s->committed_lsn = aof_writer_committed_lsn(s->log);
+    return st;
+}
+
+/* Each try compresses all that is pending, which on every turn would starve the reads. */
+static bool flush_is_due(const struct store *s) {
+    return LIKELY(!s->retry_flush_at_us) || s->failure != STATUS_OK ||
+           store_steady_us(s) >= s->retry_flush_at_us;
+}
+
+enum status store_commit(struct store *s, bool may_block, struct error *err) {
+    enum status st = flush_is_due(s) ? store_flush(s, err) : STATUS_OK;
+    if (s->log && s->failure == STATUS_OK)
+        st = settle(s, aof_writer_poll(s->log, may_block, err), err);
+    return st == STATUS_FULL ? STATUS_OK : st;
+}
+
+uint64_t store_committed_lsn(const struct store *s) {
+    return s->committed_lsn;
+}
+
+enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
+    *wait_ms = AOF_POLL_MS;
+    store_set_time(s);
+    if (s->engine->running || s->failure != STATUS_OK) return store_commit(s, false, err);
+
+    int64_t due_ms = engine_tick(s->engine), now_ms = s->engine->now_ms;
+    if (due_ms < now_ms + AOF_POLL_MS) *wait_ms = due_ms > now_ms ? (int)(due_ms - now_ms) : 0;
+    keep_slabs_in_stock(s);
+    enum status st = store_commit(s, false, err);
+    if (st != STATUS_OK || !s->log) return st;
+    store_disk_tick(s);
+    if (store_checkpoints_tick(s)) *wait_ms = 0;
+    return settle(s, STATUS_OK, err);
+}
+
+int store_wake_fd(const struct store *s) {
+    return s->wake_fd;
+}
+
+void store_clear_wake(struct store *s) {
+    eventfd_t count;
+    eventfd_read(s->wake_fd, &count);
+}
+
+void store_wake(struct store *s) {
+    eventfd_write(s->wake_fd, 1);
+}
+
+static void wake(void *store) {
+    store_wake(store);
+}
+
+struct job store_wake_job(struct store *s) {
+    return (struct job){.run = wake, .context = s};
+}
+
+struct store_settings *store_settings(struct store *s) {
+    return &s->settings;
+}
+
+enum status store_apply_settings(struct store *s, struct error *err) {
+    const struct store_settings *wanted = &s->settings;
+    s->engine->effects.room = 0; /* so that the next write is admitted under the new settings */
+    enum status checked = store_saves_apply_settings(s, err);
+    if (checked != STATUS_OK) return checked;
+    if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))
+        return STATUS_OK;
+    enum status st = store_flush(s, err);
+    if (st == STATUS_FULL) st = STATUS_OK; /* What is left will be written under the new rules. */
+    if (st == STATUS_OK && wanted->appendfsync != s->policy) {
+        st = aof_writer_set_policy(s->log, wanted->appendfsync, err);
+        if (st == STATUS_OK) s->policy = wanted->appendfsync;
+    }
+    if (st == STATUS_OK && wanted->appendonly != s->logging) {
+        st = aof_writer_set_logging(s->log, wanted->appendonly, err);
+        if (st == STATUS_OK) s->logging = wanted->appendonly;
+        s->disk.review_at_us = 0;
+    }
+    return settle(s, st, err);
+}
+
+void store_request_sync(struct store *s) {
+    struct error ignored; /* A final failure shows at the next commit. */
+    if (s->log && store_flush(s, &ignored) != STATUS_IO) aof_writer_request_sync(s->log);
+}
+
+uint64_t store_synced_lsn(const struct store *s) {
+    return s->log ? aof_writer_synced_lsn(s->log) : 0;
+}
+
+enum status store_sync(struct store *s, struct error *err) {
+    enum status flushed = store_flush(s, err);
+    if (!s->log || s->failure != STATUS_OK) return flushed;
+    enum status st = settle(s, aof_writer_sync(s->log, err), err);
+    return st == STATUS_OK ? flushed : st;
+}
