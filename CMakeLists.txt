@@ -15,24 +15,27 @@ include(cmake/libraries.cmake)
 include(cmake/layers.cmake)
 include(cmake/heap.cmake)
 
-cairn_layer(base SOURCES engine/base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_HEAP})
+cairn_layer(cli SOURCES base/cli USES cairn_base resolv)
+cairn_layer(base SOURCES base USES Threads::Threads PkgConfig::xxhash m ${CAIRN_HEAP})
 cairn_layer(engine SOURCES engine USES cairn_base PkgConfig::lz4 PkgConfig::lua
                                        PkgConfig::msgpack PkgConfig::md PkgConfig::lzf)
 cairn_layer(aof SOURCES aof USES cairn_base PkgConfig::lz4)
 cairn_layer(recovery SOURCES recovery USES cairn_engine cairn_aof PkgConfig::lmdb)
+cairn_layer(store SOURCES store USES cairn_recovery)
+target_include_directories(cairn_store PUBLIC include)
 include(cmake/embedding.cmake)
 
 # A project that has fetched this one wants the library alone.
 if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(cairn_cli PROPERTIES EXCLUDE_FROM_ALL ON)
   return()
 endif()
 
-cairn_layer(cli SOURCES tools/cli USES cairn_recovery resolv)
 cairn_layer(workload SOURCES tools/workload USES cairn_engine)
 
-cairn_program(cairn-server SOURCES tools/server USES cairn_cli PkgConfig::systemd)
-cairn_program(cairn-aof SOURCES tools/inspect USES cairn_cli)
-cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli)
+cairn_program(cairn-server SOURCES server USES cairn_cli cairn_store PkgConfig::systemd)
+cairn_program(cairn-aof SOURCES tools/inspect USES cairn_cli cairn_recovery)
+cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli cairn_store)
 cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_server cairn_workload
                                                       PkgConfig::hiredis)
 

@@ -11,8 +11,8 @@
  * unknown, no further LSN is released, and every later call fails the same way. */
 #pragma once
 
-#include "base/clock.h"
 #include "aof/repair.h"
+#include "base/clock.h"
 #include "base/worker.h"
 
 struct aof_writer;

@@ -1,6 +1,6 @@
-/* What alloc.c and data.c are built on. Each program or library links one of two: jemalloc.c in
- * cairn's own programs, and system.c in libcairn and under sanitizers, where malloc is someone
- * else's choice.
+/* What alloc.c and data.c are built on. Each program or library links one of two: heap_jemalloc.c
+ * in cairn's own programs, and heap_system.c in libcairn and under sanitizers, where malloc is
+ * someone else's choice.
  *
  * Any thread may call these. Sizes are never 0, blocks never NULL, and a refusal gives NULL. */
 #pragma once

@@ -7,8 +7,9 @@
 const struct parallel parallel_one_thread = {.thread_count = 1};
 
 struct parallel parallel_all_cores(const struct platform *platform, struct observer observer) {
-    return (struct parallel){
-        .scheduler = platform->scheduler, .thread_count = MAX(platform->cores, 1), .observer = observer};
+    return (struct parallel){.scheduler = platform->scheduler,
+                             .thread_count = MAX(platform->cores, 1),
+                             .observer = observer};
 }
 
 struct thread {
@@ -33,13 +34,15 @@ static void take_tasks(void *context) {
     }
 }
 
-enum status parallel_for(const struct parallel *parallel, const struct parallel_work *work, struct error *err) {
+enum status parallel_for(const struct parallel *parallel, const struct parallel_work *work,
+                         struct error *err) {
     if (work->task_count == 0) return STATUS_OK;
     unsigned count = (unsigned)MIN(parallel->thread_count, work->task_count);
     _Atomic size_t next_task = 0;
     struct thread *threads = mem_alloc(count * sizeof *threads);
     for (unsigned i = 0; i < count; i++) {
-        threads[i] = (struct thread){.parallel = parallel, .work = work, .next_task = &next_task, .index = i};
+        threads[i] = (struct thread){
+            .parallel = parallel, .work = work, .next_task = &next_task, .index = i};
         if (i == 0) continue;
         threads[i].worker = worker_start(parallel->scheduler, "cairn-load", (struct job){0});
         worker_submit(threads[i].worker, take_tasks, &threads[i]);

@@ -26,4 +26,4 @@ struct parallel_work {
 
 /* Returns when every task is done, or soon after one has failed. */
 MUST_USE enum status parallel_for(const struct parallel *parallel, const struct parallel_work *work,
-                              struct error *err);
+                                  struct error *err);

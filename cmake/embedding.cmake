@@ -4,11 +4,11 @@ set(lib ${PROJECT_BINARY_DIR}/lib)
 configure_file(include/cairn.h include/cairn.h COPYONLY)
 
 add_library(cairn_api OBJECT store/embed/cairn.c)
-target_link_libraries(cairn_api PRIVATE cairn_recovery)
+target_link_libraries(cairn_api PRIVATE cairn_store)
 
 # It is never unloaded, since the memory that it keeps for reuse would be lost.
 add_library(cairn SHARED $<TARGET_OBJECTS:cairn_api>)
-target_link_libraries(cairn PRIVATE cairn_recovery)
+target_link_libraries(cairn PRIVATE cairn_store)
 file(CONFIGURE OUTPUT cairn.map CONTENT "{ global: cairn_*; local: *; };\n")
 target_link_options(cairn PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/cairn.map
                                   LINKER:-z,nodelete)
@@ -16,7 +16,7 @@ set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 CA
                                        LIBRARY_OUTPUT_DIRECTORY ${lib})
 
 # An archive hides no name that its members share, so they are first linked into one object.
-set(layers cairn_recovery cairn_engine cairn_aof cairn_base cairn_heap_system)
+set(layers cairn_store cairn_recovery cairn_engine cairn_aof cairn_base cairn_heap_system)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 if(CAIRN_LTO)
   set(to_machine_code ${CMAKE_C_COMPILE_OPTIONS_IPO})

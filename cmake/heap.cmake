@@ -2,7 +2,7 @@
 # unless a sanitizer brings its own or the target has the property CAIRN_GUEST. jemalloc would take
 # over the malloc of a host, and needs more thread-local storage than dlopen has to spare.
 function(cairn_heap name)
-  set(source ${PROJECT_SOURCE_DIR}/engine/base/heap/${name}.c)
+  set(source ${PROJECT_SOURCE_DIR}/base/heap_${name}.c)
   set_property(DIRECTORY APPEND PROPERTY CAIRN_TAKEN_SOURCES ${source})
   add_library(cairn_heap_${name} STATIC EXCLUDE_FROM_ALL ${source})
   target_include_directories(cairn_heap_${name} PRIVATE ${PROJECT_BINARY_DIR}/layers/base)

@@ -8,12 +8,14 @@
 #include "engine/client/pubsub.h"
 #include "engine/client/watch.h"
 #include "engine/commands/families.h"
-#include "engine/upkeep/compaction.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
-#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/sliced_copy.h"
 #include "engine/script/scripts.h"
+#include "engine/upkeep/compaction.h"
+#include "engine/upkeep/eviction.h"
+#include "engine/upkeep/sweep.h"
 
 struct engine *engine_new(const struct engine_settings *settings, const struct hash_secret *secret,
                           uint64_t seed, struct engine_host host) {
@@ -21,7 +23,6 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
     *engine = (struct engine){
         .settings = *settings,
         .host = host,
-        .effects.room = host.admit_write ? 0 : SIZE_MAX,
         .secret = *secret,
         .env = {.secret = &engine->secret, .settings = &engine->settings},
         .random.state = seed,
@@ -55,21 +56,27 @@ void engine_free(struct engine *engine) {
     mem_free(engine);
 }
 
+void engine_begin_loading(struct engine *engine) {
+    engine->role = ROLE_LOADING;
+}
+
+void engine_end_loading(struct engine *engine) {
+    engine->role = ROLE_PRIMARY;
+    engine->now_ms = engine->clock_us / 1000; /* Replay sets it to each record's time. */
+    engine->stats = (struct engine_stats){0};
+    registry_reset_stats(engine->registry);
+}
+
 int64_t engine_tick(struct engine *engine) {
     data_charge_to(disposal_account(engine->disposal));
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
     sliced_copy_tick(engine);
-    if (engine_is_paused(engine)) return blocking_tick(engine);
-    int64_t expiry_ms = expiry_tick(engine), eviction_ms = eviction_tick(engine);
+    if (engine->role != ROLE_PRIMARY || engine_is_paused(engine)) return blocking_tick(engine);
+    int64_t expiry_ms = sweep_tick(engine), eviction_ms = eviction_tick(engine);
     int64_t compaction_ms = compaction_tick(engine);
-    blocking_serve(engine);
+    dispatch_serve_blocked(engine);
     int64_t timeout_ms = blocking_tick(engine);
     return MIN(MIN(timeout_ms, expiry_ms), MIN(eviction_ms, compaction_ms));
-}
-
-void engine_count_error(struct engine *engine, struct slice message) {
-    engine->stats.error_replies++;
-    registry_count_error(engine->registry, message);
 }
 
 uint64_t engine_digest(const struct engine *engine) {

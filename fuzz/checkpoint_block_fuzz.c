@@ -2,6 +2,7 @@
  * then the records of a block and any further chunks of value 1, each after a varint size. They are
  * wrapped as pieces with good checksums. What loads must survive being saved and loaded again. */
 #include "engine/dispatch/dispatch.h"
+#include "engine/engine.h"
 #include "engine/keyspace/block.h"
 #include "engine/keyspace/db.h"
 #include "fuzz/harness.h"

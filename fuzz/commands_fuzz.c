@@ -54,6 +54,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "engine/call");
     fuzz_target(plan, "engine/commands");
     fuzz_target(plan, "engine/keyspace");
+    fuzz_target(plan, "engine/types");
     fuzz_max_size(plan, INPUT_SIZE);
     fuzz_reaches_widely(plan);
     struct random random = {0};

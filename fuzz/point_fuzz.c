@@ -1,8 +1,8 @@
 /* An LSN or a time as a person types it. A time that is taken must read the same once printed. */
 #include "base/alloc.h"
-#include "fuzz/harness.h"
 #include "base/cli/format.h"
 #include "base/cli/point.h"
+#include "fuzz/harness.h"
 
 #define NOW_MS ((int64_t)1772370300000)
 #define YEAR_2001_MS ((int64_t)978307200000) /* Earlier zones had offsets in seconds. */

@@ -1,6 +1,7 @@
 /* What scripts parse. The input is run as a script, which is killed if it takes long. It is also
  * read as JSON, as a number, as MessagePack, and as a `struct` format with its data. */
 #include "engine/client/reply_reader.h"
+#include "engine/engine.h"
 #include "engine/script/scripts.h"
 #include "fuzz/harness.h"
 #include "tests/unit/support/engine_rig.h"

@@ -159,7 +159,7 @@ enum status checkpoint_task_begin(const struct checkpoint_task_options *options,
     t->options = *options;
     t->queue_length = queue_length((size_t)engine->settings.maxmemory);
     t->snapshot = snapshot_begin(engine);
-    t->result.lsn = engine->effects.lsn;
+    t->result.lsn = engine_lsn(engine);
     t->result.time_ms = clock_wall_ms(options->clock);
     for (uint32_t db = 0; db < engine->settings.databases; db++)
         t->result.key_count += snapshot_key_count(t->snapshot, db);

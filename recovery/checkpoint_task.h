@@ -9,8 +9,8 @@
 #pragma once
 
 #include "aof/writer.h"
-#include "recovery/checkpoint/format.h"
 #include "base/observer.h"
+#include "recovery/checkpoint/format.h"
 #include "recovery/dump_task.h"
 
 struct checkpoint_task;

@@ -16,7 +16,7 @@ struct dump_task {
 struct dump_task *dump_task_new(const struct dump_options *options, const struct engine *engine) {
     struct dump_task *t = mem_alloc(sizeof *t);
     *t = (struct dump_task){.files = options->files,
-                            .lsn = engine->effects.lsn,
+                            .lsn = engine_lsn(engine),
                             .most_bytes = options->most_bytes,
                             .writer = rdb_writer_new(engine, options->format),
                             .result.name = fs_name_of(options->name)};

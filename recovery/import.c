@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/disposal.h"
-#include "engine/dispatch/replay.h"
 #include "recovery/recover.h"
 
 enum { NAMED_MAX = 50, PROGRESS_EVERY = 4096 };
@@ -58,7 +57,8 @@ static enum status decode(struct importer *m, const struct redis_item *item, str
 }
 
 static enum status load_key(struct importer *m, const struct redis_item *item, struct error *err) {
-    struct call call = {.engine = m->engine, .db = m->engine->dbs[item->db]};
+    struct call call = {
+        .engine = m->engine, .db = m->engine->dbs[item->db], .policy = POLICY_RECORDED};
     struct key key;
     key_peek(&call, call.db, item->key, &key);
     if (key.entry)
@@ -73,20 +73,12 @@ static enum status load_key(struct importer *m, const struct redis_item *item, s
     return st;
 }
 
-/* Writes, and what old releases log beside them: scripts, and PFCOUNT. */
-static bool belongs_in_aof(const struct command *c) {
-    return c->flags & (CMD_WRITE | CMD_READ | CMD_HAS_EFFECTS) ||
-           strcmp(c->group, "scripting") == 0;
-}
-
 /* Returns the error, which is empty if there is none. */
 static struct slice try_command(struct importer *m, const struct slice *argv, size_t argc) {
     struct request request = {.client = &m->client, .argv = argv, .argc = argc};
     dispatch_resolve(m->engine, &request);
-    const struct command *command = request.command;
-    if (!command || !command->run || !belongs_in_aof(command))
-        return SLICE("no such write command");
-    if (!command_arity_fits(command, argc)) return SLICE("wrong number of arguments");
+    const char *refusal = admission_check(&request, ORIGIN_IMPORT, NULL);
+    if (refusal) return slice_of(refusal);
     struct buffer *reply = &m->client.reply.bytes;
     reply->size = 0;
     dispatch_unit(&request);
@@ -216,22 +208,20 @@ enum status redis_import_run(struct redis_import *import, struct engine *engine,
                              struct error *err) {
     struct importer m = {.import = import, .engine = engine};
     data_charge_to(disposal_account(engine->disposal));
-    int64_t maxmemory = engine->settings.maxmemory;
-    engine->settings.maxmemory = 0; /* or a script's writes would evict */
     engine_set_time(engine, now_us);
     client_init(&m.client, engine);
-    struct replay *replay = replay_begin(engine, (struct replay_filter){0});
+    m.client.policy = POLICY_RECORDED;
+    engine_begin_loading(engine);
     enum status st = take_all(&m, err);
-    replay_end(replay);
+    engine_end_loading(engine);
     client_destroy(&m.client);
     buffer_free(&m.scratch);
     buffer_free(&m.text);
     buffer_free(&m.argv);
-    engine->settings.maxmemory = maxmemory;
     if (st != STATUS_OK) return st;
 
     warn_of_losses(import);
     recovery_drop_expired(engine, now_us);
-    engine->effects.lsn = engine->effects.visible_lsn = 1;
+    effects_set_lsn(&engine->effects, 1);
     return STATUS_OK;
 }

@@ -1,8 +1,8 @@
 /* Loads Redis's files into an engine, as Redis would load them. */
 #pragma once
 
-#include "engine/engine.h"
 #include "base/observer.h"
+#include "engine/engine.h"
 #include "recovery/redis/reader.h"
 
 /* Fill in the first fields, and leave the rest zero. */

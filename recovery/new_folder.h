@@ -4,9 +4,9 @@
 
 #include "aof/fs.h"
 #include "aof/writer.h"
-#include "engine/engine.h"
 #include "base/observer.h"
 #include "base/platform.h"
+#include "engine/engine.h"
 
 /* STATUS_INVALID unless `path` is missing or empty. Writes nothing, so call it before long work. */
 MUST_USE enum status new_folder_check(const char *path, struct error *err);

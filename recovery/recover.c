@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/keyspace/db.h"
+#include "engine/upkeep/sweep.h"
 #include "recovery/checkpoint/load.h"
 #include "recovery/folder.h"
 #include "recovery/read_ahead.h"
@@ -23,7 +24,7 @@ uint64_t recovery_count_keys(const struct engine *engine) {
 void recovery_drop_expired(struct engine *engine, int64_t now_us) {
     engine_set_time(engine, now_us);
     for (bool has_more = true; has_more; effects_restart(&engine->effects))
-        has_more = expiry_tick(engine) <= engine->now_ms;
+        has_more = sweep_tick(engine) <= engine->now_ms;
 }
 
 enum status recovery_survey(struct recovery *r, struct error *err) {
@@ -86,7 +87,7 @@ static enum status replay_frames(struct recovery *r, struct replay *replay, uint
     struct read_ahead *frames = read_ahead_start(r->log, r->platform->scheduler);
     uint64_t reported_bytes = 0;
     enum status st = STATUS_OK;
-    while (st == STATUS_OK && r->engine->effects.lsn < lsn) {
+    while (st == STATUS_OK && engine_lsn(r->engine) < lsn) {
         struct logged_frame next;
         st = read_ahead_next(frames, &next, err);
         r->log_is_damaged = st == STATUS_DAMAGED;
@@ -110,7 +111,7 @@ static enum status replay_frames(struct recovery *r, struct replay *replay, uint
 enum status recovery_replay(struct recovery *r, uint64_t lsn, struct replay_filter filter,
                             struct error *err) {
     int64_t began_us = clock_steady_us(r->platform->clock);
-    struct aof_reader_options options = {.from_lsn = r->engine->effects.lsn + 1,
+    struct aof_reader_options options = {.from_lsn = engine_lsn(r->engine) + 1,
                                          .folder = r->folder,
                                          .ignore_foreign = r->ignore_foreign};
     enum status st = r->log ? STATUS_OK : aof_reader_open(r->fs, &options, &r->log, err);
@@ -118,7 +119,7 @@ enum status recovery_replay(struct recovery *r, uint64_t lsn, struct replay_filt
     struct replay *replay = replay_begin(r->engine, filter);
     st = replay_frames(r, replay, lsn, err);
     replay_end(replay);
-    r->report.lsn = r->engine->effects.lsn;
+    r->report.lsn = engine_lsn(r->engine);
     r->report.keys = recovery_count_keys(r->engine);
     r->report.replay_us += clock_steady_us(r->platform->clock) - began_us;
     r->report.total_us = r->report.load_us + r->report.replay_us;
@@ -129,9 +130,9 @@ enum status recovery_replay(struct recovery *r, uint64_t lsn, struct replay_filt
 static enum status check_nothing_lost(const struct recovery *r, enum status replayed,
                                       struct error *err) {
     const struct bad_checkpoint *newest = ARRAY_ITEMS(&r->bad, struct bad_checkpoint);
-    if (r->bad.size == 0 || newest->lsn <= r->engine->effects.lsn) return replayed;
+    if (r->bad.size == 0 || newest->lsn <= engine_lsn(r->engine)) return replayed;
     if (replayed == STATUS_OK)
-        error_set(err, STATUS_DAMAGED, "it ends at LSN %" PRIu64, r->engine->effects.lsn);
+        error_set(err, STATUS_DAMAGED, "it ends at LSN %" PRIu64, engine_lsn(r->engine));
     else if (replayed != STATUS_DAMAGED)
         return replayed;
     return error_wrap(err, newest->status, "%s, and the log cannot take its place",

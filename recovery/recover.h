@@ -7,9 +7,9 @@
 #pragma once
 
 #include "aof/reader.h"
-#include "engine/dispatch/replay.h"
 #include "base/observer.h"
 #include "base/platform.h"
+#include "engine/replay.h"
 
 struct recovery_report {
     bool from_checkpoint;

@@ -17,7 +17,7 @@ struct survey {
 struct start {
     struct redis_files *f;
     struct recovery *r;
-    const struct store_settings *settings;
+    const struct take_over_settings *settings;
     bool may_write;
     bool remembers_nothing;
     struct survey surveys[PLACE_COUNT];
@@ -133,7 +133,7 @@ static enum status take_over(struct start *s, enum place place, struct error *er
     enum status st = take_over_run(&t, r, err);
     if (st != STATUS_OK) return st;
     uint64_t lsn = r->report.lsn + 1;
-    r->engine->effects.lsn = r->engine->effects.visible_lsn = lsn;
+    effects_set_lsn(&r->engine->effects, lsn);
     s->f->known.dialect = t.dialect;
     for (size_t i = 0; i < ARRAY_COUNT(&survey->files, struct known_file); i++) {
         struct known_file *file = &ARRAY_ITEMS(&survey->files, struct known_file)[i];
@@ -243,7 +243,7 @@ static void tell_of_stale_files(const struct start *s) {
 }
 
 enum status redis_files_open(struct redis_files *f, struct recovery *r,
-                             const struct store_settings *settings, bool may_write,
+                             const struct take_over_settings *settings, bool may_write,
                              struct error *err) {
     struct start s = {.f = f, .r = r, .settings = settings, .may_write = may_write};
     recall(&s);

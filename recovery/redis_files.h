@@ -16,7 +16,7 @@
 
 #include "recovery/recover.h"
 #include "recovery/redis/known_files.h"
-#include "store/settings.h"
+#include "recovery/take_over.h"
 
 struct redis_files {
     struct fs *folders[PLACE_COUNT]; /* borrowed; the working directory may be NULL */
@@ -31,7 +31,7 @@ struct redis_files {
  * is what was saved. With `may_write` the folder is locked; without, Redis's data is just loaded.
  * STATUS_INVALID, with the ways out, for a refusal. */
 MUST_USE enum status redis_files_open(struct redis_files *f, struct recovery *r,
-                                      const struct store_settings *settings, bool may_write,
+                                      const struct take_over_settings *settings, bool may_write,
                                       struct error *err);
 /* Once the start has succeeded and the folder has its identity: saves what was learned. */
 MUST_USE enum status redis_files_commit(struct redis_files *f, struct folder_id folder,

@@ -132,7 +132,7 @@ static enum status load(struct take_over *t, bool dump, int64_t now_us, struct r
 
 /* Sets `chose_dump`, and says whether the AOF stands only if the dump has the same data. */
 static enum status choose(struct take_over *t, bool *must_agree, struct error *err) {
-    const struct store_settings *settings = t->settings;
+    const struct take_over_settings *settings = t->settings;
     t->chose_dump =
         t->has_dump && (!t->has_aof || (settings->appendonly_given && !settings->appendonly));
     *must_agree = false;

@@ -4,12 +4,18 @@
 
 #include "recovery/recover.h"
 #include "recovery/redis/reader.h"
-#include "store/settings.h"
+
+/* The store's settings of these names. The texts are borrowed. */
+struct take_over_settings {
+    const char *dbfilename, *appendfilename, *appenddirname;
+    bool appendonly, appendonly_given, import_skip_unsupported, writes_dumps;
+    int64_t checkpoint_keep;
+};
 
 /* Fill in the first fields, and leave the rest zero. */
 struct take_over {
     struct fs *fs; /* Redis's folder */
-    const struct store_settings *settings;
+    const struct take_over_settings *settings;
     bool has_dump, has_aof; /* one at least */
 
     bool chose_dump;
@@ -19,7 +25,7 @@ struct take_over {
 /* Replaces the engine of `r`. STATUS_INVALID, with advice, if the files cannot be taken. */
 MUST_USE enum status take_over_run(struct take_over *t, struct recovery *r, struct error *err);
 
-static inline struct redis_names redis_names_of(const struct store_settings *settings) {
+static inline struct redis_names redis_names_of(const struct take_over_settings *settings) {
     return (struct redis_names){settings->dbfilename, settings->appendfilename,
                                 settings->appenddirname};
 }

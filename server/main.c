@@ -1,6 +1,7 @@
 #include "base/cli/cli.h"
-#include "server/manual.h"
+#include "server/commands/families.h"
 #include "server/core/server.h"
+#include "server/manual.h"
 
 static const struct cli_option options[] = {
     {.name = "manual",
@@ -24,7 +25,7 @@ static const struct cli_usage usage = {
 static enum exit_status serve(struct config *config) {
     struct server server;
     struct error err;
-    enum status st = server_open(&server, config, NULL, &err);
+    enum status st = server_open(&server, config, server_add_commands, NULL, &err);
     if (st == STATUS_OK) st = server_run(&server, &err);
     if (st != STATUS_OK && server.log.path && (server.log.path[0] || config->server.syslog_enabled))
         logger_write(&server.log, LEVEL_WARNING, "%s", err.message);

@@ -59,7 +59,6 @@ static void record_failure(struct store *s, enum status st, const struct error *
                      ((int64_t)FIRST_RETRY_US << MIN(c->info.failures_in_a_row, RETRY_DOUBLINGS));
     c->info.failed++;
     c->info.failures_in_a_row++;
-    s->engine->effects.room = 0; /* The next write may have to be refused. */
     if (c->info.exists)
         observer_log(&s->observer, SEVERITY_WARNING,
                      "Checkpoint failed: %s. The last good one is %" PRId64 " s old", err->message,
@@ -112,11 +111,9 @@ static enum status begin(struct store *s, struct plan plan, struct error *err) {
         record_failure(s, st, err);
         return store_saves_end(s, st == STATUS_BUSY ? STATUS_IO : st, err);
     }
-    s->engine->effects.room = 0; /* The new segment has a reserve of its own. */
     c->current = cut_here(s);
     observer_log(&s->observer, SEVERITY_NOTICE, "%s started at LSN %" PRIu64 ": %s",
-                 plan.skips_checkpoint ? "Dump" : "Checkpoint", s->engine->effects.lsn,
-                 plan.reason);
+                 plan.skips_checkpoint ? "Dump" : "Checkpoint", engine_lsn(s->engine), plan.reason);
     return STATUS_OK;
 }
 
@@ -210,7 +207,8 @@ bool store_checkpoints_tick(struct store *s) {
         return true;
     }
     size_t pressure = eviction_snapshot_pressure(s->engine);
-    checkpoint_task_catch_up(c->task, MIN((int64_t)pressure * CATCH_UP_US, (int64_t)MOST_CATCH_UP_US));
+    checkpoint_task_catch_up(c->task,
+                             MIN((int64_t)pressure * CATCH_UP_US, (int64_t)MOST_CATCH_UP_US));
     int64_t began_us = store_steady_us(s);
     if (is_resting(s, began_us)) return true;
     enum checkpoint_need need = checkpoint_task_step(c->task);
@@ -240,7 +238,7 @@ enum status store_request_save(struct store *s, struct error *err) {
 }
 
 enum status store_checkpoints_run(struct store *s, struct plan plan, struct error *err) {
-    if (s->engine->effects.unit_open)
+    if (engine_unit_is_open(s->engine))
         return error_set(err, STATUS_BUSY, "a checkpoint cannot cut through a transaction");
     if (s->checkpoints.task) complete(s, err);
     enum status st = need_folder(s, err);
@@ -275,12 +273,12 @@ static struct checkpoint_info describe_checkpoints(const struct store *s, struct
 struct store_info store_info(const struct store *s) {
     struct cut now = cut_here(s);
     struct store_info info = {.recovery = s->recovered,
-                              .lsn = s->engine->effects.lsn,
+                              .lsn = engine_lsn(s->engine),
                               .committed_lsn = s->committed_lsn,
                               .synced_lsn = store_synced_lsn(s),
                               .logging = s->log ? aof_writer_logging(s->log) : AOF_OFF,
                               .log_bytes = now.log_bytes - s->checkpoints.last.log_bytes,
-                              .pending_bytes = s->engine->effects.bytes.size,
+                              .pending_bytes = engine_pending_bytes(s->engine),
                               .disk_state = s->disk.state,
                               .disk_full = s->disk.state >= SPACE_FULL,
                               .refused_writes = s->disk.refused_writes,

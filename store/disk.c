@@ -110,7 +110,7 @@ static struct space_history history(const struct store *s, uint64_t log_bytes) {
 
 /* With the effects that are not yet written. */
 static uint64_t log_bytes_now(const struct store *s) {
-    return store_log_bytes(s) + s->engine->effects.bytes.size;
+    return store_log_bytes(s) + engine_pending_bytes(s->engine);
 }
 
 static void measure(struct store *s) {
@@ -124,7 +124,7 @@ static void measure(struct store *s) {
     struct space_history h = history(s, d->measured_at_bytes);
     d->checkpoint_bytes = space_for_checkpoint(&h);
     d->checkpoint_pays = space_checkpoint_pays(&h);
-    d->room = (int64_t)(d->free_bytes - s->engine->effects.bytes.size - d->checkpoint_bytes -
+    d->room = (int64_t)(d->free_bytes - engine_pending_bytes(s->engine) - d->checkpoint_bytes -
                         space_for_deletes(d->checkpoint_bytes));
     if (c->task) { /* whose draft is using the room that was kept for it */
         uint64_t grown = d->measured_at_bytes - c->current.log_bytes;
@@ -138,7 +138,7 @@ static void measure(struct store *s) {
 
 static enum status reserve(struct store *s, size_t size, bool for_deletes, struct error *err) {
     uint64_t kept = HEADROOM + (for_deletes ? 0 : space_for_deletes(s->disk.checkpoint_bytes));
-    return aof_writer_reserve(s->log, s->engine->effects.bytes.size + size + kept, err);
+    return aof_writer_reserve(s->log, engine_pending_bytes(s->engine) + size + kept, err);
 }
 
 /* The end of a message is the system's own text, such as "Read-only file system". */
@@ -206,7 +206,6 @@ static void review(struct store *s, size_t request_bytes) {
     d->state = state;
     d->state_since_bytes = d->measured_at_bytes + request_bytes;
     s->engine->pause.for_checkpoint = state == SPACE_WAITING;
-    s->engine->effects.room = 0;
 }
 
 void store_disk_review(struct store *s) {
@@ -222,13 +221,12 @@ static bool room_allows(const struct store *s, size_t size) {
     return !s->logging || (since <= MOST_BYTES_UNMEASURED && (int64_t)(8 * since) <= d->room);
 }
 
-static const char *find_refusal(struct store *s, size_t size, bool grows) {
+static const char *find_refusal(struct store *s, size_t size, bool grows, size_t *more) {
     struct disk *d = &s->disk;
-    struct effects *effects = &s->engine->effects;
     struct error err;
     if (d->state <= SPACE_LOW && room_allows(s, size + ADMISSION_STEP) &&
         reserve(s, size + ADMISSION_STEP, false, &err) == STATUS_OK) {
-        effects->room = effects->bytes.size + size + ADMISSION_STEP;
+        *more = ADMISSION_STEP;
         return NULL;
     }
     if (d->state < SPACE_FULL) review(s, size);
@@ -239,15 +237,15 @@ static const char *find_refusal(struct store *s, size_t size, bool grows) {
     return reserve(s, size, !grows, &err) == STATUS_OK ? NULL : d->refusal;
 }
 
-const char *store_disk_admit(void *store, size_t size, bool grows) {
+const char *store_disk_admit(void *store, size_t size, bool grows, size_t *more) {
     struct store *s = store;
     if (s->failure != STATUS_OK) return STORE_DISK_REFUSAL "the store has failed";
     if (!s->log) {
-        s->engine->effects.room = SIZE_MAX;
+        *more = GIB;
         return NULL;
     }
     const char *refusal =
-        store_checkpoints_refuse_writes(s) ? unsaved_reply : find_refusal(s, size, grows);
+        store_checkpoints_refuse_writes(s) ? unsaved_reply : find_refusal(s, size, grows, more);
     s->disk.refused_writes += refusal != NULL;
     return refusal;
 }

@@ -82,7 +82,16 @@ static enum status load(struct store *s, struct recovery *r, struct error *err) 
     s->redis_files.folders[IN_DATA_FOLDER] = s->fs;
     enum status st = recovery_run(r, err);
     if (st != STATUS_OK) return st;
-    return redis_files_open(&s->redis_files, r, &s->settings, !s->is_read_only, err);
+    const struct store_settings *all = &s->settings;
+    struct take_over_settings settings = {.dbfilename = all->dbfilename,
+                                          .appendfilename = all->appendfilename,
+                                          .appenddirname = all->appenddirname,
+                                          .appendonly = all->appendonly,
+                                          .appendonly_given = all->appendonly_given,
+                                          .import_skip_unsupported = all->import_skip_unsupported,
+                                          .writes_dumps = all->writes_dumps,
+                                          .checkpoint_keep = all->checkpoint_keep};
+    return redis_files_open(&s->redis_files, r, &settings, !s->is_read_only, err);
 }
 
 /* On a full disk the store still serves, and tries again before it matters. */
@@ -112,7 +121,7 @@ static enum status recover(struct store *s, const struct store_options *options,
     if (st == STATUS_OK && !s->is_read_only) st = open_log(s, origin, err);
     if (st == STATUS_OK && !s->is_read_only) st = commit_known_files(s, err);
     if (st != STATUS_OK) return st;
-    s->committed_lsn = s->engine->effects.lsn;
+    s->committed_lsn = engine_lsn(s->engine);
     s->recovered.total_us = clock_steady_us(s->platform.clock) - began_us;
     s->checkpoints.requested = s->log && s->recovered.bad_checkpoints > 0; /* for a spare */
     log_recovery(s);
@@ -204,7 +213,6 @@ enum status store_open(const struct store_options *options, struct store **out, 
         return st;
     }
     s->engine->host = store_engine_host(s);
-    s->engine->effects.room = 0;
     store_checkpoints_init(s);
     store_set_time(s);
     *out = s;
@@ -218,7 +226,7 @@ enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoi
     if (!s->log) return STATUS_OK;
     store_checkpoints_give_up(s);
     struct plan plan = store_saves_plan_final(s, checkpoint);
-    enum status st = plan.reason && !s->engine->effects.unit_open
+    enum status st = plan.reason && !engine_unit_is_open(s->engine)
                          ? store_checkpoints_run(s, plan, err)
                          : STATUS_OK;
     /* Another server's dump is no reason to stay up. */

@@ -44,11 +44,11 @@ static uint64_t dump_lsn(struct store *s) {
 }
 
 static bool client_has_written(const struct store *s) {
-    return s->engine->effects.lsn > s->redis_files.known.quiet_lsn;
+    return engine_lsn(s->engine) > s->redis_files.known.quiet_lsn;
 }
 
 static bool dump_is_stale(struct store *s) {
-    return client_has_written(s) && dump_lsn(s) < s->engine->effects.lsn;
+    return client_has_written(s) && dump_lsn(s) < engine_lsn(s->engine);
 }
 
 void store_saves_init(struct store *s) {
@@ -74,14 +74,13 @@ const char *store_saves_admit(struct store *s) {
     if (LIKELY(!f->allows_take_over) || !s->log) return NULL;
     struct error err;
     pthread_mutex_lock(&f->lock);
-    f->known.quiet_lsn = MIN(f->known.quiet_lsn, s->engine->effects.lsn);
+    f->known.quiet_lsn = MIN(f->known.quiet_lsn, engine_lsn(s->engine));
     enum status st = save_known_files(s, &err);
     pthread_mutex_unlock(&f->lock);
     if (st == STATUS_OK) return NULL;
     if (!s->saves.has_refused_write)
         observer_log(&s->observer, SEVERITY_WARNING, "Refusing writes: %s", err.message);
     s->saves.has_refused_write = true;
-    s->engine->effects.room = 0;
     return STORE_DISK_REFUSAL "cannot note the first write "
                               "in " KNOWN_FILES_NAME;
 }

@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/integer.h"
 #include "base/words.h"
+#include "recovery/redis/reader.h"
 
 static enum status parse_save_rules(void *field, struct slice text, struct error *err) {
     struct save_rules parsed = {0};
@@ -106,13 +107,13 @@ const struct setting store_setting_table[] = {
      .kind = SETTING_TEXT,
      .flags = SETTING_FIXED,
      .offset = FIELD(appendfilename),
-     .initial = "appendonly.aof",
+     .initial = USUAL_APPENDFILENAME,
      .summary = "The name of Redis's AOF, for taking it over. cairn never writes it."},
     {.name = "appenddirname",
      .kind = SETTING_TEXT,
      .flags = SETTING_FIXED,
      .offset = FIELD(appenddirname),
-     .initial = "appendonlydir",
+     .initial = USUAL_APPENDDIRNAME,
      .summary = "The folder of Redis's AOF, for taking it over. cairn never writes there."},
     {.name = "import-skip-unsupported",
      .kind = SETTING_BOOL,

@@ -158,7 +158,7 @@ struct save_info store_saves_describe(const struct store *s, struct cut now);
 void store_disk_init(struct store *s);
 void store_disk_tick(struct store *s);
 void store_disk_review(struct store *s);
-const char *store_disk_admit(void *store, size_t size, bool grows);
+const char *store_disk_admit(void *store, size_t size, bool grows, size_t *more);
 /* Sets `files_are_lost`, giving up any checkpoint under way, if recovery would miss a file. */
 void store_disk_look_for_files(struct store *s);
 const char *store_disk_reason_to_checkpoint(const struct store *s); /* or NULL */

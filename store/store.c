@@ -4,8 +4,6 @@
 
 #include "base/slab.h"
 
-#define KEPT_EFFECTS_BYTES (4 * MIB)
-
 static struct worker *memory_worker(struct store *s) {
     if (!s->memory_worker)
         s->memory_worker = worker_start(s->platform.scheduler, "cairn-memory", (struct job){0});
@@ -30,9 +28,11 @@ static void set_time(void *context) {
     store_set_time(context);
 }
 
-static const char *admit_write(void *context, size_t size, bool grows) {
-    const char *refusal = store_disk_admit(context, size, grows);
-    return refusal ? refusal : store_saves_admit(context);
+static const char *admit_write(void *context, size_t size, bool grows, size_t *more) {
+    const char *refusal = store_disk_admit(context, size, grows, more);
+    if (!refusal) refusal = store_saves_admit(context);
+    if (refusal) *more = 0;
+    return refusal;
 }
 
 struct engine_host store_engine_host(struct store *s) {
@@ -53,7 +53,6 @@ enum status store_note_failure(struct store *s, enum status st, struct error *er
     if (s->failure == STATUS_OK && st != STATUS_OK && st != STATUS_FULL) {
         s->failure = STATUS_IO;
         s->failure_error = *err;
-        s->engine->effects.room = 0;
     }
     if (s->failure == STATUS_OK) return st;
     *err = s->failure_error;
@@ -65,14 +64,15 @@ const char *store_failure(const struct store *s) {
 }
 
 enum status store_flush(struct store *s, struct error *err) {
-    struct effects *effects = &s->engine->effects;
+    engine_readmit(s->engine); /* Whatever changes the disk's state comes right after a flush. */
     if (s->failure != STATUS_OK) return store_note_failure(s, STATUS_OK, err);
-    if (effects->unit_count == 0 || effects->unit_open) return STATUS_OK;
+    struct effects_batch batch = effects_pending(&s->engine->effects);
+    if (batch.unit_count == 0) return STATUS_OK;
     if (s->log) {
-        struct aof_frame frame = {.first_lsn = effects->lsn - effects->unit_count + 1,
-                                  .lsn_count = effects->unit_count,
+        struct aof_frame frame = {.first_lsn = batch.first_lsn,
+                                  .lsn_count = batch.unit_count,
                                   .time_ms = s->engine->clock_us / 1000,
-                                  .payload = buffer_slice(&effects->bytes)};
+                                  .payload = batch.payload};
         enum status st = aof_writer_append(s->log, &frame, err);
         if (st == STATUS_FULL) {
             s->retry_flush_at_us = store_steady_us(s) + AOF_POLL_MS * 1000;
@@ -81,13 +81,11 @@ enum status store_flush(struct store *s, struct error *err) {
         }
         if (st != STATUS_OK) return store_note_failure(s, st, err);
         s->retry_flush_at_us = 0;
-        if (aof_writer_logging(s->log) != AOF_ON) s->unlogged_lsn = effects->lsn;
+        if (aof_writer_logging(s->log) != AOF_ON) s->unlogged_lsn = engine_lsn(s->engine);
     } else {
-        s->committed_lsn = effects->lsn;
+        s->committed_lsn = engine_lsn(s->engine);
     }
-    buffer_reset(&effects->bytes, KEPT_EFFECTS_BYTES);
-    effects_restart(effects);
-    effects->room = 0;
+    effects_restart(&s->engine->effects);
     return STATUS_OK;
 }
 
@@ -157,7 +155,7 @@ struct store_settings *store_settings(struct store *s) {
 
 enum status store_apply_settings(struct store *s, struct error *err) {
     const struct store_settings *wanted = &s->settings;
-    s->engine->effects.room = 0; /* so that the next write is admitted under the new settings */
+    engine_readmit(s->engine);
     enum status checked = store_saves_apply_settings(s, err);
     if (checked != STATUS_OK) return checked;
     if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/cli/format.h"
 #include "base/cursor.h"
 #include "base/integer.h"
-#include "base/cli/format.h"
 
 #define DAY_MS ((int64_t)86400000)
 #define TEN_YEARS_MS (3653 * DAY_MS)

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/cli/format.h"
+#include "base/clock.h"
 
 enum { REDRAW_US = 100000 };
 

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "base/slice.h"
 #include "base/observer.h"
+#include "base/slice.h"
 
 enum colour { COLOUR_PLAIN, COLOUR_BOLD, COLOUR_RED, COLOUR_GREEN, COLOUR_YELLOW };
 

@@ -1,7 +1,6 @@
 #include "engine/call/call.h"
 
 #include "base/integer.h"
-#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
 
 enum { SMALL_RECORD_SIZE = 1024 };
@@ -18,7 +17,7 @@ enum status call_fail(struct call *call, const char *format, ...) {
     reply_error(call->reply, buffer_slice(&message));
     call->failed = true;
     if (call->command) call->command->stats->failed++;
-    if (!call->relays_error) engine_count_error(call->engine, buffer_slice(&message));
+    if (!call->relays_error) stats_count_error(&call->engine->stats, buffer_slice(&message));
     buffer_free(&message);
     return STATUS_INVALID;
 }
@@ -50,40 +49,55 @@ enum status call_fail_type(struct call *call) {
 }
 
 bool call_check_string_size(struct call *call, uint64_t offset, uint64_t added) {
-    const struct engine *engine = call->engine;
-    uint64_t most =
-        engine->replaying ? STRING_SIZE_MAX : (uint64_t)engine->settings.proto_max_bulk_len;
+    uint64_t most = call->policy & POLICY_NO_LIMITS
+                        ? STRING_SIZE_MAX
+                        : (uint64_t)call->engine->settings.proto_max_bulk_len;
     if (offset <= most && added <= most - offset) return true;
     return call_refuse(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 }
 
+static bool logs(const struct call *call) {
+    return !(call->policy & POLICY_NO_LOG);
+}
+
 bool call_may_write(struct call *call) {
-    return call->engine->replaying || !dispatch_admit(call->engine, CMD_WRITE, SMALL_RECORD_SIZE);
+    return !logs(call) || !engine_admit_to_log(call->engine, SMALL_RECORD_SIZE, false);
 }
 
 void call_log_begin(struct call *call, enum opcode opcode, size_t count) {
     struct engine *engine = call->engine;
     call->logged = true;
-    if (engine->replaying) return;
+    if (!logs(call)) return;
     effects_begin_record(&engine->effects, call->db->index, engine->now_ms, opcode, count);
     engine->effects.unit_visible |= !call->expiring;
 }
 
 void call_log_argument(struct call *call, struct slice argument) {
-    if (!call->engine->replaying) effects_add_argument(&call->engine->effects, argument);
+    if (logs(call)) effects_add_argument(&call->engine->effects, argument);
 }
 
 void call_log_integer(struct call *call, int64_t argument) {
     struct integer_text text;
-    if (!call->engine->replaying) call_log_argument(call, integer_text(&text, argument));
+    if (logs(call)) call_log_argument(call, integer_text(&text, argument));
 }
 
 void call_log(struct call *call, enum opcode opcode, const struct slice *args, size_t count) {
     call_log_begin(call, opcode, count);
-    if (call->engine->replaying) return;
+    if (!logs(call)) return;
     for (size_t i = 0; i < count; i++) effects_add_argument(&call->engine->effects, args[i]);
 }
 
 void call_log_as(struct call *call, enum opcode opcode) {
     call_log(call, opcode, call->argv + 1, call->argc - 1);
+}
+
+enum status call_block(struct call *call, const struct wait *wait) {
+    if (!call->may_block) return blocking_reply_timeout(call->reply, wait);
+    struct wait whole = *wait;
+    if (!wait->argv) {
+        whole.argv = call->argv;
+        whole.argc = call->argc;
+    }
+    blocking_add(call->client, call->command, &whole);
+    return STATUS_OK;
 }

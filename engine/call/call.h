@@ -3,9 +3,8 @@
 #pragma once
 
 #include "engine/call/command.h"
-#include "engine/client/reply.h"
-#include "engine/core/state.h"
 #include "engine/call/key.h"
+#include "engine/client/blocking.h"
 
 struct call {
     struct engine *engine;
@@ -15,6 +14,7 @@ struct call {
     const struct slice *argv; /* argv[0] is the name as it was typed, and empty in replay */
     size_t argc;
     struct reply *reply;
+    unsigned policy; /* enum policy */
 
     size_t reply_start;
     const uint8_t *hashed_key; /* the argument that `key_hash` is of, or NULL */
@@ -40,7 +40,7 @@ enum status call_fail_type(struct call *call);
 
 /* Whether a deadline that a client gave has come, so that the key is to be deleted instead. */
 static inline bool call_is_past(const struct call *call, int64_t deadline_ms) {
-    return deadline_ms <= call->engine->now_ms && !call->engine->replaying;
+    return deadline_ms <= call->engine->now_ms && !(call->policy & POLICY_NO_EXPIRY);
 }
 
 /* Fails the call if a string would grow past `proto-max-bulk-len`. */
@@ -60,18 +60,6 @@ void call_log_as(struct call *call, enum opcode opcode);
 void call_log_begin(struct call *call, enum opcode opcode, size_t count);
 void call_log_argument(struct call *call, struct slice argument);
 void call_log_integer(struct call *call, int64_t argument);
-
-struct wait {
-    const struct slice *keys;
-    size_t key_count;
-    enum type type;      /* the command runs again when a key has changed and holds this type */
-    bool wake_on_delete; /* and also when it is gone or holds another */
-    int64_t deadline_ms; /* on the steady clock, or NO_DEADLINE; then the reply is a null array */
-    enum status (*on_timeout)(struct reply *r); /* if that is to be another reply */
-    /* What to run again, if not the call's own arguments. */
-    const struct slice *argv;
-    size_t argc;
-};
 
 /* For a handler that has nothing to give yet, and has not replied. Clients are served in the order
  * in which they blocked; one whose handler blocks again keeps its place and its first deadline.

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "engine/call/category.h"
 #include "engine/call/key_spec.h"
-#include "engine/types/value.h"
 #include "engine/core/opcode.h"
+#include "engine/types/value.h"
 
 enum command_flag {
     /* Those that COMMAND INFO reports. */
@@ -54,6 +54,7 @@ struct command_stats {
     uint64_t time_ns; /* kept by the server */
 };
 
+struct call;
 struct client;
 struct db;
 struct key_list;

@@ -2,16 +2,14 @@
 
 #include <assert.h>
 
-#include "engine/call/call.h"
-#include "engine/client/blocking.h"
-#include "engine/client/watch.h"
+#include "engine/call/hooks.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/sliced_copy.h"
 #include "engine/keyspace/snapshot.h"
 
-enum { PREFETCH_KEYS_MAX = 64, FEW_PARTS = 128 };
+enum { PREFETCH_KEYS_MAX = 64 };
 
 void key_peek(struct call *call, struct db *db, struct slice name, struct key *key) {
     bool hashed = name.data == call->hashed_key && name.size == call->hashed_size && name.size;
@@ -19,14 +17,8 @@ void key_peek(struct call *call, struct db *db, struct slice name, struct key *k
     key->name = name;
     key->hash = hashed ? call->key_hash : table_hash(&db->entries, name);
     key->entry = table_find(&db->entries, name, key->hash, NULL);
-    if (!key->entry) {
-        key->value = (struct value){0};
-        return;
-    }
-    key->value = entry_value(key->entry);
-    if (LIKELY(entry_due_ms(key->entry) >= call->engine->now_ms) || call->engine->replaying) return;
-    bool needs_all = !call->command || !(call->command->flags & CMD_NAMED_PARTS);
-    expiry_remove_due(call->engine, key, needs_all ? SIZE_MAX : FEW_PARTS);
+    key->value = key->entry ? entry_value(key->entry) : (struct value){0};
+    hook_key_read(call, key);
 }
 
 void key_open_entry(struct db *db, struct entry *entry, struct buffer *name, struct key *key) {
@@ -234,22 +226,19 @@ void key_notify(struct call *call, const struct key *key, enum event_class class
 
 void key_changed_quietly(struct call *call, const struct key *key, enum event_class class,
                          const char *event) {
-    call->changed = true;
-    call->engine->changes++;
-    if (key->entry) access_note_use(call->engine, key->entry, true);
+    hook_key_changed(call, key, true);
     key_notify(call, key, class, event);
 }
 
 void key_changed(struct call *call, struct key *key, enum event_class class, const char *event) {
     struct engine *engine = call->engine;
     key_store(key);
-    watches_touch(engine->watches, key->db->index, key->name);
-    blocking_signal(engine->blocking, key->db->index, key->name);
-    key_changed_quietly(call, key, class, event);
+    hook_key_changed(call, key, false);
+    key_notify(call, key, class, event);
     if (!key->entry) return;
     if (key->value.type == TYPE_STRING || value_type(&key->value)->may_be_empty) return;
     size_t count = value_count(&key->value);
-    if (count > EXPIRY_PARTS_AT_ONCE && expiry_has_timed_parts(&key->value))
+    if (count > EXPIRY_PARTS_AT_ONCE && value_has_timed_parts(&key->value))
         engine->has_many_timed_parts = true;
     if (count > 0) return;
     key_delete(call, key);

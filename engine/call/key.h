@@ -1,5 +1,5 @@
 /* How commands reach keys. Every change goes through here, because this is the one place that
- * knows about expiry, snapshots, WATCH, blocked clients, notifications and "this must be logged".
+ * keeps snapshots whole, and that calls the hooks (hooks.h) for all who must hear of a key.
  *
  *     struct key key;
  *     if (!key_edit(call, call->argv[1], TYPE_SET, &key)) return STATUS_INVALID;
@@ -12,15 +12,9 @@
 #pragma once
 
 #include "engine/client/event.h"
-#include "engine/types/value.h"
+#include "engine/keyspace/db.h"
 
-struct key {
-    struct db *db;
-    struct slice name;
-    uint64_t hash;
-    struct entry *entry; /* NULL if the key does not exist */
-    struct value value;  /* if it does */
-};
+struct call;
 
 /* These three remove the key first if it has expired, and fail the call with WRONGTYPE if it holds
  * another type than `type`. */

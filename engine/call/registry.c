@@ -9,7 +9,6 @@ enum {
     SLOT_BITS = 10,
     SLOT_COUNT = 1 << SLOT_BITS,
     COMMANDS_MAX = SLOT_COUNT / 2,
-    ERROR_CODES_MAX = 128
 };
 
 /* A name's first eight bytes in lower case, and its size: for most names, all of it. */
@@ -26,8 +25,6 @@ struct registry {
     size_t command_count;
     struct command_stats stats[COMMANDS_MAX]; /* of subcommands too */
     size_t stats_count;
-    struct error_count errors[ERROR_CODES_MAX];
-    size_t error_count;
 };
 
 static uint64_t prefix_of(struct slice name) {
@@ -163,35 +160,6 @@ const struct command *registry_at(const struct registry *r, size_t index) {
     return &r->commands[index];
 }
 
-/* The code is the first word, if others follow it. A script may choose it, and INFO prints it. */
-static struct error_count first_error_of_its_code(struct slice message) {
-    struct error_count seen = {.count = 1};
-    struct slice start = slice_prefix(message, sizeof seen.code - 1);
-    const uint8_t *space = start.size ? memchr(start.data, ' ', start.size) : NULL;
-    struct slice code = space ? slice_prefix(start, (size_t)(space - start.data)) : SLICE("ERR");
-    for (size_t i = 0; i < code.size; i++) {
-        uint8_t c = code.data[i];
-        seen.code[i] = (char)(c < ' ' || c > '~' || c == ':' || c == '#' ? '_' : c);
-    }
-    return seen;
-}
-
-void registry_count_error(struct registry *r, struct slice message) {
-    struct error_count seen = first_error_of_its_code(message);
-    for (size_t i = 0; i < r->error_count; i++) {
-        if (strcmp(r->errors[i].code, seen.code) != 0) continue;
-        r->errors[i].count++;
-        return;
-    }
-    if (seen.code[0] && r->error_count < ERROR_CODES_MAX) r->errors[r->error_count++] = seen;
-}
-
-const struct error_count *registry_errors(const struct registry *r, size_t *count) {
-    *count = r->error_count;
-    return r->errors;
-}
-
 void registry_reset_stats(struct registry *r) {
     memset(r->stats, 0, sizeof r->stats);
-    r->error_count = 0;
 }

@@ -18,11 +18,4 @@ const struct command *registry_by_opcode(const struct registry *r, enum opcode o
 size_t registry_count(const struct registry *r);
 const struct command *registry_at(const struct registry *r, size_t index);
 
-/* How many error replies began with each word, as INFO errorstats shows. */
-struct error_count {
-    char code[32];
-    uint64_t count;
-};
-void registry_count_error(struct registry *r, struct slice message);
-const struct error_count *registry_errors(const struct registry *r, size_t *count);
 void registry_reset_stats(struct registry *r);

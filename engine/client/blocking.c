@@ -1,7 +1,6 @@
 #include "engine/client/blocking.h"
 
 #include "base/alloc.h"
-#include "engine/dispatch/dispatch.h"
 #include "engine/client/waiters.h"
 #include "engine/keyspace/db.h"
 #include "engine/struct/timers.h"
@@ -44,9 +43,10 @@ size_t blocking_key_count(const struct blocking *b) {
     return count;
 }
 
-static struct blocked *blocked_new(const struct call *call, const struct wait *wait) {
-    const struct slice *argv = wait->argv ? wait->argv : call->argv;
-    size_t argc = wait->argv ? wait->argc : call->argc, size = 0;
+static struct blocked *blocked_new(struct client *client, const struct command *command,
+                                   const struct wait *wait) {
+    const struct slice *argv = wait->argv;
+    size_t argc = wait->argc, size = 0;
     for (size_t i = 0; i < argc; i++) size += sizeof *argv + argv[i].size;
     struct blocked *blocked = mem_alloc(sizeof *blocked + size);
     struct slice *copies = (struct slice *)(blocked + 1);
@@ -55,34 +55,30 @@ static struct blocked *blocked_new(const struct call *call, const struct wait *w
         copies[i] = slice_make(bytes, argv[i].size);
         bytes = slice_copy(bytes, argv[i]);
     }
-    *blocked = (struct blocked){.client = call->client, .command = call->command, .wait = *wait};
+    *blocked = (struct blocked){.client = client, .command = command, .wait = *wait};
     blocked->wait.keys = NULL;
     blocked->wait.argv = copies;
-    blocked->wait.argc = argc;
     link_init(&blocked->keys);
     return blocked;
 }
 
-static enum status reply_timeout(struct reply *r, const struct wait *wait) {
+enum status blocking_reply_timeout(struct reply *r, const struct wait *wait) {
     return wait->on_timeout ? wait->on_timeout(r) : reply_null_array(r);
 }
 
-enum status call_block(struct call *call, const struct wait *wait) {
-    if (!call->may_block) return reply_timeout(call->reply, wait);
-    struct client *client = call->client;
+void blocking_add(struct client *client, const struct command *command, const struct wait *wait) {
     if (client->blocked) {
         client->blocked->again = true;
-        return STATUS_OK;
+        return;
     }
-    struct blocking *b = call->engine->blocking;
-    struct blocked *blocked = client->blocked = blocked_new(call, wait);
+    struct blocking *b = client->engine->blocking;
+    struct blocked *blocked = client->blocked = blocked_new(client, command, wait);
     for (size_t i = 0; i < wait->key_count; i++)
-        waiters_join(&b->by_db[call->db->index], wait->keys[i], client, &blocked->keys);
+        waiters_join(&b->by_db[client->db_index], wait->keys[i], client, &blocked->keys);
     if (wait->deadline_ms != NO_DEADLINE)
         timers_add(&b->timeouts, &blocked->timeout, wait->deadline_ms);
     b->client_count++;
     b->delete_watcher_count += wait->wake_on_delete;
-    return STATUS_OK;
 }
 
 void blocking_cancel(struct client *client) {
@@ -99,7 +95,7 @@ void blocking_interrupt(struct client *client, const char *error) {
     if (error)
         client_reply_error(client, slice_of(error));
     else
-        reply_timeout(&client->reply, &client->blocked->wait);
+        blocking_reply_timeout(&client->reply, &client->blocked->wait);
     blocking_cancel(client);
     client_wake(client);
 }
@@ -131,13 +127,10 @@ void blocking_signal_db(struct blocking *b, uint32_t db) {
         mark_ready(b, waiters);
 }
 
-static void run_again(struct blocked *blocked) {
+static void wake(struct blocked *blocked, blocking_runner *run_again) {
     struct client *client = blocked->client;
     blocked->again = false;
-    dispatch_unit(&(struct request){.client = client,
-                                    .argv = blocked->wait.argv,
-                                    .argc = blocked->wait.argc,
-                                    .command = blocked->command});
+    run_again(client, blocked->command, &blocked->wait);
     if (blocked->again) return;
     blocking_cancel(client);
     client_wake(client);
@@ -149,7 +142,8 @@ static enum type type_of(const struct db *db, struct slice name) {
 }
 
 /* Serving the last member frees the topic, so nothing of it is read after that. */
-static void serve_waiters(struct engine *engine, const struct waiters *waiters) {
+static void serve_waiters(struct engine *engine, const struct waiters *waiters,
+                          blocking_runner *run_again) {
     const struct db *db = engine->dbs[waiters->waiter_index - engine->blocking->by_db];
     struct link *link = waiters->members.next;
     enum type type = type_of(db, waiters_name(waiters));
@@ -158,16 +152,16 @@ static void serve_waiters(struct engine *engine, const struct waiters *waiters) 
         struct blocked *blocked = MEMBER_OF_WAITERS(link)->client->blocked;
         link = link->next;
         if (type != blocked->wait.type && !blocked->wait.wake_on_delete) continue;
-        run_again(blocked);
+        wake(blocked, run_again);
         if (left > 1) type = type_of(db, waiters_name(waiters));
     }
 }
 
-void blocking_serve(struct engine *engine) {
+void blocking_serve(struct engine *engine, blocking_runner *run_again) {
     struct link *ready = &engine->blocking->ready;
     while (!link_alone(ready)) {
         struct waiters *waiters = CONTAINER_OF(ready->next, struct waiters, queued);
         link_remove(&waiters->queued);
-        serve_waiters(engine, waiters);
+        serve_waiters(engine, waiters, run_again);
     }
 }

@@ -1,17 +1,37 @@
-/* Clients that wait for keys: see call_block. */
+/* Clients that wait for keys: see call_block in call/call.h. */
 #pragma once
 
 #include "engine/client/client.h"
+
+struct command;
+
+struct wait {
+    const struct slice *keys;
+    size_t key_count;
+    enum type type;      /* the command runs again when a key has changed and holds this type */
+    bool wake_on_delete; /* and also when it is gone or holds another */
+    int64_t deadline_ms; /* on the steady clock, or NO_DEADLINE; then the reply is a null array */
+    enum status (*on_timeout)(struct reply *r); /* if that is to be another reply */
+    /* What to run again, if not the call's own arguments. */
+    const struct slice *argv;
+    size_t argc;
+};
 
 struct blocking *blocking_new(const struct engine *engine);
 void blocking_free(struct blocking *b);
 size_t blocking_key_count(const struct blocking *b);
 
+/* Copies the wait, which has its `argv`. A client that is blocked already keeps its place. */
+void blocking_add(struct client *client, const struct command *command, const struct wait *wait);
+enum status blocking_reply_timeout(struct reply *r, const struct wait *wait);
+
 /* Notes that a key, or any key of a database, has changed. */
 void blocking_signal(struct blocking *b, uint32_t db, struct slice key);
 void blocking_signal_db(struct blocking *b, uint32_t db);
-/* Between atomic units: runs again the commands of those who wait for the keys that were noted. */
-void blocking_serve(struct engine *engine);
+/* Between atomic units: calls `run_again` for those who wait for the keys that were noted. A wait
+ * ends with that call, unless the client is added once more. */
+typedef void blocking_runner(struct client *, const struct command *, const struct wait *);
+void blocking_serve(struct engine *engine, blocking_runner *run_again);
 /* Times out those who are due, and returns the Unix time at which to call again. */
 int64_t blocking_tick(struct engine *engine);
 

@@ -4,9 +4,10 @@
 
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
-#include "engine/client/transaction.h"
 #include "engine/client/watch.h"
 #include "engine/keyspace/sliced_copy.h"
+
+enum { KEPT_QUEUE_SIZE = 4096 };
 
 void client_init(struct client *c, struct engine *engine) {
     *c = (struct client){
@@ -18,9 +19,18 @@ void client_init(struct client *c, struct engine *engine) {
     for (size_t kind = 0; kind < SUBSCRIPTION_KINDS; kind++) link_init(&c->subscriptions[kind]);
 }
 
+void client_discard_transaction(struct client *client) {
+    struct transaction *t = &client->transaction;
+    t->open = t->dirty_exec = false;
+    t->flags = 0;
+    t->count = 0;
+    buffer_reset(&t->queued, KEPT_QUEUE_SIZE);
+    watches_clear(client);
+}
+
 void client_reset(struct client *c) {
     sliced_copy_release(c->engine, c);
-    transaction_discard(c);
+    client_discard_transaction(c);
     blocking_cancel(c);
     pubsub_unsubscribe_all(c);
     c->db_index = 0;
@@ -44,7 +54,7 @@ void client_move(struct client *c, struct engine *to) {
 
 void client_reply_error(struct client *c, struct slice message) {
     reply_error(&c->reply, message);
-    engine_count_error(c->engine, message);
+    stats_count_error(&c->engine->stats, message);
 }
 
 void client_wake(struct client *c) {

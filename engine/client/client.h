@@ -6,9 +6,9 @@
 
 struct transaction {
     bool open;
-    bool dirty_exec;   /* a command could not be queued */
-    bool dirty_watch;     /* a watched key has changed */
-    unsigned flags; /* of the queued commands together */
+    bool dirty_exec;  /* a command could not be queued */
+    bool dirty_watch; /* a watched key has changed */
+    unsigned flags;   /* of the queued commands together */
     size_t count;
     struct buffer queued;
     struct link watches;
@@ -32,6 +32,20 @@ struct work_progress {
     uint64_t empty_at;         /* and the engine's `changes` then */
 };
 
+/* The ways in which a call may differ from an ordinary client's. */
+enum policy {
+    POLICY_NO_LOG = 1 << 0,     /* its effects are in a log already */
+    POLICY_NO_EXPIRY = 1 << 1,  /* it sees what is due, and stores deadlines that have passed */
+    POLICY_NO_LIMITS = 1 << 2,  /* the settings do not limit the size of a value */
+    POLICY_NO_REPLY = 1 << 3,   /* only an error is read, so a long reply may be left out */
+    POLICY_HAS_MEMORY = 1 << 4, /* it neither evicts nor gets OOM */
+    POLICY_HAS_DISK = 1 << 5,   /* it is not refused for lack of room in the log */
+    POLICY_READ_ONLY = 1 << 6,
+    /* For a command that ran before, here or in Redis, and must now do just what it did then. */
+    POLICY_RECORDED = POLICY_NO_LOG | POLICY_NO_EXPIRY | POLICY_NO_LIMITS | POLICY_NO_REPLY |
+                      POLICY_HAS_MEMORY | POLICY_HAS_DISK,
+};
+
 struct client {
     struct engine *engine;
     uint64_t id;
@@ -39,6 +53,7 @@ struct client {
      * after they were added is safe. */
     struct reply reply;
     uint32_t db_index;
+    unsigned policy;  /* of its calls */
     bool needs_auth;  /* Only CMD_NO_AUTH commands run while it is set. */
     bool may_block;   /* Otherwise blocking commands time out at once. */
     bool no_touch;    /* Its commands, but for TOUCH, do not count as uses of a key. */
@@ -56,6 +71,8 @@ struct client {
 
 /* The owner embeds the struct, which must then stay where it is. */
 void client_init(struct client *c, struct engine *engine);
+/* Closes the transaction, if there is one, and ends all watches. */
+void client_discard_transaction(struct client *client);
 /* Ends any transaction, watch, block and subscription, and returns to database 0 and RESP2. */
 void client_reset(struct client *c);
 void client_destroy(struct client *c);

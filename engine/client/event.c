@@ -2,11 +2,7 @@
 
 #include "engine/client/pubsub.h"
 
-enum { EVENT_ALL = EVENT_NEW - 1 }; /* what "A" stands for */
 enum { KEPT_SUBKEY_BYTES = 64 * 1024 };
-
-/* The letter of each class, from the lowest bit up. */
-static const char letters[] = "g$lshzxetdanocKEmSTIV";
 
 void event_note_subkeys(struct engine *engine, const struct slice *names, size_t count,
                         size_t step) {
@@ -79,27 +75,4 @@ void event_publish(struct engine *engine, uint32_t db, struct slice key, const c
             publish_subkeys(&n, classes, buffer_slice(&engine->event_subkeys));
     }
     buffer_reset(&engine->event_subkeys, KEPT_SUBKEY_BYTES);
-}
-
-enum status event_classes_parse(void *field, struct slice text, struct error *err) {
-    uint32_t classes = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        const char *letter = memchr(letters, text.data[i], sizeof letters - 1);
-        if (!letter && text.data[i] != 'A')
-            return error_set(err, STATUS_INVALID,
-                             "Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.");
-        classes |= letter ? 1U << (letter - letters) : EVENT_ALL;
-    }
-    *(uint32_t *)field = classes;
-    return STATUS_OK;
-}
-
-void event_classes_format(const void *field, struct buffer *out) {
-    uint32_t classes = *(const uint32_t *)field;
-    if ((classes & EVENT_ALL) == EVENT_ALL) {
-        buffer_append_u8(out, 'A');
-        classes &= ~(uint32_t)EVENT_ALL;
-    }
-    for (size_t i = 0; letters[i]; i++)
-        if (classes >> i & 1) buffer_append_u8(out, (uint8_t)letters[i]);
 }

@@ -65,8 +65,8 @@ static bool has_room(struct client *client, const struct buffer *output) {
     return !client->lost_output;
 }
 
-static size_t deliver(struct engine *engine, const struct waiters *waiters, const struct slice *parts,
-                      size_t part_count) {
+static size_t deliver(struct engine *engine, const struct waiters *waiters,
+                      const struct slice *parts, size_t part_count) {
     struct reply *message = &engine->pubsub->message;
     reply_header(message, REPLY_PUSH, part_count);
     for (size_t i = 0; i < part_count; i++) reply_bulk(message, parts[i]);

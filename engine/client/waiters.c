@@ -69,7 +69,7 @@ static struct waiters *add_waiters(struct waiter_index *r, struct slice name) {
 }
 
 bool waiters_join(struct waiter_index *r, struct slice name, struct client *client,
-                 struct link *memberships) {
+                  struct link *memberships) {
     struct waiters *waiters = waiters_find(r, name);
     if (!waiters) waiters = add_waiters(r, name);
     bool has_many;
@@ -102,7 +102,7 @@ static void remove_member(struct member *member) {
 }
 
 bool waiters_leave(struct waiter_index *r, struct slice name, const struct client *client,
-                  struct link *memberships) {
+                   struct link *memberships) {
     struct waiters *waiters = waiters_find(r, name);
     bool has_many;
     struct member *member = waiters ? find_member(waiters, client, memberships, &has_many) : NULL;

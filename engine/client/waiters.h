@@ -32,7 +32,8 @@ struct member {
 #define MEMBER_OF_CLIENT(link) CONTAINER_OF(link, struct member, in_client)
 
 struct waiter_index *waiter_indexes_new(size_t count, const struct hash_secret *secret);
-void waiter_indexes_free(struct waiter_index *indexes, size_t count); /* All members must have left. */
+void waiter_indexes_free(struct waiter_index *indexes,
+                         size_t count); /* All members must have left. */
 
 static inline struct slice waiters_name(const struct waiters *waiters) {
     return slice_make(waiters->name, waiters->name_size);
@@ -45,8 +46,8 @@ static inline struct waiters *waiters_find(const struct waiter_index *r, struct 
 
 /* `memberships` is a list of the client's. Returns false if it has joined already. */
 bool waiters_join(struct waiter_index *r, struct slice name, struct client *client,
-                 struct link *memberships);
+                  struct link *memberships);
 /* Returns false if the client has not joined. */
 bool waiters_leave(struct waiter_index *r, struct slice name, const struct client *client,
-                  struct link *memberships);
+                   struct link *memberships);
 void waiters_leave_all(struct link *memberships);

@@ -1,7 +1,6 @@
 #include "engine/client/watch.h"
 
 #include "base/alloc.h"
-#include "engine/call/call.h"
 #include "engine/client/waiters.h"
 #include "engine/keyspace/db.h"
 
@@ -22,26 +21,13 @@ void watches_free(struct watches *w) {
     mem_free(w);
 }
 
-void watch_add(struct call *call, struct slice key) {
-    struct key expired_first; /* or its removal would count as a change */
-    key_peek(call, call->db, key, &expired_first);
-    waiters_join(&call->engine->watches->by_db[call->db->index], key, call->client,
-                &call->client->transaction.watches);
+void watch_add(struct client *client, struct slice key) {
+    waiters_join(&client->engine->watches->by_db[client->db_index], key, client,
+                 &client->transaction.watches);
 }
 
 struct db *watches_db_of(const struct engine *engine, const struct waiters *waiters) {
     return engine->dbs[waiters->waiter_index - engine->watches->by_db];
-}
-
-bool watches_hold(struct call *call) {
-    struct transaction *t = &call->client->transaction;
-    for (struct link *link = t->watches.next; link != &t->watches && !t->dirty_watch; link = link->next) {
-        const struct waiters *waiters = MEMBER_OF_CLIENT(link)->waiters;
-        struct db *db = watches_db_of(call->engine, waiters);
-        struct key expired_now;
-        key_peek(call, db, waiters_name(waiters), &expired_now);
-    }
-    return !t->dirty_watch;
 }
 
 void watches_clear(struct client *client) {

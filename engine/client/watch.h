@@ -1,4 +1,4 @@
-/* WATCH: marks a client's transaction stale when a key that it watches changes. */
+/* WATCH: marks a client's transaction `dirty_watch` when a key that it watches changes. */
 #pragma once
 
 #include "engine/client/client.h"
@@ -6,9 +6,7 @@
 struct watches *watches_new(const struct engine *engine);
 void watches_free(struct watches *w);
 
-void watch_add(struct call *call, struct slice key);
-/* Whether no watched key has changed or expired. */
-bool watches_hold(struct call *call);
+void watch_add(struct client *client, struct slice key);
 void watches_clear(struct client *client);
 void watches_move(struct client *client, struct watches *to); /* for client_move */
 

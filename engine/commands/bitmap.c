@@ -5,8 +5,8 @@
 #include "base/integer.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
-#include "engine/types/string_value.h"
 #include "engine/struct/bitfield.h"
+#include "engine/types/string_value.h"
 
 static enum status fail_bitfield(struct call *call, enum bitfield_error error) {
     switch (error) {
@@ -26,7 +26,7 @@ static enum status fail_bitfield(struct call *call, enum bitfield_error error) {
  * not past the size that a checkpoint can load. */
 static size_t max_offset_bytes(const struct call *call) {
     const size_t ceiling = STRING_SIZE_MAX - (BITFIELD_MAX_SPAN - 1);
-    if (call->engine->replaying) return ceiling;
+    if (call->policy & POLICY_NO_LIMITS) return ceiling;
     return MIN((size_t)call->engine->settings.proto_max_bulk_len, ceiling);
 }
 

@@ -1,4 +1,5 @@
 /* Commands on whole databases, and TIME. */
+#include "engine/call/databases.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
 #include "engine/commands/memory.h"

@@ -1,9 +1,9 @@
 /* Commands that find, delete, rename and copy keys of any type. */
 #include "engine/commands/generic.h"
 
-#include "engine/dispatch/dispatch.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/families.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/sliced_copy.h"
@@ -119,7 +119,7 @@ static bool copy_ahead(struct client *client, struct db *db, const struct slice 
                        size_t argc) {
     /* Neither of these would be copied. */
     if (argc == 3 && table_get(&db->entries, argv[2])) return true;
-    if (!client->engine->copy && dispatch_admit(client->engine, CMD_WRITE | CMD_DENY_OOM, 0))
+    if (!client->engine->copy && admission_check_room(client, CMD_WRITE | CMD_DENY_OOM, 0))
         return true;
     const struct entry *source = table_get(&db->entries, argv[1]);
     return !source || sliced_copy_work(client->engine, client, entry_value(source),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/call/call.h"
+#include "engine/call/field_expiry.h"
 #include "engine/commands/field_request.h"
 #include "engine/types/hash_value.h"
 
@@ -17,8 +18,8 @@ MUST_USE static inline bool open_fields(struct call *call, key_opener *open, str
     if (!open(call, call->argv[1], TYPE_HASH, key)) return false;
     /* Taking every argument for a name does no harm, and serves each syntax. */
     if (key->entry && UNLIKELY(hash_earliest_ms(&key->value) < engine->now_ms) &&
-        !engine->replaying)
-        hash_expire_named(engine, key, call->argv + 2, call->argc - 2);
+        !(call->policy & POLICY_NO_EXPIRY))
+        field_expiry_remove_named(engine, key, call->argv + 2, call->argc - 2);
     return true;
 }
 

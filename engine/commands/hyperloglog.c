@@ -4,8 +4,8 @@
  * call that turned one dense is logged as the value that it left. */
 #include "engine/call/call.h"
 #include "engine/commands/families.h"
-#include "engine/types/string_value.h"
 #include "engine/struct/hll.h"
+#include "engine/types/string_value.h"
 
 _Static_assert((size_t)HLL_MAX_SIZE < STRING_FLAT_MAX, "a sound HyperLogLog is never paged");
 
@@ -59,9 +59,9 @@ static uint8_t *edit_key(void *owner, size_t size) {
 }
 
 /* Never more than a sound one can need, so that a damaged one cannot grow into pages. */
-static size_t sparse_max_bytes(const struct engine *engine) {
-    if (engine->replaying) return HLL_MAX_SIZE;
-    return (size_t)MIN(engine->settings.hll_sparse_max_bytes, HLL_MAX_SIZE);
+static size_t sparse_max_bytes(const struct call *call) {
+    if (call->policy & POLICY_NO_LIMITS) return HLL_MAX_SIZE;
+    return (size_t)MIN(call->engine->settings.hll_sparse_max_bytes, HLL_MAX_SIZE);
 }
 
 /* Opens the call's first key for editing, and creates it if it is missing. */
@@ -77,7 +77,7 @@ static bool begin_edit(struct call *call, struct edit *e) {
     e->call = call;
     e->was_dense = hll_is_dense(e->hll.bytes);
     e->editor = (struct hll_editor){.bytes = e->hll.bytes,
-                                    .sparse_max_bytes = sparse_max_bytes(call->engine),
+                                    .sparse_max_bytes = sparse_max_bytes(call),
                                     .edit = edit_key,
                                     .owner = e,
                                     .changed = is_new};

@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "engine/commands/argument.h"
 #include "engine/keyspace/db.h"
-#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/snapshot.h"
+#include "engine/upkeep/eviction.h"
 
 enum { PURGE_SLABS_MAX = 256 }; /* some milliseconds; compaction goes on by itself */
 

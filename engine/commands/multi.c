@@ -1,7 +1,8 @@
 /* Transactions. One is a single LSN, so a crash keeps all of it or none. */
-#include "engine/client/transaction.h"
+#include "engine/client/waiters.h"
 #include "engine/client/watch.h"
 #include "engine/commands/families.h"
+#include "engine/dispatch/transaction.h"
 
 static enum status cmd_multi(struct call *call) {
     if (call->client->transaction.open) return call_fail(call, "ERR MULTI calls can not be nested");
@@ -11,8 +12,21 @@ static enum status cmd_multi(struct call *call) {
 
 static enum status cmd_discard(struct call *call) {
     if (!call->client->transaction.open) return call_fail(call, "ERR DISCARD without MULTI");
-    transaction_discard(call->client);
+    client_discard_transaction(call->client);
     return reply_ok(call->reply);
+}
+
+/* Whether no watched key has changed or expired. */
+static bool watches_hold(struct call *call) {
+    struct transaction *t = &call->client->transaction;
+    for (struct link *link = t->watches.next; link != &t->watches && !t->dirty_watch;
+         link = link->next) {
+        const struct waiters *waiters = MEMBER_OF_CLIENT(link)->waiters;
+        struct db *db = watches_db_of(call->engine, waiters);
+        struct key expired_now;
+        key_peek(call, db, waiters_name(waiters), &expired_now);
+    }
+    return !t->dirty_watch;
 }
 
 static enum status cmd_exec(struct call *call) {
@@ -27,14 +41,18 @@ static enum status cmd_exec(struct call *call) {
     } else {
         st = reply_null_array(call->reply);
     }
-    transaction_discard(call->client);
+    client_discard_transaction(call->client);
     return st;
 }
 
 static enum status cmd_watch(struct call *call) {
     if (call->client->transaction.open)
         return call_fail(call, "ERR WATCH inside MULTI is not allowed");
-    for (size_t i = 1; i < call->argc; i++) watch_add(call, call->argv[i]);
+    for (size_t i = 1; i < call->argc; i++) {
+        struct key expired_first; /* or its removal would count as a change */
+        key_peek(call, call->db, call->argv[i], &expired_first);
+        watch_add(call->client, call->argv[i]);
+    }
     return reply_ok(call->reply);
 }
 

@@ -3,13 +3,13 @@
 #include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
+#include "engine/script/scripts.h"
+#include "engine/struct/sorter.h"
 #include "engine/types/hash_value.h"
 #include "engine/types/list_value.h"
 #include "engine/types/set_value.h"
 #include "engine/types/string_value.h"
 #include "engine/types/zset_value.h"
-#include "engine/script/scripts.h"
-#include "engine/struct/sorter.h"
 
 /* Where BY or GET finds an element's value: "#" is the element itself, "a*b" the string whose name
  * has the element in place of the star, and "a*b->f" a field of such a hash. */

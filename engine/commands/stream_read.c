@@ -187,7 +187,7 @@ static bool deliver_new(struct call *call, const struct read_request *request,
     for (struct stream_entry entry; count < request->most && stream_read(&reader, &entry);
          count++) {
         size_t entry_mark = reply_mark(r);
-        if (!call->engine->replaying) reply_stream_entry(r, &entry);
+        if (!(call->policy & POLICY_NO_REPLY)) reply_stream_entry(r, &entry);
         if (UNLIKELY(r->overflowed)) {
             if (count == 0) return true;
             cut_reply(r, entry_mark);

@@ -1,5 +1,9 @@
 #include "engine/core/effects.h"
 
+#include <assert.h>
+
+#define KEPT_BYTES (4 * MIB)
+
 enum { ENDS_UNIT = 1, RECORD_HEAD_MAX = 2 + 2 + 4 * VARINT_MAX_SIZE };
 
 void effects_begin_record(struct effects *e, uint32_t db, int64_t now_ms, enum opcode opcode,
@@ -28,9 +32,20 @@ void effects_end_unit(struct effects *e) {
     e->unit_open = e->unit_visible = false;
 }
 
+struct effects_batch effects_pending(const struct effects *e) {
+    if (e->unit_open) return (struct effects_batch){0};
+    return (struct effects_batch){e->lsn - e->unit_count + 1, e->unit_count,
+                                  buffer_slice(&e->bytes)};
+}
+
 void effects_restart(struct effects *e) {
-    e->bytes.size = 0;
+    assert(!e->unit_open);
+    buffer_reset(&e->bytes, KEPT_BYTES);
     e->unit_count = 0;
+}
+
+void effects_set_lsn(struct effects *e, uint64_t lsn) {
+    e->lsn = e->visible_lsn = lsn;
 }
 
 void record_reader_start(struct record_reader *r, struct slice payload, uint64_t first_lsn) {

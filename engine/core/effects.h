@@ -11,11 +11,10 @@
 struct effects {
     struct buffer bytes; /* whole units, except while a command runs */
     uint32_t unit_count; /* in `bytes` */
-    uint64_t lsn;        /* of the last whole unit; the host sets it after loading a checkpoint */
+    uint64_t lsn;        /* of the last whole unit */
     /* The last unit that a reply can reveal. Units that only remove what has expired do not count,
      * since that is just as gone after a crash. A reply may leave once this LSN is safe. */
     uint64_t visible_lsn;
-    size_t room; /* how big `bytes` may get before the host is asked to admit a write */
 
     size_t last_record_at;
     bool unit_open, unit_visible;
@@ -34,9 +33,18 @@ static inline void effects_add_argument(struct effects *e, struct slice argument
 /* Closes the unit, if it has any record. */
 void effects_end_unit(struct effects *e);
 
-/* For the host, once it has taken `bytes` as the payload of one frame; it may have swapped in
- * another buffer. The next payload will stand alone. */
+/* The whole units that the host has yet to take, as the payload of one frame. */
+struct effects_batch {
+    uint64_t first_lsn;
+    uint32_t unit_count; /* 0 if there are none, or if a unit is open */
+    struct slice payload;
+};
+
+struct effects_batch effects_pending(const struct effects *e);
+/* Drops them, once they are taken. The next payload will stand alone. */
 void effects_restart(struct effects *e);
+/* For data that has been loaded, as of that LSN. */
+void effects_set_lsn(struct effects *e, uint64_t lsn);
 
 #define RECORD_TIME_MAX_MS (((uint64_t)1 << 48) - 1)
 

@@ -1,7 +1,6 @@
 #include "engine/core/settings.h"
 
-#include "engine/client/event.h"
-#include "engine/types/string_value.h"
+#include "engine/core/event_class.h"
 
 #define FIELD(name) .offset = offsetof(struct engine_settings, name)
 #define INTEGER(name, low, high) .kind = SETTING_INTEGER, FIELD(name), .min = (low), .max = (high)

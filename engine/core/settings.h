@@ -1,7 +1,10 @@
 /* The settings that the engine reads. A host may change them between commands. */
 #pragma once
 
+#include "base/hash.h"
 #include "base/setting.h"
+
+#define STRING_SIZE_MAX GIB /* the highest that `proto-max-bulk-len` can be */
 
 enum eviction_policy {
     EVICT_VOLATILE_LRU,
@@ -38,3 +41,9 @@ struct engine_settings {
 };
 
 extern const struct setting engine_setting_table[];
+
+/* What building or editing a value needs. Both outlive every value. */
+struct value_env {
+    const struct hash_secret *secret;
+    const struct engine_settings *settings;
+};

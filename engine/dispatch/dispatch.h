@@ -4,24 +4,14 @@
  * their cache misses overlap, and then runs each. */
 #pragma once
 
-#include "engine/call/call.h"
-#include "engine/client/client.h"
+#include "engine/dispatch/admission.h"
 
 enum { DISPATCH_BATCH = 64 };
 
-struct request {
-    struct client *client;
-    const struct slice *argv; /* borrowed until the request has run */
-    size_t argc;              /* at least 1 */
-
-    /* Preparing fills these in. They stay right whatever runs in between. */
-    const struct command *command; /* the subcommand, if there is one; NULL if unknown */
-    const uint8_t *hashed_key;
-    uint64_t key_hash;
-};
-
-/* Up to DISPATCH_BATCH requests. */
-void dispatch_prepare(struct engine *engine, struct request *requests, size_t count);
+/* For up to DISPATCH_BATCH requests that have their client, `argc` and `db_index`, and perhaps
+ * their command. Their arguments lie one after another from `arguments` on. */
+void dispatch_prepare(struct engine *engine, struct request *requests, size_t count,
+                      const struct slice *arguments);
 /* Some requests would hold everyone up: one that must first remove a million due fields, say, or
  * COPY of a huge value. For a host that can make one client wait while it serves the others, this
  * does a slice of such work for a prepared request, and returns whether the request can now run
@@ -37,15 +27,13 @@ void dispatch_one(struct client *client, const struct slice *argv, size_t argc);
 
 /* Sets `request->command` from its name. */
 void dispatch_resolve(const struct engine *engine, struct request *request);
-/* Hashes and prefetches for requests that have their command. `dbs[i]` is where request i runs. */
-void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t count);
-/* The same in two steps for a lone request, so that its host can work while the first is fetched.
- */
+/* Prefetches for a lone request in two steps, so that its host can work between them. */
 void dispatch_prefetch_bucket(struct request *request);
 void dispatch_prefetch_entry(const struct request *request);
-/* The error reply that refuses, for lack of disk or memory, commands with these flags that will log
- * about `size` bytes; or NULL. Outside an atomic unit it evicts keys first. */
-const char *dispatch_admit(struct engine *engine, unsigned flags, size_t size);
+/* Between atomic units: runs again the commands of the blocked clients whose keys have changed. */
+void dispatch_serve_blocked(struct engine *engine);
+/* Checks and runs one request of a transaction, inside the current atomic unit. */
+void dispatch_run_queued(const struct request *request);
 /* Runs a checked request inside the current atomic unit, and logs it. Returns false if it failed.
  */
 bool dispatch_invoke(const struct request *request, bool may_block);

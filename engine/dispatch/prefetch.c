@@ -1,8 +1,10 @@
 /* Takes a batch of requests through memory side by side: the buckets of their keys, then the
  * entries, then the values. One at a time, each of those would be a wait for a cache miss. */
+#include <assert.h>
+
+#include "engine/call/key.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
-#include "engine/call/key.h"
 #include "engine/keyspace/snapshot.h"
 
 static bool has_key(const struct request *r) {
@@ -38,15 +40,21 @@ static void run_hooks(struct hooked *hooked, size_t count) {
     }
 }
 
-void dispatch_prefetch(struct request *requests, struct db *const *dbs, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        requests[i].hashed_key = NULL;
-        if (count > 1 && has_key(&requests[i])) prefetch_buckets(&requests[i], dbs[i]);
+void dispatch_prepare(struct engine *engine, struct request *requests, size_t count,
+                      const struct slice *arguments) {
+    assert(count <= DISPATCH_BATCH);
+    for (struct request *r = requests; r < requests + count; arguments += r++->argc) {
+        r->argv = arguments;
+        r->hashed_key = NULL;
+        if (!r->command) dispatch_resolve(engine, r);
+        if (count > 1 && has_key(r)) prefetch_buckets(r, engine->dbs[r->db_index]);
     }
     const struct entry *entries[DISPATCH_BATCH];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        const struct request *r = &requests[i];
         entries[i] =
-            requests[i].hashed_key ? entry_prefetch(&dbs[i]->entries, requests[i].key_hash) : NULL;
+            r->hashed_key ? entry_prefetch(&engine->dbs[r->db_index]->entries, r->key_hash) : NULL;
+    }
 
     struct hooked hooked[DISPATCH_BATCH];
     size_t hooked_count = 0;

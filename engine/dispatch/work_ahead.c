@@ -1,9 +1,10 @@
 /* Does, a slice at a time, what a request would otherwise have to do while everyone waits. */
 #include "base/integer.h"
-#include "engine/dispatch/dispatch.h"
+#include "engine/call/expiry.h"
 #include "engine/client/waiters.h"
-#include "engine/client/transaction.h"
 #include "engine/client/watch.h"
+#include "engine/dispatch/dispatch.h"
+#include "engine/dispatch/transaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/sliced_copy.h"

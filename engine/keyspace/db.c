@@ -1,10 +1,7 @@
 #include "engine/keyspace/db.h"
 
 #include "base/alloc.h"
-#include "engine/client/blocking.h"
-#include "engine/client/watch.h"
-#include "engine/keyspace/disposal.h"
-#include "engine/keyspace/snapshot.h"
+#include "engine/core/state.h"
 
 /* What all the databases together may leave unused in slabs, however few keys they have. */
 #define SPARE_BYTES (4 * MIB)
@@ -30,37 +27,6 @@ void db_free(struct db *db) {
     table_clear(&db->entries, free_value_of);
     pool_clear(&db->pool);
     mem_free(db);
-}
-
-/* For when all keys of `db` leave or enter database `index`. */
-static void announce_all_keys(struct engine *engine, uint32_t index, const struct db *db) {
-    watches_touch_keys_of(engine->watches, index, db);
-    blocking_signal_db(engine->blocking, index);
-}
-
-void db_flush(struct engine *engine, uint32_t index) {
-    struct db *old = engine->dbs[index];
-    if (old->entries.count == 0) return;
-    announce_all_keys(engine, index, old);
-    engine->changes += old->entries.count;
-    engine->dbs[index] = db_new(engine, index);
-    disown_db(engine, old);
-    if (old->walk)
-        snapshot_adopt_db(old);
-    else
-        dispose_db(engine, old);
-}
-
-void db_swap(struct engine *engine, uint32_t a, uint32_t b) {
-    if (a == b) return;
-    struct db *pair[] = {engine->dbs[a], engine->dbs[b]};
-    for (size_t i = 0; i < 2; i++) {
-        announce_all_keys(engine, a, pair[i]);
-        announce_all_keys(engine, b, pair[i]);
-        pair[i]->index = i == 0 ? b : a;
-        engine->dbs[pair[i]->index] = pair[i];
-    }
-    engine->changes++;
 }
 
 int64_t db_average_ttl_ms(const struct db *db, int64_t now_ms) {

@@ -1,5 +1,5 @@
 /* One numbered database: a table of entries and the memory that they live in. Commands change it
- * through key.h. */
+ * through call/key.h. */
 #pragma once
 
 #include "engine/keyspace/entry.h"
@@ -16,14 +16,19 @@ struct db {
     size_t disowned_bytes; /* once it has been flushed: see disposal.h */
 };
 
+/* A name that has been looked up. call/key.h has the rules for using one. */
+struct key {
+    struct db *db;
+    struct slice name;
+    uint64_t hash;
+    struct entry *entry; /* NULL if the key does not exist */
+    struct value value;  /* if it does */
+};
+
 struct db *db_new(const struct engine *engine, uint32_t index);
 /* For the entries of one of the engine's databases. */
 void db_init_pool(const struct engine *engine, struct pool *pool);
 void db_free(struct db *db); /* On any thread. */
-
-/* Both tell watching and blocked clients; the caller sees to the log. */
-void db_flush(struct engine *engine, uint32_t index);
-void db_swap(struct engine *engine, uint32_t a, uint32_t b);
 
 /* Keeps the figures of INFO in step when a key's deadline changes. */
 static inline void db_count_deadline(struct db *db, int64_t old_ms, int64_t new_ms) {

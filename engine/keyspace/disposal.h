@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/core/state.h"
+#include "engine/types/value.h"
 
 /* Also makes its account this thread's. */
 struct disposal *disposal_new(void);

@@ -7,8 +7,8 @@
  *   ... or 8    an inline value's bytes, or the pointer to any other value */
 #pragma once
 
-#include "engine/types/string_value.h"
 #include "engine/struct/pool.h"
+#include "engine/types/string_value.h"
 
 enum { ENTRY_LONG_KEY = 255, ENTRY_ACCESS_BITS = 24 };
 

@@ -113,7 +113,7 @@ static enum status add_record(struct loader *l, struct share *share,
 
     struct value value = l->value, kept = entry_form(value);
     l->has_many_timed_parts |=
-        expiry_has_timed_parts(&value) && value_count(&value) > EXPIRY_PARTS_AT_ONCE;
+        value_has_timed_parts(&value) && value_count(&value) > EXPIRY_PARTS_AT_ONCE;
     struct entry *e = entry_new(&share->tally.pool, record->key, kept, record->deadline_ms);
     if (kept.inline_size != value.inline_size) value_free(&value);
     entry_set_access(e, l->access);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/core/state.h"
+#include "engine/types/value.h"
 
 /* Does a slice for `owner`, and returns whether no more is worth doing. `begun` counts how often it
  * has started afresh, and is 0 at first. */

@@ -6,7 +6,6 @@
 #include "engine/keyspace/block.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
-#include "engine/call/key.h"
 
 enum {
     BLOCK_SIZE = 60 * 1024,

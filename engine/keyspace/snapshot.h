@@ -10,6 +10,7 @@
 #pragma once
 
 #include "engine/core/state.h"
+#include "engine/types/value.h"
 
 struct snapshot_block {
     /* 0 for a block of records (block.h). Otherwise `bytes` is one more chunk of a big value.

@@ -5,13 +5,13 @@
 #include <math.h>
 
 #include "base/real.h"
+#include "engine/rdb/packed.h"
+#include "engine/rdb/stream.h"
 #include "engine/types/hash_value.h"
 #include "engine/types/list_value.h"
 #include "engine/types/set_value.h"
 #include "engine/types/string_value.h"
 #include "engine/types/zset_value.h"
-#include "engine/rdb/packed.h"
-#include "engine/rdb/stream.h"
 
 struct decoder {
     struct wire wire;

@@ -2,14 +2,14 @@
  * packs them as its own settings say. */
 #include "engine/rdb/rdb.h"
 
+#include "engine/rdb/crc64.h"
+#include "engine/rdb/form.h"
+#include "engine/rdb/stream.h"
 #include "engine/types/hash_value.h"
 #include "engine/types/list_value.h"
 #include "engine/types/set_value.h"
 #include "engine/types/string_value.h"
 #include "engine/types/zset_value.h"
-#include "engine/rdb/crc64.h"
-#include "engine/rdb/form.h"
-#include "engine/rdb/stream.h"
 
 enum { VERSION_PLAIN = 9, VERSION_SIZE = 2, CHECKSUM_SIZE = 8 };
 

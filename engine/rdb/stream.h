@@ -11,8 +11,8 @@
  * node's names or a count and pairs, and last the number of its elements. */
 #pragma once
 
-#include "engine/types/stream_value.h"
 #include "engine/rdb/form.h"
+#include "engine/types/stream_value.h"
 
 enum { STREAM_FLAG_DELETED = 1, STREAM_FLAG_NODE_NAMES = 2, STREAM_RAW_ID_SIZE = 16 };
 

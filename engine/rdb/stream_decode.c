@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "engine/types/stream_value.h"
 #include "engine/rdb/packed.h"
+#include "engine/types/stream_value.h"
 
 /* Entries share their node's names. Written out for each, they may be this many times the node. */
 enum { NAMES_EXPANSION_MAX = 1024 };

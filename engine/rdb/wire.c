@@ -2,9 +2,9 @@
 
 #include <lzf.h>
 
-#include "engine/types/string_value.h"
 #include "engine/rdb/lzf_pack.h"
 #include "engine/struct/element.h"
+#include "engine/types/string_value.h"
 
 enum {
     TAG_14_BITS = 0x40,

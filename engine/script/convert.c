@@ -140,7 +140,7 @@ static void reply_error_table(lua_State *lua, struct reply *r) {
     reply_error(r, message);
     s->run.returned_error = true;
     lua_pushvalue(lua, -2);
-    if (!error_is_counted(lua)) engine_count_error(s->engine, message);
+    if (!error_is_counted(lua)) stats_count_error(&s->engine->stats, message);
 }
 
 /* It may leave more on the stack. */

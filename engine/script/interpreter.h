@@ -30,7 +30,7 @@ struct run {
     struct script *script;
     size_t key_count;
     int64_t began_us; /* on the steady clock */
-    bool read_only, wrote;
+    bool wrote;
     bool returned_error;
     const char *stop_error; /* once set, every instruction raises it */
 };

@@ -3,7 +3,7 @@
 #include "engine/dispatch/dispatch.h"
 #include "engine/script/interpreter.h"
 
-enum { LEVEL_COUNT = 4, TO_LOG = 1, TO_REPLICAS = 2, FIRST_WRITE_LOG_SIZE = 4096 };
+enum { LEVEL_COUNT = 4, TO_LOG = 1, TO_REPLICAS = 2 };
 
 static int raise_error(lua_State *lua, const char *message) {
     push_error_table(lua, slice_of(message));
@@ -39,21 +39,6 @@ static const char *gather_request(lua_State *lua, struct scripts *s, struct requ
     return NULL;
 }
 
-static const char *find_refusal(struct scripts *s, const struct request *request) {
-    const struct command *command = request->command;
-    if (!command) return "ERR Unknown Redis command called from script";
-    if (!command->run || !command_arity_fits(command, request->argc))
-        return "ERR Wrong number of args calling Redis command from script";
-    if (command->flags & CMD_NO_SCRIPT) return "ERR This Redis command is not allowed from script";
-    if (s->run.read_only && command->flags & (CMD_WRITE | CMD_HAS_EFFECTS))
-        return "ERR Write commands are not allowed from read-only scripts.";
-    /* Once it has written, a refusal would leave the script half done. */
-    if (s->run.wrote || !(command->flags & CMD_WRITE)) return NULL;
-    bool admitted = s->run.script->flags & SCRIPT_DECLARES_FLAGS;
-    return dispatch_admit(s->engine, command->flags & (admitted ? CMD_WRITE : ~0U),
-                          FIRST_WRITE_LOG_SIZE);
-}
-
 /* Pushes the reply, and returns whether it is an error. */
 static bool run_command(lua_State *lua) {
     struct scripts *s = scripts_of(lua);
@@ -63,14 +48,17 @@ static bool run_command(lua_State *lua) {
         push_error_table(lua, slice_of(refusal));
         return true;
     }
-    if ((refusal = find_refusal(s, &request))) {
+    if ((refusal = admission_check(&request, ORIGIN_SCRIPT, NULL))) {
         if (request.command) request.command->stats->rejected++;
-        engine_count_error(s->engine, slice_of(refusal));
+        stats_count_error(&s->engine->stats, slice_of(refusal));
         push_error_table(lua, slice_of(refusal));
         mark_error_counted(lua);
         return true;
     }
-    s->run.wrote |= (request.command->flags & CMD_WRITE) != 0;
+    if (request.command->flags & CMD_WRITE) { /* From now on a refusal would leave it half done. */
+        s->run.wrote = true;
+        s->client.policy |= POLICY_HAS_MEMORY | POLICY_HAS_DISK;
+    }
     s->client.reply.bytes.size = 0;
     bool succeeded = dispatch_invoke(&request, false);
     struct cursor reply = cursor_over(buffer_slice(&s->client.reply.bytes));

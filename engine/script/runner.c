@@ -137,7 +137,7 @@ static enum status admit(struct call *call, const struct script *script, bool re
     if (read_only)
         return call_fail(call, "ERR Can not execute a script with write flag using *_ro command.");
     unsigned flags = CMD_WRITE | (script->flags & SCRIPT_ALLOW_OOM ? 0 : CMD_DENY_OOM);
-    const char *refusal = dispatch_admit(call->engine, flags, 1);
+    const char *refusal = admission_check_room(call->client, flags, 1);
     return refusal ? call_fail(call, "%s", refusal) : STATUS_OK;
 }
 
@@ -147,8 +147,10 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
     s->run = (struct run){.call = call,
                           .script = script,
                           .key_count = key_count,
-                          .began_us = call->engine->steady_us,
-                          .read_only = read_only || script->flags & SCRIPT_NO_WRITES};
+                          .began_us = call->engine->steady_us};
+    s->client.policy = call->policy & ~(unsigned)POLICY_NO_REPLY;
+    if (read_only || script->flags & SCRIPT_NO_WRITES) s->client.policy |= POLICY_READ_ONLY;
+    if (script->flags & SCRIPT_DECLARES_FLAGS) s->client.policy |= POLICY_HAS_MEMORY;
     s->client.db_index = call->client->db_index;
     s->client.reply.protocol = 2;
     s->client.reply.limit = (size_t)call->engine->settings.max_reply_size;

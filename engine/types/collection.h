@@ -2,9 +2,9 @@
  * item_table. */
 #pragma once
 
-#include "engine/types/value.h"
 #include "engine/struct/item_table.h"
 #include "engine/struct/listpack.h"
+#include "engine/types/value.h"
 
 /* Whether `added` more bytes keep a listpack well within what its header can describe. */
 static inline bool collection_has_room(const struct listpack *lp, size_t added) {

@@ -1,8 +1,8 @@
 /* Finds the members of a GEO set that lie in an area. */
 #pragma once
 
-#include "engine/types/zset_value.h"
 #include "engine/struct/geohash.h"
+#include "engine/types/zset_value.h"
 
 enum geo_order { GEO_AS_FOUND, GEO_NEAREST_FIRST, GEO_FARTHEST_FIRST };
 

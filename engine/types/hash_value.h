@@ -14,11 +14,9 @@
  */
 #pragma once
 
-#include "engine/types/value.h"
 #include "engine/struct/element.h"
 #include "engine/struct/item_table.h"
-
-struct engine;
+#include "engine/types/value.h"
 
 enum hash_encoding {
     HASH_LISTPACK,    /* `object` is a struct listpack */
@@ -68,9 +66,6 @@ size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct 
  * false as soon as they seem to be more than an eighth of all. */
 MUST_USE bool hash_list_survivors(const struct item_table *t, int64_t now_ms,
                                   struct buffer *survivors);
-/* Removes from a key, as expired, those of the `count` fields that are due at the engine's time. */
-void hash_expire_named(struct engine *engine, struct key *key, const struct slice *names,
-                       size_t count);
 /* No field is due before this. */
 int64_t hash_earliest_ms(const struct value *hash);
 

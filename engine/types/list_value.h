@@ -6,8 +6,8 @@
  * and that many bytes: 1 to 65535 elements, uncompressed, as element.h describes them. */
 #pragma once
 
-#include "engine/types/value.h"
 #include "engine/struct/quicklist.h"
+#include "engine/types/value.h"
 
 static inline struct value list_new(void) {
     return (struct value){.object = quicklist_new(), .type = TYPE_LIST};

@@ -7,8 +7,8 @@
  *   for (member_batch_open(&b, from); member_batch_next(&b);) use(b.members, b.count); */
 #pragma once
 
-#include "engine/types/set_value.h"
 #include "engine/struct/table_join.h"
+#include "engine/types/set_value.h"
 
 enum { MEMBER_BATCH = TABLE_JOIN_BATCH };
 

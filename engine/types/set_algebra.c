@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "engine/types/member_batch.h"
 #include "engine/struct/intset.h"
+#include "engine/types/member_batch.h"
 
 static size_t size_of(const struct value *set) {
     return set->object ? set_count(set) : 0;

@@ -1,8 +1,8 @@
 #include "engine/types/set_value.h"
 
 #include "base/data.h"
-#include "engine/types/collection.h"
 #include "engine/struct/intset.h"
+#include "engine/types/collection.h"
 
 enum { INTSET_MAX_COUNT = 1 << 30 }; /* whatever the setting: its header counts in 32 bits */
 

@@ -7,8 +7,8 @@
  *   SET_TABLE                  the count as a varint, and items; later chunks are more items */
 #pragma once
 
-#include "engine/types/value.h"
 #include "engine/struct/element.h"
+#include "engine/types/value.h"
 
 enum set_encoding {
     SET_INTSET,   /* `object` is a struct intset */

@@ -1,6 +1,6 @@
 /* A stream in a checkpoint, as stream_value.h describes it. */
-#include "engine/types/stream_value.h"
 #include "engine/struct/stream_version.h"
+#include "engine/types/stream_value.h"
 
 enum record_kind {
     RECORD_STREAM = 'S',

@@ -16,9 +16,9 @@
  * consumer's number in that order, from 0. Pending entries load fastest in order of ID. */
 #pragma once
 
-#include "engine/types/value.h"
 #include "engine/struct/stream_group.h"
 #include "engine/struct/stream_log.h"
+#include "engine/types/value.h"
 
 struct stream {
     struct stream_log log;

@@ -4,8 +4,8 @@
 
 #include "base/data.h"
 #include "base/integer.h"
-#include "engine/types/string_version.h"
 #include "engine/struct/paged_string.h"
+#include "engine/types/string_version.h"
 
 enum { EMBSTR_MAX = 44 };
 

@@ -17,8 +17,6 @@ enum string_encoding {
 
 enum { STRING_INLINE_MAX = VALUE_INLINE_MAX, STRING_FLAT_MAX = 64 * 1024 };
 
-#define STRING_SIZE_MAX GIB /* the highest that `proto-max-bulk-len` can be */
-
 struct flat_string {
     uint32_t size;
     uint8_t bytes[];

@@ -1,7 +1,7 @@
 #include "engine/types/string_version.h"
 
-#include "engine/types/string_value.h"
 #include "engine/struct/paged_string.h"
+#include "engine/types/string_value.h"
 
 enum { PAGE_BYTES = PAGED_STRING_PAGE_SIZE };
 

@@ -21,6 +21,7 @@ enum type {
 };
 
 enum { VALUE_INLINE_MAX = 511 };
+enum { EXPIRY_PARTS_AT_ONCE = 1024 }; /* as many due parts as are removed without a pause */
 
 /* A handle, passed around by value. An edit may change all but `type`.
  *
@@ -33,12 +34,6 @@ struct value {
     uint16_t inline_size; /* 0 if `object` is on the heap */
 };
 
-/* What building or editing a value needs. Both outlive every value. */
-struct value_env {
-    const struct hash_secret *secret;
-    const struct engine_settings *settings;
-};
-
 /* How far `save` has come. It starts as zeros, and the value does not change in between. */
 struct save_cursor {
     uint64_t done; /* elements or bytes, as the type likes */
@@ -49,9 +44,6 @@ struct save_cursor {
 
 /* A `size_hint` for trusted chunks, with which `load` sets no room aside and so never pauses. */
 enum { LOAD_AS_IT_COMES = 0 };
-
-struct call;
-struct key;
 
 struct value_type {
     const char *name; /* as TYPE answers */
@@ -85,11 +77,6 @@ struct value_type {
 
     /* For types whose parts expire; otherwise NULL. No part is due before this, or NO_DEADLINE. */
     int64_t (*deadline_ms)(const struct value *v);
-    /* Removes up to about `limit` parts whose deadline is before the call's time from a key that is
-     * open for editing, logs that, and calls key_changed if it removed any. Unless it met the
-     * limit, `deadline_ms` is no longer in the past afterwards. Commands never see a part that is
-     * due. */
-    void (*expire)(struct call *call, struct key *key, size_t limit);
 };
 
 extern const struct value_type string_type;
@@ -103,6 +90,10 @@ extern const struct value_type *const value_types[TYPE_COUNT];
 
 static inline const struct value_type *value_type(const struct value *v) {
     return value_types[v->type];
+}
+
+static inline bool value_has_timed_parts(const struct value *v) {
+    return value_type(v)->deadline_ms && value_type(v)->deadline_ms(v) != NO_DEADLINE;
 }
 
 static inline size_t value_count(const struct value *v) {

@@ -9,9 +9,9 @@
  * No score given here is NaN, and no member points into the set that it is added to. */
 #pragma once
 
-#include "engine/types/value.h"
 #include "engine/struct/zset_pack.h"
 #include "engine/struct/zset_tree.h"
+#include "engine/types/value.h"
 
 enum zset_encoding {
     ZSET_LISTPACK, /* `object` is a struct listpack */

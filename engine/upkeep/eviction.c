@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/data.h"
-#include "engine/dispatch/dispatch.h"
+#include "engine/call/call.h"
 #include "engine/keyspace/access.h"
-#include "engine/upkeep/compaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/snapshot.h"
+#include "engine/upkeep/compaction.h"
 
 enum {
     MEASURE_PERIOD_MS = 100,
@@ -263,7 +263,7 @@ int64_t eviction_tick(struct engine *engine) {
         e->checked_bytes = e->gap_bytes = 0; /* A limit that is set later starts afresh. */
     } else {
         if (due) measure_gaps(engine);
-        if (excess(engine) > 0 && !dispatch_admit(engine, CMD_WRITE, BATCH_LOG_SIZE))
+        if (excess(engine) > 0 && !engine_admit_to_log(engine, BATCH_LOG_SIZE, false))
             work_off_excess(engine, SLICE_BYTES);
     }
     return e->behind ? engine->now_ms : e->ticked_ms + MEASURE_PERIOD_MS;

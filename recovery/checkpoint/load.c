@@ -57,24 +57,26 @@ static enum status plan_parts(struct loading *l, struct engine *engine, struct e
     return STATUS_OK;
 }
 
-static enum status load_parts(struct loading *l, struct engine *engine, const struct parallel *parallel,
-                              struct error *err) {
+static enum status load_parts(struct loading *l, struct engine *engine,
+                              const struct parallel *parallel, struct error *err) {
     l->threads = mem_zalloc(parallel->thread_count * sizeof *l->threads);
-    for (struct loading_thread *thread = l->threads; thread < l->threads + parallel->thread_count; thread++) {
+    for (struct loading_thread *thread = l->threads; thread < l->threads + parallel->thread_count;
+         thread++) {
         thread->view.checkpoint = l->checkpoint;
         struct chunk_source chunks = checkpoint_view_chunks(&thread->view);
         thread->loader = thread == l->threads ? loader_new(engine, chunks)
-                                        : loader_new_beside(l->threads->loader, chunks);
+                                              : loader_new_beside(l->threads->loader, chunks);
     }
     struct parallel_work work = {.run = load_part,
-                             .context = l,
-                             .task_count = ARRAY_COUNT(&l->parts, struct part),
-                             .activity = "loading the checkpoint",
-                             .total_bytes = l->checkpoint->size_bytes};
+                                 .context = l,
+                                 .task_count = ARRAY_COUNT(&l->parts, struct part),
+                                 .activity = "loading the checkpoint",
+                                 .total_bytes = l->checkpoint->size_bytes};
     enum status st = parallel_for(parallel, &work, err);
 
     uint64_t loaded = 0, expected = l->checkpoint->manifest.label.key_count;
-    for (struct loading_thread *thread = l->threads; thread < l->threads + parallel->thread_count; thread++) {
+    for (struct loading_thread *thread = l->threads; thread < l->threads + parallel->thread_count;
+         thread++) {
         loaded += loader_finish(thread->loader);
         checkpoint_view_free(&thread->view);
     }
@@ -90,6 +92,6 @@ enum status checkpoint_load(const struct checkpoint *c, struct engine *engine,
     enum status st = plan_parts(&loading, engine, err);
     if (st == STATUS_OK) st = load_parts(&loading, engine, parallel, err);
     buffer_free(&loading.parts);
-    if (st == STATUS_OK) engine->effects.lsn = c->manifest.label.lsn;
+    if (st == STATUS_OK) effects_set_lsn(&engine->effects, c->manifest.label.lsn);
     return error_wrap(err, st, "%s", file_name(c->file));
 }

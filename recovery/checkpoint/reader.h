@@ -2,9 +2,9 @@
  * with a view of its own. */
 #pragma once
 
+#include "base/parallel.h"
 #include "engine/keyspace/block.h"
 #include "recovery/checkpoint/format.h"
-#include "base/parallel.h"
 
 /* An entry of LMDB. Both point into its map. */
 struct checkpoint_entry {
@@ -24,15 +24,16 @@ struct checkpoint {
 
 /* Verifies the whole file before LMDB sees it. STATUS_DAMAGED if it is bad, or is named after
  * another LSN than it holds; STATUS_INVALID if it has another format version. Borrows `fs`. */
-MUST_USE enum status checkpoint_open(struct fs *fs, const char *name, const struct parallel *parallel,
-                                     struct checkpoint **out, struct error *err);
+MUST_USE enum status checkpoint_open(struct fs *fs, const char *name,
+                                     const struct parallel *parallel, struct checkpoint **out,
+                                     struct error *err);
 void checkpoint_close(struct checkpoint *c); /* Accepts NULL. */
 /* Stops the pages that have been read from counting as this process's memory. Slices stay good. */
 void checkpoint_release_pages(const struct checkpoint *c);
 
 /* For the writer: whether LMDB finds that many blocks in a new file, and its chunks, intact. */
 MUST_USE enum status checkpoint_verify_pieces(struct file *file, uint64_t block_count,
-                                          struct error *err);
+                                              struct error *err);
 
 /* Set `checkpoint` and leave the rest zero. What it gives is good until its next use. */
 struct checkpoint_view {

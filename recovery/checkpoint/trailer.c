@@ -35,10 +35,10 @@ static enum status sum_file(struct file *file, uint64_t size, const struct paral
                             uint64_t *sum, struct error *err) {
     struct summing summing = {.file = file, .size = size};
     struct parallel_work work = {.run = sum_spans,
-                             .context = &summing,
-                             .task_count = (size + TASK_BYTES - 1) / TASK_BYTES,
-                             .activity = "verifying the checkpoint",
-                             .total_bytes = size};
+                                 .context = &summing,
+                                 .task_count = (size + TASK_BYTES - 1) / TASK_BYTES,
+                                 .activity = "verifying the checkpoint",
+                                 .total_bytes = size};
     enum status st = parallel_for(parallel, &work, err);
     *sum = summing.sum;
     return st;

@@ -1,8 +1,8 @@
 /* The end of a checkpoint file: its label, and a checksum of all that LMDB wrote. */
 #pragma once
 
-#include "recovery/checkpoint/format.h"
 #include "base/parallel.h"
+#include "recovery/checkpoint/format.h"
 
 /* Reads the file back and appends its trailer. Does not sync. */
 MUST_USE enum status trailer_append(struct file *file, const struct checkpoint_label *label,

@@ -14,8 +14,8 @@ enum { MANIFEST_SIZE_MAX = 1024 * 1024, SNIFFED_SIZE = 32 };
 
 struct redis_names redis_names_with_defaults(struct redis_names names) {
     return (struct redis_names){names.dbfilename ? names.dbfilename : "dump.rdb",
-                                names.appendfilename ? names.appendfilename : "appendonly.aof",
-                                names.appenddirname ? names.appenddirname : "appendonlydir"};
+                                names.appendfilename ? names.appendfilename : USUAL_APPENDFILENAME,
+                                names.appenddirname ? names.appenddirname : USUAL_APPENDDIRNAME};
 }
 
 static enum status read_start(struct fs *fs, const char *name, size_t size, struct buffer *out,

@@ -2,12 +2,12 @@
 
 #include <assert.h>
 
+#include "engine/rdb/lzf_pack.h"
+#include "engine/rdb/stream.h"
 #include "engine/types/hash_value.h"
 #include "engine/types/set_value.h"
 #include "engine/types/string_value.h"
 #include "engine/types/zset_value.h"
-#include "engine/rdb/lzf_pack.h"
-#include "engine/rdb/stream.h"
 #include "recovery/redis/window.h"
 
 enum {

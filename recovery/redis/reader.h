@@ -48,6 +48,9 @@ struct redis_stop {
     const char *cause; /* of damage or a torn tail; otherwise empty */
 };
 
+#define USUAL_APPENDFILENAME "appendonly.aof"
+#define USUAL_APPENDDIRNAME "appendonlydir"
+
 /* The names that redis.conf gives. NULL stands for Redis's default. */
 struct redis_names {
     const char *dbfilename, *appendfilename, *appenddirname;

@@ -35,13 +35,11 @@ static enum status rehearse_redis_files(struct recovery *r, struct error *err) {
         r->report.lsn > known.quiet_lsn) {
         struct redis_files files = {.folders[IN_DATA_FOLDER] = r->fs,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-        struct store_settings defaults = {0};
-        settings_init(store_setting_table, &defaults);
-        struct store_settings settings = defaults;
-        settings.dbfilename = known.dump_names[0].text;
+        struct take_over_settings settings = {.dbfilename = known.dump_names[0].text,
+                                              .appendfilename = USUAL_APPENDFILENAME,
+                                              .appenddirname = USUAL_APPENDDIRNAME};
         st = redis_files_open(&files, r, &settings, false, err);
         known_files_free(&files.known);
-        settings_free(store_setting_table, &defaults);
     }
     known_files_free(&known);
     return st;

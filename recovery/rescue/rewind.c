@@ -120,11 +120,11 @@ static enum status replay_part(struct rewinding *w, struct error *err) {
     struct replay_filter filter = {w, accept_record, tolerate_failure};
     st = recovery_replay(r, until_lsn, filter, err);
     if (st != STATUS_OK) return st;
-    if (r->engine->effects.lsn < until_lsn)
+    if (engine_lsn(r->engine) < until_lsn)
         return error_set(err, STATUS_INVALID,
                          "the log ends at LSN %" PRIu64 "; later writes are only in a checkpoint",
-                         r->engine->effects.lsn);
-    r->report.replayed_lsns -= r->engine->effects.lsn - until_lsn;
+                         engine_lsn(r->engine));
+    r->report.replayed_lsns -= engine_lsn(r->engine) - until_lsn;
     r->report.lsn = until_lsn;
     return STATUS_OK;
 }
@@ -160,7 +160,6 @@ static void delete_unwanted_keys(struct engine *engine, struct rewind *plan) {
                 plan->unmatched_keys++;
             }
             pruning.keys.size = client.reply.bytes.size = 0;
-            engine->effects.bytes.size = 0;
             effects_restart(&engine->effects);
         }
     }
@@ -185,7 +184,7 @@ enum status rewind_run(struct recovery *r, struct rewind *w, struct error *err) 
     history_free(&state.history);
     if (st != STATUS_OK) return st;
     if (w->key_globs.size) delete_unwanted_keys(r->engine, w);
-    r->engine->effects.lsn = r->report.lsn;
+    effects_set_lsn(&r->engine->effects, r->report.lsn);
     r->report.keys = recovery_count_keys(r->engine);
     return STATUS_OK;
 }

@@ -10,7 +10,7 @@ struct salvaging {
 
 static enum status read_log_after_start(struct recovery *r, struct salvage *s, struct error *err) {
     history_free(&s->log);
-    s->log = (struct history){.from_lsn = r->engine->effects.lsn + 1};
+    s->log = (struct history){.from_lsn = engine_lsn(r->engine) + 1};
     return history_read(r, &s->log, err);
 }
 
@@ -67,7 +67,7 @@ static enum status try_damaged_checkpoint(struct recovery *r, struct salvage *s,
 /* What only a lost checkpoint held is a gap too, at the end of the log. */
 static void add_final_gap(const struct recovery *r, struct salvage *s) {
     const struct bad_checkpoint *bad = ARRAY_ITEMS(&r->bad, struct bad_checkpoint);
-    uint64_t known = MAX(MAX(s->log.last_lsn, s->log.end.vouched_lsn), r->engine->effects.lsn);
+    uint64_t known = MAX(MAX(s->log.last_lsn, s->log.end.vouched_lsn), engine_lsn(r->engine));
     for (size_t i = 0; i < ARRAY_COUNT(&r->bad, struct bad_checkpoint); i++) {
         if (bad[i].status == STATUS_NOT_FOUND || bad[i].lsn <= known) continue;
         *ARRAY_PUSH(&s->log.gaps, struct log_gap) =

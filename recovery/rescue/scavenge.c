@@ -159,7 +159,7 @@ enum status scavenge_keys(struct slice bytes, const struct checkpoint_label *lab
     for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&s.blocks, struct found_piece); i++)
         if (blocks[i].intact) st = load_block(&s, &blocks[i].piece, loader, lost, err);
     loader_finish(loader);
-    engine->effects.lsn = label->lsn;
+    effects_set_lsn(&engine->effects, label->lsn);
     buffer_free(&s.blocks);
     buffer_free(&s.chunks);
     buffer_free(&s.block);

@@ -31,7 +31,7 @@ static struct db_key key_at(const struct taint *s, const struct record *record, 
 }
 
 static void scan_payload(struct taint *s, struct slice payload, uint64_t first_lsn,
-                          uint64_t last_lsn) {
+                         uint64_t last_lsn) {
     struct record_reader reader = {0};
     record_reader_start(&reader, payload, first_lsn);
     for (const struct record *r; (r = record_reader_next(&reader)) && r->lsn <= last_lsn;)
@@ -43,7 +43,7 @@ static void scan_payload(struct taint *s, struct slice payload, uint64_t first_l
 /* Goes from header to header while they are sound. Behind a bad one, it tries the bytes as they
  * are. */
 static void scan_frames(struct taint *s, struct slice rest, uint64_t salt,
-                         const struct log_gap *gap) {
+                        const struct log_gap *gap) {
     struct buffer expanded = {0};
     struct aof_frame frame;
     uint64_t offset = gap->offset, lsn = gap->first_lsn;

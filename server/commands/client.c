@@ -3,8 +3,8 @@
 
 #include "base/integer.h"
 #include "engine/client/blocking.h"
-#include "server/core/client_memory.h"
 #include "server/commands/families.h"
+#include "server/core/client_memory.h"
 #include "server/core/waiting.h"
 
 static enum status cmd_id(struct call *call) {

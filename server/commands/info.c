@@ -12,10 +12,10 @@
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/keyspace/db.h"
-#include "engine/upkeep/eviction.h"
 #include "engine/script/scripts.h"
-#include "server/core/client_memory.h"
+#include "engine/upkeep/eviction.h"
 #include "server/commands/families.h"
+#include "server/core/client_memory.h"
 #include "server/core/loading.h"
 
 static void put_text(struct buffer *out, const char *name, const char *text) {
@@ -296,8 +296,8 @@ static void commandstats_section(struct server *s, struct buffer *out) {
 }
 
 static void errorstats_section(struct server *s, struct buffer *out) {
-    size_t count;
-    const struct error_count *errors = registry_errors(s->engine->registry, &count);
+    size_t count = s->engine->stats.error_code_count;
+    const struct error_count *errors = s->engine->stats.errors;
     for (size_t i = 0; i < count; i++) {
         buffer_append(out, SLICE("errorstat_"));
         /* A script chooses its own codes, which must not break the line's syntax. */

@@ -55,7 +55,7 @@ static enum status cmd_waitaof(struct call *call) {
         return call_fail(
             call, "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
     if (!call->may_block || (!local && !replicas))
-        return waiting_reply_synced(s, call->reply, wait.lsn + call->engine->effects.unit_open);
+        return waiting_reply_synced(s, call->reply, wait.lsn + engine_unit_is_open(call->engine));
     wait.needs_replicas = replicas > 0;
     waiting_for_sync(s, connection_of(call->client), wait);
     return STATUS_OK;

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "engine/core/settings.h"
-#include "store/settings.h"
 #include "server/config/settings.h"
+#include "store/settings.h"
 
 /* Where the values are: in a struct config at start-up, and in each layer afterwards. */
 struct config_view {

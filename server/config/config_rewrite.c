@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "aof/fs.h"
-#include "base/text.h"
 #include "base/platform.h"
+#include "base/text.h"
 #include "server/config/config_text.h"
 
 struct change {

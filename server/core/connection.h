@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/client/client.h"
-#include "server/io/resp.h"
 #include "server/core/server.h"
+#include "server/io/resp.h"
 
 enum { BACK_PRESSURE_BYTES = 1024 * 1024 };
 
@@ -93,7 +93,8 @@ static inline bool connection_may_run(const struct connection *c, size_t unread_
 
 /* Queues the connection for the next output_flush. */
 static inline void connection_queue_write(struct server *s, struct connection *c) {
-    if (link_alone(&c->pending_write) && c->phase != PHASE_CLOSED) link_before(&s->pending_write, &c->pending_write);
+    if (link_alone(&c->pending_write) && c->phase != PHASE_CLOSED)
+        link_before(&s->pending_write, &c->pending_write);
 }
 
 void connection_accept(struct server *s, int listener_fd);

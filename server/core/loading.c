@@ -39,7 +39,7 @@ enum status loading_begin(struct server *s, struct error *err) {
     enum status st = store_open(&options, &empty, err);
     if (st == STATUS_OK) st = server_use_store(s, empty, err);
     if (st != STATUS_OK) return st;
-    s->engine->loading = true;
+    engine_begin_loading(s->engine);
 
     struct loading *l = s->loading = mem_alloc(sizeof *l);
     *l = (struct loading){.server = s,

@@ -200,7 +200,7 @@ struct engine_listener server_engine_listener(struct server *s) {
 }
 
 void server_turn(struct server *s) {
-    assert(!s->busy && !s->current && !s->engine->effects.unit_open);
+    assert(!s->busy && !s->current && !engine_unit_is_open(s->engine));
     if (s->now_ms >= s->next_cron_ms) run_cron(s);
     s->wait_ms = take_turn(s, s->round, s->wait_ms);
     if (s->shutdown.pending && !s->stopped) shut_down(s);

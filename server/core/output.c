@@ -147,7 +147,7 @@ void output_flush(struct server *s) {
     monitor_deliver(s);
     client_memory_enforce(s);
     uint64_t committed_lsn = store_committed_lsn(s->store);
-    assert(committed_lsn >= s->committed_lsn && committed_lsn <= s->engine->effects.lsn);
+    assert(committed_lsn >= s->committed_lsn && committed_lsn <= engine_lsn(s->engine));
     if (committed_lsn != s->committed_lsn) {
         s->committed_lsn = committed_lsn;
         FOR_EACH_CONNECTION(c, &s->held, held) {

@@ -138,11 +138,10 @@ static inline void run_request(struct round *r, struct connection *c, const stru
 
 static void run_batch(struct round *r) {
     struct server *s = r->server;
-    const struct slice *argv = ARRAY_ITEMS(&r->arguments.slices, struct slice);
-    for (size_t i = 0; i < r->batch_size; argv += r->batch[i++].argc) r->batch[i].argv = argv;
     if (r->batch_size) {
         store_set_time(s->store);
-        dispatch_prepare(s->engine, r->batch, r->batch_size);
+        dispatch_prepare(s->engine, r->batch, r->batch_size,
+                         ARRAY_ITEMS(&r->arguments.slices, struct slice));
     }
 
     uint64_t ticks = stopwatch_ticks(&s->stopwatch);
@@ -192,8 +191,8 @@ static struct resp_result fill_batch(struct round *r, struct connection *c) {
         result = resp_parse(unread, &limits, &c->progress, arguments);
         if (result.verdict != RESP_REQUEST) break;
         size_t argc = (arguments->slices.size - size_before) / sizeof(struct slice);
-        r->batch[r->batch_size].client = &c->client;
-        r->batch[r->batch_size].argc = argc;
+        r->batch[r->batch_size] =
+            (struct request){.client = &c->client, .argc = argc, .db_index = c->client.db_index};
         r->starts[r->batch_size] = unread.data;
         r->batch_size += argc > 0;
         r->request_count++;

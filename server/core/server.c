@@ -4,10 +4,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "engine/call/registry.h"
 #include "base/cli/cli.h"
 #include "base/cli/format.h"
-#include "server/commands/families.h"
+#include "engine/call/registry.h"
 #include "server/core/connection.h"
 #include "server/core/listeners.h"
 #include "server/core/loading.h"
@@ -97,7 +96,7 @@ static enum status open_store(struct server *s, struct error *err) {
     s->next_progress_ms = s->started_ms + PROGRESS_INTERVAL_MS;
     enum status st = loading_begin(s, err);
     if (st != STATUS_OK) return st;
-    server_add_commands(s->engine->registry);
+    s->add_commands(s->engine->registry);
     s->engine->listener = server_engine_listener(s);
 
     struct store *store;
@@ -134,8 +133,8 @@ static void init_state(struct server *s, struct config *config, struct platform 
         .stopwatch = stopwatch_start(platform.clock),
         .started_ms = clock_steady_ms(platform.clock),
     };
-    struct link *lists[] = {&s->connections, &s->pending_write,    &s->held,  &s->ready,
-                            &s->waiting,     &s->monitors, &s->closed};
+    struct link *lists[] = {&s->connections, &s->pending_write, &s->held,  &s->ready,
+                            &s->waiting,     &s->monitors,      &s->closed};
     for (size_t i = 0; i < COUNT_OF(lists); i++) link_init(lists[i]);
     slowlog_init(&s->slowlog);
     s->round = round_new(s);
@@ -157,9 +156,10 @@ static enum status take_over_process(struct server *s, struct error *err) {
 
 /* A port in use is found before a long load. The Unix socket and the pid file wait for the folder's
  * lock, so that a second server started by mistake leaves the first one's alone. */
-enum status server_open(struct server *s, struct config *config, const struct server_host *host,
-                        struct error *err) {
+enum status server_open(struct server *s, struct config *config, command_adder *add_commands,
+                        const struct server_host *host, struct error *err) {
     init_state(s, config, host ? *host->platform : platform_system());
+    s->add_commands = add_commands;
     if (host) {
         s->transport = host->transport;
         s->fs = host->fs;

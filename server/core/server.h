@@ -11,12 +11,12 @@
  * This file has the state that they share; server.c sets it up and takes it down. */
 #pragma once
 
-#include "store/store.h"
+#include "server/core/slowlog.h"
 #include "server/io/logger.h"
 #include "server/io/process.h"
-#include "server/core/slowlog.h"
 #include "server/io/stopwatch.h"
 #include "server/io/transport.h"
+#include "store/store.h"
 
 #define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
 
@@ -57,7 +57,11 @@ struct server_host {
     struct log_sink log;
 };
 
+/* server_add_commands, which is passed in because the commands are built on this folder. */
+typedef void command_adder(struct registry *registry);
+
 struct server {
+    command_adder *add_commands;
     struct config *config; /* Its store and engine settings are those of start-up. */
     struct server_settings *settings;
     struct logger log;
@@ -74,11 +78,11 @@ struct server {
     char *unix_path; /* once the socket exists */
 
     /* Lists of connections. */
-    struct link connections; /* all that are open, oldest first */
-    struct link pending_write;       /* have new output, or a new state, for output_flush to look at */
-    struct link held;        /* have output behind the gate */
-    struct link ready;       /* have requests to run that no socket will announce */
-    struct link waiting;     /* for the server: see waiting.h */
+    struct link connections;   /* all that are open, oldest first */
+    struct link pending_write; /* have new output, or a new state, for output_flush to look at */
+    struct link held;          /* have output behind the gate */
+    struct link ready;         /* have requests to run that no socket will announce */
+    struct link waiting;       /* for the server: see waiting.h */
     struct link monitors;
     struct link closed; /* to be freed at the end of the turn */
     size_t connection_count;
@@ -92,7 +96,7 @@ struct server {
     struct connection *current; /* whose request is running */
     struct connection *busy;    /* whose script is interrupted, and must not be touched */
     int64_t heavy_until_ms;     /* the load counts as heavy for a while after a round fills up */
-    uint64_t committed_lsn;      /* the gate, as `held` was last checked against it */
+    uint64_t committed_lsn;     /* the gate, as `held` was last checked against it */
 
     struct stopwatch stopwatch;
     struct slowlog slowlog;
@@ -114,7 +118,8 @@ struct server {
 /* Listens, recovers the data and announces that it is ready. Borrows `config`. Without a `host` it
  * takes over the process. Close it even after a failure. */
 MUST_USE enum status server_open(struct server *s, struct config *config,
-                                 const struct server_host *host, struct error *err);
+                                 command_adder *add_commands, const struct server_host *host,
+                                 struct error *err);
 /* One turn of the event loop, with one wait. Call it until `stopped` is set. */
 void server_turn(struct server *s);
 /* Takes turns until it is told to stop or the store fails. */

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/host.h"
 #include "base/cli/cli.h"
+#include "base/host.h"
 
 enum { RESERVED_FILES = 48 }; /* so that clients never take those that the store needs */
 

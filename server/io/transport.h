@@ -8,8 +8,8 @@
 #include <sys/epoll.h>
 #include <sys/types.h>
 
-#include "server/io/address.h"
 #include "server/config/settings.h"
+#include "server/io/address.h"
 
 struct transport_wait {
     struct epoll_event *events;

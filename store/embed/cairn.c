@@ -1,4 +1,4 @@
-#include "include/cairn.h"
+#include <cairn.h>
 
 #include "base/alloc.h"
 #include "base/host.h"

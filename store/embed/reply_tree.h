@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "include/cairn.h"
+#include <cairn.h>
 
 struct reply_tree {
     struct buffer bytes; /* that the nodes' texts point into */

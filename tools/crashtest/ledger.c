@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/alloc.h"
+#include "base/clock.h"
 
 #define KEY_FORMAT "crashtest:%" PRIx64 ":%u:%u"
 enum { KEYS_PER_WRITER = 256, MAX_PIPELINE = 64, MIN_LOAD_MS = 20, MAX_LOAD_MS = 250 };

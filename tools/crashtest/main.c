@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/platform.h"
 #include "base/cli/cli.h"
 #include "base/cli/format.h"
 #include "base/cli/terminal.h"
+#include "base/platform.h"
 #include "tools/crashtest/ledger.h"
 #include "tools/crashtest/trial.h"
 

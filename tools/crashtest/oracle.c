@@ -29,11 +29,11 @@ static struct state *state_after(struct oracle *o, uint64_t lsn) {
 }
 
 enum status oracle_see_state(struct oracle *o, const struct engine *engine, struct error *err) {
-    struct state *state = state_after(o, engine->effects.lsn);
+    struct state *state = state_after(o, engine_lsn(engine));
     uint64_t digest = engine_digest(engine);
     if (state->was_seen && state->digest != digest)
         return error_set(err, STATUS_DAMAGED, "the data changed after LSN %" PRIu64 " unlogged",
-                         engine->effects.lsn);
+                         engine_lsn(engine));
     *state = (struct state){.digest = digest, .was_seen = true};
     return STATUS_OK;
 }

@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #include "base/data.h"
-#include "tools/crashtest/reply_oracle.h"
+#include "server/commands/families.h"
 #include "server/core/connection.h"
+#include "tools/crashtest/reply_oracle.h"
 
 enum {
     MAX_TURNS = 80,
@@ -34,7 +35,7 @@ struct sim_server {
 
 /* This is all that the oracle learns from inside the server: how much output each client has. */
 static void note_moment(struct sim_server *s) {
-    struct moment now = {.lsn = store_engine(s->world->store)->effects.lsn,
+    struct moment now = {.lsn = engine_lsn(store_engine(s->world->store)),
                          .wall_us = clock_wall_us(&s->world->host.clock)};
     for (size_t i = 0; i < s->client_count; i++)
         if (!s->clients[i].socket->is_accepted)
@@ -51,7 +52,7 @@ static void note_state(struct sim_server *s) {
     const struct engine *engine = store_engine(s->world->store);
     if (s->verdict == STATUS_OK)
         s->verdict = oracle_see_state(&s->world->oracle, engine, &s->error);
-    s->seen_lsn = engine->effects.lsn;
+    s->seen_lsn = engine_lsn(engine);
 }
 
 /* Recovery can end only where a frame does, which is when the log is written. */
@@ -70,7 +71,7 @@ static bool before_send(void *context) {
     struct world *w = s->world;
     if (w->disk.is_dead) return false;
     s->has_sent_ahead |= w->store && s->config->store.appendfsync == AOF_ALWAYS &&
-                         store_synced_lsn(w->store) < store_engine(w->store)->effects.lsn;
+                         store_synced_lsn(w->store) < engine_lsn(store_engine(w->store));
     if (s->is_settling || !random_one_in(&w->random, 120)) return true;
     world_trace(w, "    send, and the crash comes");
     w->disk.is_dead = true;
@@ -168,7 +169,7 @@ static void before_wait(void *context, int wait_ms) {
     if (!w->store) return; /* It is still loading. */
     const struct engine *engine = store_engine(w->store);
     world_note_promises(w);
-    world_trace(w, "  wait at LSN %" PRIu64 "%s", engine->effects.lsn,
+    world_trace(w, "  wait at LSN %" PRIu64 "%s", engine_lsn(engine),
                 engine->running ? ", inside a script" : "");
     rehearse_power_cut(s);
     w->totals->turns_in_scripts += engine->running != NULL;
@@ -226,13 +227,13 @@ enum status sim_server_open(struct sim_server *s, const struct platform *platfor
                                .platform = platform,
                                .fs = &w->disk.fs,
                                .log = {trace_log_line, w}};
-    enum status st = server_open(&s->server, s->config, &host, err);
+    enum status st = server_open(&s->server, s->config, server_add_commands, &host, err);
     if (st != STATUS_OK) {
         server_close(&s->server);
         return st;
     }
     w->store = s->server.store;
-    s->seen_lsn = store_engine(w->store)->effects.lsn;
+    s->seen_lsn = engine_lsn(store_engine(w->store));
     w->disk.write_listener = (struct sim_write_listener){s, before_disk_write};
     /* Under everysec the oracle times releases to the millisecond. */
     if (s->config->store.appendfsync != AOF_EVERYSEC) w->host.creep_us = SCRIPT_CREEP_US;

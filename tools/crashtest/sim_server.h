@@ -4,8 +4,8 @@
  * restarted, _judge and _free. */
 #pragma once
 
-#include "tools/crashtest/world.h"
 #include "server/config/config.h"
+#include "tools/crashtest/world.h"
 
 struct sim_server;
 

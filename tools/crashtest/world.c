@@ -23,7 +23,7 @@ static void trace_request(const struct world *w, const struct workload_request *
         buffer_append_u8(&text, ' ');
         buffer_append_quoted(&text, slice_prefix(request->argv[i], 80));
     }
-    world_trace(w, "  LSN %" PRIu64 ":%s", store_engine(w->store)->effects.lsn,
+    world_trace(w, "  LSN %" PRIu64 ":%s", engine_lsn(store_engine(w->store)),
                 buffer_string(&text));
     buffer_free(&text);
 }

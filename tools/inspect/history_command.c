@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/inspect/query/inspection.h"
 #include "tools/inspect/output/printer.h"
 #include "tools/inspect/output/value_text.h"
+#include "tools/inspect/query/inspection.h"
 
 enum { OPTION_DB, OPTION_FULL, OPTION_HEX, OPTION_KEEP_GOING };
 enum { VALUE_INDENT = 11 };

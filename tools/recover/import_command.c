@@ -1,7 +1,7 @@
 #include "tools/recover/session.h"
 
-#include "recovery/new_folder.h"
 #include "recovery/import.h"
+#include "recovery/new_folder.h"
 
 static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
     (void)id, (void)argument, (void)err;
@@ -31,7 +31,7 @@ static enum status import_all(struct session *s, struct redis_import *import, st
     st = redis_import_run(import, r->engine, clock_wall_us(r->platform->clock), err);
     if (st != STATUS_OK) return st;
 
-    r->report.lsn = r->engine->effects.lsn;
+    r->report.lsn = engine_lsn(r->engine);
     r->report.keys = recovery_count_keys(r->engine);
     json_count(&s->json, "loaded_keys", import->loaded_keys);
     json_count(&s->json, "replayed_commands", import->replayed_commands);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/cli/point.h"
 #include "base/integer.h"
 #include "recovery/rescue/rewind.h"
-#include "base/cli/point.h"
 #include "tools/recover/findings.h"
 
 enum { OPTION_UNTIL = FIRST_OWN_OPTION, OPTION_SKIP, OPTION_KEY };

@@ -2,11 +2,11 @@
  * report, which is either text or one JSON object. */
 #pragma once
 
-#include "recovery/recover.h"
 #include "base/cli/cli.h"
 #include "base/cli/format.h"
 #include "base/cli/json.h"
 #include "base/cli/terminal.h"
+#include "recovery/recover.h"
 
 enum { OPTION_JSON, OPTION_DATABASES, OPTION_TO, FIRST_OWN_OPTION };
 

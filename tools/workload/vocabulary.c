@@ -1,7 +1,7 @@
 #include "tools/workload/vocabulary.h"
 
-#include "engine/types/string_value.h"
 #include "engine/struct/paged_string.h"
+#include "engine/types/string_value.h"
 #include "tools/workload/keys.h"
 #include "tools/workload/times.h"
 #include "tools/workload/values.h"

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "tests/bench/load/traffic.h"
 #include "base/cli/cli.h"
+#include "tests/bench/load/traffic.h"
 
 static const struct cli_option options[] = {
     {"port", "N", "connect to this port on 127.0.0.1 (6379)", 'p', 'p'},

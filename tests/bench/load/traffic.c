@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "tests/bench/load/tally.h"
 
 enum { INBOX_SIZE = 1 << 16, PATIENCE_MS = 60000, HISTOGRAM_US = 1000000 };

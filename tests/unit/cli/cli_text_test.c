@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "base/cli/format.h"
 #include "base/cli/json.h"
 #include "base/cli/point.h"
+#include "base/text.h"
 
 #define NOW_MS ((int64_t)1772370300000) /* 2026-03-01T13:05:00Z */
 #define MINUTE_MS ((int64_t)60000)

@@ -1,6 +1,8 @@
 /* Durations are the same whatever is done to the time of day. */
 #include "tests/unit/support/engine_rig.h"
 
+#include "engine/upkeep/sweep.h"
+
 enum { HOUR_MS = 3600 * 1000 };
 
 static void step_clock(struct engine_rig *rig, int64_t ms) {

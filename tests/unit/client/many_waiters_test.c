@@ -20,8 +20,9 @@ static void index_agrees_with_a_plain_table(void **state) {
         size_t c = random_below(&random, RIG_CLIENTS);
         unsigned name = (unsigned)random_below(&random, COUNT_OF(joined[c]));
         bool joins = random_one_in(&random, 4) == (turn / 1000 % 2 == 0);
-        bool changed = joins ? waiters_join(waiter_index, name_of(&name), &rig->clients[c], &lists[c])
-                             : waiters_leave(waiter_index, name_of(&name), &rig->clients[c], &lists[c]);
+        bool changed =
+            joins ? waiters_join(waiter_index, name_of(&name), &rig->clients[c], &lists[c])
+                  : waiters_leave(waiter_index, name_of(&name), &rig->clients[c], &lists[c]);
         assert_int_equal(changed, joins != joined[c][name]);
         joined[c][name] = joins;
     }
@@ -47,7 +48,8 @@ static void search_reads_only_the_first_few_of_a_list(void **state) {
     for (size_t i = 0; i < FEW; i++) of_client = of_client->next, of_waiters = of_waiters->next;
     const struct link whole[] = {*of_client, *of_waiters};
     of_client->next = of_waiters->next = NULL;
-    assert_false(waiters_join(waiter_index, name_of(&name), &clients[CLIENTS - 1], &lists[CLIENTS - 1]));
+    assert_false(
+        waiters_join(waiter_index, name_of(&name), &clients[CLIENTS - 1], &lists[CLIENTS - 1]));
     *of_client = whole[0];
     *of_waiters = whole[1];
     for (size_t c = 0; c < CLIENTS; c++) waiters_leave_all(&lists[c]);

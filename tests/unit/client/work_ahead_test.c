@@ -12,7 +12,7 @@ static bool is_ready(struct engine_rig *rig, size_t client, const char *command)
     struct request request = {.client = &rig->clients[client], .argv = argv};
     for (struct slice left = slice_of(command); left.size;)
         argv[request.argc++] = words_take_plain(&left);
-    dispatch_prepare(rig->engine, &request, 1);
+    dispatch_prepare(rig->engine, &request, 1, request.argv);
     return dispatch_work_ahead(&request);
 }
 

@@ -69,7 +69,8 @@ static void model_apply(struct model *m, const struct change *c, const struct fo
     uint64_t *db = m->dbs[c->db], had = db[keys[0]];
     enum key_effect effect = f->touches[0].effect;
     if (f->scope == SCOPE_KEYS) {
-        db[keys[0]] = effect == EFFECT_DELETED ? 0 : c->size_bytes + (effect == EFFECT_EDITED ? had : 0);
+        db[keys[0]] =
+            effect == EFFECT_DELETED ? 0 : c->size_bytes + (effect == EFFECT_EDITED ? had : 0);
     } else if (f->scope == SCOPE_MOVE) {
         db[keys[0]] = 0;
         db[keys[1]] = had + c->size_bytes;
@@ -97,7 +98,8 @@ static double survival_error(size_t key_count, size_t steps, uint64_t seed, bool
         uint64_t keys[] = {random_below(&r, key_count), random_below(&r, key_count)};
         struct change c = {.db = random_one_in(&r, 2), .size_bytes = 10 + skewed(&r, 100000)};
         enum scope scope = draw_reach(&r, i < MIN(steps - 100, 5000));
-        enum key_effect effect = scope == SCOPE_MOVE ? EFFECT_DELETED : EFFECT_EDITED + random_below(&r, 3);
+        enum key_effect effect =
+            scope == SCOPE_MOVE ? EFFECT_DELETED : EFFECT_EDITED + random_below(&r, 3);
         struct touch touches[] = {{c.db, effect, name_of(&keys[0]), 1},
                                   {c.db, EFFECT_REPLACED, name_of(&keys[1]), 2}};
         struct footprint f = {.scope = scope, .dbs = {0, 1}, .touches = touches, .count = 1};

@@ -2,8 +2,8 @@
 #include <pthread.h>
 
 #include "base/data.h"
-#include "engine/upkeep/eviction.h"
 #include "engine/keyspace/snapshot.h"
+#include "engine/upkeep/eviction.h"
 #include "tests/unit/support/engine_rig.h"
 #include "tools/workload/workload.h"
 

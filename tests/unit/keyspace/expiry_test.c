@@ -1,6 +1,6 @@
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/snapshot.h"
-#include "engine/dispatch/replay.h"
+#include "engine/replay.h"
 #include "tests/unit/support/engine_rig.h"
 
 static void key_lives_until_its_deadline_has_passed(void **state) {

@@ -3,7 +3,7 @@
 
 #include "engine/call/registry.h"
 #include "engine/keyspace/snapshot.h"
-#include "engine/dispatch/replay.h"
+#include "engine/replay.h"
 #include "tests/unit/support/engine_rig.h"
 
 #define CLOCK "\x80\xa0\xf1\xc2\xb1\x34" /* RIG_START_MS */

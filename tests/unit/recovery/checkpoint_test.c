@@ -100,8 +100,9 @@ static void cut_or_renamed_file_is_damaged(void **state) {
         struct fs_name name = checkpoint_name(sizes[i] == whole.size ? 101 : 100);
         sim_disk_put(&rig->disk, name.text, slice_make(whole.data, sizes[i]));
         struct checkpoint *c;
-        assert_int_equal(checkpoint_open(&rig->disk.fs, name.text, &parallel_one_thread, &c, &rig->err),
-                         STATUS_DAMAGED);
+        assert_int_equal(
+            checkpoint_open(&rig->disk.fs, name.text, &parallel_one_thread, &c, &rig->err),
+            STATUS_DAMAGED);
         assert_error_has(&rig->err, name.text);
     }
     buffer_free(&whole);

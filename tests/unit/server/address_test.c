@@ -1,7 +1,7 @@
 #include <arpa/inet.h>
 
-#include "tests/unit/support/unit.h"
 #include "server/io/address.h"
+#include "tests/unit/support/unit.h"
 
 static union address address_of(const char *host) {
     union address a = {.v4 = {.sin_family = AF_INET, .sin_port = htons(6379)}};

@@ -4,11 +4,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "server/commands/families.h"
+#include "server/core/server.h"
+#include "server/io/sockets.h"
 #include "tests/unit/support/unit.h"
 #include "tools/crashtest/sim_disk.h"
 #include "tools/crashtest/sim_host.h"
-#include "server/core/server.h"
-#include "server/io/sockets.h"
 
 static const int64_t HOUR_US = (int64_t)3600 * 1000 * 1000;
 
@@ -39,7 +40,8 @@ static int setup(void **state) {
     struct platform platform = {&rig->host.clock, &rig->host.scheduler, &rig->host.random, 1};
     struct server_host host = {
         .transport = rig->transport, .platform = &platform, .fs = &rig->disk.fs};
-    assert_int_equal(server_open(&rig->server, &rig->config, &host, &err), STATUS_OK);
+    assert_int_equal(server_open(&rig->server, &rig->config, server_add_commands, &host, &err),
+                     STATUS_OK);
 
     rig->client = socket(AF_UNIX, SOCK_STREAM, 0);
     assert_int_equal(connect(rig->client, (struct sockaddr *)&address, sizeof address), 0);

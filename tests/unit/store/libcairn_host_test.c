@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "include/cairn.h"
+#include <cairn.h>
 
 struct fixture {
     char scratch[32], dir[64];

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "include/cairn.h"
+#include <cairn.h>
 
 struct fixture {
     char dir[32];

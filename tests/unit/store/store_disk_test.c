@@ -49,7 +49,7 @@ static void effects_that_overrun_a_full_disk_stay_uncommitted(void **state) {
     store_rig_commit(rig);
     write_until_refused(rig);
     /* As if the command had been admitted just before the reserve ran out. */
-    rig->engine->effects.room = SIZE_MAX;
+    rig->engine->admitted_bytes = SIZE_MAX;
     assert_memory_equal(store_rig_send(rig, "SPOP big 9999"), "*9999", 5);
     store_rig_commit(rig);
     assert_int_equal(store_committed_lsn(rig->store), rig->engine->effects.visible_lsn - 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/dispatch/dispatch.h"
+#include "engine/engine.h"
 #include "tests/unit/support/unit.h"
 
 enum { RIG_CLIENTS = 4 };

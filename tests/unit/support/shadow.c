@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "engine/client/reply_reader.h"
 #include "engine/client/blocking.h"
-#include "engine/dispatch/dispatch.h"
 #include "engine/client/pubsub.h"
-#include "engine/upkeep/eviction.h"
+#include "engine/client/reply_reader.h"
+#include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/loader.h"
 #include "engine/keyspace/snapshot.h"
-#include "engine/dispatch/replay.h"
+#include "engine/replay.h"
+#include "engine/upkeep/eviction.h"
 
 enum { SHOWN_WORDS = 10, SHOWN_WORD_SIZE = 24, SQUEEZE_BYTES = 500 };
 static const int64_t START_US = 1800000000000000;
@@ -317,7 +317,7 @@ static enum status run_command(struct shadow *s, struct workload_request next,
     if (st != STATUS_OK) return st;
 
     uint64_t visible_lsn = s->engine->effects.visible_lsn;
-    dispatch_prepare(s->engine, &request, 1);
+    dispatch_prepare(s->engine, &request, 1, request.argv);
     if (random_one_in(&s->random, 2)) dispatch_work_ahead(&request);
     dispatch_run(&request);
     s->awaits_reply[role] = true;

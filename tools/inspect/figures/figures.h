@@ -3,8 +3,8 @@
 
 #include "tools/inspect/figures/survival.h"
 #include "tools/inspect/figures/tally.h"
-#include "tools/inspect/query/inspection.h"
 #include "tools/inspect/output/sheet.h"
+#include "tools/inspect/query/inspection.h"
 
 struct figure_options {
     uint64_t top; /* rows of a ranking */

@@ -30,7 +30,7 @@ void log_figures_add(struct log_figures *l, const struct change *c, const struct
         tally_add(&l->prefixes, 0, key_prefix(&l->options, touch->key), share);
         if (size_bytes && f->scope == SCOPE_KEYS)
             top_k_offer(&l->largest, touch->db, touch->key, size_bytes,
-                         c->command ? c->command->name : "other", c->lsn);
+                        c->command ? c->command->name : "other", c->lsn);
     }
 }
 

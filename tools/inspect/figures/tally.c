@@ -67,7 +67,7 @@ const struct tally_row *tally_rank(struct tally *t) {
 }
 
 void top_k_offer(struct top_k *p, uint32_t db, struct slice key, uint64_t size_bytes,
-                  const char *kind, uint64_t lsn) {
+                 const char *kind, uint64_t lsn) {
     size_t count = ARRAY_COUNT(&p->entries, struct top_entry), at = 0;
     struct top_entry *entries = ARRAY_ITEMS(&p->entries, struct top_entry);
     if (count == p->capacity && size_bytes <= entries[count - 1].size_bytes) return;

@@ -53,4 +53,4 @@ struct top_entry {
 };
 
 void top_k_offer(struct top_k *p, uint32_t db, struct slice key, uint64_t size_bytes,
-                  const char *kind, uint64_t lsn);
+                 const char *kind, uint64_t lsn);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/cli/terminal.h"
 #include "base/integer.h"
 #include "engine/client/reply.h"
-#include "base/cli/terminal.h"
 
 struct printer printer_make(struct buffer *out, enum print_form form) {
     return (struct printer){.out = out,

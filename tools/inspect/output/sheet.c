@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "base/cli/terminal.h"
+#include "base/text.h"
 #include "tools/inspect/output/html.h"
 #include "tools/inspect/output/printer.h"
 

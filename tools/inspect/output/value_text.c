@@ -1,10 +1,11 @@
 #include "tools/inspect/output/value_text.h"
 
+#include "base/cli/format.h"
 #include "base/text.h"
+#include "engine/call/databases.h"
 #include "engine/client/reply_reader.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
-#include "base/cli/format.h"
 #include "tools/inspect/source/change.h"
 
 /* A value is shown by asking for it as a client would, which spares knowing its encodings. */

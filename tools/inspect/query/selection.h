@@ -1,8 +1,8 @@
 /* Which keys and which stretch of the log a dump is about. */
 #pragma once
 
-#include "recovery/key_set.h"
 #include "base/cli/point.h"
+#include "recovery/key_set.h"
 #include "tools/inspect/source/change.h"
 
 struct selection {

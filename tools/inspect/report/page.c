@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/cli/format.h"
+#include "base/clock.h"
 #include "tools/inspect/output/html.h"
 #include "tools/inspect/output/sheet.h"
 #include "tools/inspect/report/chart.h"

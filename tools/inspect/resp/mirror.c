@@ -85,7 +85,8 @@ static struct db_key key_of(const struct touch *touch) {
 static int64_t first_due_ms(const struct mirror *m, const struct footprint *f, bool *is_field) {
     int64_t due_ms = NO_DEADLINE;
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++) {
-        const struct entry *e = t->effect == EFFECT_REPLACED ? NULL : model_find(m->model, key_of(t));
+        const struct entry *e =
+            t->effect == EFFECT_REPLACED ? NULL : model_find(m->model, key_of(t));
         if (!e || entry_due_ms(e) >= due_ms) continue;
         due_ms = entry_due_ms(e);
         *is_field = due_ms != entry_deadline_ms(e);

@@ -11,10 +11,10 @@
  *                        may be gone by the time that the request arrives */
 #pragma once
 
-#include "tools/inspect/query/inspection.h"
 #include "tools/inspect/output/printer.h"
-#include "tools/inspect/resp/model.h"
+#include "tools/inspect/query/inspection.h"
 #include "tools/inspect/query/selection.h"
+#include "tools/inspect/resp/model.h"
 
 /* Fill in the first fields, which are borrowed, and leave the rest zero. */
 struct mirror {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "engine/call/key.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
-#include "engine/call/key.h"
-#include "engine/dispatch/replay.h"
+#include "engine/replay.h"
 
 void model_init(struct model *m, struct source *source) {
     m->source = source;
@@ -44,7 +44,7 @@ enum status model_add_stored(struct model *m, const struct stored_key *stored, s
     enum status st = check_database(m, stored->db, err);
     if (st == STATUS_OK) st = source_load_value(m->source, &value, err);
     if (st != STATUS_OK || !value.object) return st;
-    struct call call = {.engine = engine, .db = engine->dbs[stored->db]};
+    struct call call = {.engine = engine, .db = engine->dbs[stored->db], .policy = POLICY_RECORDED};
     struct key key;
     key_peek(&call, call.db, stored->name, &key);
     key_put(&call, &key, value, stored->deadline_ms);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/cli/format.h"
 #include "engine/call/registry.h"
 #include "engine/rdb/rdb.h"
 #include "recovery/checkpoint/reader.h"
@@ -9,7 +10,6 @@
 #include "recovery/folder.h"
 #include "recovery/rescue/history.h"
 #include "recovery/rescue/pinned_folder.h"
-#include "base/cli/format.h"
 #include "tools/inspect/source/drivers.h"
 
 #define MAPPED_BYTES_MAX (8 * MIB) /* of a checkpoint, at a time */

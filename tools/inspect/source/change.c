@@ -1,9 +1,9 @@
 #include "tools/inspect/source/change.h"
 
+#include "base/cli/format.h"
 #include "base/integer.h"
 #include "base/text.h"
 #include "engine/call/registry.h"
-#include "base/cli/format.h"
 
 void change_append_name(struct buffer *out, const struct change *c) {
     size_t start = out->size;
@@ -78,11 +78,11 @@ void footprint_find(struct footprint *f, const struct change *c) {
     for (size_t i = 0; i < f->count; i++) {
         size_t at = i < listed ? key_list_index(&f->keys, i) : 1;
         unsigned unlisted = command ? KEY_CREATES : KEY_EDITS;
-        f->touches[i] =
-            (struct touch){.db = f->dbs[i > 0],
-                           .effect = effect_of(i < listed ? key_list_access(&f->keys, i) : unlisted),
-                           .key = c->argv[at],
-                           .at = at};
+        f->touches[i] = (struct touch){
+            .db = f->dbs[i > 0],
+            .effect = effect_of(i < listed ? key_list_access(&f->keys, i) : unlisted),
+            .key = c->argv[at],
+            .at = at};
     }
 }
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "recovery/recover.h"
 #include "base/cli/format.h"
+#include "recovery/recover.h"
 #include "tools/inspect/source/drivers.h"
 
 enum status source_open(struct source *s, const char *path, struct error *err) {

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "aof/fs.h"
-#include "engine/engine.h"
 #include "base/observer.h"
+#include "engine/engine.h"
 #include "tools/inspect/source/change.h"
 
 struct source;

@@ -1,8 +1,4 @@
-#include "engine/client/transaction.h"
-
-#include "engine/client/watch.h"
-
-enum { KEPT_QUEUE_SIZE = 4096 };
+#include "engine/dispatch/transaction.h"
 
 /* The queue holds for each request its command's address, its argument count as a varint, and its
  * arguments, sized. */
@@ -34,26 +30,14 @@ void transaction_run(struct client *client) {
     struct buffer arguments = {0};
     while (queued.left) {
         struct request requests[DISPATCH_BATCH];
-        struct db *dbs[DISPATCH_BATCH];
         size_t count = 0;
         for (arguments.size = 0; queued.left && count < DISPATCH_BATCH; count++) {
             requests[count] = transaction_read(&queued, &arguments);
             requests[count].client = client;
-            dbs[count] = client->engine->dbs[client->db_index];
+            requests[count].db_index = client->db_index;
         }
-        const struct slice *argv = ARRAY_ITEMS(&arguments, struct slice);
-        for (size_t i = 0; i < count; argv += requests[i++].argc) requests[i].argv = argv;
-        dispatch_prefetch(requests, dbs, count);
-        for (size_t i = 0; i < count; i++) dispatch_invoke(&requests[i], false);
+        dispatch_prepare(client->engine, requests, count, ARRAY_ITEMS(&arguments, struct slice));
+        for (size_t i = 0; i < count; i++) dispatch_run_queued(&requests[i]);
     }
     buffer_free(&arguments);
-}
-
-void transaction_discard(struct client *client) {
-    struct transaction *t = &client->transaction;
-    t->open = t->dirty_exec = false;
-    t->flags = 0;
-    t->count = 0;
-    buffer_reset(&t->queued, KEPT_QUEUE_SIZE);
-    watches_clear(client);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "engine/core/state.h"
+#include "engine/engine.h"
 
 /* For tools that replay only part of a log. Each function may be NULL. */
 struct replay_filter {

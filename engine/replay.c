@@ -1,4 +1,4 @@
-#include "engine/dispatch/replay.h"
+#include "engine/replay.h"
 
 #include <inttypes.h>
 
@@ -23,17 +23,14 @@ struct replay *replay_begin(struct engine *engine, struct replay_filter filter) 
     *r = (struct replay){.engine = engine, .filter = filter};
     client_init(&r->client, engine);
     r->client.reply.limit = SIZE_MAX;
-    engine->replaying = true;
+    r->client.policy = POLICY_RECORDED;
+    engine_begin_loading(engine);
     return r;
 }
 
 void replay_end(struct replay *r) {
     if (!r) return;
-    struct engine *engine = r->engine;
-    engine->replaying = false;
-    engine->now_ms = engine->clock_us / 1000;
-    engine->stats = (struct engine_stats){0};
-    registry_reset_stats(engine->registry);
+    engine_end_loading(r->engine);
     client_destroy(&r->client);
     record_reader_free(&r->reader);
     buffer_free(&r->arguments);
@@ -69,7 +66,6 @@ static enum status run(struct replay *r, const struct record *record, const stru
 
 static enum status run_batch(struct replay *r, struct error *err) {
     struct request requests[DISPATCH_BATCH];
-    struct db *dbs[DISPATCH_BATCH];
     struct slice *argv = ARRAY_ITEMS(&r->arguments, struct slice);
     size_t count = r->count;
     if (count == 0) return STATUS_OK;
@@ -79,16 +75,15 @@ static enum status run_batch(struct replay *r, struct error *err) {
         const struct command *command = registry_by_opcode(r->engine->registry, record->opcode);
         if (command && command->subcommands && record->argc > 1)
             command = registry_find_subcommand(command, argv[1]);
-        if (!command || !command->run || !command_arity_fits(command, record->argc))
+        requests[i] = (struct request){
+            .client = &r->client, .argc = record->argc, .db_index = record->db, .command = command};
+        if (admission_check(&requests[i], ORIGIN_LOG, NULL))
             return error_set(err, STATUS_DAMAGED, "LSN %" PRIu64 ": no command fits opcode %u",
                              record->lsn, record->opcode);
         if (record->db >= r->engine->settings.databases) return lacks_database(r, record, err);
         record->argv = argv;
-        requests[i] = (struct request){
-            .client = &r->client, .argv = argv, .argc = record->argc, .command = command};
-        dbs[i] = r->engine->dbs[record->db];
     }
-    dispatch_prefetch(requests, dbs, count);
+    dispatch_prepare(r->engine, requests, count, ARRAY_ITEMS(&r->arguments, struct slice));
     enum status st = STATUS_OK;
     for (size_t i = 0; i < count && st == STATUS_OK; i++)
         st = run(r, &r->records[i], &requests[i], err);
@@ -113,6 +108,6 @@ enum status replay_payload(struct replay *r, struct slice payload, uint64_t firs
     if (r->reader.cursor.failed || r->reader.last.lsn != last_lsn)
         return error_set(err, STATUS_DAMAGED, "the records from LSN %" PRIu64 " on are malformed",
                          first_lsn);
-    r->engine->effects.lsn = r->engine->effects.visible_lsn = last_lsn;
+    effects_set_lsn(&r->engine->effects, last_lsn);
     return STATUS_OK;
 }

@@ -9,7 +9,5 @@
 MUST_USE bool transaction_queue(const struct request *request);
 /* Runs the queue inside the current atomic unit, with a reply for each command. */
 void transaction_run(struct client *client);
-/* Closes the transaction, if there is one, and ends all watches. */
-void transaction_discard(struct client *client);
 /* The command and count of the next request in a queue. It appends the arguments, as slices. */
 struct request transaction_read(struct cursor *queued, struct buffer *arguments);

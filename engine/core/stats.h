@@ -1,0 +1,23 @@
+/* The engine's counters, for INFO. Setting them to zeros resets them. */
+#pragma once
+
+#include "base/slice.h"
+
+enum { ERROR_CODES_MAX = 128 };
+
+/* How many error replies began with each word, as INFO errorstats shows. */
+struct error_count {
+    char code[32];
+    uint64_t count;
+};
+
+struct engine_stats {
+    uint64_t commands, error_replies;
+    uint64_t keyspace_hits, keyspace_misses;
+    uint64_t expired_keys, expired_fields, evicted_keys;
+    uint64_t disposed_values;
+    struct error_count errors[ERROR_CODES_MAX];
+    size_t error_code_count;
+};
+
+void stats_count_error(struct engine_stats *stats, struct slice message);
