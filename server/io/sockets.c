@@ -137,6 +137,13 @@ static ssize_t transmit(struct transport *t, int fd, struct slice bytes) {
     return send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
 }
 
+static ssize_t transmit_pieces(struct transport *t, int fd, const struct iovec *pieces,
+                               size_t count) {
+    (void)t;
+    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
+    return sendmsg(fd, &message, MSG_NOSIGNAL);
+}
+
 static void close_one(struct transport *t, int fd) {
     (void)t;
     close(fd);
@@ -161,6 +168,7 @@ enum status sockets_open(struct transport **out, struct error *err) {
                       .own_address = own_address,
                       .recv = receive,
                       .send = transmit,
+                      .writev = transmit_pieces,
                       .close = close_one,
                       .watch = watch,
                       .wait = wait_for_events},

@@ -7,6 +7,7 @@
 
 #include <sys/epoll.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "server/config/settings.h"
 #include "server/io/address.h"
@@ -31,6 +32,8 @@ struct transport {
 
     ssize_t (*recv)(struct transport *, int fd, void *to, size_t room);
     ssize_t (*send)(struct transport *, int fd, struct slice bytes);
+    /* As send, for up to IOV_MAX pieces. */
+    ssize_t (*writev)(struct transport *, int fd, const struct iovec *pieces, size_t count);
     void (*close)(struct transport *, int fd); /* and stops watching it */
 
     /* As epoll_ctl. `fd` may also be one of the process's own, such as store_wake_fd. */
