@@ -17,6 +17,7 @@ struct transport_wait {
     int event_room;
     int wait_ms;
     int64_t busy_poll_us; /* how long it may look for events before it sleeps */
+    int64_t at_most_us;   /* a finer limit on the wait, or 0 */
 };
 
 struct transport {
