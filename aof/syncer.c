@@ -22,6 +22,7 @@ struct backlog {
 
 struct aof_syncer {
     struct fs *fs;
+    const struct clock *clock;
     struct folder_id folder;
     struct worker *worker;
     uint64_t last_ticket;
@@ -42,6 +43,7 @@ struct aof_syncer *aof_syncer_new(const struct aof_writer_options *options) {
     struct aof_syncer *s = mem_alloc(sizeof *s);
     *s = (struct aof_syncer){
         .fs = options->fs,
+        .clock = options->clock,
         .worker = worker_start(options->scheduler, "cairn-sync", options->wake),
         .folder = options->folder,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -148,6 +150,12 @@ static enum status sync_backlog(struct aof_syncer *s, const struct backlog *back
     return st;
 }
 
+/* One stall, such as a thread that had to wait for a core, at most doubles it. */
+static void note_duration(struct aof_sync_state *state, int64_t took_us) {
+    int64_t usual_us = state->usual_sync_us ? state->usual_sync_us : took_us;
+    state->usual_sync_us = usual_us + (MIN(took_us, 8 * usual_us) - usual_us) / 8;
+}
+
 static enum status sync_frames(struct aof_syncer *s, struct error *err) {
     pthread_mutex_lock(&s->lock);
     struct backlog taken = s->backlog;
@@ -157,13 +165,16 @@ static enum status sync_frames(struct aof_syncer *s, struct error *err) {
     pthread_mutex_unlock(&s->lock);
     if (!taken.live_is_new && taken.written_lsn == s->synced_lsn) return STATUS_OK;
 
+    int64_t began_us = clock_steady_us(s->clock);
     enum status st = sync_backlog(s, &taken, err);
+    int64_t took_us = clock_steady_us(s->clock) - began_us;
     pthread_mutex_lock(&s->lock);
     if (st == STATUS_OK) {
         assert(taken.written_lsn >= s->synced_lsn);
         s->synced_lsn = taken.written_lsn;
         s->state.unsynced_since_ms = s->state.waiting_since_ms;
         s->state.syncs++;
+        if (!taken.live_is_new) note_duration(&s->state, took_us);
     } else {
         s->backlog.live_is_new |= taken.live_is_new; /* HEAD has yet to name it. */
     }

@@ -19,6 +19,7 @@ struct aof_sync_state {
     int64_t unsynced_since_ms; /* when the oldest unsynced frame was written; INT64_MAX if none */
     int64_t waiting_since_ms;  /* the same for frames that no pass has taken up */
     uint64_t syncs;
+    int64_t usual_sync_us; /* a moving average */
     bool is_refused; /* HEAD could not be written to name the live segment; another pass may do */
 };
 

@@ -1,3 +1,17 @@
+/* Four LSNs say how far the log has come:
+ *
+ *   synced <= requested <= last       on the disk; taken up by a sync; written to the kernel
+ *   committed                         the highest that may be acknowledged
+ *
+ * Say all four are 6 under `always`, and a frame with LSNs 7 to 9 is appended: last is 9. A poll
+ * asks the worker for a sync: requested is 9. LSN 10 is appended while it runs. When it ends,
+ * synced and committed are 9, and the next poll asks for another sync, for 10. Under `everysec`
+ * committed would have followed last all along, unless a frame had stayed unsynced for a second.
+ *
+ * Three flags say whether recovery would find what is written. Switching the log off clears
+ * `is_wanted`, and the first LSN that then goes unlogged clears `is_current`. Once the log is on
+ * again, a checkpoint's rotation starts a segment that is current. But that follows a gap, so it is
+ * `is_anchored` only when the checkpoint, which covers the gap, is durable. */
 #include "aof/writer.h"
 
 #include <assert.h>
@@ -27,10 +41,12 @@ struct aof_writer {
     bool is_anchored; /* recovery can reach the live segment; the syncer then owns its file */
     bool is_stalled;
 
-    uint64_t last_lsn, committed_lsn;
+    uint64_t last_lsn, committed_lsn, relaxed_lsn;
+    uint64_t urgent_lsn; /* the end of the last frame that is not relaxed */
+    bool host_starts_syncs;
     uint64_t requested_lsn,
         requested_bytes; /* how far the log was when a sync was last asked for */
-    int64_t head_due_ms, retry_due_ms;
+    int64_t head_due_ms, retry_due_ms, usual_sync_us;
     struct aof_writer_stats stats;
     bool is_refused; /* the last pass could not finish */
     bool failed;
@@ -50,16 +66,20 @@ enum aof_logging aof_writer_logging(const struct aof_writer *w) {
     return w->is_current && w->is_anchored ? AOF_ON : AOF_STARTING;
 }
 
-static uint64_t committable_lsn(struct aof_writer *w, const struct aof_sync_state *state) {
+static void advance_commit(struct aof_writer *w, const struct aof_sync_state *state) {
     enum aof_policy policy = aof_writer_logging(w) == AOF_ON ? w->options.policy : AOF_NO;
-    bool stalls = policy == AOF_EVERYSEC && state->unsynced_since_ms <= now_ms(w) - AOF_MAX_LAG_MS;
-    w->stats.lag_stalls += stalls && !w->is_stalled;
+    bool stalls = policy != AOF_NO && state->unsynced_since_ms <= now_ms(w) - AOF_MAX_LAG_MS;
+    w->stats.lag_stalls += stalls && !w->is_stalled && policy == AOF_EVERYSEC;
     w->is_stalled = stalls;
-    return policy == AOF_ALWAYS || stalls ? state->synced_lsn : w->last_lsn;
+    uint64_t relaxed_lsn = stalls ? state->synced_lsn : w->last_lsn;
+    uint64_t lsn = policy == AOF_ALWAYS ? state->synced_lsn : relaxed_lsn;
+    assert(lsn <= relaxed_lsn && relaxed_lsn <= w->last_lsn);
+    w->relaxed_lsn = MAX(w->relaxed_lsn, relaxed_lsn);
+    w->committed_lsn = MAX(w->committed_lsn, lsn);
 }
 
 /* Every call leaves by this door. A failed sync is final; any other failure may pass, and becomes
- * STATUS_FULL. Then it releases what it can. */
+ * STATUS_FULL. Then it commits what it can. */
 static enum status conclude(struct aof_writer *w, enum status st, struct error *err) {
     struct aof_sync_state state;
     if (w->failed || aof_syncer_state(w->syncer, &state, &w->failure) != STATUS_OK) {
@@ -67,9 +87,8 @@ static enum status conclude(struct aof_writer *w, enum status st, struct error *
         *err = w->failure;
         return STATUS_IO;
     }
-    uint64_t lsn = committable_lsn(w, &state);
-    assert(lsn <= w->last_lsn);
-    w->committed_lsn = MAX(w->committed_lsn, lsn);
+    advance_commit(w, &state);
+    w->usual_sync_us = state.usual_sync_us;
     w->stats.syncs = state.syncs;
     w->is_refused = state.is_refused;
     return st == STATUS_OK ? STATUS_OK : STATUS_FULL;
@@ -109,11 +128,35 @@ enum status aof_writer_sync(struct aof_writer *w, struct error *err) {
     return conclude_sync(w, err);
 }
 
+static bool reply_waits_for_sync(const struct aof_writer *w) {
+    return w->options.policy == AOF_ALWAYS && aof_writer_logging(w) == AOF_ON &&
+           w->urgent_lsn > w->requested_lsn && !w->is_refused;
+}
+
+struct sync_state aof_writer_sync_state(const struct aof_writer *w) {
+    return (struct sync_state){.is_wanted = reply_waits_for_sync(w),
+                               .is_running = !aof_syncer_is_idle(w->syncer),
+                               .usual_us = w->usual_sync_us};
+}
+
+void aof_writer_leave_syncs_to_host(struct aof_writer *w) {
+    w->host_starts_syncs = true;
+}
+
+enum status aof_writer_start_sync(struct aof_writer *w, bool may_block, struct error *err) {
+    if (may_block && aof_syncer_is_idle(w->syncer))
+        sync_here(w, AOF_SYNC_FRAMES);
+    else
+        sync_in_background(w);
+    return conclude(w, STATUS_OK, err);
+}
+
+/* Of the syncs that no reply waits for. */
 static bool sync_is_due(const struct aof_writer *w, const struct aof_sync_state *state,
                         int64_t now) {
     if (UNLIKELY(state->is_refused)) return now >= w->retry_due_ms;
     if (aof_writer_logging(w) != AOF_ON || w->requested_lsn == w->last_lsn) return false;
-    if (w->options.policy != AOF_EVERYSEC) return w->options.policy == AOF_ALWAYS;
+    if (w->options.policy == AOF_NO) return false;
     return state->waiting_since_ms <= now - EVERYSEC_DELAY_MS ||
            w->stats.written_bytes - w->requested_bytes >= EVERYSEC_BATCH_BYTES;
 }
@@ -128,15 +171,14 @@ enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *
     if (w->failed || aof_syncer_state(w->syncer, &state, err) != STATUS_OK)
         return conclude(w, STATUS_IO, err);
     int64_t now = now_ms(w);
+    bool starts_for_reply = !w->host_starts_syncs && reply_waits_for_sync(w);
+    enum status st = starts_for_reply ? aof_writer_start_sync(w, may_block, err) : STATUS_OK;
     if (sync_is_due(w, &state, now)) {
         w->retry_due_ms = now + AOF_POLL_MS;
-        if (may_block && w->options.policy == AOF_ALWAYS && aof_syncer_is_idle(w->syncer))
-            sync_here(w, AOF_SYNC_FRAMES);
-        else
-            sync_in_background(w);
+        sync_in_background(w);
     }
     if (now >= w->head_due_ms) update_head(w, &state, now);
-    return conclude(w, STATUS_OK, err);
+    return conclude(w, st, err);
 }
 
 /* ---- Segments ---- */
@@ -228,11 +270,13 @@ void aof_writer_release_reserve(struct aof_writer *w) {
     if (w->live.file && !w->failed) aof_appender_trim(&w->live);
 }
 
-static enum status write_frame(struct aof_writer *w, struct aof_frame frame, struct error *err) {
+static enum status write_frame(struct aof_writer *w, struct aof_frame frame, bool is_relaxed,
+                               struct error *err) {
     enum status st = ensure_segment(w, err);
     if (st != STATUS_OK) return st;
     frame.synced_lsn = aof_writer_synced_lsn(w);
-    st = aof_appender_write(&w->live, &frame, &w->packer, w->options.policy == AOF_ALWAYS, err);
+    st = aof_appender_write(&w->live, &frame, &w->packer,
+                            w->options.policy == AOF_ALWAYS && !is_relaxed, err);
     if (st != STATUS_OK) return st;
     if (w->is_anchored)
         aof_syncer_wrote(w->syncer, w->live.size, aof_frame_last_lsn(&frame), now_ms(w));
@@ -242,13 +286,14 @@ static enum status write_frame(struct aof_writer *w, struct aof_frame frame, str
     return STATUS_OK;
 }
 
-enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *frame,
+enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *frame, bool is_relaxed,
                               struct error *err) {
     if (w->failed) return conclude(w, STATUS_IO, err);
     assert(frame->first_lsn == w->last_lsn + 1 && frame->lsn_count > 0);
     w->is_current = is_writing(w);
-    enum status st = w->is_current ? write_frame(w, *frame, err) : STATUS_OK;
+    enum status st = w->is_current ? write_frame(w, *frame, is_relaxed, err) : STATUS_OK;
     if (st == STATUS_OK) w->last_lsn = aof_frame_last_lsn(frame);
+    if (st == STATUS_OK && !is_relaxed) w->urgent_lsn = w->last_lsn;
     return conclude(w, st, err);
 }
 
@@ -288,6 +333,7 @@ enum status aof_writer_open(const struct aof_writer_options *options, struct aof
         .is_anchored = true,
         .last_lsn = lsn,
         .committed_lsn = lsn,
+        .relaxed_lsn = lsn,
         .requested_lsn = lsn,
     };
     enum status st = ensure_segment(w, err);
@@ -314,6 +360,10 @@ void aof_writer_close(struct aof_writer *w) {
 
 uint64_t aof_writer_committed_lsn(const struct aof_writer *w) {
     return w->committed_lsn;
+}
+
+uint64_t aof_writer_relaxed_lsn(const struct aof_writer *w) {
+    return w->relaxed_lsn;
 }
 
 uint64_t aof_writer_synced_lsn(const struct aof_writer *w) {

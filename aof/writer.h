@@ -56,16 +56,30 @@ MUST_USE enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_b
 /* Gives back the room that is reserved and not written. */
 void aof_writer_release_reserve(struct aof_writer *w);
 /* Writes one frame straight from its payload. Its first LSN follows the last one appended. Call it
- * with logging off too, when the payload is ignored. */
+ * with logging off too, when the payload is ignored. A frame that `is_relaxed` is synced no
+ * sooner than `everysec` would have it, as no reply waits for more. */
 MUST_USE enum status aof_writer_append(struct aof_writer *w, const struct aof_frame *frame,
-                                       struct error *err);
+                                       bool is_relaxed, struct error *err);
 /* Call after appends, after `wake`, and every AOF_POLL_MS. With `may_block` the host has nothing
  * else to do (a lone client), and a sync that `always` needs runs here, sparing two hand-offs. */
 MUST_USE enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *err);
 /* As of the last poll or other call that returns a status. Never goes back. */
 uint64_t aof_writer_committed_lsn(const struct aof_writer *w);
+/* The same as it would be under `everysec`, unless the policy is `no`. */
+uint64_t aof_writer_relaxed_lsn(const struct aof_writer *w);
 /* The highest LSN that the log has made durable. Any thread may ask. */
 uint64_t aof_writer_synced_lsn(const struct aof_writer *w);
+
+struct sync_state {
+    bool is_wanted; /* A reply waits for a sync that has not been asked for. */
+    bool is_running;
+    int64_t usual_us; /* how long one takes */
+};
+
+/* For a host that knows better when such a sync should start: polls then start only the others. */
+void aof_writer_leave_syncs_to_host(struct aof_writer *w);
+struct sync_state aof_writer_sync_state(const struct aof_writer *w);
+MUST_USE enum status aof_writer_start_sync(struct aof_writer *w, bool may_block, struct error *err);
 
 /* Syncs all that is appended, under any policy: in the background, or before returning. */
 void aof_writer_request_sync(struct aof_writer *w);

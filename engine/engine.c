@@ -31,6 +31,8 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
         .disposal = disposal_new(),
         .eviction = eviction_new(),
     };
+    visibility_init(&engine->visibility, (size_t)settings->databases);
+    link_init(&engine->unit_listeners);
     for (uint32_t i = 0; i < settings->databases; i++) engine->dbs[i] = db_new(engine, i);
     engine->blocking = blocking_new(engine);
     engine->pubsub = pubsub_new(engine);
@@ -51,6 +53,7 @@ void engine_free(struct engine *engine) {
     disposal_free(engine->disposal);
     eviction_free(engine->eviction);
     registry_free(engine->registry);
+    visibility_free(&engine->visibility);
     buffer_free(&engine->effects.bytes);
     buffer_free(&engine->event_subkeys);
     mem_free(engine);

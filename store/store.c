@@ -73,7 +73,8 @@ enum status store_flush(struct store *s, struct error *err) {
                                   .lsn_count = batch.unit_count,
                                   .time_ms = s->engine->clock_us / 1000,
                                   .payload = batch.payload};
-        enum status st = aof_writer_append(s->log, &frame, err);
+        bool is_relaxed = s->engine->visibility.latest.lsn < batch.first_lsn;
+        enum status st = aof_writer_append(s->log, &frame, is_relaxed, err);
         if (st == STATUS_FULL) {
             s->retry_flush_at_us = store_steady_us(s) + AOF_POLL_MS * 1000;
             s->flush_error = *err;
@@ -84,15 +85,17 @@ enum status store_flush(struct store *s, struct error *err) {
         if (aof_writer_logging(s->log) != AOF_ON) s->unlogged_lsn = engine_lsn(s->engine);
     } else {
         s->committed_lsn = engine_lsn(s->engine);
+        visibility_note_commit(&s->engine->visibility, store_commit_point(s));
     }
     effects_restart(&s->engine->effects);
     return STATUS_OK;
 }
 
-/* Takes the outcome of a call on the log, and moves the gate. */
+/* Takes the outcome of a call on the log, and moves the commit point. */
 static enum status settle(struct store *s, enum status st, struct error *err) {
     st = store_note_failure(s, st, err);
     if (s->failure == STATUS_OK) s->committed_lsn = aof_writer_committed_lsn(s->log);
+    visibility_note_commit(&s->engine->visibility, store_commit_point(s));
     return st;
 }
 
@@ -111,6 +114,23 @@ enum status store_commit(struct store *s, bool may_block, struct error *err) {
 
 uint64_t store_committed_lsn(const struct store *s) {
     return s->committed_lsn;
+}
+
+struct commit_point store_commit_point(const struct store *s) {
+    return (struct commit_point){s->committed_lsn,
+                                 s->log ? aof_writer_relaxed_lsn(s->log) : s->committed_lsn};
+}
+
+void store_leave_syncs_to_host(struct store *s) {
+    if (s->log) aof_writer_leave_syncs_to_host(s->log);
+}
+
+struct sync_state store_sync_state(const struct store *s) {
+    return s->log ? aof_writer_sync_state(s->log) : (struct sync_state){0};
+}
+
+enum status store_start_sync(struct store *s, bool may_block, struct error *err) {
+    return settle(s, aof_writer_start_sync(s->log, may_block, err), err);
 }
 
 enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
@@ -158,6 +178,11 @@ enum status store_apply_settings(struct store *s, struct error *err) {
     engine_readmit(s->engine);
     enum status checked = store_saves_apply_settings(s, err);
     if (checked != STATUS_OK) return checked;
+    /* `relaxed-keys` may have become stricter, and its promise then covers earlier writes too. */
+    if (s->log && s->policy == AOF_ALWAYS &&
+        s->engine->visibility.latest.relaxed_lsn > s->committed_lsn &&
+        store_sync(s, err) == STATUS_IO)
+        return STATUS_IO;
     if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))
         return STATUS_OK;
     enum status st = store_flush(s, err);

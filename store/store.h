@@ -3,12 +3,12 @@
  *
  *   store_set_time, then run requests on store_engine()
  *   store_commit            writes their effects as one frame
- *   store_committed_lsn      the gate: send the replies whose `effects.visible_lsn` it has reached
- *   store_tick              background work; it can give clients output and move the gate too
+ *   store_commit_point      send the replies whose client's `awaited` it has reached
+ *   store_tick              background work; it can give clients output and commit more
  *   wait                    for clients or store_wake_fd, no longer than the tick said
  *
  * A full, unwritable or removed folder is not a failure: writes are refused before they are
- * applied, and resume by themselves. A failed sync of the log is final: the gate never moves again,
+ * applied, and resume by themselves. A failed sync of the log is final: nothing more is committed,
  * store_commit and store_tick fail from then on, and the host must drop the replies that it holds
  * and close. */
 #pragma once
@@ -49,7 +49,7 @@ enum store_final_checkpoint {
 };
 
 /* For a clean end: gives up a checkpoint under way, perhaps takes a last one, and syncs the log.
- * After success only store_committed_lsn and store_close may follow. After a failure that is not
+ * After success only store_commit_point and store_close may follow. After a failure that is not
  * final (store_failure), the store can go on. Once a script has written, it takes no checkpoint. */
 MUST_USE enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoint,
                                     struct error *err);
@@ -64,9 +64,18 @@ struct engine *store_engine(const struct store *s);
 void store_set_time(struct store *s);
 /* With `may_block` the host has nothing else to do, as with a lone client, and a sync that
  * `always` needs runs here rather than on the worker. Effects that the disk has no room for stay
- * in memory, behind the gate, and are retried. Cheap when there are none. */
+ * in memory, uncommitted, and are retried. Cheap when there are none. */
 MUST_USE enum status store_commit(struct store *s, bool may_block, struct error *err);
-uint64_t store_committed_lsn(const struct store *s);
+/* The one meaning of "committed": written, and synced if the policy demands it. A write that a full
+ * disk keeps in memory is just one whose commit is late. */
+struct commit_point store_commit_point(const struct store *s);
+uint64_t store_committed_lsn(const struct store *s); /* its `lsn` */
+
+/* For a host that chooses the moment of each sync that replies wait for: see aof/writer.h. */
+void store_leave_syncs_to_host(struct store *s);
+struct sync_state store_sync_state(const struct store *s);
+MUST_USE enum status store_start_sync(struct store *s, bool may_block, struct error *err);
+
 /* Sets the time, does about a millisecond of what is due (engine_tick, checkpoints) and commits.
  * Call it on every turn, and again within `*wait_ms`, which is from 0 to AOF_POLL_MS. This and
  * store_commit may be called while a script is interrupted, and then only attend to syncs. */

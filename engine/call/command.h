@@ -37,6 +37,10 @@ enum command_flag {
     CMD_NAMED_PARTS = 1 << 22,      /* sees only the fields that it names; others may stay due */
     CMD_SELECTS_DB = 1 << 23,       /* argv[1] is the database of the commands after it */
     CMD_WORKS_AHEAD = 1 << 24,      /* The registry sets it for a row with `work_ahead`. */
+    /* The registry sets this for a row without keys, unless it has the next, or is in the category
+     * connection, pubsub, transaction or scripting. The reply waits for every write so far. */
+    CMD_SHOWS_ALL = 1 << 25,
+    CMD_SHOWS_NO_DATA = 1 << 26, /* It holds for a container's subcommands too. */
 };
 
 /* What a prefetch hook works with. Nothing runs between its steps. */

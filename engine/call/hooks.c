@@ -8,6 +8,7 @@
 enum { FEW_PARTS = 128 };
 
 void hook_key_read(struct call *call, struct key *key) {
+    visibility_see_key(&call->engine->visibility, key->db->index, key->hash);
     if (LIKELY(!key->entry || entry_due_ms(key->entry) >= call->engine->now_ms) ||
         call->policy & POLICY_NO_EXPIRY)
         return;
@@ -15,17 +16,31 @@ void hook_key_read(struct call *call, struct key *key) {
     expiry_remove_due(call->engine, key, needs_all ? SIZE_MAX : FEW_PARTS);
 }
 
+/* An expiry is no news, as the key is just as gone after a crash. But its event shows a deadline.
+ */
+static void note_visible_change(const struct call *call, const struct key *key) {
+    struct visibility *v = &call->engine->visibility;
+    const struct key_patterns *relaxed = &call->engine->settings.relaxed_keys;
+    visibility_see_key(v, key->db->index, key->hash);
+    if (!call->expiring)
+        visibility_change(v, visibility_slot(v, key->hash),
+                          UNLIKELY(relaxed->size) && key_patterns_match(relaxed, key->name));
+}
+
 void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
     struct engine *engine = call->engine;
     call->changed = true;
     engine->changes++;
     if (key->entry) access_note_use(engine, key->entry, true);
+    if (!(call->policy & POLICY_NO_LOG)) note_visible_change(call, key);
     if (is_quiet) return;
     watches_touch(engine->watches, key->db->index, key->name);
     blocking_signal(engine->blocking, key->db->index, key->name);
 }
 
 void hook_db_changed(struct engine *engine, uint32_t index, const struct db *db) {
+    struct visibility *v = &engine->visibility;
+    if (engine->role == ROLE_PRIMARY) visibility_change(v, &v->db_lsns[index], false);
     watches_touch_keys_of(engine->watches, index, db);
     blocking_signal_db(engine->blocking, index);
 }

@@ -67,11 +67,20 @@ static enum status cmd_help(struct call *call) {
 static const struct command help_row = {.name = "help",
                                         .run = cmd_help,
                                         .arity = 2,
-                                        .flags = CMD_LOADING | CMD_STALE,
+                                        .flags = CMD_LOADING | CMD_STALE | CMD_SHOWS_NO_DATA,
                                         .syntax = "",
                                         .summary = "Lists the subcommands."};
 
 static void copy_subcommands(struct registry *r, struct command *container);
+
+/* Transactions and scripts show what the commands that they run show. */
+static bool shows_all(const struct command *c) {
+    const unsigned without_data =
+        CATEGORY_CONNECTION | CATEGORY_PUBSUB | CATEGORY_TRANSACTION | CATEGORY_SCRIPTING;
+    unsigned flags = c->flags | (c->parent ? c->parent->flags : 0);
+    return command_key_spec_count(c) == 0 && !(flags & CMD_SHOWS_NO_DATA) &&
+           !(c->categories & without_data);
+}
 
 static void copy_row(struct registry *r, struct command *copy, const struct command *row,
                      const char *group, const struct command *parent) {
@@ -91,6 +100,7 @@ static void copy_row(struct registry *r, struct command *copy, const struct comm
     }
     if (row->subcommands) copy_subcommands(r, copy);
     copy->categories = categories_of(row, group, parent); /* last: subcommands read the row's own */
+    if (shows_all(copy)) copy->flags |= CMD_SHOWS_ALL;
 }
 
 static void copy_subcommands(struct registry *r, struct command *container) {

@@ -1,6 +1,7 @@
 #include "engine/client/blocking.h"
 
 #include "base/alloc.h"
+#include "engine/client/unit.h"
 #include "engine/client/waiters.h"
 #include "engine/keyspace/db.h"
 #include "engine/struct/timers.h"
@@ -96,6 +97,8 @@ void blocking_interrupt(struct client *client, const char *error) {
         client_reply_error(client, slice_of(error));
     else
         blocking_reply_timeout(&client->reply, &client->blocked->wait);
+    /* That its keys are still empty may be the work of another client's pop. */
+    client_await(client, unit_latest_write(client->engine));
     blocking_cancel(client);
     client_wake(client);
 }

@@ -16,6 +16,7 @@ void client_init(struct client *c, struct engine *engine) {
         .reply = {.protocol = 2, .limit = (size_t)engine->settings.max_reply_size},
     };
     link_init(&c->transaction.watches);
+    link_init(&c->listening);
     for (size_t kind = 0; kind < SUBSCRIPTION_KINDS; kind++) link_init(&c->subscriptions[kind]);
 }
 
@@ -40,6 +41,7 @@ void client_reset(struct client *c) {
 
 void client_destroy(struct client *c) {
     client_reset(c);
+    link_remove(&c->listening);
     buffer_free(&c->transaction.queued);
     buffer_free(&c->held_pushes);
     buffer_free(&c->reply.bytes);

@@ -49,9 +49,10 @@ enum policy {
 struct client {
     struct engine *engine;
     uint64_t id;
-    /* The owner takes bytes from the front between commands, once `effects.visible_lsn` as it was
-     * after they were added is safe. */
+    /* The owner takes bytes from the front between commands, once the log is committed as far as
+     * `awaited` was after they were added. */
     struct reply reply;
+    struct commit_point awaited;
     uint32_t db_index;
     unsigned policy;  /* of its calls */
     bool needs_auth;  /* Only CMD_NO_AUTH commands run while it is set. */
@@ -66,6 +67,7 @@ struct client {
     struct link subscriptions[SUBSCRIPTION_KINDS];
     size_t subscription_counts[SUBSCRIPTION_KINDS];
     size_t membership_bytes;   /* for the names that it watches, waits for or subscribes to */
+    struct link listening;     /* in the engine's `unit_listeners` */
     struct buffer held_pushes; /* that came while its own reply was being written */
 };
 
@@ -83,6 +85,10 @@ void client_move(struct client *c, struct engine *to);
 static inline bool client_is_subscribed(const struct client *c) {
     const size_t *counts = c->subscription_counts;
     return (counts[SUBSCRIBE_CHANNEL] | counts[SUBSCRIBE_PATTERN] | counts[SUBSCRIBE_SHARD]) != 0;
+}
+
+static inline void client_await(struct client *c, struct commit_point point) {
+    c->awaited = commit_point_max(c->awaited, point);
 }
 
 /* Adds an error to its output outside any call, and counts it. */

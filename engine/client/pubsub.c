@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/glob.h"
+#include "engine/client/unit.h"
 #include "engine/client/waiters.h"
 
 enum { UNASKED_OUTPUT_BYTES = 64 * 1024 };
@@ -76,7 +77,7 @@ static size_t deliver(struct engine *engine, const struct waiters *waiters,
         message->bytes.data[0] = client->reply.protocol == 3 ? REPLY_PUSH : REPLY_ARRAY;
         struct buffer *output = mid_reply ? &client->held_pushes : &client->reply.bytes;
         if (has_room(client, output)) buffer_append(output, buffer_slice(&message->bytes));
-        if (!mid_reply) client_wake(client);
+        if (!mid_reply) unit_add_listener(client);
     }
     buffer_reset(&message->bytes, 64 * KIB);
     return waiters->member_count;

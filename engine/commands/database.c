@@ -15,6 +15,7 @@ static enum status flush(struct call *call, uint32_t first, uint32_t count) {
         (call->argc == 2 && !slice_is(call->argv[1], "sync") && !slice_is(call->argv[1], "async")))
         return call_fail_syntax(call);
     call_log(call, call->command->opcode, NULL, 0); /* First, as `call->db` is about to go. */
+    call->changed = true;
     sliced_copy_cancel(call->engine);
     for (uint32_t i = first; i < first + count; i++) db_flush(call->engine, i);
     return reply_ok(call->reply);
@@ -39,7 +40,7 @@ static enum status cmd_swapdb(struct call *call) {
                       &index) ||
         !arg_db(call, call->argv[1], &a) || !arg_db(call, call->argv[2], &b))
         return STATUS_INVALID;
-    call_log_as(call, OP_SWAPDB);
+    call->changed = true;
     db_swap(call->engine, a->index, b->index);
     return reply_ok(call->reply);
 }
@@ -68,7 +69,7 @@ static const struct command database_commands[] = {
     {.name = "swapdb", .run = cmd_swapdb, .arity = 3, .flags = CMD_WRITE | CMD_FAST,
      .categories = CATEGORY_KEYSPACE | CATEGORY_DANGEROUS, .opcode = OP_SWAPDB,
      .syntax = "index1 index2", .summary = "Exchanges two databases' keys."},
-    {.name = "time", .run = cmd_time, .arity = 1, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
+    {.name = "time", .run = cmd_time, .arity = 1, .flags = CMD_SHOWS_NO_DATA | CMD_LOADING | CMD_STALE | CMD_FAST,
      .syntax = "", .summary = "Gives the Unix time in seconds, and the microseconds past that."},
     {0},
 };

@@ -16,11 +16,11 @@ static enum status cmd_discard(struct call *call) {
     return reply_ok(call->reply);
 }
 
-/* Whether no watched key has changed or expired. */
+/* Whether no watched key has changed or expired. It looks up every one, since a failure shows that
+ * one of them was written. */
 static bool watches_hold(struct call *call) {
     struct transaction *t = &call->client->transaction;
-    for (struct link *link = t->watches.next; link != &t->watches && !t->dirty_watch;
-         link = link->next) {
+    for (struct link *link = t->watches.next; link != &t->watches; link = link->next) {
         const struct waiters *waiters = MEMBER_OF_CLIENT(link)->waiters;
         struct db *db = watches_db_of(call->engine, waiters);
         struct key expired_now;

@@ -13,7 +13,7 @@ struct effects {
     uint32_t unit_count; /* in `bytes` */
     uint64_t lsn;        /* of the last whole unit */
     /* The last unit that a reply can reveal. Units that only remove what has expired do not count,
-     * since that is just as gone after a crash. A reply may leave once this LSN is safe. */
+     * since that is just as gone after a crash. */
     uint64_t visible_lsn;
 
     size_t last_record_at;

@@ -1,5 +1,7 @@
 #include "engine/core/settings.h"
 
+#include "base/glob.h"
+#include "base/words.h"
 #include "engine/core/event_class.h"
 
 #define FIELD(name) .offset = offsetof(struct engine_settings, name)
@@ -19,6 +21,28 @@ static const char *const policy_names[] = {
     [EVICT_NOTHING] = "noeviction",
     NULL,
 };
+
+static enum status parse_key_patterns(void *field, struct slice text, struct error *err) {
+    struct key_patterns *patterns = field;
+    if (text.size > sizeof patterns->text)
+        return error_set(err, STATUS_INVALID, "the patterns may have at most %zu bytes in all",
+                         sizeof patterns->text);
+    slice_copy(patterns->text, text);
+    patterns->size = text.size;
+    return STATUS_OK;
+}
+
+static void format_key_patterns(const void *field, struct buffer *out) {
+    const struct key_patterns *patterns = field;
+    buffer_append(out, slice_make(patterns->text, patterns->size));
+}
+
+bool key_patterns_match(const struct key_patterns *patterns, struct slice key) {
+    struct slice rest = slice_make(patterns->text, patterns->size);
+    for (struct slice pattern; (pattern = words_take_plain(&rest)).size;)
+        if (glob_match(pattern, key)) return true;
+    return false;
+}
 
 /* clang-format off */
 const struct setting engine_setting_table[] = {
@@ -78,6 +102,9 @@ const struct setting engine_setting_table[] = {
      .summary = "Milliseconds of a script after which other clients get BUSY; 0 means never."},
     {.name = "script-max-memory", BYTES(script_max_memory, MIB, INT64_MAX), .initial = "1gb",
      .summary = "The memory that scripts may hold; one that asks for more fails."},
+    {.name = "relaxed-keys", .kind = SETTING_CUSTOM, FIELD(relaxed_keys), .flags = SETTING_WORDS,
+     .parse = parse_key_patterns, .format = format_key_patterns, .initial = "",
+     .summary = "Glob patterns of keys whose writes are kept as under `appendfsync everysec`."},
     {0},
 };
 /* clang-format on */

@@ -19,6 +19,14 @@ enum eviction_policy {
     EVICT_NOTHING,
 };
 
+/* Glob patterns, apart by spaces. */
+struct key_patterns {
+    size_t size;
+    uint8_t text[1024];
+};
+
+bool key_patterns_match(const struct key_patterns *patterns, struct slice key);
+
 struct engine_settings {
     int64_t databases;
     int64_t proto_max_bulk_len;
@@ -38,6 +46,7 @@ struct engine_settings {
     uint32_t notify_keyspace_events; /* of enum event_class */
     int64_t busy_reply_threshold;
     int64_t script_max_memory;
+    struct key_patterns relaxed_keys;
 };
 
 extern const struct setting engine_setting_table[];

@@ -7,6 +7,7 @@
 #include "engine/core/effects.h"
 #include "engine/core/settings.h"
 #include "engine/core/stats.h"
+#include "engine/core/visibility.h"
 
 struct call;
 struct client;
@@ -70,9 +71,11 @@ struct engine {
     struct engine_listener listener;
     struct engine_stats stats;
     struct effects effects;
-    size_t admitted_bytes; /* how big the pending effects may get before the host is asked */
-    uint64_t changes;      /* to keys, ever; the `save` rules count these */
-    uint64_t flushalls;    /* ever; each is a reason to save */
+    struct visibility visibility;
+    struct link unit_listeners; /* clients that the unit under way has sent a message */
+    size_t admitted_bytes;      /* how big the pending effects may get before the host is asked */
+    uint64_t changes;           /* to keys, ever; the `save` rules count these */
+    uint64_t flushalls;         /* ever; each is a reason to save */
 
     int64_t clock_us;  /* Unix time, as the host last set it */
     int64_t now_ms;    /* the same, but frozen while an atomic unit runs */
@@ -88,6 +91,7 @@ struct engine {
     struct sliced_copy *copy; /* or NULL */
     struct disposal *disposal;
     struct eviction *eviction;
+    struct heat *heat;
     int64_t compacted_ms; /* when compaction last had nothing more to do */
     struct registry *registry;
     struct blocking *blocking;

@@ -16,6 +16,7 @@ struct engine_stats {
     uint64_t keyspace_hits, keyspace_misses;
     uint64_t expired_keys, expired_fields, evicted_keys;
     uint64_t disposed_values;
+    uint64_t packed_strings, unpacked_strings, incompressible_strings;
     struct error_count errors[ERROR_CODES_MAX];
     size_t error_code_count;
 };

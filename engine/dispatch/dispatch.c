@@ -4,6 +4,7 @@
 
 #include "engine/call/registry.h"
 #include "engine/client/blocking.h"
+#include "engine/client/unit.h"
 #include "engine/dispatch/transaction.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/sliced_copy.h"
@@ -38,10 +39,12 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
     bool first_run = !client->blocked;
     if (UNLIKELY(engine->listener.observe) && first_run)
         engine->listener.observe(engine->listener.context, &call);
+    if (UNLIKELY(command->flags & CMD_SHOWS_ALL)) visibility_see_all(&engine->visibility);
     enum status st = command->run(&call);
     engine->stats.commands += first_run; /* afterwards, so that INFO does not count itself */
     command->stats->calls += first_run;
     assert((st != STATUS_OK) == call.failed);
+    assert(call.changed || !call.logged); /* or no reader would wait for the change */
     if (call.changed && !call.logged) {
         assert(!call.failed && command->opcode);
         call_log_as(&call, command->opcode);
@@ -60,8 +63,10 @@ void dispatch_unit(const struct request *request) {
         return;
     }
     engine->running = client;
+    /* What it publishes or writes may rest on its earlier requests, though it has no reply yet. */
+    engine->visibility.shown = client->awaited;
     dispatch_invoke(request, client->may_block);
-    effects_end_unit(&engine->effects);
+    client_await(client, unit_end(engine));
     engine->running = NULL;
     if (UNLIKELY(engine->copy)) sliced_copy_release(engine, client); /* It was not needed. */
     if (UNLIKELY(client->held_pushes.size)) {

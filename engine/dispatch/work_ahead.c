@@ -1,6 +1,7 @@
 /* Does, a slice at a time, what a request would otherwise have to do while everyone waits. */
 #include "base/integer.h"
 #include "engine/call/expiry.h"
+#include "engine/client/unit.h"
 #include "engine/client/waiters.h"
 #include "engine/client/watch.h"
 #include "engine/dispatch/dispatch.h"
@@ -33,7 +34,7 @@ static bool remove_due_parts(struct client *client, struct db *db, struct entry 
     struct key key;
     key_open_entry(db, entry, &name, &key);
     expiry_remove_due(engine, &key, SLICE_PARTS);
-    effects_end_unit(&engine->effects);
+    unit_end(engine);
     bool is_done = !key.entry || entry_due_ms(key.entry) >= engine->now_ms;
     buffer_free(&name);
     return is_done;

@@ -2,6 +2,7 @@
 
 #include "engine/call/expiry.h"
 #include "engine/call/key.h"
+#include "engine/client/unit.h"
 
 enum {
     SWEEP_BATCH = 128,
@@ -25,7 +26,7 @@ static size_t sweep_batch(struct engine *engine, struct db *db, struct buffer *n
         }
         if (key.entry) key_note_due(&key);
     }
-    effects_end_unit(&engine->effects);
+    unit_end(engine);
     return cost;
 }
 

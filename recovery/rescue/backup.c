@@ -54,7 +54,7 @@ static enum status copy_frames(const struct recovery *r, struct aof_reader *from
         if (st == STATUS_NOT_FOUND) return STATUS_OK;
         if (st == STATUS_OK && frame.first_lsn != b->lsn + 1)
             st = error_set(err, STATUS_DAMAGED, "the log does not continue the checkpoint");
-        if (st == STATUS_OK) st = aof_writer_append(to, &frame, err);
+        if (st == STATUS_OK) st = aof_writer_append(to, &frame, false, err);
         if (st != STATUS_OK) return st;
         b->lsn = aof_frame_last_lsn(&frame);
         observer_progress(&r->observer, "copying the log", aof_reader_done_bytes(from),

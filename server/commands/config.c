@@ -217,7 +217,8 @@ static const struct command subcommands[] = {
 
 const struct command config_commands[] = {
     {.name = "config", .arity = -2, .subcommands = subcommands,
-     .summary = "Reads and changes settings."},
+     .summary = "Reads and changes settings.",
+     .flags = CMD_SHOWS_NO_DATA},
     {0},
 };
 /* clang-format on */

@@ -365,7 +365,7 @@ static enum status cmd_info(struct call *call) {
 
 /* clang-format off */
 const struct command info_commands[] = {
-    {.name = "info", .run = cmd_info, .arity = -1, .flags = CMD_ANY_TIME,
+    {.name = "info", .run = cmd_info, .arity = -1, .flags = CMD_SHOWS_NO_DATA | CMD_ANY_TIME,
      .categories = CATEGORY_DANGEROUS, .syntax = "[section]...",
      .summary = "Gives the server's state and counters.",
      .difference = "Fields about Redis's internals are left out, and cairn's own start with "

@@ -103,7 +103,7 @@ const struct command persistence_commands[] = {
      .summary = "Does what BGSAVE does while every client waits.",
      .difference = "Waits for a checkpoint that is under way, instead of failing."},
     {.name = "shutdown", .run = cmd_shutdown, .arity = -1,
-     .flags = CMD_OPERATOR | CMD_NO_MULTI | CMD_ALLOW_BUSY,
+     .flags = CMD_SHOWS_NO_DATA | CMD_OPERATOR | CMD_NO_MULTI | CMD_ALLOW_BUSY,
      .syntax = "[<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]", .summary = "Syncs the log and exits.",
      .difference = "Without SAVE it writes `dbfilename` only if that exists and is stale, and a "
                    "checkpoint only if the log lacks some changes."},

@@ -52,7 +52,7 @@ const struct command standalone_commands[] = {
     {.name = "replicaof", .run = cmd_replicaof, .arity = 3,
      .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
      .difference = replica_difference},
-    {.name = "role", .run = cmd_role, .arity = 1, .flags = CMD_SESSION | CMD_FAST,
+    {.name = "role", .run = cmd_role, .arity = 1, .flags = CMD_SHOWS_NO_DATA | CMD_SESSION | CMD_FAST,
      .categories = CATEGORY_ADMIN | CATEGORY_DANGEROUS, .syntax = "",
      .summary = "Says that the server is a master without replicas."},
     {.name = "slaveof", .run = cmd_replicaof, .arity = 3,

@@ -9,6 +9,7 @@
 #include "server/core/client_memory.h"
 #include "server/core/listeners.h"
 #include "server/core/monitor.h"
+#include "server/core/output.h"
 
 enum {
     ACCEPTS_PER_TURN = 128,
@@ -105,7 +106,7 @@ static int retire(struct server *s, struct connection *c) {
     c->phase = PHASE_CLOSED;
     stop_waiting(s, c);
     link_remove(&c->pending_write);
-    link_remove(&c->held);
+    output_set_held(s, c, false);
     link_remove(&c->all);
     link_before(&s->closed, &c->all);
     s->connection_count--;

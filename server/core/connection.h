@@ -16,10 +16,10 @@ enum phase {
 
 enum reply_mode { REPLIES_ON, REPLIES_OFF, REPLIES_SKIP_NEXT, REPLIES_SKIP_THIS };
 
-/* Output up to `end` may leave once the gate reaches `lsn`. */
+/* Output up to `end` may leave once the log is committed up to `point`. */
 struct hold {
     size_t end;
-    uint64_t lsn;
+    struct commit_point point;
 };
 
 struct connection {

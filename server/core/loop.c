@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "base/alloc.h"
+#include "engine/client/unit.h"
 #include "server/core/listeners.h"
 #include "server/core/output.h"
 #include "server/core/round.h"
@@ -25,16 +26,36 @@ static bool survives(struct server *s, enum status st) {
     return false;
 }
 
-static void end_round(struct server *s, struct round *round, bool may_block) {
+/* Starts the sync that held replies wait for, unless it pays to wait for more of them. */
+static void consider_sync(struct server *s) {
+    struct group_facts facts = {.sync = store_sync_state(s->store),
+                                .committed_lsn = s->committed.lsn,
+                                .held_count = s->held_count,
+                                .connection_count = s->connection_count,
+                                .serves_others = s->serves_others,
+                                .has_backlog = s->now_ms < s->heavy_until_ms};
+    s->sync_due_in_us = 0;
+    if (!facts.sync.is_wanted && !s->group_commit.held_count && !s->held_count) return;
+    facts.now_us = clock_steady_us(s->platform.clock);
+    struct group_decision decision = group_commit_decide(&s->group_commit, &facts);
+    s->sync_due_in_us = decision.ask_again_us;
+    if (decision.action == SYNC_NOT_NOW) return;
+    bool is_here = decision.action == SYNC_HERE;
+    if (survives(s, store_start_sync(s->store, is_here, &s->error)) && is_here) output_flush(s);
+}
+
+static void end_round(struct server *s, struct round *round) {
     round_finish(round);
-    if (!s->stopped && survives(s, store_commit(s->store, may_block, &s->error))) output_flush(s);
+    if (s->stopped || !survives(s, store_commit(s->store, false, &s->error))) return;
+    output_flush(s);
+    consider_sync(s);
 }
 
 static void serve(struct server *s, struct round *round, struct connection *c, bool readable) {
     round_serve(round, c, readable);
     if (!round_is_full(round)) return;
     s->heavy_until_ms = s->now_ms + HEAVY_SPELL_MS;
-    end_round(s, round, false);
+    end_round(s, round);
 }
 
 static void handle_connection(struct server *s, struct round *round, struct connection *c,
@@ -104,22 +125,23 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     struct transport_wait request = {.events = events,
                                      .event_room = EVENTS_PER_TURN,
                                      .wait_ms = has_work ? 0 : wait_ms,
+                                     .at_most_us = s->sync_due_in_us,
                                      .busy_poll_us = s->loading ? 0 : s->settings->busy_poll_us};
     int count = s->transport->wait(s->transport, request);
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
     s->now_ms = clock_steady_ms(s->platform.clock);
     s->stats.turns++;
+    s->serves_others = false;
 
     finish_blocked_leavers(s, events, count);
     for (int i = 0; i < count && !s->stopped; i++) handle(s, round, &events[i]);
     serve_ready(s, round);
-    /* Under `always`, a heavy load runs on while the worker syncs. With a light one every reply
-     * waits for the sync anyway, and doing it here is quicker than waking two threads. */
-    end_round(s, round, s->now_ms >= s->heavy_until_ms);
+    end_round(s, round);
 
     if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
     if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);
     output_flush(s);
+    consider_sync(s);
     return wait_ms;
 }
 
@@ -174,7 +196,7 @@ static void on_interrupt(void *context) {
     if (!s->interrupt_round) s->interrupt_round = round_new(s);
     s->busy = s->current;
     round_yield(s->round);
-    output_hold_for_script(s);
+    unit_wake_listeners_early(s->engine);
     take_turn(s, s->interrupt_round, 0);
 
     /* No checkpoint can be taken in the middle of a script, so without a log a signal must wait. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/call/call.h"
+#include "engine/client/unit.h"
 #include "engine/keyspace/db.h"
 
 enum { KEPT_LINE_BYTES = 64 * 1024 };
@@ -74,6 +75,7 @@ void monitor_deliver(struct server *s) {
     FOR_EACH_CONNECTION(c, &s->monitors, monitor) {
         if (c == s->busy) continue;
         buffer_append(&c->client.reply.bytes, buffer_slice(&s->monitor_lines));
+        client_await(&c->client, unit_latest_write(s->engine));
         connection_queue_write(s, c);
     }
     buffer_reset(&s->monitor_lines, KEPT_LINE_BYTES);

@@ -2,7 +2,7 @@
  *
  *   0 ..... sent ..... sendable ..... first.end ..... last.end ..... size
  *     gone     may leave   waits for       waits for      not yet
- *                          first.lsn       last.lsn       given an LSN
+ *                          first.point     last.point     given a point
  *
  * Say the log is committed up to LSN 6, and a client sends SET, which becomes LSN 7. Its 5-byte
  * reply makes both holds {end 5, LSN 7}. Two more SETs come before the sync ends, as LSNs 8 and 9:
@@ -27,49 +27,44 @@ enum {
 static void check_order(const struct connection *c) {
     assert(c->sent <= c->sendable && c->sendable <= c->first.end);
     assert(c->first.end <= c->last.end && c->last.end <= c->client.reply.bytes.size);
-    assert(c->first.lsn <= c->last.lsn);
+    assert(commit_point_reached(c->first.point, c->last.point));
 }
 
-/* Output that has no LSN yet will wait for `lsn`, and for all that is ahead of it. */
-static void hold_until(struct connection *c, uint64_t lsn) {
+/* Output that is new will wait for all that the client has been shown so far. */
+static void hold_new_output(struct connection *c) {
     size_t size = c->client.reply.bytes.size;
-    if (size > c->last.end) c->last = (struct hold){size, MAX(lsn, c->last.lsn)};
-}
-
-void output_hold_for_script(struct server *s) {
-    const struct effects *effects = &s->engine->effects;
-    monitor_deliver(s);
-    FOR_EACH_CONNECTION(c, &s->pending_write, pending_write) {
-        if (c != s->busy)
-            hold_until(c, effects->unit_open ? effects->lsn + 1 : effects->visible_lsn);
-    }
-}
-
-void output_hold_less(struct connection *c, size_t mark, uint64_t lsn) {
-    /* Earlier output that has no LSN yet may show later writes, and must not get this one's. */
-    if (mark == c->last.end) hold_until(c, lsn);
+    if (size > c->last.end) c->last = (struct hold){size, c->client.awaited};
 }
 
 void output_mute_wake(struct connection *c) {
-    hold_until(c, c->client.engine->effects.visible_lsn);
+    hold_new_output(c);
     c->mute_wake = true;
 }
 
-/* Gives new output its LSN, and makes sendable whatever is committed. While a script is
- * interrupted, new output shows no data: see output_hold_for_script. */
+void output_set_held(struct server *s, struct connection *c, bool is_held) {
+    if (is_held == !link_alone(&c->held)) return;
+    if (is_held) {
+        link_before(&s->held, &c->held);
+        s->held_count++;
+    } else {
+        link_remove(&c->held);
+        s->held_count--;
+    }
+}
+
+/* Makes sendable whatever is committed. */
 static void release_committed(struct server *s, struct connection *c) {
-    hold_until(c, s->busy ? 0 : s->engine->effects.visible_lsn);
-    if (c->last.lsn <= s->committed_lsn) {
+    bool was_held = !link_alone(&c->held);
+    hold_new_output(c);
+    if (commit_point_reached(c->last.point, s->committed)) {
         c->sendable = c->last.end;
-    } else if (c->first.lsn <= s->committed_lsn) {
+    } else if (commit_point_reached(c->first.point, s->committed)) {
         c->sendable = c->first.end;
     }
     if (c->sendable >= c->first.end) c->first = c->last;
     check_order(c);
-    if (c->sendable == c->last.end)
-        link_remove(&c->held);
-    else if (link_alone(&c->held))
-        link_before(&s->held, &c->held);
+    output_set_held(s, c, c->sendable < c->last.end);
+    s->serves_others |= !was_held && c->sendable == c->last.end && c->sent < c->sendable;
 }
 
 /* Waiting until half has been sent keeps the copying linear. */
@@ -146,12 +141,16 @@ static bool may_gather_more(const struct server *s, const struct connection *c) 
 void output_flush(struct server *s) {
     monitor_deliver(s);
     client_memory_enforce(s);
-    uint64_t committed_lsn = store_committed_lsn(s->store);
-    assert(committed_lsn >= s->committed_lsn && committed_lsn <= engine_lsn(s->engine));
-    if (committed_lsn != s->committed_lsn) {
-        s->committed_lsn = committed_lsn;
+    struct commit_point committed = store_commit_point(s->store);
+    assert(commit_point_reached(s->committed, committed) && committed.lsn <= engine_lsn(s->engine));
+    /* The relaxed half moves with every round, but a reply waits for that half only in a stall. */
+    bool has_moved = committed.lsn != s->committed.lsn ||
+                     (s->holds_relaxed && committed.relaxed_lsn != s->committed.relaxed_lsn);
+    s->committed = committed;
+    s->holds_relaxed = committed.relaxed_lsn < s->engine->visibility.latest.relaxed_lsn;
+    if (has_moved) {
         FOR_EACH_CONNECTION(c, &s->held, held) {
-            if (c->first.lsn <= committed_lsn) connection_queue_write(s, c);
+            if (commit_point_reached(c->first.point, committed)) connection_queue_write(s, c);
         }
     }
     size_t share = MAX(s->connection_count / FLUSHES_FOR_ALL, (size_t)MIN_SUBSCRIBER_SHARE);

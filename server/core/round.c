@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "engine/dispatch/dispatch.h"
 #include "server/core/output.h"
-#include "server/core/overrun.h"
 #include "server/core/waiting.h"
 
 enum {
@@ -33,9 +32,8 @@ struct round {
     size_t member_count;
     size_t request_count, reply_bytes;
     /* Of the previous round, as a guess at this one. */
-    bool wrote;
+    bool mostly_waited;
     size_t usual_reply_size;
-    struct overrun overrun;
 
     struct request batch[DISPATCH_BATCH];
     const uint8_t *starts[DISPATCH_BATCH]; /* of each request in its connection's input */
@@ -56,7 +54,6 @@ struct round *round_new(struct server *s) {
 void round_free(struct round *r) {
     if (!r) return;
     buffer_free(&r->arguments.slices);
-    overrun_clear(&r->overrun);
     mem_free(r);
 }
 
@@ -64,7 +61,7 @@ void round_free(struct round *r) {
  * clients share the sync. */
 static bool will_wait_for_sync(const struct round *r) {
     const struct store_settings *settings = store_settings(r->server->store);
-    return settings->appendonly && settings->appendfsync == AOF_ALWAYS && r->wrote;
+    return settings->appendonly && settings->appendfsync == AOF_ALWAYS && r->mostly_waited;
 }
 
 bool round_is_full(const struct round *r) {
@@ -122,9 +119,6 @@ static inline void run_request(struct round *r, struct connection *c, const stru
     if (UNLIKELY(c->reply_mode != REPLIES_ON)) apply_reply_mode(c, command, mark);
 
     bool ran = command && s->engine->stats.commands != executed; /* not queued or refused */
-    if (UNLIKELY(r->overrun.lsn) && !(ran && overrun_may_show_in(&r->overrun, request)))
-        output_hold_less(c, mark, r->overrun.logged_lsn);
-
     uint64_t elapsed_ns = stopwatch_lap_ns(&s->stopwatch, ticks);
     if (UNLIKELY(!ran)) return;
     c->commands++;
@@ -256,9 +250,6 @@ static void read_into_own(struct server *s, struct connection *c) {
 void round_serve(struct round *r, struct connection *c, bool readable) {
     struct server *s = r->server;
     if (c->round || c->phase == PHASE_CLOSED) return;
-    if (r->member_count == 0 && overrun_update(&r->overrun, s->engine))
-        logger_write(&s->log, LEVEL_WARNING,
-                     "A write has overrun the full disk: replies that could show it wait for room");
     assert(r->member_count < MAX_ROUND_CONNECTIONS && c != s->busy);
     c->round = r;
     r->members[r->member_count++] = c;
@@ -288,8 +279,12 @@ static void release(struct server *s, struct connection *c) {
 void round_finish(struct round *r) {
     if (r->member_count == 0) return;
     run_batch(r);
-    r->wrote = r->server->engine->effects.unit_count > 0;
-    for (size_t i = 0; i < r->member_count; i++) release(r->server, r->members[i]);
+    size_t waiting = 0;
+    for (size_t i = 0; i < r->member_count; i++) {
+        waiting += r->members[i]->client.awaited.lsn > r->server->committed.lsn;
+        release(r->server, r->members[i]);
+    }
+    r->mostly_waited = 2 * waiting > r->member_count;
     r->usual_reply_size = r->reply_bytes / MAX(r->request_count, 1);
     r->member_count = r->request_count = r->reply_bytes = r->shared_size = 0;
 }

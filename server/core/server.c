@@ -109,6 +109,7 @@ enum status server_use_store(struct server *s, struct store *store, struct error
     if (s->store) server_watch(s, EPOLL_CTL_DEL, &s->store_source, 0);
     s->store = store;
     s->engine = store_engine(store);
+    store_leave_syncs_to_host(store);
     s->store_source = (struct source){SOURCE_STORE, store_wake_fd(store)};
     s->now_ms = clock_steady_ms(s->platform.clock);
     s->wait_ms = 0;

@@ -11,6 +11,7 @@
  * This file has the state that they share; server.c sets it up and takes it down. */
 #pragma once
 
+#include "server/core/group_commit.h"
 #include "server/core/slowlog.h"
 #include "server/io/logger.h"
 #include "server/io/process.h"
@@ -80,12 +81,12 @@ struct server {
     /* Lists of connections. */
     struct link connections;   /* all that are open, oldest first */
     struct link pending_write; /* have new output, or a new state, for output_flush to look at */
-    struct link held;          /* have output behind the gate */
+    struct link held;          /* have output that waits for a commit */
     struct link ready;         /* have requests to run that no socket will announce */
     struct link waiting;       /* for the server: see waiting.h */
     struct link monitors;
     struct link closed; /* to be freed at the end of the turn */
-    size_t connection_count;
+    size_t connection_count, held_count;
     struct {
         size_t counted_bytes, kept_bytes; /* see client_memory.h */
         size_t machine_bytes;
@@ -96,7 +97,12 @@ struct server {
     struct connection *current; /* whose request is running */
     struct connection *busy;    /* whose script is interrupted, and must not be touched */
     int64_t heavy_until_ms;     /* the load counts as heavy for a while after a round fills up */
-    uint64_t committed_lsn;     /* the gate, as `held` was last checked against it */
+
+    struct commit_point committed; /* as `held` was last checked against it */
+    bool holds_relaxed;            /* Some relaxed write was not committed then. */
+    bool serves_others;            /* This turn has sent a reply that did not have to wait. */
+    struct group_commit group_commit;
+    int64_t sync_due_in_us; /* 0 unless a sync is being put off */
 
     struct stopwatch stopwatch;
     struct slowlog slowlog;

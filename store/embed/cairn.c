@@ -245,12 +245,15 @@ static struct caller *this_caller(struct cairn *db) {
     return db->callers = caller;
 }
 
+static bool is_committed(const struct cairn *db) {
+    return commit_point_reached(db->client.awaited, store_commit_point(db->store));
+}
+
 /* Waits until whatever the reply may show is as safe as the policy promises. */
-static enum status release_committed(struct cairn *db, struct error *err) {
-    uint64_t needed = db->client.engine->effects.visible_lsn;
-    if (store_committed_lsn(db->store) >= needed && !store_failure(db->store)) return STATUS_OK;
+static enum status await_commit(struct cairn *db, struct error *err) {
+    if (is_committed(db) && !store_failure(db->store)) return STATUS_OK;
     enum status st = store_commit(db->store, true, err);
-    if (st == STATUS_OK && store_committed_lsn(db->store) < needed) st = store_sync(db->store, err);
+    if (st == STATUS_OK && !is_committed(db)) st = store_sync(db->store, err);
     if (st != STATUS_FULL) return st;
     return error_wrap(err, st, "a write is kept in memory until the disk has room for it");
 }
@@ -258,7 +261,7 @@ static enum status release_committed(struct cairn *db, struct error *err) {
 /* Ends a call that has run commands, with the last of their replies. */
 static enum cairn_status answer(struct cairn *db, enum status st, struct error *cause,
                                 const struct cairn_reply **reply, struct cairn_error *err) {
-    if (st == STATUS_OK) st = release_committed(db, cause);
+    if (st == STATUS_OK) st = await_commit(db, cause);
     const struct cairn_reply *root = NULL;
     if (st == STATUS_OK) root = reply_tree_build(&this_caller(db)->reply, &db->client.reply.bytes);
     db->client.reply.bytes.size = 0;

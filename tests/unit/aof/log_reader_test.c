@@ -80,7 +80,7 @@ static void frames_inside_a_value_fool_nobody_even_with_the_right_salt(void **st
         .first_lsn = 9, .lsn_count = 1, .synced_lsn = 8, .offset = log_rig_offset(1, 9)};
     aof_frame_encode(&forged, head.segment_salt, &(struct aof_packer){0}, inner);
     struct aof_frame outer = {.first_lsn = 2, .lsn_count = 1, .payload = {inner, sizeof inner}};
-    assert_ok(aof_writer_append(rig->writer, &outer, &rig->err));
+    assert_ok(aof_writer_append(rig->writer, &outer, false, &rig->err));
     log_rig_crash(rig, SIM_KILL);
     log_rig_spoil(rig, 1, log_rig_offset(1, 2));
     assert_int_equal(log_rig_read(rig, 1), STATUS_NOT_FOUND);
@@ -150,7 +150,7 @@ static void payloads_of_every_size_and_kind_come_back(void **state) {
         size_t size = ((size_t)1 << i % 21) - 1;
         payloads[i] = slice_make(bytes.data + i / 21 * MIB, size);
         struct aof_frame frame = {.first_lsn = 1 + 3 * i, .lsn_count = 3, .payload = payloads[i]};
-        assert_ok(aof_writer_append(rig->writer, &frame, &rig->err));
+        assert_ok(aof_writer_append(rig->writer, &frame, false, &rig->err));
     }
     assert_in_range(aof_writer_stats(rig->writer).written_bytes, 2 * MIB, 2 * MIB + 64 * KIB);
 

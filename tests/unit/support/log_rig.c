@@ -76,7 +76,7 @@ enum status log_rig_try_append(struct log_rig *rig) {
                               .lsn_count = 1,
                               .time_ms = clock_wall_ms(&rig->host.clock),
                               .payload = payload_of(rig->lsn + 1, bytes)};
-    enum status st = aof_writer_append(rig->writer, &frame, &rig->err);
+    enum status st = aof_writer_append(rig->writer, &frame, false, &rig->err);
     rig->lsn += st == STATUS_OK;
     return st;
 }

@@ -1,0 +1,57 @@
+#include "server/core/group_commit.h"
+
+enum {
+    /* Beside a sync this long, waking the worker costs little, and missing a sync costs much. */
+    SLOW_SYNC_US = 250,
+    LONGEST_GATHERING_US = 2000,
+    LEAST_GAP_US = 100, /* a round trip */
+    BUSY_DELAY_US = 500,
+    BUSY_HELD_SHARE = 3, /* With more than one connection in this many held, the rest run dry. */
+};
+
+static void observe(struct group_commit *g, const struct group_facts *f) {
+    if (f->committed_lsn != g->committed_lsn) {
+        g->committed_lsn = f->committed_lsn;
+        g->expected_count = g->held_count;
+        g->ended_us = g->joined_us = f->now_us;
+    } else if (f->held_count > g->held_count) {
+        g->joined_us = f->now_us;
+    }
+    g->held_count = f->held_count;
+    if (!f->sync.is_wanted)
+        g->wanted_us = 0;
+    else if (!g->wanted_us)
+        g->wanted_us = f->now_us;
+}
+
+/* One more writer is spared a sync, and each that is held pays for the wait. So it is worth waiting
+ * while writers come at least as often as a sync's time divided among those. */
+static int64_t end_of_gathering_us(const struct group_commit *g, const struct group_facts *f) {
+    if (f->held_count >= g->expected_count) return 0;
+    int64_t gap_us = MAX(f->sync.usual_us / (int64_t)MAX(f->held_count, 1), LEAST_GAP_US);
+    return MIN(g->joined_us + gap_us,
+               g->ended_us + MIN(f->sync.usual_us / 2, LONGEST_GATHERING_US));
+}
+
+static struct group_decision decide(const struct group_commit *g, const struct group_facts *f) {
+    if (f->sync.usual_us >= SLOW_SYNC_US) {
+        if (f->sync.is_running) return (struct group_decision){SYNC_NOT_NOW, 0};
+        int64_t left_us = end_of_gathering_us(g, f) - f->now_us;
+        if (left_us > 0) return (struct group_decision){SYNC_NOT_NOW, left_us};
+        return (struct group_decision){SYNC_ON_WORKER, 0};
+    }
+    if (f->serves_others && f->held_count * BUSY_HELD_SHARE < f->connection_count &&
+        f->now_us < g->wanted_us + BUSY_DELAY_US)
+        return (struct group_decision){SYNC_NOT_NOW, 1}; /* as soon as no other is waiting */
+    /* With nobody else to serve, a quick sync is over sooner than two threads can be woken. */
+    return (struct group_decision){f->serves_others || f->has_backlog ? SYNC_ON_WORKER : SYNC_HERE,
+                                   0};
+}
+
+struct group_decision group_commit_decide(struct group_commit *g, const struct group_facts *facts) {
+    observe(g, facts);
+    if (!facts->sync.is_wanted) return (struct group_decision){SYNC_NOT_NOW, 0};
+    struct group_decision decision = decide(g, facts);
+    if (decision.action != SYNC_NOT_NOW) g->wanted_us = 0;
+    return decision;
+}
