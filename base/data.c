@@ -48,6 +48,14 @@ void data_free(void *block) {
     if (block) data_charge(-cost_of(heap_free_data(start_of(block))));
 }
 
+void data_disown(void *block) {
+    if (block) data_charge(-cost_of(heap_size(start_of(block))));
+}
+
+void data_free_disowned(void *block) {
+    if (block) heap_free_data(start_of(block));
+}
+
 size_t data_size(const void *block) {
     return heap_size(start_of(block)) - OFFSET;
 }

@@ -32,6 +32,10 @@ void *data_alloc_aligned(size_t size, size_t alignment) __attribute__((malloc, r
 void *data_realloc(void *block, size_t size) __attribute__((returns_nonnull));
 void data_free(void *block);
 size_t data_size(const void *block);
+/* data_free in two steps, for a block that is read for a while after it has stopped counting. Both
+ * accept NULL. */
+void data_disown(void *block);
+void data_free_disowned(void *block);
 
 /* Hands back the few freed blocks that this thread keeps for reuse, each of which holds on to a
  * page. For a thread that frees much and allocates nothing. */

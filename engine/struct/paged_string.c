@@ -18,9 +18,10 @@ enum {
 #define UNCOUNTED UINT_MAX
 
 /* The unit of sharing: a count in each page would push it into the allocator's next size class.
- * A chapter has at least one page, and does not change while it has several owners. */
+ * A chapter has at least one page, and does not change while it has several owners or is lent. */
 struct chapter {
     atomic_uint owners;
+    atomic_uint holders; /* each loan, and one for all the owners */
     uint32_t page_count;
     atomic_uint ones; /* the bits that are set, or UNCOUNTED; any owner may fill it in */
     uint8_t *pages[CHAPTER_PAGES];
@@ -53,13 +54,27 @@ static const uint8_t *page_at(const struct paged_string *s, size_t offset) {
 static struct chapter *chapter_new(void) {
     struct chapter *chapter = data_zalloc(sizeof *chapter);
     atomic_init(&chapter->owners, 1);
+    atomic_init(&chapter->holders, 1);
     return chapter;
+}
+
+static void for_each_block(struct chapter *chapter, void (*apply)(void *block)) {
+    for (size_t i = 0; i < CHAPTER_PAGES; i++) apply(chapter->pages[i]);
+    apply(chapter);
+}
+
+static void chapter_let_go(struct chapter *chapter) {
+    if (chapter && --chapter->holders == 0) for_each_block(chapter, data_free_disowned);
 }
 
 static void chapter_release(struct chapter *chapter) {
     if (!chapter || atomic_fetch_sub(&chapter->owners, 1) > 1) return;
-    for (size_t i = 0; i < CHAPTER_PAGES; i++) data_free(chapter->pages[i]);
-    data_free(chapter);
+    if (chapter->holders == 1) {
+        for_each_block(chapter, data_free);
+        return;
+    }
+    for_each_block(chapter, data_disown);
+    chapter_let_go(chapter);
 }
 
 /* Trades a share in a chapter for a copy of it. */
@@ -84,7 +99,7 @@ static struct chapter *chapter_for_writing(struct paged_string *s, size_t offset
     if (!s->chapters[slot]) {
         s->chapters[slot] = chapter_new();
         s->chapter_count++;
-    } else if (atomic_load(&s->chapters[slot]->owners) > 1) {
+    } else if (s->chapters[slot]->owners > 1 || s->chapters[slot]->holders > 1) {
         s->chapters[slot] = chapter_unshare(s->chapters[slot]);
     }
     atomic_store_explicit(&s->chapters[slot]->ones, UNCOUNTED, memory_order_relaxed);
@@ -147,6 +162,23 @@ void paged_string_free(struct paged_string *s) {
     for (size_t i = 0; i < s->slot_count; i++) chapter_release(s->chapters[i]);
     data_free(s->chapters);
     data_free(s);
+}
+
+struct paged_string *paged_string_lend(const struct paged_string *s) {
+    struct paged_string *loan = mem_alloc(sizeof *loan + s->slot_count * sizeof *s->chapters);
+    *loan = *s;
+    loan->version = NULL;
+    loan->chapters = (struct chapter **)(loan + 1);
+    for (size_t i = 0; i < s->slot_count; i++) {
+        loan->chapters[i] = s->chapters[i];
+        if (s->chapters[i]) s->chapters[i]->holders++;
+    }
+    return loan;
+}
+
+void paged_string_end_loan(struct paged_string *loan) {
+    for (size_t i = 0; i < loan->slot_count; i++) chapter_let_go(loan->chapters[i]);
+    mem_free(loan);
 }
 
 struct version **paged_string_version(struct paged_string *s) {

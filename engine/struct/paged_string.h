@@ -16,6 +16,11 @@ struct paged_string *paged_string_new(void);
 struct paged_string *paged_string_copy(const struct paged_string *s);
 void paged_string_free(struct paged_string *s); /* Accepts NULL. */
 
+/* A copy that may only be read, and never counts as data: pages that only loans keep are not
+ * charged to anyone. */
+struct paged_string *paged_string_lend(const struct paged_string *s);
+void paged_string_end_loan(struct paged_string *loan);
+
 /* Where the string's user keeps its version (version.h), or NULL. A copy has none. */
 struct version **paged_string_version(struct paged_string *s);
 
