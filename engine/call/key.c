@@ -56,9 +56,18 @@ bool key_read(struct call *call, struct slice name, enum type type, struct key *
     return fits;
 }
 
+/* Leaves the string's block to the replies that have borrowed it. */
+static void unpin_string(struct key *key) {
+    struct value pinned = key->value;
+    key->value = string_make(string_unpaged(&pinned));
+    entry_store_value(key->entry, key->value);
+    value_free(&pinned);
+}
+
 void key_begin_edit(struct call *call, struct key *key) {
     sliced_copy_note_change(call->engine, &key->value);
     if (UNLIKELY(key->db->walk) && key->entry) snapshot_before_edit(call->engine->snapshot, key);
+    if (UNLIKELY(string_is_pinned(&key->value))) unpin_string(key);
 }
 
 bool key_edit(struct call *call, struct slice name, enum type type, struct key *key) {

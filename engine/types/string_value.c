@@ -10,9 +10,8 @@
 enum { EMBSTR_MAX = 44 };
 
 static struct value flat_new(size_t size) {
-    struct flat_string *flat = data_alloc(sizeof *flat + size);
-    flat->size = (uint32_t)size;
-    return (struct value){.object = flat, .type = TYPE_STRING, .encoding = STRING_FLAT};
+    return (struct value){
+        .object = flat_string_new(size), .type = TYPE_STRING, .encoding = STRING_FLAT};
 }
 
 static struct value paged_new(struct slice bytes) {
@@ -35,7 +34,7 @@ struct value string_make(struct slice bytes) {
 
 size_t string_size(const struct value *v) {
     if (v->encoding == STRING_PAGED) return paged_string_size(v->object);
-    return v->encoding == STRING_FLAT ? ((struct flat_string *)v->object)->size : v->inline_size;
+    return v->encoding == STRING_FLAT ? flat_string_size(v->object) : v->inline_size;
 }
 
 struct slice string_flatten(const struct value *v, struct buffer *scratch) {
@@ -57,6 +56,7 @@ static struct version *string_version(const struct value *v) {
 }
 
 void string_write(struct value *v, size_t offset, struct slice bytes) {
+    assert(!string_is_pinned(v));
     if (UNLIKELY(string_version(v))) string_version_note(string_version(v), offset, bytes.size);
     if (v->encoding == STRING_PAGED)
         paged_string_write(v->object, offset, bytes);
@@ -66,7 +66,7 @@ void string_write(struct value *v, size_t offset, struct slice bytes) {
 
 static void string_free(struct value *v) {
     if (v->encoding == STRING_PAGED) paged_string_free(v->object);
-    if (v->encoding == STRING_FLAT) data_free(v->object);
+    if (v->encoding == STRING_FLAT) flat_string_free(v->object);
 }
 
 struct value string_resize_apart(struct value v, size_t size) {
@@ -85,13 +85,10 @@ struct value string_resize_apart(struct value v, size_t size) {
         struct value flat = flat_new(size);
         string_read(&v, 0, MIN(size, old_size), string_bytes(&flat));
         v = flat;
-    } else if (sizeof(struct flat_string) + size >
-               mem_good_size(sizeof(struct flat_string) + old_size)) {
-        v.object = data_realloc(v.object, sizeof(struct flat_string) + size);
+    } else {
+        v.object = flat_string_resize(v.object, size);
     }
-    struct flat_string *flat = v.object;
-    flat->size = (uint32_t)size;
-    if (size > old_size) memset(flat->bytes + old_size, 0, size - old_size);
+    if (size > old_size) memset(string_bytes(&v) + old_size, 0, size - old_size);
     return v;
 }
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "engine/struct/flat_string.h"
 #include "engine/types/value.h"
 
 enum string_encoding {
@@ -15,15 +16,15 @@ enum string_encoding {
     STRING_PAGED, /* `object` is a struct paged_string */
 };
 
-enum { STRING_INLINE_MAX = VALUE_INLINE_MAX, STRING_FLAT_MAX = 64 * 1024 };
-
-struct flat_string {
-    uint32_t size;
-    uint8_t bytes[];
-};
+enum { STRING_INLINE_MAX = VALUE_INLINE_MAX, STRING_FLAT_MAX = FLAT_STRING_MAX_SIZE };
 
 static inline bool string_is_inline(const struct value *v) {
     return v->type == TYPE_STRING && v->encoding <= STRING_INLINE_EDITED;
+}
+
+/* Whether a loan (string_loan.h) forbids editing or moving its block. Pages see to that alone. */
+static inline bool string_is_pinned(const struct value *v) {
+    return v->type == TYPE_STRING && v->encoding == STRING_FLAT && flat_string_is_lent(v->object);
 }
 
 /* A short one borrows `bytes`, until it is given to a key; others are copies. */

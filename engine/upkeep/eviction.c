@@ -4,6 +4,7 @@
 
 #include "base/data.h"
 #include "engine/call/call.h"
+#include "engine/client/unit.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
@@ -176,7 +177,8 @@ static struct candidate *find_worst(struct candidate *candidates, size_t count) 
 static void defragment(const struct candidate *survivors, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct value value = entry_value(survivors[i].entry);
-        if (value.type != TYPE_STRING || value.encoding != STRING_FLAT) continue;
+        if (value.type != TYPE_STRING || value.encoding != STRING_FLAT || string_is_pinned(&value))
+            continue;
         value.object = data_defragment(value.object);
         entry_store_value(survivors[i].entry, value);
     }
@@ -226,7 +228,7 @@ static bool evict_slice(struct engine *engine, int64_t budget) {
         goal -= freed;
         give_back_pages(engine, freed);
     }
-    effects_end_unit(&engine->effects);
+    unit_end(engine);
     compaction_step(engine);
     return goal <= 0 || excess(engine) <= 0;
 }
