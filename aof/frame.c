@@ -9,7 +9,7 @@ enum { CHECKED_SIZE = AOF_FRAME_HEADER_SIZE - 8 };
 struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof_packer *packer,
                               uint8_t header[AOF_FRAME_HEADER_SIZE]) {
     uint64_t seed = salt + frame->offset;
-    struct slice stored = aof_pack(packer, frame->payload);
+    struct slice stored = packer ? aof_pack(packer, frame->payload) : frame->payload;
     frame->stored_size = stored.size;
     frame->expanded_size = stored.size < frame->payload.size ? (uint32_t)frame->payload.size : 0;
     frame->payload_checksum = hash_checksum(seed, stored);

@@ -41,7 +41,7 @@ static inline uint64_t aof_frame_end(const struct aof_frame *frame) {
 }
 
 /* Fills in the frame's last three fields and `header`. Returns what to store after the header: the
- * payload itself, or the packer's memory. */
+ * payload itself, or the packer's memory. Without a packer it is always the payload. */
 struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof_packer *packer,
                               uint8_t header[AOF_FRAME_HEADER_SIZE]);
 
