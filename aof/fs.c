@@ -209,6 +209,10 @@ void file_prefer_in_place(struct file *file) {
     if (file->driver->prefer_in_place) file->driver->prefer_in_place(file);
 }
 
+void file_uncache(struct file *file, uint64_t offset, uint64_t size) {
+    if (file->driver->uncache) file->driver->uncache(file, offset, size);
+}
+
 enum status file_reserve(struct file *file, uint64_t offset, uint64_t size, struct error *err) {
     int code = size ? EINTR : 0;
     while (code == EINTR) code = file->driver->reserve(file, offset, size);

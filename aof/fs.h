@@ -105,6 +105,8 @@ MUST_USE enum status file_copy(struct file *from, uint64_t from_offset, struct f
 /* Asks a copy-on-write file system to overwrite this empty file in place, without which a write to
  * a reserved range can still find no room. Only a hint. */
 void file_prefer_in_place(struct file *file);
+/* Has the system drop a range that is synced from its cache. Only a hint. */
+void file_uncache(struct file *file, uint64_t offset, uint64_t size);
 /* Allocates the range, growing the file with zeros, so that writes to it find room. */
 MUST_USE enum status file_reserve(struct file *file, uint64_t offset, uint64_t size,
                                   struct error *err);

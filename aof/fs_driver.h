@@ -35,7 +35,8 @@ struct fs_driver {
     int (*read)(struct file *, uint64_t offset, void *to, size_t size, size_t *done);
     int (*write)(struct file *, uint64_t offset, const struct slice pair[2], size_t *done);
     int (*map)(struct file *, struct slice *bytes);
-    void (*prefer_in_place)(struct file *); /* may be NULL */
+    void (*prefer_in_place)(struct file *);                         /* may be NULL */
+    void (*uncache)(struct file *, uint64_t offset, uint64_t size); /* may be NULL */
     int (*reserve)(struct file *, uint64_t offset, uint64_t size);
     int (*truncate)(struct file *, uint64_t size);
     int (*sync)(struct file *);

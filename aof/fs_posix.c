@@ -251,6 +251,10 @@ static void posix_prefer_in_place(struct file *file) {
     ioctl(file_of(file)->fd, FS_IOC_SETFLAGS, &flags);
 }
 
+static void posix_uncache(struct file *file, uint64_t offset, uint64_t size) {
+    posix_fadvise(file_of(file)->fd, (off_t)offset, (off_t)size, POSIX_FADV_DONTNEED);
+}
+
 static int posix_reserve(struct file *file, uint64_t offset, uint64_t size) {
     return posix_fallocate(file_of(file)->fd, (off_t)offset, (off_t)size);
 }
@@ -302,6 +306,7 @@ static const struct fs_driver posix_driver = {
     .write = posix_write,
     .map = posix_map,
     .prefer_in_place = posix_prefer_in_place,
+    .uncache = posix_uncache,
     .reserve = posix_reserve,
     .truncate = posix_truncate,
     .sync = posix_sync,
