@@ -60,13 +60,13 @@ def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make
         server = make_server(dir=disk / "data", appendfsync=policy, checkpoint_keep=1)
         client, subscriber = server.client(), server.client()
         client("SADD", "big", *(random.Random(i).randbytes(1000) for i in range(1000)))
-        client.pipeline([("SAVE",), ("SET", "other", "fine"), ("RPUSH", "ids", "ther"),
+        client.pipeline([("SAVE",), ("SET", "other", "fine"), ("RPUSH", "ids", "ig"),
                          ("CONFIG", "SET", "notify-keyspace-events", "Es")])
         subscriber("SUBSCRIBE", "__keyevent@0__:spop")
         ballast = fill_disk(disk)
         requests = {("SPOP", "big", 999): None, ("SCARD", "big"): 1, ("EXISTS", "other", "big"): 2,
                     ("DBSIZE",): 3, ("EVAL_RO", "return redis.call('scard', 'big')", 1, "other"): 1,
-                    ("SORT_RO", "ids", "BY", "nosort", "GET", "o*"): [b"fine"],
+                    ("SORT_RO", "ids", "BY", "nosort", "GET", "b*"): [None],
                     ("WAITAOF", 1, 0, 0): [1, 0]}
         held = {request: server.client() for request in requests}
         for request, each in held.items():
@@ -75,7 +75,7 @@ def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make
         assert client.info("persistence")["aof_buffer_length"] > 0
         assert client.pipeline([("GET", "other"), ("PING",)]) == [b"fine", "PONG"]
         assert client.error("SET", "other", "changed").startswith("MISCONF")
-        assert "has overrun the full disk" in server.log
+        assert client("EVAL_RO", "return redis.call('get', 'other')", 0) == b"fine"
         assert not any(each.has_reply() for each in (subscriber, *held.values()))
 
         ballast.unlink()

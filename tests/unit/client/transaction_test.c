@@ -72,6 +72,16 @@ static void reply_past_the_limit_becomes_an_error(void **state) {
     assert_reply(rig, 0, "GETRANGE k -1 -1", "$1 x");
 }
 
+static void woken_request_is_checked_again(void **state) {
+    struct engine_rig *rig = *state;
+    rig->clients[1].may_block = true;
+    assert_reply(rig, 1, "BLPOP list 0", "");
+    rig->clients[1].needs_auth = true;
+    assert_reply(rig, 0, "RPUSH list x", ":1");
+    assert_string_equal(engine_rig_output(rig, 1), "-NOAUTH Authentication required.");
+    assert_reply(rig, 0, "LLEN list", ":1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_RIG_TEST(transaction_is_one_lsn_and_goes_on_past_a_failure),
@@ -80,6 +90,7 @@ int main(void) {
         ENGINE_RIG_TEST(expiry_after_watch_is_a_change_and_before_it_is_none),
         ENGINE_RIG_TEST(blocked_client_is_served_after_the_whole_transaction),
         ENGINE_RIG_TEST(reply_past_the_limit_becomes_an_error),
+        ENGINE_RIG_TEST(woken_request_is_checked_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
