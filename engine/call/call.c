@@ -12,7 +12,7 @@ enum status call_fail(struct call *call, const char *format, ...) {
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
 
-    call->reply->bytes.size = call->reply_start;
+    reply_truncate(call->reply, call->reply_start);
     call->reply->overflowed = false;
     reply_error(call->reply, buffer_slice(&message));
     call->failed = true;

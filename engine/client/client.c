@@ -44,7 +44,7 @@ void client_destroy(struct client *c) {
     link_remove(&c->listening);
     buffer_free(&c->transaction.queued);
     buffer_free(&c->held_pushes);
-    buffer_free(&c->reply.bytes);
+    reply_free(&c->reply);
 }
 
 void client_move(struct client *c, struct engine *to) {

@@ -127,7 +127,21 @@ enum status reply_big_number(struct reply *r, struct slice digits) {
     return r->protocol == 3 ? reply_line(r, '(', digits) : reply_bulk(r, digits);
 }
 
+static bool borrow(struct reply *r, const struct value *v, size_t offset, size_t size) {
+    struct string_loan loan;
+    if (r->bytes.size + size > r->limit || !string_lend(v, offset, size, &loan)) return false;
+    uint8_t *to = store_header(buffer_reserve(&r->bytes, LINE_MAX_SIZE + 2), '$', size);
+    *ARRAY_PUSH(&r->loans, struct reply_loan) =
+        (struct reply_loan){(size_t)(to - r->bytes.data), loan};
+    buffer_commit(&r->bytes, store_line_end(to));
+    r->borrowed_bytes += size;
+    r->limit -= size;
+    return true;
+}
+
 enum status reply_substring(struct reply *r, const struct value *v, size_t offset, size_t size) {
+    if (size >= STRING_LOAN_MIN_SIZE && r->may_borrow && borrow(r, v, offset, size))
+        return STATUS_OK;
     uint8_t *to = add_string(r, '$', size);
     if (to) string_read(v, offset, size, to);
     return STATUS_OK;
@@ -149,10 +163,34 @@ enum status reply_header(struct reply *r, enum reply_shape shape, size_t count) 
     return STATUS_OK;
 }
 
+/* The last loan, if it was taken after `mark`. */
+static struct reply_loan *loan_since(const struct reply *r, size_t mark) {
+    if (reply_loan_count(r) == r->ended_loans) return NULL;
+    struct reply_loan *last = &ARRAY_ITEMS(&r->loans, struct reply_loan)[reply_loan_count(r) - 1];
+    return last->at > mark ? last : NULL;
+}
+
+void reply_truncate(struct reply *r, size_t mark) {
+    for (struct reply_loan *loan; (loan = loan_since(r, mark)); r->loans.size -= sizeof *loan) {
+        r->borrowed_bytes -= loan->string.size;
+        r->limit += loan->string.size;
+        string_loan_end(&loan->string);
+    }
+    r->bytes.size = mark;
+}
+
+void reply_free(struct reply *r) {
+    struct reply_loan *loans = ARRAY_ITEMS(&r->loans, struct reply_loan);
+    for (size_t i = r->ended_loans; i < reply_loan_count(r); i++) string_loan_end(&loans[i].string);
+    r->borrowed_bytes = r->ended_loans = 0;
+    buffer_free(&r->loans);
+    buffer_free(&r->bytes);
+}
+
 void reply_move_back(struct reply *r, size_t mark, size_t from) {
     uint8_t moved[2 * LINE_MAX_SIZE + 32];
     size_t size = r->bytes.size - from;
-    assert(size <= sizeof moved);
+    assert(size <= sizeof moved && !loan_since(r, mark));
     memcpy(moved, r->bytes.data + from, size);
     memmove(r->bytes.data + mark + size, r->bytes.data + mark, from - mark);
     memcpy(r->bytes.data + mark, moved, size);

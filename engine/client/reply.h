@@ -1,10 +1,18 @@
 /* Where replies go: RESP2 or RESP3 bytes in a buffer. A socket sends them as they are, and scripts
- * and the C API decode them. Each function returns STATUS_OK, so that a handler can end with it. */
+ * and the C API decode them. Each function returns STATUS_OK, so that a handler can end with it.
+ *
+ * A reply that `may_borrow` leaves long string values out of the buffer, and holds loans of them
+ * instead. Only reply_output.h can read such a reply, and only reply_truncate may shorten it. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "engine/types/value.h"
+#include "engine/types/string_loan.h"
+
+struct reply_loan {
+    size_t at; /* where in `bytes` the string belongs */
+    struct string_loan string;
+};
 
 struct reply {
     struct buffer bytes;
@@ -12,8 +20,30 @@ struct reply {
     /* Strings that would take `bytes` past `limit` are dropped and `overflowed` is set; the
      * dispatcher then answers with an error. A handler that could go on for long checks it. */
     bool overflowed;
-    size_t limit;
+    bool may_borrow;
+    size_t limit; /* Each loan lowers it by its size. */
+
+    size_t borrowed_bytes; /* that are yet to be sent */
+    struct buffer loans;   /* of struct reply_loan, in order */
+    size_t ended_loans;    /* at the front of those */
 };
+
+static inline size_t reply_size(const struct reply *r) {
+    return r->bytes.size + r->borrowed_bytes;
+}
+
+/* All that it has allocated or borrowed. */
+static inline size_t reply_memory(const struct reply *r) {
+    return r->bytes.capacity + r->loans.capacity + r->borrowed_bytes;
+}
+
+static inline size_t reply_loan_count(const struct reply *r) {
+    return ARRAY_COUNT(&r->loans, struct reply_loan);
+}
+
+/* Takes back all that was given since a reply_mark. */
+void reply_truncate(struct reply *r, size_t mark);
+void reply_free(struct reply *r); /* Leaves it empty and usable. */
 
 enum status reply_ok(struct reply *r);
 enum status reply_status(struct reply *r, const char *text);
@@ -55,7 +85,7 @@ static inline enum status reply_set(struct reply *r, size_t count) {
 }
 
 /* When the count is known only afterwards: take a mark, give the items, then put the header at the
- * mark, which moves the items along. */
+ * mark, which moves the items along. None of them may come from reply_string or reply_substring. */
 static inline size_t reply_mark(const struct reply *r) {
     return r->bytes.size;
 }
