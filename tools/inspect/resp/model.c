@@ -6,17 +6,16 @@
 #include "engine/call/key.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
-#include "engine/replay.h"
 
 void model_init(struct model *m, struct source *source) {
     m->source = source;
-    m->replay = replay_begin(source->engine, (struct replay_filter){0});
     client_init(&m->client, source->engine);
+    m->client.reply.limit = SIZE_MAX;
+    m->client.policy = POLICY_RECORDED;
 }
 
 void model_destroy(struct model *m) {
     client_destroy(&m->client);
-    replay_end(m->replay);
 }
 
 /* Returns the error reply, which is empty if there is none. */

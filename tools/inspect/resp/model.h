@@ -9,7 +9,6 @@
 
 struct model {
     struct source *source;
-    struct replay *replay;
     struct client client;
 };
 
