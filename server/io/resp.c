@@ -132,6 +132,15 @@ struct resp_result resp_parse(struct slice input, const struct resp_limits *limi
     return parse_array(input, limits, progress, &arguments->slices);
 }
 
+size_t resp_missing_size(struct slice input, const struct resp_progress *progress) {
+    if (!progress->arguments_left || progress->checked_size >= input.size) return 0;
+    struct slice rest = slice_after(input, progress->checked_size);
+    struct header h = read_header(rest);
+    if (h.state != HEADER_GOOD || h.number < 0) return 0;
+    size_t size = h.size + (size_t)h.number + 2;
+    return size - MIN(size, rest.size);
+}
+
 void resp_describe_fault(struct resp_result fault, struct slice input, struct buffer *out) {
     static const char *const texts[] = {
         [RESP_LINE_TOO_LONG] = "too big inline request",

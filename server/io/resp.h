@@ -50,6 +50,8 @@ struct resp_result {
  * not be full. After RESP_INCOMPLETE call it again with the same `progress` and a longer input. */
 struct resp_result resp_parse(struct slice input, const struct resp_limits *limits,
                               struct resp_progress *progress, struct resp_arguments *arguments);
+/* After RESP_INCOMPLETE: how many more bytes the argument that `input` ends in claims, or 0. */
+size_t resp_missing_size(struct slice input, const struct resp_progress *progress);
 /* Appends the error reply's message for a fault in `input`. */
 void resp_describe_fault(struct resp_result fault, struct slice input, struct buffer *out);
 
