@@ -47,7 +47,7 @@ static enum status reserve_more(struct aof_appender *a, uint64_t bytes, struct e
 }
 
 enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
-                                 struct error *err) {
+                                 uint64_t most_spare, struct error *err) {
     if (aof_appender_has_room(a, payload_bytes)) return STATUS_OK;
     uint64_t needed = a->size + AOF_FRAME_HEADER_SIZE + payload_bytes - a->reserved, free_bytes;
     if (fs_free_bytes(a->fs, &free_bytes, err) != STATUS_OK) free_bytes = FS_UNLIMITED;
@@ -56,8 +56,8 @@ enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
                          "the log needs %" PRIu64 " bytes and %" PRIu64 " are free", needed,
                          free_bytes);
 
-    /* On a small disk most of what is left stays free for a checkpoint. */
     uint64_t step = MIN(MAX(a->size, MIN_RESERVE_STEP), MAX_RESERVE_STEP);
+    step = MIN(step, most_spare);
     enum status st = reserve_more(a, needed + MIN(step, (free_bytes - needed) / 4), err);
     /* A quota or a limit on file sizes does not show in the free bytes. */
     return st == STATUS_FULL ? reserve_more(a, needed, err) : st;
@@ -89,7 +89,7 @@ enum status aof_appender_write(struct aof_appender *a, struct aof_frame *frame,
     uint64_t end = aof_frame_end(frame);
     a->usual_size = (7 * a->usual_size + stored.size) / 8;
 
-    enum status st = aof_appender_reserve(a, stored.size, err);
+    enum status st = aof_appender_reserve(a, stored.size, MAX_RESERVE_STEP, err);
     if (st == STATUS_OK && synced_often && end > a->zeroed && a->usual_size < SMALL_FRAME_SIZE)
         st = zero_ahead(a, end, err);
     if (st == STATUS_OK)

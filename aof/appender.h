@@ -24,8 +24,9 @@ static inline bool aof_appender_has_room(const struct aof_appender *a, uint64_t 
     return a->size + AOF_FRAME_HEADER_SIZE + payload_bytes <= a->reserved;
 }
 
+/* If it must allocate, it takes up to `most_spare` more than the payload needs. */
 MUST_USE enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
-                                          struct error *err);
+                                          uint64_t most_spare, struct error *err);
 /* Gives the reserve back, if the disk lets it. */
 void aof_appender_trim(struct aof_appender *a);
 /* Reserves what it needs. `synced_often` says that about every frame will get a sync of its own. */

@@ -254,7 +254,8 @@ bool aof_writer_files_are_lost(const struct aof_writer *w) {
 
 /* ---- Writes ---- */
 
-enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_bytes, struct error *err) {
+enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_bytes, uint64_t most_spare,
+                               struct error *err) {
     if (!is_writing(w)) return STATUS_OK;
     if (UNLIKELY(w->is_refused || w->failed)) {
         enum status st = conclude_sync(w, err);
@@ -262,7 +263,7 @@ enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_bytes, str
     }
     if (LIKELY(aof_appender_has_room(&w->live, payload_bytes))) return STATUS_OK;
     enum status st = ensure_segment(w, err);
-    if (st == STATUS_OK) st = aof_appender_reserve(&w->live, payload_bytes, err);
+    if (st == STATUS_OK) st = aof_appender_reserve(&w->live, payload_bytes, most_spare, err);
     return conclude(w, st, err);
 }
 

@@ -50,9 +50,9 @@ MUST_USE enum status aof_writer_finish(struct aof_writer *w, struct error *err);
 void aof_writer_close(struct aof_writer *w); /* Waits for a sync under way. Accepts NULL. */
 
 /* Makes sure that a payload of this size, all that is not yet appended, will fit. Mostly that is
- * one comparison. */
+ * one comparison. If it must allocate, it takes up to `most_spare` more, for later writes. */
 MUST_USE enum status aof_writer_reserve(struct aof_writer *w, uint64_t payload_bytes,
-                                        struct error *err);
+                                        uint64_t most_spare, struct error *err);
 /* Gives back the room that is reserved and not written. */
 void aof_writer_release_reserve(struct aof_writer *w);
 /* Writes one frame straight from its payload. Its first LSN follows the last one appended. Call it

@@ -128,7 +128,7 @@ static enum status end(struct store *s, struct error *err) {
     return store_saves_end(s, st, err);
 }
 
-static enum status complete(struct store *s, struct error *err) {
+enum status store_checkpoints_complete(struct store *s, struct error *err) {
     checkpoint_task_complete(s->checkpoints.task);
     return end(s, err);
 }
@@ -203,7 +203,7 @@ bool store_checkpoints_tick(struct store *s) {
         return true;
     }
     if (store_disk_pause_is_ignored(s)) {
-        complete(s, &err);
+        store_checkpoints_complete(s, &err);
         return true;
     }
     size_t pressure = eviction_snapshot_pressure(s->engine);
@@ -240,10 +240,10 @@ enum status store_request_save(struct store *s, struct error *err) {
 enum status store_checkpoints_run(struct store *s, struct plan plan, struct error *err) {
     if (engine_unit_is_open(s->engine))
         return error_set(err, STATUS_BUSY, "a checkpoint cannot cut through a transaction");
-    if (s->checkpoints.task) complete(s, err);
+    if (s->checkpoints.task) store_checkpoints_complete(s, err);
     enum status st = need_folder(s, err);
     if (st == STATUS_OK) st = begin(s, plan, err);
-    return st == STATUS_OK ? complete(s, err) : st;
+    return st == STATUS_OK ? store_checkpoints_complete(s, err) : st;
 }
 
 enum status store_checkpoint(struct store *s, struct error *err) {

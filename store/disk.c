@@ -16,6 +16,8 @@
 #define MOST_BYTES_UNMEASURED (4 * MIB)
 #define PAUSED_LOG_BYTES (128 * KIB) /* Reads log too, when they come upon expired keys. */
 
+#define SHORT_OF_ROOM "the disk is short of room"
+
 enum { RECLAIM_INTERVAL_US = 1000000 };
 
 static const char unsaved_reply[] =
@@ -138,7 +140,10 @@ static void measure(struct store *s) {
 
 static enum status reserve(struct store *s, size_t size, bool for_deletes, struct error *err) {
     uint64_t kept = HEADROOM + (for_deletes ? 0 : space_for_deletes(s->disk.checkpoint_bytes));
-    return aof_writer_reserve(s->log, engine_pending_bytes(s->engine) + size + kept, err);
+    /* What the log allocates ahead must not come out of the checkpoint's room. */
+    uint64_t most_spare = (uint64_t)MAX(s->disk.room - (int64_t)size, 0) / 4;
+    return aof_writer_reserve(s->log, engine_pending_bytes(s->engine) + size + kept, most_spare,
+                              err);
 }
 
 /* The end of a message is the system's own text, such as "Read-only file system". */
@@ -192,7 +197,7 @@ static void review(struct store *s, size_t request_bytes) {
     measure(s);
     struct space_facts facts = {.room = d->room,
                                 .checkpoint_bytes = d->checkpoint_bytes,
-                                .request_bytes = request_bytes,
+                                .request_bytes = MAX(request_bytes, d->largest_write),
                                 .is_logging = s->logging,
                                 .log_is_refused = trouble != NULL,
                                 .more_is_coming = more_room_is_coming(s),
@@ -221,6 +226,28 @@ static bool room_allows(const struct store *s, size_t size) {
     return !s->logging || (since <= MOST_BYTES_UNMEASURED && (int64_t)(8 * since) <= d->room);
 }
 
+/* Brings one step of the room that is on its way, while everyone waits. */
+static bool make_room_now(struct store *s) {
+    struct disk *d = &s->disk;
+    struct error ignored; /* Failures are recorded and logged where they arise. */
+    if (s->checkpoints.task) return store_checkpoints_complete(s, &ignored) == STATUS_OK;
+    if (d->spare.exists && !d->spare.ticket) remove_spare(s);
+    if (!d->spare.ticket)
+        return store_checkpoints_run(s, (struct plan){.reason = SHORT_OF_ROOM}, &ignored) ==
+               STATUS_OK;
+    worker_wait(s->checkpointer, d->spare.ticket);
+    return finish_removal(s);
+}
+
+/* Writes are paused while there is still room for several of the largest so far. One that is far
+ * larger has got past that pause, so it waits here. */
+static void await_room(struct store *s, size_t size) {
+    struct disk *d = &s->disk;
+    if (s->engine->running || d->files_are_lost) return;
+    while (d->state == SPACE_WAITING && (int64_t)size > d->room && make_room_now(s))
+        review(s, size);
+}
+
 static const char *find_refusal(struct store *s, size_t size, bool grows, size_t *more) {
     struct disk *d = &s->disk;
     struct error err;
@@ -230,6 +257,7 @@ static const char *find_refusal(struct store *s, size_t size, bool grows, size_t
         return NULL;
     }
     if (d->state < SPACE_FULL) review(s, size);
+    if (grows) await_room(s, size);
     if (d->state == SPACE_LOST) return STORE_DISK_REFUSAL "the data folder's files were lost";
     if (s->retry_flush_at_us) return d->refusal;
     if (grows && (d->state == SPACE_FULL || (s->logging && (int64_t)size > d->room)))
@@ -247,6 +275,7 @@ const char *store_disk_admit(void *store, size_t size, bool grows, size_t *more)
     const char *refusal =
         store_checkpoints_refuse_writes(s) ? unsaved_reply : find_refusal(s, size, grows, more);
     s->disk.refused_writes += refusal != NULL;
+    if (!refusal) s->disk.largest_write = MAX(s->disk.largest_write, size);
     return refusal;
 }
 
@@ -274,7 +303,7 @@ const char *store_disk_reason_to_checkpoint(const struct store *s) {
     bool may_help = d->state == SPACE_FULL && store_log_bytes(s) > c->last.log_bytes &&
                     store_steady_us(s) - c->last.steady_us >
                         1000 * (1000 + 5 * MAX(c->info.last_duration_ms, 0));
-    return d->checkpoint_pays || may_help ? "the disk is short of room" : NULL;
+    return d->checkpoint_pays || may_help ? SHORT_OF_ROOM : NULL;
 }
 
 enum status store_disk_prepare_checkpoint(struct store *s, struct error *err) {
@@ -296,6 +325,7 @@ void store_disk_note_checkpoint(struct store *s, enum status st) {
     d->mending_failed = d->files_are_lost && st != STATUS_OK;
     if (st == STATUS_OK) {
         d->files_are_lost = false;
+        d->largest_write -= d->largest_write / 4;
         d->spare.exists = s->settings.checkpoint_keep > 1;
         forget_segments_through(d, s->checkpoints.info.lsn);
     }

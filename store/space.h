@@ -35,7 +35,7 @@ uint64_t space_for_deletes(uint64_t checkpoint_bytes);
 struct space_facts {
     int64_t room;              /* for writes: what is free, less the two above */
     uint64_t checkpoint_bytes; /* as space_for_checkpoint has it */
-    uint64_t request_bytes;    /* of the write that is being admitted, or 0 */
+    uint64_t request_bytes;    /* of the largest write that is to be expected */
     bool is_logging;
     bool log_is_refused;
     bool more_is_coming; /* from a checkpoint, or the removal of the spare */

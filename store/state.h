@@ -66,7 +66,8 @@ struct disk {
     int64_t room;
     bool checkpoint_fits, checkpoint_pays;
 
-    int64_t room_at_cut; /* of the checkpoint under way */
+    uint64_t largest_write; /* admitted lately: it fades with each checkpoint */
+    int64_t room_at_cut;    /* of the checkpoint under way */
     bool checkpoint_ran_out;
     struct spare spare;
 
@@ -84,6 +85,7 @@ struct store {
     int wake_fd;
     struct worker *memory_worker, *checkpointer; /* started when first needed */
     uint64_t restock_ticket;
+    bool is_in_upkeep; /* so a write is an expiry or an eviction, and no client's */
 
     struct fs *fs; /* NULL, like the log, in memory only */
     bool owns_fs;
@@ -133,6 +135,8 @@ struct worker *store_checkpointer(struct store *s);
 bool store_checkpoints_refuse_writes(const struct store *s);
 /* Carries out the plan before returning, after finishing any checkpoint that is under way. */
 MUST_USE enum status store_checkpoints_run(struct store *s, struct plan plan, struct error *err);
+/* Finishes the one under way before returning. */
+enum status store_checkpoints_complete(struct store *s, struct error *err);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);

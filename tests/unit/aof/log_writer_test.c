@@ -13,7 +13,7 @@ static uint64_t recovered_lsn(struct log_rig *rig, enum sim_crash crash, uint64_
 }
 
 static bool has_room(struct log_rig *rig, uint64_t bytes) {
-    return aof_writer_reserve(rig->writer, bytes, &rig->err) == STATUS_OK;
+    return aof_writer_reserve(rig->writer, bytes, UINT64_MAX, &rig->err) == STATUS_OK;
 }
 
 static void always_releases_a_whole_group_after_one_sync(void **state) {
