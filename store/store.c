@@ -29,9 +29,11 @@ static void set_time(void *context) {
 }
 
 static const char *admit_write(void *context, size_t size, bool grows, size_t *more) {
-    const char *refusal = store_disk_admit(context, size, grows, more);
-    if (!refusal) refusal = store_saves_admit(context);
-    if (refusal) *more = 0;
+    struct store *s = context;
+    const char *refusal = store_disk_admit(s, size, grows, more);
+    if (!refusal && !s->is_in_upkeep) refusal = store_saves_admit(s);
+    /* A client's first write must be asked about, even if it follows an expiry. */
+    if (refusal || (s->log && s->redis_files.allows_take_over)) *more = 0;
     return refusal;
 }
 
@@ -138,7 +140,9 @@ enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
     store_set_time(s);
     if (s->engine->running || s->failure != STATUS_OK) return store_commit(s, false, err);
 
+    s->is_in_upkeep = true;
     int64_t due_ms = engine_tick(s->engine), now_ms = s->engine->now_ms;
+    s->is_in_upkeep = false;
     if (due_ms < now_ms + AOF_POLL_MS) *wait_ms = due_ms > now_ms ? (int)(due_ms - now_ms) : 0;
     keep_slabs_in_stock(s);
     enum status st = store_commit(s, false, err);

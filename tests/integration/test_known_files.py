@@ -59,6 +59,31 @@ def test_the_move_after_a_rehearsal_has_what_redis_took_since(pair, appendonly):
 
 
 @pytest.mark.redis
+@pytest.mark.parametrize("upkeep", ["expired_keys", "evicted_keys"])
+@pytest.mark.parametrize("client_writes", [False, True])
+def test_what_cairn_removes_by_itself_is_no_write_of_a_client(pair, upkeep, client_writes):
+    redis, cairn = pair(appendonly="yes", save="3600 1")
+    theirs = redis.client()
+    theirs.pipeline([("SET", "big", os.urandom(3 << 20)), ("SET", "brief", "v", "PX", 500),
+                     ("SAVE",)])
+    dump = (redis.dir / "dump.rdb").read_bytes()
+    ours = cairn.start().client()
+    if upkeep == "evicted_keys":
+        ours("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", "2mb")
+    wait_until(lambda: ours("DBSIZE") < 2, f"{upkeep} to rise")
+    if client_writes:
+        ours("SET", "k", "ours")
+    cairn.stop()
+    assert ((redis.dir / "dump.rdb").read_bytes() != dump) == client_writes
+    theirs("SET", "k", "theirs")
+    redis.stop()
+    if client_writes:
+        assert "clients have written to cairn" in cairn.start_refused().log
+    else:
+        assert cairn.start().client()("GET", "k") == b"theirs"
+
+
+@pytest.mark.redis
 @pytest.mark.parametrize("keep, value", [("redis", b"theirs"), ("cairn", b"ours")])
 def test_a_rehearsal_with_writes_needs_a_decision(pair, keep, value):
     redis, cairn = pair(appendonly="yes")
