@@ -124,15 +124,14 @@ static enum status carry_over_settings(struct server *s, struct store *loaded, s
     return st == STATUS_OK ? store_apply_settings(loaded, err) : st;
 }
 
-/* The registry goes along, since queued commands and INFO's counters are in its rows. */
+/* The registry goes along, since queued commands and their counters are in its rows. */
 static void carry_over_clients(struct server *s, struct engine *to) {
     struct engine *from = s->engine;
     struct registry *unused = to->registry;
     to->registry = from->registry;
     from->registry = unused;
     to->listener = from->listener;
-    to->stats.commands = from->stats.commands;
-    to->stats.error_replies = from->stats.error_replies;
+    to->stats = from->stats;
     to->last_client_id = from->last_client_id;
     to->pause.until_ms = from->pause.until_ms;
     to->pause.reads_too = from->pause.reads_too;

@@ -78,6 +78,7 @@ def test_every_kind_of_load_is_answered_on_every_socket(stopped, tmp_path, sourc
         with client:
             assert client("MGET", "k", "later") == [b"1", b"2"]
             assert client.info("persistence")["loading"] == 0
+            assert "errorstat_LOADING" in client.info("errorstats")
     stopped.stop()
 
 
