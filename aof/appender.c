@@ -16,6 +16,11 @@ enum {
     SMALL_FRAME_SIZE = 64 * KIB,
 };
 
+enum {
+    BIG_UNIT_SIZE = 2 * KIB,
+    UNCACHE_STEP = 2 * MIB, /* The cache may hold a file in pieces this big. */
+};
+
 enum status aof_appender_create(struct aof_appender *a, struct fs *fs,
                                 const struct aof_segment_header *header, bool synced,
                                 struct error *err) {
@@ -51,6 +56,7 @@ enum status aof_appender_reserve(struct aof_appender *a, uint64_t payload_bytes,
     if (aof_appender_has_room(a, payload_bytes)) return STATUS_OK;
     uint64_t needed = a->size + AOF_FRAME_HEADER_SIZE + payload_bytes - a->reserved, free_bytes;
     if (fs_free_bytes(a->fs, &free_bytes, err) != STATUS_OK) free_bytes = FS_UNLIMITED;
+    a->free_bytes = free_bytes;
     if (needed > free_bytes)
         return error_set(err, STATUS_FULL,
                          "the log needs %" PRIu64 " bytes and %" PRIu64 " are free", needed,
@@ -81,6 +87,21 @@ static enum status zero_ahead(struct aof_appender *a, uint64_t frame_end, struct
     return st;
 }
 
+/* A flood of big values would fill the system's cache with bytes that only a restart reads. Giving
+ * back as much as was just written lets the next write reuse those pages, which in a virtual
+ * machine costs a fraction of what fresh ones do. */
+static void recycle_cache(struct aof_appender *a, const struct aof_frame *frame) {
+    if (frame->synced_lsn >= a->awaited_lsn) {
+        a->synced = a->awaited;
+        a->awaited = a->size;
+        a->awaited_lsn = aof_frame_last_lsn(frame);
+    }
+    uint64_t size = MIN(a->synced - a->uncached, frame->stored_size + UNCACHE_STEP);
+    size -= size % UNCACHE_STEP;
+    if (size) file_uncache(a->file, a->uncached, size);
+    a->uncached += size;
+}
+
 enum status aof_appender_write(struct aof_appender *a, struct aof_frame *frame,
                                struct aof_packer *packer, bool synced_often, struct error *err) {
     uint8_t header[AOF_FRAME_HEADER_SIZE];
@@ -94,6 +115,8 @@ enum status aof_appender_write(struct aof_appender *a, struct aof_frame *frame,
         st = zero_ahead(a, end, err);
     if (st == STATUS_OK)
         st = file_write_pair(a->file, a->size, slice_make(header, sizeof header), stored, err);
-    if (st == STATUS_OK) a->size = end;
-    return st;
+    if (st != STATUS_OK) return st;
+    a->size = end;
+    if (!packer && stored.size / frame->lsn_count >= BIG_UNIT_SIZE) recycle_cache(a, frame);
+    return STATUS_OK;
 }

@@ -18,6 +18,7 @@ struct backlog {
     struct segment live;
     bool live_is_new;
     uint64_t written_lsn;
+    uint64_t new_bytes; /* since the last pass began */
 };
 
 struct aof_syncer {
@@ -112,6 +113,7 @@ void aof_syncer_adopt(struct aof_syncer *s, struct file *file,
 
 void aof_syncer_wrote(struct aof_syncer *s, uint64_t size, uint64_t lsn, int64_t now_ms) {
     pthread_mutex_lock(&s->lock);
+    s->backlog.new_bytes += size - s->backlog.live.size;
     s->backlog.live.size = size;
     s->backlog.written_lsn = lsn;
     s->state.waiting_since_ms = MIN(s->state.waiting_since_ms, now_ms);
@@ -161,6 +163,7 @@ static enum status sync_frames(struct aof_syncer *s, struct error *err) {
     struct backlog taken = s->backlog;
     s->backlog.retired = (struct buffer){0};
     s->backlog.live_is_new = false;
+    s->backlog.new_bytes = 0;
     s->state.waiting_since_ms = INT64_MAX;
     pthread_mutex_unlock(&s->lock);
     if (!taken.live_is_new && taken.written_lsn == s->synced_lsn) return STATUS_OK;
@@ -174,6 +177,7 @@ static enum status sync_frames(struct aof_syncer *s, struct error *err) {
         s->synced_lsn = taken.written_lsn;
         s->state.unsynced_since_ms = s->state.waiting_since_ms;
         s->state.syncs++;
+        disk_speed_note_sync(&s->state.speed, taken.new_bytes, took_us);
         if (!taken.live_is_new) note_duration(&s->state, took_us);
     } else {
         s->backlog.live_is_new |= taken.live_is_new; /* HEAD has yet to name it. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "aof/packing_policy.h"
 #include "aof/writer.h"
 
 struct aof_syncer;
@@ -20,6 +21,7 @@ struct aof_sync_state {
     int64_t waiting_since_ms;  /* the same for frames that no pass has taken up */
     uint64_t syncs;
     int64_t usual_sync_us; /* a moving average */
+    struct disk_speed speed;
     bool is_refused; /* HEAD could not be written to name the live segment; another pass may do */
 };
 

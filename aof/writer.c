@@ -34,6 +34,8 @@ struct aof_writer {
     struct random salts;
     struct aof_syncer *syncer;
     struct aof_packer packer;
+    struct packing_policy packing_policy;
+    struct packing_facts packing_facts; /* The syncer's are as of the last call. */
     struct aof_appender live; /* without a file only while the disk has been full since open */
 
     bool is_wanted;   /* logging is switched on */
@@ -89,6 +91,8 @@ static enum status conclude(struct aof_writer *w, enum status st, struct error *
     }
     advance_commit(w, &state);
     w->usual_sync_us = state.usual_sync_us;
+    w->packing_facts.speed = state.speed;
+    w->packing_facts.unsynced_since_ms = state.unsynced_since_ms;
     w->stats.syncs = state.syncs;
     w->is_refused = state.is_refused;
     return st == STATUS_OK ? STATUS_OK : STATUS_FULL;
@@ -271,16 +275,26 @@ void aof_writer_release_reserve(struct aof_writer *w) {
     if (w->live.file && !w->failed) aof_appender_trim(&w->live);
 }
 
+static bool should_pack(struct aof_writer *w, uint64_t payload_bytes, int64_t now) {
+    struct packing_facts *facts = &w->packing_facts;
+    facts->payload_bytes = payload_bytes;
+    facts->now_ms = now;
+    facts->segment_bytes = w->live.size;
+    facts->free_bytes = aof_appender_has_room(&w->live, payload_bytes) ? w->live.free_bytes : 0;
+    return packing_policy_decide(&w->packing_policy, facts);
+}
+
 static enum status write_frame(struct aof_writer *w, struct aof_frame frame, bool is_relaxed,
                                struct error *err) {
     enum status st = ensure_segment(w, err);
     if (st != STATUS_OK) return st;
     frame.synced_lsn = aof_writer_synced_lsn(w);
-    st = aof_appender_write(&w->live, &frame, &w->packer,
+    int64_t now = now_ms(w);
+    struct aof_packer *packer = should_pack(w, frame.payload.size, now) ? &w->packer : NULL;
+    st = aof_appender_write(&w->live, &frame, packer,
                             w->options.policy == AOF_ALWAYS && !is_relaxed, err);
     if (st != STATUS_OK) return st;
-    if (w->is_anchored)
-        aof_syncer_wrote(w->syncer, w->live.size, aof_frame_last_lsn(&frame), now_ms(w));
+    if (w->is_anchored) aof_syncer_wrote(w->syncer, w->live.size, aof_frame_last_lsn(&frame), now);
     w->stats.frames++;
     w->stats.payload_bytes += frame.payload.size;
     w->stats.written_bytes += AOF_FRAME_HEADER_SIZE + frame.stored_size;
