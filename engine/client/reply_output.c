@@ -2,15 +2,23 @@
 
 #include <assert.h>
 
-enum { KEPT_LOAN_BYTES = 512 };
+enum {
+    /* The kernel passes this much on while it is still in the cache, and other clients get a turn
+     * sooner. It is just under four of the largest packets. */
+    GATHERED_BYTES = 255 * KIB,
+    KEPT_LOAN_BYTES = 512,
+};
 
 struct piece_list {
     struct iovec *pieces;
     size_t count, room;
+    size_t room_bytes;
 };
 
 /* Returns false if the list is full. */
 static bool add_piece(struct piece_list *list, struct slice bytes) {
+    bytes = slice_prefix(bytes, list->room_bytes);
+    list->room_bytes -= bytes.size;
     struct iovec *last = list->count ? &list->pieces[list->count - 1] : NULL;
     if (last && (uint8_t *)last->iov_base + last->iov_len == bytes.data)
         last->iov_len += bytes.size;
@@ -18,7 +26,7 @@ static bool add_piece(struct piece_list *list, struct slice bytes) {
         list->pieces[list->count++] = (struct iovec){(void *)bytes.data, bytes.size};
     else
         return false;
-    return true;
+    return list->room_bytes > 0;
 }
 
 static bool add_loan(struct piece_list *list, const struct string_loan *loan) {
@@ -32,7 +40,7 @@ static bool add_loan(struct piece_list *list, const struct string_loan *loan) {
 
 size_t reply_gather(const struct reply *r, size_t sent, size_t end, struct iovec *pieces,
                     size_t room) {
-    struct piece_list list = {.pieces = pieces, .room = room};
+    struct piece_list list = {.pieces = pieces, .room = room, .room_bytes = GATHERED_BYTES};
     const struct reply_loan *loans = ARRAY_ITEMS(&r->loans, struct reply_loan);
     for (size_t i = r->ended_loans; i < reply_loan_count(r) && loans[i].at < end; i++) {
         if (!add_piece(&list, slice_make(r->bytes.data + sent, loans[i].at - sent)) ||

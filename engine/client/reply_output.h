@@ -7,7 +7,8 @@
 
 #include "engine/client/reply.h"
 
-/* Lists what lies from `sent` up to `end`, or as much as fits. Returns the count of pieces. */
+/* Lists what lies from `sent` up to `end`, or as much as is good for one send. Returns the count
+ * of pieces. */
 size_t reply_gather(const struct reply *r, size_t sent, size_t end, struct iovec *pieces,
                     size_t room);
 /* The first `size` bytes of those have left. Ends their loans, and returns the new `sent`. */

@@ -7,7 +7,7 @@
 
 #include "engine/types/string_value.h"
 
-enum { STRING_LOAN_MIN_SIZE = 2048 }; /* Fewer bytes are quicker to copy. */
+enum { STRING_LOAN_MIN_SIZE = 4096 }; /* Fewer bytes are quicker to copy. */
 
 struct string_loan {
     struct flat_string *flat; /* One of these two is set. */

@@ -11,7 +11,7 @@ enum {
 };
 
 size_t client_memory_of(const struct connection *c) {
-    return sizeof *c + c->input.capacity + c->client.reply.bytes.capacity +
+    return sizeof *c + c->input.capacity + reply_memory(&c->client.reply) +
            c->client.transaction.queued.capacity + c->client.membership_bytes;
 }
 
@@ -73,7 +73,7 @@ void client_memory_reset_output(struct server *s, struct connection *c) {
 }
 
 void client_memory_free_output(struct server *s, struct connection *c) {
-    buffer_free(&c->client.reply.bytes);
+    reply_free(&c->client.reply);
     set_kept(s, c, 0);
 }
 

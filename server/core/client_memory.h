@@ -15,7 +15,7 @@ size_t client_memory_of(const struct connection *c);
 /* Brings the connection's share of the counted bytes up to date. */
 static inline void client_memory_count(struct server *s, struct connection *c) {
     const struct client *client = &c->client;
-    size_t bytes = c->input.size + client->reply.bytes.size + client->transaction.queued.size +
+    size_t bytes = c->input.size + reply_size(&client->reply) + client->transaction.queued.size +
                    client->membership_bytes;
     if (c->no_evict) bytes = 0;
     s->client_memory.counted_bytes += bytes - c->counted_bytes;

@@ -73,7 +73,7 @@ static inline struct connection *connection_of(struct client *client) {
 }
 
 static inline size_t connection_unsent_bytes(const struct connection *c) {
-    return c->client.reply.bytes.size - c->sent;
+    return reply_size(&c->client.reply) - c->sent;
 }
 
 /* A client that hangs up while blocked loses its remaining requests. Waiting for a checkpoint does

@@ -9,12 +9,15 @@
  * `last` moves on to {15, 9}, while `first` stays. Once 7 is committed, 5 bytes are sendable and
  * `first` becomes {15, 9}. So the second reply waits for one write more than it must, but two holds
  * serve any number of replies. With `last` alone, a client that never stops writing would never
- * get one. */
+ * get one.
+ *
+ * Long strings are not in the buffer, but are sent from where they lie: see reply_output.h. */
 #include "server/core/output.h"
 
 #include <assert.h>
 #include <errno.h>
 
+#include "engine/client/reply_output.h"
 #include "server/core/client_memory.h"
 #include "server/core/monitor.h"
 
@@ -22,6 +25,7 @@ enum {
     GATHERED_BYTES = 32 * 1024, /* of messages, which are then worth a send of their own */
     MIN_SUBSCRIBER_SHARE = 4,   /* A few subscribers are all served at once. */
     FLUSHES_FOR_ALL = 16,       /* Each subscriber has its turn within this many. */
+    PIECES_PER_SEND = 256,
 };
 
 static void check_order(const struct connection *c) {
@@ -71,33 +75,38 @@ static void release_committed(struct server *s, struct connection *c) {
 static void drop_sent(struct server *s, struct connection *c) {
     struct buffer *bytes = &c->client.reply.bytes;
     if (c->sent < bytes->size - c->sent) return;
-    if (c->sent == bytes->size)
-        client_memory_reset_output(s, c);
-    else
-        buffer_drop_front(bytes, c->sent);
+    reply_drop_sent(&c->client.reply, c->sent);
+    if (bytes->size == 0) client_memory_reset_output(s, c);
     c->sendable -= c->sent;
     c->first.end -= c->sent;
     c->last.end -= c->sent;
     c->sent = 0;
-    client_memory_count(s, c);
+}
+
+static ssize_t send_with_loans(struct transport *transport, const struct connection *c) {
+    struct iovec pieces[PIECES_PER_SEND];
+    size_t count = reply_gather(&c->client.reply, c->sent, c->sendable, pieces, COUNT_OF(pieces));
+    return transport->writev(transport, c->source.fd, pieces, count);
 }
 
 static void transmit(struct server *s, struct connection *c) {
     check_order(c);
-    const uint8_t *from = c->client.reply.bytes.data + c->sent;
-    ssize_t size =
-        s->transport->send(s->transport, c->source.fd, slice_make(from, c->sendable - c->sent));
+    struct reply *reply = &c->client.reply;
+    struct slice bytes = slice_make(reply->bytes.data + c->sent, c->sendable - c->sent);
+    ssize_t size = reply->borrowed_bytes ? send_with_loans(s->transport, c)
+                                         : s->transport->send(s->transport, c->source.fd, bytes);
     if (size < 0) {
         if (errno != EAGAIN && errno != EINTR) connection_close(s, c, strerror(errno));
         return;
     }
-    assert((size_t)size <= c->sendable - c->sent);
-    c->sent += (size_t)size;
+    c->sent = reply_advance(reply, c->sent, (size_t)size);
+    assert(c->sent <= c->sendable);
     c->active_ms = s->now_ms;
     c->output_bytes += (size_t)size;
     s->stats.output_bytes += (size_t)size;
     s->stats.writes++;
     drop_sent(s, c);
+    client_memory_count(s, c);
 }
 
 static void watch(struct server *s, struct connection *c, uint32_t events) {
@@ -122,7 +131,7 @@ static void decide_next(struct server *s, struct connection *c) {
 static void attend(struct server *s, struct connection *c) {
     assert(!c->round && c->phase != PHASE_CLOSED);
     if (UNLIKELY(c->mute_wake) && !connection_is_blocked(c)) {
-        c->client.reply.bytes.size = c->last.end;
+        reply_truncate(&c->client.reply, c->last.end);
         c->mute_wake = false;
     }
     if (!connection_check_output_limit(s, c)) return;

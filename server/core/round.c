@@ -13,11 +13,13 @@ enum {
     ROUND_CONNECTIONS = 16,
     ROUND_REQUESTS = 512,
     MAX_ROUND_CONNECTIONS = 256,
-    ROUND_REPLY_BYTES = 256 * 1024, /* so that they are still in the cache when they are sent */
+    ROUND_REPLY_BYTES = 256 * 1024,   /* so that they are still in the cache when they are sent */
+    ROUND_REQUEST_BYTES = 256 * 1024, /* the same for their records, when they are logged */
 
     SHARED_SIZE = 256 * 1024,
     MIN_READ_SIZE = 64 * 1024,
     MAX_READ_SIZE = 1024 * 1024,
+    MAX_INPUT_GROWTH = 16,        /* times what has come, since a stated length may be a lie */
     MAX_CARRIED_SIZE = 16 * 1024, /* of earlier input that is copied into the shared buffer */
     VISIT_SIZE = 256 * 1024,      /* of a backlog that runs before other clients have a turn */
     KEPT_ARGUMENT_BYTES = 64 * 1024,
@@ -30,7 +32,7 @@ struct round {
     struct server *server;
     struct connection *members[MAX_ROUND_CONNECTIONS];
     size_t member_count;
-    size_t request_count, reply_bytes;
+    size_t request_count, request_bytes, reply_bytes;
     /* Of the previous round, as a guess at this one. */
     bool mostly_waited;
     size_t usual_reply_size;
@@ -67,6 +69,7 @@ static bool will_wait_for_sync(const struct round *r) {
 bool round_is_full(const struct round *r) {
     size_t room = will_wait_for_sync(r) ? MAX_ROUND_CONNECTIONS : ROUND_CONNECTIONS;
     return r->member_count >= room || r->request_count >= ROUND_REQUESTS ||
+           r->request_bytes >= ROUND_REQUEST_BYTES ||
            r->request_count * r->usual_reply_size >= ROUND_REPLY_BYTES ||
            SHARED_SIZE - r->shared_size < MAX_CARRIED_SIZE + MIN_READ_SIZE;
 }
@@ -100,7 +103,7 @@ static bool drop_if_http(struct server *s, struct connection *c, struct slice na
 /* CLIENT REPLY. What SUBSCRIBE and its kin answer are pushes, which always go out. */
 static void apply_reply_mode(struct connection *c, const struct command *command, size_t mark) {
     const unsigned pushes = CMD_PUBSUB | CMD_WHILE_SUBSCRIBED;
-    if (!command || (command->flags & pushes) != pushes) c->client.reply.bytes.size = mark;
+    if (!command || (command->flags & pushes) != pushes) reply_truncate(&c->client.reply, mark);
     if (connection_is_blocked(c)) output_mute_wake(c);
     if (c->reply_mode == REPLIES_SKIP_THIS) c->reply_mode = REPLIES_ON;
     if (c->reply_mode == REPLIES_SKIP_NEXT) c->reply_mode = REPLIES_SKIP_THIS;
@@ -192,6 +195,7 @@ static struct resp_result fill_batch(struct round *r, struct connection *c) {
         r->request_count++;
         unread = slice_make(unread.data + result.size, unread.size - result.size);
     }
+    r->request_bytes += c->unread.size - unread.size;
     c->unread = unread;
     return result;
 }
@@ -235,13 +239,20 @@ static void read_into_shared(struct round *r, struct connection *c) {
     r->shared_size += c->unread.size;
 }
 
+/* Room for the rest of a long argument spares the copies that doubling would make. */
+static size_t room_to_add(const struct connection *c) {
+    size_t missing = resp_missing_size(c->unread, &c->progress);
+    return MIN(missing, MAX_INPUT_GROWTH * c->unread.size) + MIN_READ_SIZE;
+}
+
 static void read_into_own(struct server *s, struct connection *c) {
-    size_t used = c->input.size - c->unread.size;
+    size_t used = c->input.size - c->unread.size, wanted = room_to_add(c);
     if (used >= c->unread.size) {
         buffer_drop_front(&c->input, used);
         used = 0;
     }
-    uint8_t *to = buffer_reserve(&c->input, MIN_READ_SIZE);
+    if (c->input.capacity - c->input.size < MIN_READ_SIZE) buffer_reserve(&c->input, wanted);
+    uint8_t *to = c->input.data + c->input.size;
     size_t room = MIN(c->input.capacity - c->input.size, (size_t)MAX_READ_SIZE);
     c->input.size += receive(s, c, to, room);
     c->unread = slice_after(buffer_slice(&c->input), used);
@@ -270,6 +281,8 @@ static void release(struct server *s, struct connection *c) {
         c->unread = (struct slice){0};
         if (c->input.data) buffer_free(&c->input);
     } else if (!c->input.data) {
+        if (c->unread.size > MAX_CARRIED_SIZE)
+            buffer_reserve(&c->input, c->unread.size + room_to_add(c));
         buffer_append(&c->input, c->unread);
         c->unread = buffer_slice(&c->input);
     }
@@ -286,7 +299,7 @@ void round_finish(struct round *r) {
     }
     r->mostly_waited = 2 * waiting > r->member_count;
     r->usual_reply_size = r->reply_bytes / MAX(r->request_count, 1);
-    r->member_count = r->request_count = r->reply_bytes = r->shared_size = 0;
+    r->member_count = r->request_count = r->request_bytes = r->reply_bytes = r->shared_size = 0;
 }
 
 void round_yield(struct round *r) {

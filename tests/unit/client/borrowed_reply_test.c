@@ -47,7 +47,7 @@ static void both_send(struct engine_rig *rig, const char **words) {
 }
 
 static void edit_at_random(struct engine_rig *rig, struct random *random) {
-    static const int sizes[] = {100, 3000, 16000, STRING_FLAT_MAX - 20, 70000, 600000};
+    static const int sizes[] = {100, 5000, 16000, STRING_FLAT_MAX - 20, 70000, 600000};
     char key = (char)('a' + random_below(random, 3));
     int size = sizes[random_below(random, COUNT_OF(sizes))], n = (int)random_below(random, size);
     switch (random_below(random, 12)) {
@@ -90,7 +90,7 @@ static void reply_is_unchanged_by_later_edits(void **state) {
 static void sending_may_stop_at_any_byte(void **state) {
     struct engine_rig *rig = *state;
     struct stream s = start_borrowing(rig);
-    engine_rig_send(rig, EDITOR, "SET a %03000d", 1);
+    engine_rig_send(rig, EDITOR, "SET a %05000d", 1);
     BOTH_SEND(rig, "MGET", "a", "a");
     while (reply_size(s.reply)) {
         send_some(&s, 2, 1);
@@ -117,26 +117,26 @@ static void string_that_only_a_reply_keeps_is_not_data(void **state) {
 static void loans_count_towards_max_reply_size(void **state) {
     struct engine_rig *rig = *state;
     struct stream s = start_borrowing(rig);
-    engine_rig_send(rig, EDITOR, "SET a %04000d", 1);
-    rig->engine->settings.max_reply_size = 10000;
+    engine_rig_send(rig, EDITOR, "SET a %05000d", 1);
+    rig->engine->settings.max_reply_size = 12000;
     BOTH_SEND(rig, "MULTI");
     BOTH_SEND(rig, "GET", "a");
     BOTH_SEND(rig, "MGET", "a", "a");
     BOTH_SEND(rig, "GET", "a");
     BOTH_SEND(rig, "GET", "a");
     BOTH_SEND(rig, "EXEC");
-    assert_int_equal(s.reply->borrowed_bytes, 8000);
+    assert_int_equal(s.reply->borrowed_bytes, 10000);
     finish_and_compare(rig, &s);
 }
 
 static void string_with_too_many_loans_is_copied(void **state) {
     struct engine_rig *rig = *state;
     struct stream s = start_borrowing(rig);
-    engine_rig_send(rig, EDITOR, "SET a %04000d", 1);
+    engine_rig_send(rig, EDITOR, "SET a %05000d", 1);
     for (size_t i = 0; i < UINT16_MAX + 10; i++)
         dispatch_one(&rig->clients[BORROWER], (struct slice[]){SLICE("GET"), SLICE("a")}, 2);
     assert_int_equal(reply_loan_count(s.reply), UINT16_MAX - 1);
-    assert_int_equal(reply_size(s.reply), (UINT16_MAX + 10) * (strlen("$4000\r\n\r\n") + 4000));
+    assert_int_equal(reply_size(s.reply), (UINT16_MAX + 10) * (strlen("$5000\r\n\r\n") + 5000));
 }
 
 int main(void) {
