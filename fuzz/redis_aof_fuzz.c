@@ -117,8 +117,9 @@ void fuzz_one(struct slice input) {
     "$1\r\nk\r\n*1\r\n$4\r\nEXEC\r\n*3\r\n$3\r\nSET\r\n$0\r\n\r\n$2\r\n\r\n\r\n"
 
 void fuzz_describe(struct fuzz_plan *plan) {
-    static const char *const targets[] = {"recovery/redis/aof_file.c", "recovery/redis/locate.c",
-                                          "recovery/redis/reader.c", "recovery/redis/window.c"};
+    static const char *const targets[] = {"base/resp_array.c", "recovery/redis/aof_file.c",
+                                          "recovery/redis/locate.c", "recovery/redis/reader.c",
+                                          "recovery/redis/window.c"};
     for (size_t i = 0; i < COUNT_OF(targets); i++) fuzz_target(plan, targets[i]);
     fuzz_seed(plan, SLICE(COMMANDS));
     fuzz_seed(plan, SLICE("REDIS0009\x00\x01k\x01v\xff\0\0\0\0\0\0\0\0" COMMANDS));

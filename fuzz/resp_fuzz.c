@@ -168,6 +168,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     };
     static const char *const words[] = {"\r\n", "*2\r\n", "$1\r\n", "$100\r\n",
                                         "-1",   "\\x",    "\"",     "'"};
+    fuzz_target(plan, "base/resp_array.c");
     fuzz_target(plan, "server/io/resp.c");
     fuzz_target(plan, "base/words.c");
     fuzz_max_size(plan, 512);

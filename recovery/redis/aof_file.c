@@ -1,58 +1,18 @@
 #include "recovery/redis/aof_file.h"
 
 #include "base/integer.h"
+#include "base/resp_array.h"
 
-enum { DIGITS_MAX = 10, ANNOTATION_SIZE_MAX = 4096 };
+enum { ANNOTATION_SIZE_MAX = 4096 };
 
-struct scan {
-    const uint8_t *at, *end;
-    size_t missing; /* bytes, at the least */
-    const char *fault;
-};
-
-static bool fail(struct scan *s, const char *fault) {
-    s->fault = fault;
-    return false;
-}
-
-static inline bool take_line_end(struct scan *s, const char *fault) {
-    if (LIKELY(s->end - s->at >= 2)) {
-        s->at += 2;
-        return LIKELY(memcmp(s->at - 2, "\r\n", 2) == 0) || fail(s, fault);
+static const char *describe_fault(enum resp_verdict verdict) {
+    switch (verdict) {
+    case RESP_COUNT_TOO_LONG:
+    case RESP_BAD_COUNT: return "expected a command, which starts with '*' and a count";
+    case RESP_BULK_TOO_BIG: return "an argument is longer than 1 GiB";
+    case RESP_BAD_BULK_END: return "an argument does not end where its size says";
+    default: return "expected an argument, which starts with '$' and a size";
     }
-    return fail(s, s->at < s->end && *s->at != '\r' ? fault : NULL);
-}
-
-/* A line of `mark` and a number. */
-static inline bool take_header(struct scan *s, uint8_t mark, const char *fault, size_t *number) {
-    if (UNLIKELY(s->at == s->end)) return false;
-    if (UNLIKELY(*s->at != mark)) return fail(s, fault);
-    const uint8_t *digits = ++s->at;
-    *number = 0;
-    for (; s->at < s->end && (uint8_t)(*s->at - '0') <= 9; s->at++)
-        *number = *number * 10 + (size_t)(*s->at - '0');
-    if (UNLIKELY(s->at - digits > DIGITS_MAX || (s->at == digits && s->at < s->end)))
-        return fail(s, fault);
-    return take_line_end(s, fault);
-}
-
-static inline bool take_command(struct scan *s, struct buffer *argv) {
-    size_t count, size;
-    if (!take_header(s, '*', "expected a command, which starts with '*' and a count", &count))
-        return false;
-    if (UNLIKELY(count == 0)) return fail(s, "a command has no name");
-    for (argv->size = 0; count > 0; count--) {
-        if (!take_header(s, '$', "expected an argument, which starts with '$' and a size", &size))
-            return false;
-        if (UNLIKELY(size > (size_t)(s->end - s->at))) {
-            s->missing = size - (size_t)(s->end - s->at);
-            return fail(s, size > GIB ? "an argument is longer than 1 GiB" : NULL);
-        }
-        *ARRAY_PUSH(argv, struct slice) = slice_make(s->at, size);
-        s->at += size;
-        if (!take_line_end(s, "an argument does not end where its size says")) return false;
-    }
-    return true;
 }
 
 static struct redis_record unfinished(size_t least_size, const char *fault) {
@@ -79,7 +39,11 @@ static struct redis_record parse_annotation(struct slice bytes) {
 struct redis_record redis_record_parse(struct slice bytes, struct buffer *argv) {
     if (UNLIKELY(bytes.size == 0)) return unfinished(1, NULL);
     if (UNLIKELY(bytes.data[0] == '#')) return parse_annotation(bytes);
-    struct scan s = {.at = bytes.data, .end = bytes.data + bytes.size, .missing = 1};
-    if (UNLIKELY(!take_command(&s, argv))) return unfinished(bytes.size + s.missing, s.fault);
-    return (struct redis_record){.kind = REDIS_RECORD_COMMAND, .size = (size_t)(s.at - bytes.data)};
+    argv->size = 0;
+    struct resp_result parsed = resp_parse_stored_array(bytes, GIB, argv);
+    if (UNLIKELY(parsed.verdict == RESP_INCOMPLETE)) return unfinished(parsed.size, NULL);
+    if (UNLIKELY(parsed.verdict != RESP_REQUEST))
+        return unfinished(0, describe_fault(parsed.verdict));
+    if (UNLIKELY(argv->size == 0)) return unfinished(0, "a command has no name");
+    return (struct redis_record){.kind = REDIS_RECORD_COMMAND, .size = parsed.size};
 }
