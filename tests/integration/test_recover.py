@@ -301,7 +301,7 @@ def follow_runbook(heading, server, **variables):
 def test_runbook_has_no_untested_commands():
     assert [heading for heading, text in RUNBOOK.items() if "```sh" in text] == [
         "The server will not start", "The disk is full", "Someone ran FLUSHALL",
-        "Going back in time", "Moving to another machine"]
+        "Going back in time", "Restoring a dump", "Moving to another machine"]
 
 
 def test_runbook_server_will_not_start(server):
@@ -350,6 +350,16 @@ def test_runbook_going_back_in_time(server):
     write(server, "SET k bad")
     server.stop()
     assert follow_runbook("Going back in time", server, WHEN=f"@{moment}")("GET", "k") == b"good"
+
+
+def test_runbook_restoring_a_dump(server, tmp_path):
+    write(server, "SET k old", "SAVE")
+    dump = tmp_path / "old.rdb"
+    dump.write_bytes((server.dir / "dump.rdb").read_bytes())
+    write(server, "SET k new", "SAVE", "SET later 1")
+    server.stop()
+    client = follow_runbook("Restoring a dump", server, DUMP=dump)
+    assert client("MGET", "k", "later") == [b"old", None]
 
 
 def test_runbook_moving_to_another_machine(server, tmp_path):
