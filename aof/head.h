@@ -1,5 +1,5 @@
 /* HEAD vouches for the log from outside it, so that a log that ends early is noticed. It has two
- * slots, at bytes 0 and 4096, which are written in turn, so a torn write spoils at most one. Both
+ * slots, at bytes 0 and 4096, which are written in turn, so a torn write damages at most one. Both
  * tell the truth, and the one that vouches for more counts. Integers are little-endian.
  *
  *    0  8    "cairnhed"               36  u64  that segment's salt, for salvage

@@ -111,7 +111,8 @@ static enum status list_one_file(struct aof_reader *r, struct error *err) {
     return st;
 }
 
-/* Lists the segments, checks whose they are, and sums the sizes of those yet to be read. */
+/* Lists the segments, checks that they belong to this folder, and sums the sizes of the unread
+ * ones. */
 static enum status list_segments(struct aof_reader *r, uint64_t *bytes, struct error *err) {
     enum status st =
         r->options.segment ? list_one_file(r, err) : aof_segment_list(r->fs, &r->segments, err);
@@ -231,9 +232,10 @@ static bool is_vouched_for(const struct aof_reader *r) {
     return r->vouched_lsn >= wanted_lsn(r);
 }
 
-/* Hears what the frames from `offset` on vouch for, and measures them unless that settles it. */
-static enum status weigh(struct aof_reader *r, struct aof_scanner *scanner, uint64_t offset,
-                         uint64_t *end, struct error *err) {
+/* Raises `vouched_lsn` to the highest LSN that a frame from `offset` on says was synced. Unless
+ * that proves the unreadable part to be damage, it also finds the `end` of the data. */
+static enum status examine_segment(struct aof_reader *r, struct aof_scanner *scanner,
+                                   uint64_t offset, uint64_t *end, struct error *err) {
     enum status st = STATUS_OK;
     struct aof_frame frame;
     *end = offset;
@@ -246,11 +248,11 @@ static enum status weigh(struct aof_reader *r, struct aof_scanner *scanner, uint
     return st == STATUS_NOT_FOUND ? aof_scanner_data_end(scanner, offset, end, err) : st;
 }
 
-static enum status weigh_the_rest(struct aof_reader *r, struct error *err) {
+static enum status examine_tail(struct aof_reader *r, struct error *err) {
     struct aof_stop *stop = &r->stop;
     *stop = (struct aof_stop){.tail_end = r->next.offset};
     enum status st = STATUS_OK;
-    if (r->scanner.file) st = weigh(r, &r->scanner, r->next.offset, &stop->tail_end, err);
+    if (r->scanner.file) st = examine_segment(r, &r->scanner, r->next.offset, &stop->tail_end, err);
     if (r->next.lsn == wanted_lsn(r)) stop->torn_bytes = stop->tail_end - r->next.offset;
 
     struct aof_scanner later = {0};
@@ -258,7 +260,7 @@ static enum status weigh_the_rest(struct aof_reader *r, struct error *err) {
          lsn = segment_after(r, lsn)) {
         uint64_t end = 0;
         st = aof_scanner_open(&later, r->fs, name_of(r, lsn).text, err);
-        if (st == STATUS_OK) st = weigh(r, &later, 0, &end, err);
+        if (st == STATUS_OK) st = examine_segment(r, &later, 0, &end, err);
         if (st == STATUS_NOT_FOUND) st = STATUS_OK;
         stop->torn_bytes += end;
     }
@@ -350,7 +352,7 @@ enum status aof_reader_next(struct aof_reader *r, struct aof_frame *frame, struc
     /* On a live log the evidence may be newer than the attempt, so the attempt is made again. */
     uint64_t bytes;
     st = survey_folder(r, &bytes, err);
-    if (st == STATUS_OK) st = weigh_the_rest(r, err);
+    if (st == STATUS_OK) st = examine_tail(r, err);
     if (st == STATUS_OK) st = look_again(r, err);
     if (st != STATUS_OK) return st;
     st = read_in_order(r, frame, err);

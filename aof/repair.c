@@ -60,8 +60,9 @@ static enum status settle_kept_frames(struct fs *fs, const struct aof_stop *stop
         if (first[i] <= stop->segment_lsn && first[i] - 1 > stop->settled_lsn)
             st = settle(fs, first[i - 1], 0, UINT64_MAX, err);
     if (st != STATUS_OK || !stop->in_segment) return st;
-    /* A segment whose header is torn stays, empty. Were it removed, the one before it would be the
-     * last, and bytes of it that this start had no reason to read would count at the next. */
+    /* A segment whose header is torn is emptied, not removed. Otherwise the previous segment would
+     * become the last, and the next start would judge bytes at its end that this start never
+     * read. */
     bool all_settled = stop->next_lsn - 1 <= stop->settled_lsn;
     uint64_t from = all_settled ? stop->offset : stop->settled_offset;
     return settle(fs, stop->segment_lsn, from, stop->offset, err);

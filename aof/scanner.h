@@ -18,7 +18,7 @@ struct aof_scanner {
 MUST_USE enum status aof_scanner_open(struct aof_scanner *s, struct fs *fs, const char *name,
                                       struct error *err);
 void aof_scanner_close(struct aof_scanner *s);
-/* Forgets the bytes that it has read, since a writer may have changed them. */
+/* Drops the buffered bytes, since a writer may have changed the file. */
 void aof_scanner_refresh(struct aof_scanner *s);
 
 /* Sets `*cause` to NULL if a sound frame starts at `offset`, whose payload is then good until the

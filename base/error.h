@@ -9,7 +9,7 @@ enum status {
     STATUS_NOT_FOUND, /* no such file, key or name; or the end of an iteration */
     STATUS_DAMAGED,   /* stored bytes are not what was written */
     STATUS_FULL,      /* no room on the disk; trying again later may work */
-    STATUS_BUSY,      /* someone else has it, or it is already under way */
+    STATUS_BUSY,      /* a lock is held, or the task is already under way */
     STATUS_IO,        /* any other failure of the system */
 };
 

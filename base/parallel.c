@@ -17,7 +17,7 @@ struct thread {
     const struct parallel_work *work;
     _Atomic size_t *next_task;
     unsigned index;
-    struct worker *worker; /* NULL for the caller, who is hand 0 */
+    struct worker *worker; /* NULL for the caller, whose index is 0 */
     enum status status;
     struct error error;
 };

@@ -7,7 +7,7 @@
 
 struct parallel {
     const struct scheduler *scheduler;
-    unsigned thread_count; /* threads, the caller's included */
+    unsigned thread_count; /* the caller's included */
     struct observer observer;
 };
 
@@ -16,7 +16,7 @@ extern const struct parallel parallel_one_thread;
 struct parallel parallel_all_cores(const struct platform *platform, struct observer observer);
 
 struct parallel_work {
-    /* `hand` is below the crew's `hands`, and no two threads have the same. */
+    /* `thread_index` is below `thread_count`, and no two threads have the same. */
     enum status (*run)(void *context, unsigned thread_index, size_t task, struct error *err);
     void *context;
     size_t task_count;

@@ -77,8 +77,8 @@ static enum status put_manifest(struct fs *fs, const char *aof_name, const char 
     return st;
 }
 
-/* An empty dump and a manifest without its base come first. Redis refuses both, whereas it would
- * start empty on the folder of an export that was cut short before them. */
+/* First writes an empty dump and a manifest without its base. Redis refuses to start on either, so
+ * an export that is cut short cannot pass for an empty data set. */
 enum status redis_export_folder(struct redis_export *e, const char *path, struct redis_names names,
                                 struct error *err) {
     names = redis_names_with_defaults(names);

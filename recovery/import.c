@@ -104,9 +104,9 @@ static void keep_words(struct importer *m, const struct slice *words, size_t cou
     buffer_append(&m->argv, slice_make(words, count * sizeof *words));
 }
 
-/* Redis logs a trim as the exact one that it came to, but with a LIMIT that no longer counts; and
- * an idempotent XADD with the ID that it got. KEEPREF is the default. Copies the command to
- * `m->argv` without those options, and returns whether it named a producer. */
+/* Redis logs XADD and XTRIM with options that no longer matter: LIMIT, since the logged trim is
+ * exact; IDMP, since the ID is given; and KEEPREF, the default. Copies the command to `m->argv`
+ * without them, and returns whether it named a producer. */
 static bool drop_stream_options(struct importer *m, const struct redis_item *item) {
     bool has_producer = false;
     size_t at = MIN(item->argc, 2);

@@ -47,7 +47,7 @@ struct recovery {
     struct folder_id folder;   /* unknown if it has no files */
     struct buffer checkpoints; /* of uint64_t: their LSNs, ascending */
     struct buffer bad;         /* of struct bad_checkpoint, newest first */
-    struct engine *engine;     /* to keep it, take it and leave NULL */
+    struct engine *engine;     /* a caller that keeps it sets this to NULL */
     struct aof_reader *log;
     bool log_is_damaged; /* replay stopped because `log` did, not because a record failed */
     struct recovery_report report;

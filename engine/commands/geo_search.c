@@ -24,7 +24,7 @@ struct geo_request {
     bool store_distance;
 };
 
-/* Arguments. Each of these returns how many it took, or 0 once it has failed the call. */
+/* Each parser below returns how many arguments it took, or 0 once it has failed the call. */
 
 static size_t refuse(struct call *call, const char *message) {
     call_fail(call, "ERR %s", message);

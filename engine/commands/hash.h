@@ -8,9 +8,9 @@
 
 extern const struct command hash_deadline_commands[];
 
-/* Opens argv[1] with key_read, key_find or key_edit, for a command with CMD_NAMED_PARTS. None of
- * the fields that it names is due afterwards. Others may be, if very many were, which spares the
- * command a long pause and leaves them to the sweep. */
+/* Opens argv[1] with key_read, key_find or key_edit, for a command with CMD_NAMED_PARTS. Expired
+ * fields that the command names are removed. If very many others have expired they are left to the
+ * sweep, which spares the command a long pause. */
 typedef bool key_opener(struct call *call, struct slice name, enum type type, struct key *key);
 
 MUST_USE static inline bool open_fields(struct call *call, key_opener *open, struct key *key) {

@@ -19,8 +19,8 @@ struct scan {
  * compact encoding offers them all. */
 typedef uint64_t scan_step(struct scan *scan, const struct value *value);
 
-/* Replies with `name` if it matches, and says so. If the item has a value to go with it, the caller
- * then replies with that and adds one to `replies`. */
+/* Replies with `name` if it matches the pattern, and returns whether it did. If the item has a
+ * value, the caller then replies with the value and adds one to `replies`. */
 bool scan_offer(struct scan *scan, struct slice name);
 
 /* The whole of a command of the form "key cursor [MATCH pattern] [COUNT count] [NOVALUES]". */

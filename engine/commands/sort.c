@@ -104,7 +104,7 @@ static bool gather(struct sort *s, struct slice element) {
     struct slice weight;
     bool found = !s->unsorted && look_up(s, &s->by, element, &weight);
     if (s->alpha) {
-        /* Redis compares what it replies with as C strings, and what it stores as bytes. */
+        /* Redis compares elements as C strings for a reply, but as bytes for STORE. */
         if (found && !s->destination && weight.size > 0)
             weight.size = strnlen((const char *)weight.data, weight.size);
         sorter_add_by_text(&s->sorter, element, found ? &weight : NULL);

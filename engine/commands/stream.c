@@ -248,7 +248,7 @@ static enum status cmd_xrevrange(struct call *call) {
 }
 
 struct counters {
-    struct stream_id last_id, max_deleted_id; /* The second is 0-0 to leave it as it is. */
+    struct stream_id last_id, max_deleted_id; /* `max_deleted_id` is 0-0 to keep the old one. */
     int64_t entries_added;                    /* or STREAM_UNKNOWN, to the same end */
 };
 

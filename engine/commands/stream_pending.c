@@ -180,7 +180,7 @@ static void log_ids(struct call *call, const struct buffer *ids) {
     for (size_t i = 0; i < id_count(ids); i++) log_id(call, ARRAY_ITEMS(ids, struct stream_id)[i]);
 }
 
-/* As an XCLAIM of the entries that it touched, however idle they are. */
+/* Logs an XCLAIM of the entries that the claim touched, with no minimum idle time. */
 static void log_claim(struct call *call, const struct claim *claim) {
     bool sets_count = claim->delivery_count >= 0;
     bool moves_group = !stream_id_is_zero(claim->last_id);

@@ -16,7 +16,7 @@ int64_t *disposal_account(struct disposal *d);
 size_t disposal_live_bytes(const struct disposal *d);
 bool disposal_is_pending(const struct disposal *d);
 
-/* Frees it, on another thread if it is big. */
+/* Frees the value, on another thread if it is big. */
 void dispose_value(struct engine *engine, struct value value);
 
 /* The same in two steps, for a value that is kept for a while. The second takes the first's result.

@@ -17,11 +17,13 @@ struct value sliced_copy_finish(struct engine *engine, const struct value *sourc
 bool sliced_copy_holds(const struct engine *engine, const struct client *client,
                        struct value value);
 
-/* Each throws away the copy: if there is one; if it is `owner`'s; if its owner has stopped asking
- * for it; and if its source is `value`, which is about to change or go. */
+/* Discards the copy under way, if there is one. */
 void sliced_copy_cancel(struct engine *engine);
+/* Discards the copy if `owner` began it. */
 void sliced_copy_release(struct engine *engine, const struct client *owner);
+/* Discards the copy if its owner has stopped asking for it. */
 void sliced_copy_tick(struct engine *engine);
+/* Discards the copy if its source is `value`, which is about to change or be freed. */
 void sliced_copy_cancel_if_of(struct engine *engine, const struct value *value);
 
 static inline void sliced_copy_note_change(struct engine *engine, const struct value *value) {

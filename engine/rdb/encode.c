@@ -1,5 +1,5 @@
-/* Collections are written in the plain forms, an element at a time. Every release reads those, and
- * packs them as its own settings say. */
+/* Collections are written in the plain forms, an element at a time. Every release of Redis reads
+ * these forms, and packs the elements as its own settings say. */
 #include "engine/rdb/rdb.h"
 
 #include "engine/rdb/crc64.h"

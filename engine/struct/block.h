@@ -7,7 +7,8 @@
 #include "base/data.h"
 
 /* Moves the bytes from offset `from` up to `size` so that they start at offset `to`, and returns
- * the block, grown or shrunk to fit. It must have been allocated for `size` bytes, or by this. */
+ * the block, grown or shrunk to fit. The block must have been allocated for `size` bytes, or
+ * returned by this function. */
 static inline void *block_shift(void *block, size_t size, size_t from, size_t to) {
     if (from == to) return block;
     size_t new_size = size - from + to;

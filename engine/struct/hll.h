@@ -63,6 +63,6 @@ struct hll_editor {
 MUST_USE bool hll_add(struct hll_editor *e, struct hll_mark mark);
 /* Starts fetching what adding `element` will read. */
 void hll_prefetch(struct slice hll, struct slice element);
-/* Raises the registers to those of `sum`, which must include them, and marks the count stale. With
- * `dense`, it turns dense even if it need not. */
+/* Raises each register to its value in `sum`, which must be no lower, and marks the cached count
+ * stale. With `dense`, the result is dense even if it would fit the sparse form. */
 void hll_store(struct hll_editor *e, const struct hll_registers *sum, bool dense);

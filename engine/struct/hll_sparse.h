@@ -41,6 +41,7 @@ enum hll_plan {
     HLL_PLAN_DAMAGED,
 };
 
-/* Says how to make a mark. It reads no further than it must, so later damage goes unnoticed. */
+/* Works out the edit of `runs` that records `mark`. It stops reading at the marked register, so
+ * damage further on goes unnoticed. */
 MUST_USE enum hll_plan hll_sparse_plan(struct slice runs, struct hll_mark mark, size_t max_size,
                                        struct hll_splice *splice);

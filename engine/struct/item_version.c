@@ -105,7 +105,8 @@ struct version *item_version_new(struct item_table *t, struct table_iterator at,
                                .position = (uint64_t)at.row << (32 - table->depth),
                                .left = table->count - saved,
                                .item_size = item_table_memory(t) / table->count + 1};
-    /* Within a segment, items do not lie in order of position, so that one starts again. */
+    /* Items within a segment are not in order of position, so the segment that the save had reached
+     * is walked again from its start. */
     struct table_iterator it = {.row = at.row};
     while (it.bucket != at.bucket || it.index != at.index) {
         struct slice key = table->type->key(table_next(table, &it));

@@ -1,5 +1,5 @@
-/* The ring of nodes in a long quicklist. It knows nothing of elements but how many each node has.
- * An edit may move the ring, so it takes the address of the pointer. */
+/* The ring of nodes in a long quicklist. Of the elements, the ring knows only each node's count. An
+ * edit may move the ring, so edits take the address of the pointer to it. */
 #pragma once
 
 #include "engine/struct/list_node.h"

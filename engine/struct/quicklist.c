@@ -346,7 +346,8 @@ static bool join(struct edit *e, size_t number) {
     return true;
 }
 
-/* Joins the two nodes on each side of one, and then those to it, as far as they fit. */
+/* Joins the pair of nodes on each side of `center`, and then each neighbour to `center`, wherever
+ * the result fits one node. */
 static void join_around(struct edit *e, size_t center) {
     center -= join(e, center - 2);
     join(e, center + 1);

@@ -13,7 +13,7 @@
 
 struct quicklist;
 
-/* May differ from one edit to the next. Each edit applies them to the nodes that it touches. */
+/* The limits may change between edits. An edit applies them only to the nodes it touches. */
 struct quicklist_limits {
     /* If positive, the most elements in a node, within 8 KiB. From -1 to -5, a node of 4, 8, 16, 32
      * or 64 KiB. An element that is too big for any node gets one to itself. */

@@ -60,8 +60,9 @@ static uint64_t leaf_hint(const struct leaf *leaf, uint64_t key) {
     return MIN((key - leaf->base) >> leaf->shift, HINT_MAX) << POINTER_BITS;
 }
 
-/* Gives hints to the items just put from `from` up to `to`. If the scale does not hold them, all
- * get hints on a new one, whose middle quarter they take up, so that the leaf has room to drift. */
+/* Gives hints to the new items from `from` up to `to`. If they fall outside the scale, the whole
+ * leaf gets a new scale. Its items take up the middle quarter, which leaves room for later items on
+ * both sides. */
 static void leaf_set_hints(struct leaf *leaf, size_t from, size_t to) {
     if (to - from == leaf->count ||
         !leaf_scale_holds(leaf, double_to_ordered(leaf_item(leaf, from)->score)) ||

@@ -11,7 +11,7 @@ enum { STREAM_UNKNOWN = -1 };
 
 struct stream_group {
     struct stream_id last_id; /* of the last entry delivered */
-    int64_t entries_read;     /* how many had ever been added up to that one, or STREAM_UNKNOWN */
+    int64_t entries_read;     /* entries ever added up to `last_id`, or STREAM_UNKNOWN */
     struct rank_tree consumers, pending;
     struct pending_version *version; /* or NULL (stream_version.h) */
 };

@@ -14,7 +14,8 @@ static struct slice id_member(struct id_member *room, struct stream_id id) {
     return slice_make(room->bytes, sizeof room->bytes);
 }
 
-/* It never falls as IDs rise, so the members alone give the same order. It only spares ties. */
+/* The score never falls as IDs rise, so the order is that of the IDs. Its only use is to settle
+ * most comparisons without reading the members. */
 static double id_score(struct stream_id id) {
     return (double)id.ms + (double)MIN(id.sequence, SCORED_SEQUENCES - 1) / SCORED_SEQUENCES;
 }

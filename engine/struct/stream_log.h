@@ -40,7 +40,7 @@ struct stream_trim {
     struct stream_id below;
     bool by_id;
     bool whole_nodes;
-    size_t limit; /* It stops before a node that would take it past this many; 0 sets none. */
+    size_t limit; /* the most entries to remove, in whole nodes; 0 for no limit */
 };
 
 size_t stream_log_trim(struct stream_log *log, const struct stream_trim *trim); /* how many went */

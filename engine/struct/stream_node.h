@@ -67,7 +67,7 @@ static inline struct stream_id stream_node_base(const struct stream_node *n) {
     return stream_part_id(n, sizeof *n);
 }
 
-/* Holds that one entry. `expected_size` is a guess at the bytes that it will come to need. */
+/* A node that holds only the given entry. `expected_size` is a guess at its final size. */
 struct stream_node *stream_node_new(struct stream_id id, struct stream_fields fields,
                                     size_t expected_size);
 struct stream_node *stream_node_copy(const struct stream_node *n);

@@ -60,7 +60,8 @@ void pending_version_begin(struct pending_version *v, struct version *whole,
 void pending_version_end(struct pending_version *v);
 struct saved_pending pending_version_next(struct pending_version *v); /* Some must be `left`. */
 
-/* For the group, before it changes or removes `pending`; or with NULL, before it adds `id`. */
+/* The group calls this before it changes or removes `pending`, and with NULL before it adds
+ * `id`. */
 void pending_version_note(struct pending_version *v, struct stream_id id,
                           const struct stream_pending *pending);
 /* Before the whole group goes. */

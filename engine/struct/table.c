@@ -273,7 +273,7 @@ static bool needs_depth(const struct table *t, size_t row) {
     return false;
 }
 
-/* Joins the position's segment and its other half, if they have little enough between them. */
+/* Merges the segment at `position` with the one it was split from, if both are sparse enough. */
 static bool merge(struct table *t, uint64_t position) {
     struct table_segment *s = table_segment(t, position);
     if (s->depth == 0) return false;

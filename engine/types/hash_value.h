@@ -62,8 +62,8 @@ bool hash_remove(struct value *hash, struct slice name);
 /* Appends, as sized strings, the names of up to about `limit` fields
  * whose deadline is before `now_ms`, removes those fields and returns how many they were. */
 size_t hash_remove_due(struct value *hash, int64_t now_ms, size_t limit, struct buffer *names);
-/* Appends a pointer to each item of a table that is not due at `now_ms`. It gives up and returns
- * false as soon as they seem to be more than an eighth of all. */
+/* Appends a pointer to each item of a table that is not due at `now_ms`. Gives up and returns false
+ * as soon as such items seem to be more than an eighth of the table. */
 MUST_USE bool hash_list_survivors(const struct item_table *t, int64_t now_ms,
                                   struct buffer *survivors);
 /* No field is due before this. */

@@ -1,5 +1,5 @@
-/* Tells whether a file still has the content that it had, mostly without reading it: one with the
- * same size, time and ends is taken to. Only a file that was copied or touched is read whole. */
+/* Tells whether a file's content is unchanged, mostly without reading it all: the same size, time,
+ * and first and last bytes count as proof. Only a file that was copied or touched is read whole. */
 #pragma once
 
 #include "aof/fs.h"

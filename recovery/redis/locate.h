@@ -15,7 +15,8 @@ MUST_USE enum status redis_locate(struct fs *fs, struct redis_names names, struc
                                   struct error *err);
 /* In a folder that is itself an appendonlydir. */
 MUST_USE enum status redis_locate_parts(struct fs *fs, struct buffer *files, struct error *err);
-/* For one file, going by its first bytes: itself, or those that it lists. */
+/* The files that one file stands for, going by its first bytes: those listed if it is a manifest,
+ * and otherwise the file itself. */
 MUST_USE enum status redis_locate_file(struct fs *fs, const char *name, struct buffer *files,
                                        struct error *err);
 

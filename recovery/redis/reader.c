@@ -20,8 +20,8 @@ enum part { PART_UNKNOWN, PART_RDB, PART_COMMANDS };
 struct redis_reader {
     struct fs *fs, *owned_fs;
     struct buffer files; /* of struct redis_file */
-    /* Of struct file *, one for each until the window takes it. They are opened together, so that
-     * they stay readable when a server's rewrite removes them. */
+    /* Of struct file *: each file of the AOF, until the window takes it. All are opened at once, so
+     * that they stay readable when a server's rewrite removes them. */
     struct buffer opened;
     size_t file_index;
     uint64_t earlier_bytes, total_bytes;

@@ -107,7 +107,7 @@ static bool decides_recovery(const char *name) {
            strcmp(name, FOLDER_UNFINISHED_NAME) == 0;
 }
 
-/* A save notes its dump before it publishes it, so the dump that is opened here is a known one. */
+/* A save records its dump as known before publishing it, so any dump opened here is known. */
 static struct fs_name dump_name(struct fs *live) {
     struct known_files known = {0};
     struct error ignored;

@@ -7,42 +7,42 @@
 
 #define SCANNED_BYTES (64 * MIB) /* of one gap, at most */
 
-void taint_init(struct taint *s, const struct engine *engine) {
-    *s = (struct taint){.engine = engine};
-    key_set_init(&s->sure, &engine->secret);
-    key_set_init(&s->named, &engine->secret);
+void taint_init(struct taint *taint, const struct engine *engine) {
+    *taint = (struct taint){.engine = engine};
+    key_set_init(&taint->sure, &engine->secret);
+    key_set_init(&taint->named, &engine->secret);
 }
 
-void taint_free(struct taint *s) {
-    if (!s->engine) return;
-    key_set_clear(&s->sure);
-    key_set_clear(&s->named);
-    key_list_free(&s->keys);
+void taint_free(struct taint *taint) {
+    if (!taint->engine) return;
+    key_set_clear(&taint->sure);
+    key_set_clear(&taint->named);
+    key_list_free(&taint->keys);
 }
 
 /* Returns how many keys the record has, which key_at then gives. */
-static size_t find_keys(struct taint *s, const struct record *record) {
-    const struct command *command = registry_by_opcode(s->engine->registry, record->opcode);
-    return key_list_find(&s->keys, command, record->argv, record->argc);
+static size_t find_keys(struct taint *taint, const struct record *record) {
+    const struct command *command = registry_by_opcode(taint->engine->registry, record->opcode);
+    return key_list_find(&taint->keys, command, record->argv, record->argc);
 }
 
-static struct db_key key_at(const struct taint *s, const struct record *record, size_t i) {
-    return (struct db_key){record->db, key_list_at(&s->keys, i)};
+static struct db_key key_at(const struct taint *taint, const struct record *record, size_t i) {
+    return (struct db_key){record->db, key_list_at(&taint->keys, i)};
 }
 
-static void scan_payload(struct taint *s, struct slice payload, uint64_t first_lsn,
+static void scan_payload(struct taint *taint, struct slice payload, uint64_t first_lsn,
                          uint64_t last_lsn) {
     struct record_reader reader = {0};
     record_reader_start(&reader, payload, first_lsn);
     for (const struct record *r; (r = record_reader_next(&reader)) && r->lsn <= last_lsn;)
-        for (size_t i = 0, count = find_keys(s, r); i < count; i++)
-            key_set_add(&s->named, key_at(s, r, i));
+        for (size_t i = 0, count = find_keys(taint, r); i < count; i++)
+            key_set_add(&taint->named, key_at(taint, r, i));
     record_reader_free(&reader);
 }
 
-/* Goes from header to header while they are sound. Behind a bad one, it tries the bytes as they
- * are. */
-static void scan_frames(struct taint *s, struct slice rest, uint64_t salt,
+/* Follows frame headers while they are sound. After a bad header, the remaining bytes are scanned
+ * as they are. */
+static void scan_frames(struct taint *taint, struct slice rest, uint64_t salt,
                         const struct log_gap *gap) {
     struct buffer expanded = {0};
     struct aof_frame frame;
@@ -53,9 +53,9 @@ static void scan_frames(struct taint *s, struct slice rest, uint64_t salt,
         rest = slice_after(rest, AOF_FRAME_HEADER_SIZE);
         struct slice stored = has_header ? slice_prefix(rest, frame.stored_size) : rest;
         if (!has_header || frame.expanded_size == 0)
-            scan_payload(s, stored, lsn, gap->last_lsn);
+            scan_payload(taint, stored, lsn, gap->last_lsn);
         else if (aof_unpack(stored, frame.expanded_size, &expanded))
-            scan_payload(s, buffer_slice(&expanded), lsn, gap->last_lsn);
+            scan_payload(taint, buffer_slice(&expanded), lsn, gap->last_lsn);
         if (!has_header) break;
         rest = slice_after(rest, stored.size);
         offset = aof_frame_end(&frame);
@@ -65,7 +65,7 @@ static void scan_frames(struct taint *s, struct slice rest, uint64_t salt,
 }
 
 /* These are only hints, so what cannot be read is simply not named. */
-static void scan(struct taint *s, struct fs *fs, const struct log_gap *gap) {
+static void scan(struct taint *taint, struct fs *fs, const struct log_gap *gap) {
     struct file *file;
     struct aof_segment_header header;
     struct buffer bytes = {0};
@@ -78,55 +78,55 @@ static void scan(struct taint *s, struct fs *fs, const struct log_gap *gap) {
     if (st == STATUS_OK)
         st =
             file_read(file, gap->offset, buffer_reserve(&bytes, size), size, &bytes.size, &ignored);
-    if (st == STATUS_OK) scan_frames(s, buffer_slice(&bytes), header.salt, gap);
+    if (st == STATUS_OK) scan_frames(taint, buffer_slice(&bytes), header.salt, gap);
     buffer_free(&bytes);
     file_close(file);
 }
 
-void taint_note_loss(struct taint *s, struct fs *fs, const struct log_gap *gap) {
-    s->active = true;
-    key_set_clear(&s->sure);
-    if (gap) scan(s, fs, gap);
+void taint_note_loss(struct taint *taint, struct fs *fs, const struct log_gap *gap) {
+    taint->active = true;
+    key_set_clear(&taint->sure);
+    if (gap) scan(taint, fs, gap);
 }
 
 /* Whether the outcome of the record at hand is the same whatever its keys held before. */
-static bool overwrites(const struct taint *s, size_t count) {
+static bool overwrites(const struct taint *taint, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!(key_list_access(&s->keys, i) & KEY_BLIND)) return false;
+        if (!(key_list_access(&taint->keys, i) & KEY_BLIND)) return false;
     return true;
 }
 
 /* A command with several keys may carry what is wrong with one of them into the others. */
-static void note_edit(struct taint *s, const struct record *record, size_t count) {
+static void note_edit(struct taint *taint, const struct record *record, size_t count) {
     bool all_sure = true, any_named = false;
     for (size_t i = 0; i < count; i++) {
-        all_sure &= key_set_has(&s->sure, key_at(s, record, i));
-        any_named |= key_set_has(&s->named, key_at(s, record, i));
+        all_sure &= key_set_has(&taint->sure, key_at(taint, record, i));
+        any_named |= key_set_has(&taint->named, key_at(taint, record, i));
     }
     for (size_t i = 0; i < count && !all_sure; i++) {
-        key_set_remove(&s->sure, key_at(s, record, i));
-        if (any_named) key_set_add(&s->named, key_at(s, record, i));
+        key_set_remove(&taint->sure, key_at(taint, record, i));
+        if (any_named) key_set_add(&taint->named, key_at(taint, record, i));
     }
 }
 
-void taint_note_record(struct taint *s, const struct record *record) {
-    if (!s->active) return;
+void taint_note_record(struct taint *taint, const struct record *record) {
+    if (!taint->active) return;
     enum opcode op = record->opcode;
     if (op == OP_FLUSHALL) {
-        s->active = false;
-        key_set_clear(&s->named);
+        taint->active = false;
+        key_set_clear(&taint->named);
     }
     /* The others reach into another database, which is not followed. */
     if (op == OP_FLUSHALL || op == OP_SWAPDB || op == OP_MOVE || op == OP_COPY)
-        key_set_clear(&s->sure);
-    size_t count = find_keys(s, record);
-    if (!overwrites(s, count)) {
-        note_edit(s, record, count);
+        key_set_clear(&taint->sure);
+    size_t count = find_keys(taint, record);
+    if (!overwrites(taint, count)) {
+        note_edit(taint, record, count);
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        key_set_add(&s->sure, key_at(s, record, i));
-        key_set_remove(&s->named, key_at(s, record, i));
+        key_set_add(&taint->sure, key_at(taint, record, i));
+        key_set_remove(&taint->named, key_at(taint, record, i));
     }
 }
 
@@ -141,17 +141,17 @@ static void sort_keys(struct buffer *keys) {
         qsort(keys->data, ARRAY_COUNT(keys, struct db_key), sizeof(struct db_key), compare_keys);
 }
 
-void taint_list_named(const struct taint *s, struct buffer *keys) {
-    key_set_list(&s->named, keys);
+void taint_list_named(const struct taint *taint, struct buffer *keys) {
+    key_set_list(&taint->named, keys);
     sort_keys(keys);
 }
 
-void taint_list_unsure(struct taint *s, struct buffer *keys) {
-    for (uint32_t db = 0; s->active && db < s->engine->settings.databases; db++) {
+void taint_list_unsure(struct taint *taint, struct buffer *keys) {
+    for (uint32_t db = 0; taint->active && db < taint->engine->settings.databases; db++) {
         struct table_iterator it = {0};
-        for (const struct entry *e; (e = table_next(&s->engine->dbs[db]->entries, &it));) {
+        for (const struct entry *e; (e = table_next(&taint->engine->dbs[db]->entries, &it));) {
             struct db_key key = {db, entry_key(e)};
-            if (!key_set_has(&s->sure, key)) *ARRAY_PUSH(keys, struct db_key) = key;
+            if (!key_set_has(&taint->sure, key)) *ARRAY_PUSH(keys, struct db_key) = key;
         }
     }
     sort_keys(keys);

@@ -15,14 +15,14 @@ struct taint {
 };
 
 /* Borrows the engine, whose secret and commands it uses. */
-void taint_init(struct taint *s, const struct engine *engine);
-void taint_free(struct taint *s);
+void taint_init(struct taint *taint, const struct engine *engine);
+void taint_free(struct taint *taint);
 
 /* Call these in the order of the log. `gap` is NULL for a loss from a checkpoint. */
-void taint_note_loss(struct taint *s, struct fs *fs, const struct log_gap *gap);
-void taint_note_record(struct taint *s, const struct record *record);
+void taint_note_loss(struct taint *taint, struct fs *fs, const struct log_gap *gap);
+void taint_note_record(struct taint *taint, const struct record *record);
 
 /* Both append to an array of struct db_key, in order. The first gives the named keys, whether they
  * exist or not; the second every key of the engine that is not sure. */
-void taint_list_named(const struct taint *s, struct buffer *keys);
-void taint_list_unsure(struct taint *s, struct buffer *keys);
+void taint_list_named(const struct taint *taint, struct buffer *keys);
+void taint_list_unsure(struct taint *taint, struct buffer *keys);

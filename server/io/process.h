@@ -13,8 +13,8 @@ struct process {
     char *pid_path; /* once the file is written */
 };
 
-/* Call it before there is any other thread. For a daemon it returns in the child, while the parent
- * exits as soon as the child is ready or has failed. Close it even after a failure. */
+/* Call this before starting any thread. For a daemon it returns in the child, while the parent
+ * exits as soon as the child is ready or has failed. Close the process even after a failure. */
 MUST_USE enum status process_open(struct process *p, const struct server_settings *settings,
                                   struct error *err);
 /* Only the first call does anything. */

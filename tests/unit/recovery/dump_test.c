@@ -113,13 +113,13 @@ static void crash_at_any_step_of_a_save_leaves_known_dumps(void **state) {
 
 static void first_write_is_never_taken_over_whenever_the_crash_comes(void **state) {
     struct store_rig *rig = *state;
-    bool is_released = false;
-    for (uint64_t trial = 0; !is_released; trial++) {
+    bool is_committed = false;
+    for (uint64_t trial = 0; !is_committed; trial++) {
         take_over_afresh(rig, trial);
         uint64_t lsn = rig->engine->effects.lsn;
         rig->disk.dies_in = trial / 4 + 1;
         store_rig_send(rig, "SET k new");
-        is_released =
+        is_committed =
             store_sync(rig->store, &rig->err) == STATUS_OK && store_committed_lsn(rig->store) > lsn;
         store_rig_crash(rig, crash_of(trial));
 
@@ -127,7 +127,7 @@ static void first_write_is_never_taken_over_whenever_the_crash_comes(void **stat
         assert_int_equal(recovery_run(&r, &rig->err), STATUS_OK);
         bool has_write = r.report.lsn > lsn;
         recovery_free(&r);
-        assert_true(has_write || !is_released);
+        assert_true(has_write || !is_committed);
         put_fixture(rig, OTHER_DUMP);
         assert_int_equal(store_rig_try_open(rig), has_write ? STATUS_INVALID : STATUS_OK);
     }

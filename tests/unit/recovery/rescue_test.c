@@ -61,7 +61,7 @@ static void assert_keys(const struct buffer *list, const char *expected) {
     buffer_free(&names);
 }
 
-static void spoil_at(struct store_rig *rig, const char *name, const char *text) {
+static void corrupt_at(struct store_rig *rig, const char *name, const char *text) {
     struct slice file = sim_disk_contents(&rig->disk, name);
     const uint8_t *found = memmem(file.data, file.size, text, strlen(text));
     assert_non_null(found);
@@ -78,7 +78,7 @@ static void salvage_follows_taint_through_later_commands(void **state) {
     WRITE(rig, "RENAME b heir");
     WRITE(rig, "RENAME new newer");
     store_rig_stop(rig);
-    spoil_at(rig, aof_segment_name(1).text, "DAMAGE");
+    corrupt_at(rig, aof_segment_name(1).text, "DAMAGE");
 
     struct recovery r = store_rig_recovery(rig);
     struct salvage found = {0};
@@ -160,7 +160,7 @@ static void check_tells_a_pause_in_logging_from_damage(void **state) {
     WRITE(rig, "SET c 1");
     store_rig_stop(rig);
     for (int damaged = 0; damaged < 2; damaged++) {
-        if (damaged) spoil_at(rig, aof_segment_name(1).text, "DAMAGE");
+        if (damaged) corrupt_at(rig, aof_segment_name(1).text, "DAMAGE");
         struct recovery r = store_rig_recovery(rig);
         struct check check = {0};
         assert_ok(check_run(&r, &check, &rig->err));

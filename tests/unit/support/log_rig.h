@@ -35,7 +35,7 @@ enum status log_rig_try_append(struct log_rig *rig);
 void log_rig_append(struct log_rig *rig, unsigned frames);
 void log_rig_append_synced(struct log_rig *rig, unsigned frames); /* A sync after each. */
 void log_rig_rotate(struct log_rig *rig);
-uint64_t log_rig_poll(struct log_rig *rig); /* Without blocking. Returns the released LSN. */
+uint64_t log_rig_poll(struct log_rig *rig); /* Without blocking. Returns the committed LSN. */
 void log_rig_finish(struct log_rig *rig);
 void log_rig_crash(struct log_rig *rig, enum sim_crash crash);
 

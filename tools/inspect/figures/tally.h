@@ -43,7 +43,7 @@ const struct tally_row *tally_rank(struct tally *t);
 /* The biggest values, one for each key. All zeros but for `capacity` is an empty list. */
 struct top_k {
     size_t capacity;
-    struct buffer entries; /* of struct place, biggest first */
+    struct buffer entries; /* of struct top_entry, biggest first */
 };
 
 struct top_entry {
