@@ -2,7 +2,7 @@
  *
  *   loop.c        waits for sockets, and takes the steps below in turn
  *   round.c       reads from several connections, and runs their requests in batches
- *   output.c      sends the replies that the store's gate has released
+ *   output.c      sends the replies whose writes are committed
  *   connection.c  accepts, limits and closes connections
  *   loading.c     runs the loop on another thread while the data loads
  *   transport.h   is all that they know of sockets; sockets.c has the system's
