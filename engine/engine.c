@@ -11,6 +11,7 @@
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/keyspace/heat.h"
 #include "engine/keyspace/sliced_copy.h"
 #include "engine/script/scripts.h"
 #include "engine/upkeep/compaction.h"
@@ -30,6 +31,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
         .registry = registry_new(engine_families),
         .disposal = disposal_new(),
         .eviction = eviction_new(),
+        .heat = mem_zalloc(sizeof *engine->heat),
     };
     visibility_init(&engine->visibility, (size_t)settings->databases);
     link_init(&engine->unit_listeners);
@@ -52,10 +54,13 @@ void engine_free(struct engine *engine) {
     blocking_free(engine->blocking);
     disposal_free(engine->disposal);
     eviction_free(engine->eviction);
+    mem_free(engine->heat);
     registry_free(engine->registry);
     visibility_free(&engine->visibility);
     buffer_free(&engine->effects.bytes);
     buffer_free(&engine->event_subkeys);
+    /* A start may load twice, and the heap would not use these pages for the second time. */
+    if (engine->settings.maxmemory) mem_purge();
     mem_free(engine);
 }
 

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "engine/call/registry.h"
 #include "engine/dispatch/dispatch.h"
+#include "engine/upkeep/eviction.h"
 
 struct replay {
     struct engine *engine;
@@ -51,6 +52,7 @@ static enum status run(struct replay *r, const struct record *record, const stru
     reply->size = 0;
     r->client.db_index = record->db;
     r->engine->now_ms = record->time_ms;
+    if (UNLIKELY(r->engine->settings.maxmemory)) eviction_pack_while_loading(r->engine);
     if (LIKELY(dispatch_invoke(request, false))) return STATUS_OK;
 
     struct slice message = slice_make(reply->data + 1, reply->size - 3);

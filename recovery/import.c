@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/upkeep/eviction.h"
 #include "recovery/recover.h"
 
 enum { NAMED_MAX = 50, PROGRESS_EVERY = 4096 };
@@ -174,6 +175,7 @@ static enum status take_item(struct importer *m, const struct redis_item *item, 
         return error_set(err, STATUS_INVALID,
                          "database %" PRIu32 " is beyond the %" PRId64 " that `databases` allows",
                          item->db, m->engine->settings.databases);
+    if (m->engine->settings.maxmemory) eviction_pack_while_loading(m->engine);
     return item->kind == REDIS_KEY ? load_key(m, item, err) : replay_command(m, item, err);
 }
 

@@ -80,10 +80,15 @@ static uint64_t digest_stream(const struct stream *s) {
 /* A HyperLogLog caches its count in its first 16 bytes, and not every release logs that. */
 static uint64_t digest_value(const struct value *v) {
     if (v->type == TYPE_STREAM) return digest_stream(v->object);
-    if (v->type == TYPE_STRING && v->encoding != STRING_PAGED && string_size(v) > 16 &&
-        slice_equal(slice_prefix(string_unpaged(v), 4), SLICE("HYLL")))
-        return digest_bytes(0, slice_after(string_unpaged(v), 16));
-    return value_type(v)->digest(v);
+    if (v->type != TYPE_STRING || string_size(v) <= 16 || string_size(v) > STRING_FLAT_MAX)
+        return value_type(v)->digest(v);
+    struct buffer scratch = {0};
+    struct slice bytes = string_flatten(v, &scratch);
+    uint64_t digest = slice_equal(slice_prefix(bytes, 4), SLICE("HYLL"))
+                          ? digest_bytes(0, slice_after(bytes, 16))
+                          : value_type(v)->digest(v);
+    buffer_free(&scratch);
+    return digest;
 }
 
 static uint64_t digest_data(const struct recovery *r) {

@@ -6,6 +6,8 @@
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/keyspace/heat.h"
+#include "engine/keyspace/packing.h"
 #include "engine/keyspace/sliced_copy.h"
 #include "engine/keyspace/snapshot.h"
 
@@ -36,6 +38,7 @@ bool key_find(struct call *call, struct slice name, enum type type, struct key *
     if (!key->entry) return true;
     const struct client *user = call->engine->running; /* A script's caller, not its own client. */
     if (LIKELY(!user || !user->no_touch)) access_note_use(call->engine, key->entry, false);
+    if (entry_has_notes(key->entry)) heat_note_use(call->engine, key);
     if (LIKELY(type == TYPE_ANY || key->value.type == type)) return true;
     call_fail_type(call);
     return false;
@@ -65,6 +68,7 @@ static void unpin_string(struct key *key) {
 }
 
 void key_begin_edit(struct call *call, struct key *key) {
+    if (UNLIKELY(string_is_packed(&key->value))) packing_unpack_key(call->engine, key);
     sliced_copy_note_change(call->engine, &key->value);
     if (UNLIKELY(key->db->walk) && key->entry) snapshot_before_edit(call->engine->snapshot, key);
     if (UNLIKELY(string_is_pinned(&key->value))) unpin_string(key);
@@ -245,6 +249,7 @@ void key_changed(struct call *call, struct key *key, enum event_class class, con
     hook_key_changed(call, key, false);
     key_notify(call, key, class, event);
     if (!key->entry) return;
+    if (entry_has_notes(key->entry)) heat_note_change(engine, key);
     if (key->value.type == TYPE_STRING || value_type(&key->value)->may_be_empty) return;
     size_t count = value_count(&key->value);
     if (count > EXPIRY_PARTS_AT_ONCE && value_has_timed_parts(&key->value))

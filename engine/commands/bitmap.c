@@ -36,11 +36,30 @@ static bool arg_bit_offset(struct call *call, struct slice arg, uint64_t *offset
     return false;
 }
 
-/* A missing key is an empty bitmap. */
+/* A missing key is an empty bitmap. The string must not be packed. */
 static struct bitmap bitmap_of_key(const struct key *key) {
     if (!key->entry) return (struct bitmap){0};
     if (key->value.encoding == STRING_PAGED) return bitmap_of_pages(key->value.object);
     return bitmap_of_slice(string_unpaged(&key->value));
+}
+
+/* For any string. `scratch` takes a packed one's bytes, so that reading it does not grow the data.
+ */
+static struct bitmap bitmap_to_read(const struct key *key, struct buffer *scratch) {
+    if (!string_is_packed(&key->value)) return bitmap_of_key(key);
+    return bitmap_of_slice(string_flatten(&key->value, scratch));
+}
+
+/* Bytes past the end read as zero. */
+static void read_bytes(const struct key *key, size_t offset, uint8_t *to, size_t size) {
+    if (UNLIKELY(string_is_packed(&key->value))) {
+        size_t end = string_size(&key->value);
+        memset(to, 0, size);
+        if (offset < end) string_read(&key->value, offset, MIN(size, end - offset), to);
+        return;
+    }
+    struct bitmap bitmap = bitmap_of_key(key);
+    bitmap_read(&bitmap, offset, to, size);
 }
 
 /* Makes the string at least `size` bytes long, and "raw" like any that is edited. Returns whether
@@ -53,9 +72,8 @@ static bool prepare_to_write(struct call *call, struct key *key, size_t size) {
 }
 
 static uint8_t byte_with_bit(const struct key *key, uint64_t offset) {
-    struct bitmap bits = bitmap_of_key(key);
     uint8_t byte;
-    bitmap_read(&bits, offset / 8, &byte, 1);
+    read_bytes(key, offset / 8, &byte, 1);
     return byte;
 }
 
@@ -96,7 +114,7 @@ static enum status cmd_setbit(struct call *call) {
 /* The byte that GETBIT or SETBIT will touch. */
 static bool prefetch_bit(struct prefetch *p) {
     uint64_t offset;
-    if (string_is_inline(&p->value)) return false;
+    if (string_is_inline(&p->value) || string_is_packed(&p->value)) return false;
     if (!bitfield_parse_offset(p->argv[2], string_size(&p->value), &offset)) return false;
     if (p->value.encoding == STRING_PAGED)
         PREFETCH(paged_string_run(p->value.object, offset / 8, offset / 8 + 1).data);
@@ -141,12 +159,15 @@ static enum status cmd_bitcount(struct call *call) {
         !key_read(call, call->argv[1], TYPE_STRING, &key))
         return STATUS_INVALID;
 
-    struct bitmap bitmap = bitmap_of_key(&key);
     struct bit_range bits;
     bool backwards = range.start < 0 && range.start > range.end;
-    if (backwards || !resolve_range(range, bitmap.size, &bits))
+    if (!key.entry || backwards || !resolve_range(range, string_size(&key.value), &bits))
         return reply_integer(call->reply, 0);
-    return reply_integer(call->reply, (int64_t)bitmap_count(&bitmap, bits));
+    struct buffer scratch = {0};
+    struct bitmap bitmap = bitmap_to_read(&key, &scratch);
+    uint64_t count = bitmap_count(&bitmap, bits);
+    buffer_free(&scratch);
+    return reply_integer(call->reply, (int64_t)count);
 }
 
 static enum status cmd_bitpos(struct call *call) {
@@ -164,10 +185,13 @@ static enum status cmd_bitpos(struct call *call) {
         return STATUS_INVALID;
     if (!key.entry) return reply_integer(call->reply, bit ? -1 : 0);
 
-    struct bitmap bitmap = bitmap_of_key(&key);
     struct bit_range bits;
-    if (!resolve_range(range, bitmap.size, &bits)) return reply_integer(call->reply, -1);
+    if (!resolve_range(range, string_size(&key.value), &bits))
+        return reply_integer(call->reply, -1);
+    struct buffer scratch = {0};
+    struct bitmap bitmap = bitmap_to_read(&key, &scratch);
     int64_t position = bitmap_find(&bitmap, bits, bit);
+    buffer_free(&scratch);
     /* Without an end, zeros go on past the string. */
     if (position < 0 && bit == 0 && !has_end) position = (int64_t)bits.last + 1;
     return reply_integer(call->reply, position);
@@ -228,6 +252,8 @@ static bool read_sources(struct call *call, const struct slice *names, size_t co
     for (size_t i = 0; i < count; i++) {
         struct key key;
         if (!key_read(call, names[i], TYPE_STRING, &key)) return false;
+        /* In place, or a key that is named many times would be unpacked as often. */
+        if (string_is_packed(&key.value)) key_begin_edit(call, &key);
         sources[i] = bitmap_of_key(&key);
     }
     return true;
@@ -249,9 +275,8 @@ static enum status cmd_bitop(struct call *call) {
 }
 
 static struct bitfield_result run_field(struct key *key, const struct bitfield_op *op) {
-    struct bitmap bitmap = bitmap_of_key(key);
     uint8_t window[BITFIELD_MAX_SPAN];
-    bitmap_read(&bitmap, bitfield_start(op), window, sizeof window);
+    read_bytes(key, bitfield_start(op), window, sizeof window);
     struct bitfield_result result = bitfield_execute(op, window);
     struct slice field = slice_prefix(slice_make(window, sizeof window), bitfield_span(op));
     if (result.changed) string_write(&key->value, bitfield_start(op), field);

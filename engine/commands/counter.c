@@ -8,9 +8,11 @@
 #include "engine/commands/string.h"
 
 /* The text of a counter. No number is as long as a paged string, so that reads as none. */
-static struct slice text_of(const struct key *key) {
+static struct slice text_of(struct call *call, struct key *key) {
     if (!key->entry) return SLICE("0");
-    if (key->value.encoding == STRING_PAGED) return SLICE("");
+    if (LIKELY(string_is_inline(&key->value))) return string_unpaged(&key->value);
+    if (!string_is_one_chunk(&key->value)) return SLICE("");
+    if (string_is_packed(&key->value)) key_begin_edit(call, key);
     return string_unpaged(&key->value);
 }
 
@@ -18,7 +20,7 @@ static enum status add_integer(struct call *call, int64_t increment) {
     struct key key;
     int64_t value;
     if (!key_find(call, call->argv[1], TYPE_STRING, &key) ||
-        !arg_int64(call, text_of(&key), &value))
+        !arg_int64(call, text_of(call, &key), &value))
         return STATUS_INVALID;
     if (__builtin_add_overflow(value, increment, &value))
         return call_fail(call, "ERR increment or decrement would overflow");
@@ -60,7 +62,7 @@ static enum status cmd_incrbyfloat(struct call *call) {
     struct key key;
     long double value, increment;
     if (!key_find(call, call->argv[1], TYPE_STRING, &key) ||
-        !arg_long_double(call, text_of(&key), &value) ||
+        !arg_long_double(call, text_of(call, &key), &value) ||
         !arg_long_double(call, call->argv[2], &increment))
         return STATUS_INVALID;
     if (!isfinite(value + increment))
@@ -144,11 +146,10 @@ static enum status parse_step(struct call *call, struct bounded_step *s) {
     return !form || arg_deadline(call, form, time, &s->deadline_ms) ? STATUS_OK : STATUS_INVALID;
 }
 
-static bool read_counter(struct call *call, const struct key *key, bool is_float,
-                         long double *value) {
-    if (is_float) return arg_long_double(call, text_of(key), value);
+static bool read_counter(struct call *call, struct key *key, bool is_float, long double *value) {
+    if (is_float) return arg_long_double(call, text_of(call, key), value);
     int64_t integer;
-    if (!arg_int64(call, text_of(key), &integer)) return false;
+    if (!arg_int64(call, text_of(call, key), &integer)) return false;
     *value = integer;
     return true;
 }

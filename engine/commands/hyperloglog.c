@@ -17,7 +17,8 @@ static enum status fail_damaged(struct call *call) {
 struct hll_key {
     struct key key;
     struct slice bytes;
-    /* A paged string is stood in for by as much of its front as shows that it is damaged. */
+    /* A paged string is stood in for by as much of its front as shows that it is damaged. A
+     * packed one is read into this too. */
     uint8_t front[HLL_MAX_SIZE + 1];
 };
 
@@ -28,9 +29,9 @@ static bool is_paged(const struct hll_key *hll) {
 /* Finds the bytes of a key that has just been opened as a string. */
 static bool check_header(struct call *call, struct hll_key *hll) {
     if (!hll->key.entry) return true;
-    if (is_paged(hll)) {
-        string_read(&hll->key.value, 0, sizeof hll->front, hll->front);
-        hll->bytes = slice_make(hll->front, sizeof hll->front);
+    if (is_paged(hll) || string_is_packed(&hll->key.value)) {
+        hll->bytes = slice_make(hll->front, MIN(sizeof hll->front, string_size(&hll->key.value)));
+        string_read(&hll->key.value, 0, hll->bytes.size, hll->front);
     } else {
         hll->bytes = string_unpaged(&hll->key.value);
     }

@@ -10,7 +10,8 @@ static bool is_inline(const struct value *v) {
 }
 
 static size_t payload_size(const struct value *v) {
-    return is_inline(v) ? v->inline_size : sizeof v->object;
+    if (is_inline(v)) return v->inline_size;
+    return sizeof v->object + (v->type == TYPE_STRING ? sizeof(struct string_notes) : 0);
 }
 
 static void store_deadline(struct entry *e, int64_t deadline_ms) {
@@ -18,14 +19,34 @@ static void store_deadline(struct entry *e, int64_t deadline_ms) {
     if (e->deadline_form == 2) store_le(e->rest, (uint64_t)deadline_ms, 8);
 }
 
-static void store_payload(struct entry *e, uint8_t *payload, struct value value) {
+/* A new string for a key is as hot as the old one, but may compress where that did not. */
+static struct string_notes notes_for(const struct entry *e, struct value value) {
+    if (!entry_has_notes(e)) return (struct string_notes){0};
+    struct string_notes notes = *entry_notes(e);
+    if (entry_value(e).object != value.object) notes.is_incompressible = false;
+    return notes;
+}
+
+static void store_pointer(struct entry *e, struct value value, struct string_notes notes) {
     e->type = value.type;
     e->encoding = value.encoding;
     e->value_size = payload_size(&value);
-    if (!is_inline(&value))
-        memcpy(payload, &value.object, sizeof value.object);
-    else if (value.object != payload)
-        slice_copy(payload, slice_make(value.object, value.inline_size));
+    memcpy(entry_payload(e), &value.object, sizeof value.object);
+    if (value.type != TYPE_STRING) return;
+    notes.is_packed = value.encoding == STRING_PACKED;
+    if (notes.is_packed) e->encoding = STRING_FLAT;
+    *entry_notes(e) = notes;
+}
+
+static inline void store_payload(struct entry *e, uint8_t *payload, struct value value) {
+    if (!is_inline(&value)) {
+        store_pointer(e, value, notes_for(e, value));
+        return;
+    }
+    e->type = value.type;
+    e->encoding = value.encoding;
+    e->value_size = value.inline_size;
+    if (value.object != payload) slice_copy(payload, slice_make(value.object, value.inline_size));
 }
 
 struct entry *entry_new(struct pool *pool, struct slice key, struct value value,
@@ -53,7 +74,12 @@ bool entry_overwrite(struct entry *e, struct value value, int64_t deadline_ms) {
 }
 
 void entry_store_value(struct entry *e, struct value value) {
-    store_payload(e, entry_payload(e), value);
+    store_pointer(e, value, entry_has_notes(e) ? *entry_notes(e) : (struct string_notes){0});
+}
+
+void entry_store_packed(struct entry *e, struct value packed) {
+    memcpy(entry_payload(e), &packed.object, sizeof packed.object);
+    entry_notes(e)->is_packed = true;
 }
 
 int64_t entry_due_ms(const struct entry *e) {

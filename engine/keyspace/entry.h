@@ -4,7 +4,8 @@
  *   0, 6 or 8   the deadline
  *   0 or 4      the key's size, if that is ENTRY_LONG_KEY or more
  *   ...         the key
- *   ... or 8    an inline value's bytes, or the pointer to any other value */
+ *   ... or 8    an inline value's bytes, or the pointer to any other value
+ *   0 or 2      the notes on a string that is not inline */
 #pragma once
 
 #include "engine/struct/pool.h"
@@ -20,6 +21,16 @@ struct __attribute__((packed)) entry {
     uint8_t key_size;
     uint8_t access[3]; /* when or how often it was used: see access.h */
     uint8_t rest[];
+};
+
+enum { NOTES_HEAT_BITS = 4, NOTES_PERIOD_BITS = 10 };
+
+/* What packing.h and heat.h keep on a large string. */
+struct __attribute__((packed)) string_notes {
+    uint16_t is_packed : 1; /* in place of the header's encoding, which has no room for it */
+    uint16_t is_incompressible : 1;
+    uint16_t heat : NOTES_HEAT_BITS; /* as it was in `period` */
+    uint16_t period : NOTES_PERIOD_BITS;
 };
 
 extern const struct table_type entry_table_type;
@@ -48,12 +59,22 @@ static inline size_t entry_size(const struct entry *e) {
     return (size_t)(entry_payload(e) - (const uint8_t *)e) + e->value_size;
 }
 
+static inline bool entry_has_notes(const struct entry *e) {
+    return e->type == TYPE_STRING && e->encoding >= STRING_FLAT;
+}
+
+static inline struct string_notes *entry_notes(const struct entry *e) {
+    return (struct string_notes *)(entry_payload(e) + sizeof(void *));
+}
+
 static inline struct value entry_value(const struct entry *e) {
     struct value v = {.object = entry_payload(e), .type = e->type, .encoding = e->encoding};
-    if (string_is_inline(&v) || e->value_size != sizeof v.object)
+    if (v.type == TYPE_STRING ? string_is_inline(&v) : e->value_size != sizeof v.object) {
         v.inline_size = e->value_size;
-    else
-        memcpy(&v.object, entry_payload(e), sizeof v.object);
+        return v;
+    }
+    if (v.type == TYPE_STRING && entry_notes(e)->is_packed) v.encoding = STRING_PACKED;
+    memcpy(&v.object, entry_payload(e), sizeof v.object);
     return v;
 }
 
@@ -92,8 +113,11 @@ struct entry *entry_new(struct pool *pool, struct slice key, struct value value,
 /* Gives the entry this value and deadline where it is, if they fit, and returns whether they did.
  * The old value is the caller's to free. */
 MUST_USE bool entry_overwrite(struct entry *e, struct value value, int64_t deadline_ms);
-/* After an edit of a value that is not inline. */
+/* After a value that is not inline has moved or changed its form. A string keeps its notes. */
 void entry_store_value(struct entry *e, struct value value);
+/* The same for a string that has been packed. It leaves the header alone, so other threads may be
+ * reading the key meanwhile. */
+void entry_store_packed(struct entry *e, struct value packed);
 
 static inline void entry_free(struct pool *pool, struct entry *e) { /* Not its value. */
     pool_free(pool, e, entry_size(e));

@@ -1,9 +1,14 @@
 #include "engine/keyspace/loader.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "base/data.h"
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/keyspace/heat.h"
+#include "engine/keyspace/packing.h"
 #include "engine/struct/paged_string.h"
 
 enum { PART_DEPTH_MAX = 6 };
@@ -21,6 +26,12 @@ struct share {
 struct team {
     size_t loader_count;
     struct paged_twins *twins;
+
+    /* With `maxmemory`: the strings that may be packed, in the order in which they came. */
+    pthread_mutex_t lock;
+    struct buffer plain; /* of struct entry * */
+    size_t taken_count;
+    _Atomic int64_t data_bytes; /* the sum of what the loaders have reported */
 };
 
 struct loader {
@@ -31,7 +42,9 @@ struct loader {
     uint32_t access;
     uint64_t key_count;
     bool has_many_timed_parts;
+    bool has_large_strings;
     int64_t account;    /* of the data that it has made */
+    int64_t reported;   /* of that, to the team */
     struct value value; /* that is being built */
     size_t shared_size; /* of that, if it is a paged string */
 };
@@ -57,7 +70,8 @@ static struct loader *join(struct team *team, struct engine *engine, struct chun
 
 struct loader *loader_new(struct engine *engine, struct chunk_source source) {
     struct team *team = mem_alloc(sizeof *team);
-    *team = (struct team){.twins = paged_twins_new(&engine->secret)};
+    *team =
+        (struct team){.twins = paged_twins_new(&engine->secret), .lock = PTHREAD_MUTEX_INITIALIZER};
     return join(team, engine, source);
 }
 
@@ -68,6 +82,7 @@ struct loader *loader_new_beside(struct loader *first, struct chunk_source sourc
 static void leave(struct team *team) {
     if (--team->loader_count > 0) return;
     paged_twins_free(team->twins);
+    buffer_free(&team->plain);
     mem_free(team);
 }
 
@@ -91,6 +106,45 @@ static enum status load_value(struct loader *l, const struct block_record *recor
     enum status st = block_load_value(record, &source, &l->engine->env, &l->value, err);
     if (st == STATUS_OK) share_pages(l, true);
     return st;
+}
+
+/* The oldest plain string, or NULL if there is none or the data is short of the threshold. */
+static struct entry *take_plain(struct loader *l) {
+    struct team *team = l->team;
+    int64_t bytes = team->data_bytes += l->account - l->reported;
+    l->reported = l->account;
+    bytes += (int64_t)disposal_live_bytes(l->engine->disposal);
+    if (bytes <= (int64_t)packing_threshold(l->engine)) return NULL;
+    struct entry *e = NULL;
+    pthread_mutex_lock(&team->lock);
+    if (team->taken_count < ARRAY_COUNT(&team->plain, struct entry *))
+        e = ARRAY_ITEMS(&team->plain, struct entry *)[team->taken_count++];
+    pthread_mutex_unlock(&team->lock);
+    return e;
+}
+
+/* A checkpoint has its strings plain, so data that fitted only packed must be packed as it comes.
+ * The strings may be another thread's, which has finished with all but their keys. */
+static void pack_to_fit(struct loader *l) {
+    for (struct entry *e; (e = take_plain(l));) {
+        struct value plain = entry_value(e), packed;
+        size_t own_bytes = string_own_memory(&plain, true);
+        if (own_bytes == 0) continue;
+        if (!string_pack(&plain, own_bytes, &packed)) {
+            entry_notes(e)->is_incompressible = true;
+            continue;
+        }
+        if (plain.encoding == STRING_PAGED) paged_twins_withdraw(l->team->twins, plain.object);
+        entry_store_packed(e, packed);
+        value_free(&plain);
+    }
+}
+
+static void offer_for_packing(struct loader *l, struct entry *e) {
+    pthread_mutex_lock(&l->team->lock);
+    *ARRAY_PUSH(&l->team->plain, struct entry *) = e;
+    pthread_mutex_unlock(&l->team->lock);
+    pack_to_fit(l); /* One block may stand for many long strings. */
 }
 
 static struct share *share_for(struct loader *l, struct db *db) {
@@ -118,7 +172,11 @@ static enum status add_record(struct loader *l, struct share *share,
     if (kept.inline_size != value.inline_size) value_free(&value);
     entry_set_access(e, l->access);
     db_count_deadline(&share->tally, NO_DEADLINE, record->deadline_ms);
-    if (!table_load(entries, e, hash)) *ARRAY_PUSH(&share->leftovers, struct entry *) = e;
+    l->has_large_strings |= entry_has_notes(e);
+    if (!table_load(entries, e, hash))
+        *ARRAY_PUSH(&share->leftovers, struct entry *) = e;
+    else if (entry_has_notes(e) && l->engine->settings.maxmemory && string_may_pack(&value))
+        offer_for_packing(l, e);
     l->key_count++;
     return STATUS_OK;
 }
@@ -141,6 +199,7 @@ enum status loader_add_block(struct loader *l, uint32_t db, uint64_t from, uint6
                              struct slice block, struct error *err) {
     int64_t *previous = data_charge_to(&l->account);
     enum status st = add_block(l, db, from, to, block, err);
+    if (l->engine->settings.maxmemory) pack_to_fit(l);
     data_charge_to(previous);
     return st;
 }
@@ -164,6 +223,7 @@ uint64_t loader_finish(struct loader *l) {
     int64_t *previous = data_charge_to(disposal_account(l->engine->disposal));
     data_charge(l->account);
     l->engine->has_many_timed_parts |= l->has_many_timed_parts;
+    if (l->has_large_strings) heat_note_loading(l->engine->heat);
     while (!link_alone(&l->shares)) {
         struct share *share = (struct share *)l->shares.next;
         struct db *db = share->db;

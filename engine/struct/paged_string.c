@@ -194,6 +194,22 @@ size_t paged_string_memory(const struct paged_string *s) {
            s->chapter_count * mem_good_size(sizeof(struct chapter)) + s->page_count * PAGE_BYTES;
 }
 
+/* A string may have one chapter in several slots. This holds only for the first of them. */
+static bool is_own(const struct paged_string *s, size_t slot, bool is_in_twins) {
+    const struct chapter *chapter = s->chapters[slot];
+    if (!chapter) return false;
+    unsigned owners = is_in_twins;
+    for (size_t i = slot; i < s->slot_count; i++) owners += s->chapters[i] == chapter;
+    return atomic_load(&chapter->owners) <= owners;
+}
+
+size_t paged_string_own_memory(const struct paged_string *s, bool is_in_twins) {
+    size_t page_count = 0;
+    for (size_t i = 0; i < s->slot_count; i++)
+        if (is_own(s, i, is_in_twins)) page_count += s->chapters[i]->page_count;
+    return page_count * PAGE_BYTES;
+}
+
 void paged_string_grow(struct paged_string *s, size_t size) {
     s->size = MAX(s->size, size);
 }
@@ -319,7 +335,8 @@ static bool chapters_equal(const struct chapter *a, const struct chapter *b) {
     return true;
 }
 
-/* The first chapter that came with the same hash, which may be this one. */
+/* The first chapter that came with the same hash, which may be this one. The caller becomes one
+ * of its owners. */
 static struct chapter *find_twin(struct paged_twins *twins, struct chapter *chapter) {
     struct twin wanted = {chapter_hash(chapter), chapter};
     uint64_t place = table_hash(&twins->by_hash, twin_key(&wanted));
@@ -330,8 +347,24 @@ static struct chapter *find_twin(struct paged_twins *twins, struct chapter *chap
         atomic_fetch_add(&chapter->owners, 1);
         table_insert(&twins->by_hash, twin, place);
     }
+    struct chapter *found = twin->chapter;
+    atomic_fetch_add(&found->owners, 1);
     pthread_mutex_unlock(&twins->lock);
-    return twin->chapter;
+    return found;
+}
+
+void paged_twins_withdraw(struct paged_twins *twins, const struct paged_string *s) {
+    for (size_t i = 0; i < s->slot_count; i++) {
+        if (!is_own(s, i, true)) continue;
+        struct twin wanted = {chapter_hash(s->chapters[i]), s->chapters[i]};
+        struct slice key = twin_key(&wanted);
+        uint64_t place = table_hash(&twins->by_hash, key);
+        pthread_mutex_lock(&twins->lock);
+        const struct twin *twin = table_find(&twins->by_hash, key, place, NULL);
+        if (twin && twin->chapter == wanted.chapter)
+            twin_free(table_take(&twins->by_hash, key, place));
+        pthread_mutex_unlock(&twins->lock);
+    }
 }
 
 void paged_string_share(struct paged_string *s, struct paged_twins *twins, size_t *shared_size,
@@ -342,9 +375,8 @@ void paged_string_share(struct paged_string *s, struct paged_twins *twins, size_
     for (size_t slot = *shared_size / CHAPTER_BYTES; slot < end; slot++) {
         *shared_size = (slot + 1) * CHAPTER_BYTES;
         struct chapter *own = s->chapters[slot], *twin = own ? find_twin(twins, own) : NULL;
-        if (twin == own || !chapters_equal(twin, own)) continue;
-        atomic_fetch_add(&twin->owners, 1);
-        s->chapters[slot] = twin;
-        chapter_release(own);
+        bool is_equal = twin != own && chapters_equal(twin, own);
+        if (is_equal) s->chapters[slot] = twin;
+        chapter_release(is_equal ? own : twin);
     }
 }

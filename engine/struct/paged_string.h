@@ -28,6 +28,10 @@ size_t paged_string_size(const struct paged_string *s);
 /* Heap bytes, with shared pages counted in full. Takes constant time. */
 size_t paged_string_memory(const struct paged_string *s);
 
+/* The bytes of the pages that no other string shares. `is_in_twins` says that paged_string_share
+ * has had it, and the twins are not yet freed. The time grows with the square of the size. */
+size_t paged_string_own_memory(const struct paged_string *s, bool is_in_twins);
+
 /* Pads with zeros up to `size`. A longer string is left alone. */
 void paged_string_grow(struct paged_string *s, size_t size);
 /* Grows to hold `bytes` if need be. They must not point into `s`. */
@@ -52,6 +56,9 @@ void paged_twins_free(struct paged_twins *twins);
  * of them if it is `complete`. `*shared_size` starts as 0 and keeps the place. */
 void paged_string_share(struct paged_string *s, struct paged_twins *twins, size_t *shared_size,
                         bool complete);
+
+/* Has `twins` forget the pages that are a complete string's alone, so that they go with it. */
+void paged_twins_withdraw(struct paged_twins *twins, const struct paged_string *s);
 
 /* Bytes that lie together in memory, or a hole. Good until the string's next change. */
 struct paged_run {

@@ -56,7 +56,33 @@ static void free_version(struct version *base) {
 
 static const struct version_type type = {.save = save, .free = free_version};
 
+/* A packed string is small and never changes, so its version is a copy that it knows nothing of. */
+struct packed_version {
+    struct version base;
+    struct value copy;
+    struct save_cursor at;
+};
+
+static bool save_packed(struct version *base, size_t budget, struct buffer *out) {
+    struct packed_version *v = (struct packed_version *)base;
+    return string_type.save(&v->copy, &v->at, budget, out);
+}
+
+static void free_packed(struct version *base) {
+    value_free(&((struct packed_version *)base)->copy);
+    data_free(base);
+}
+
+static struct version *packed_version_new(const struct value *string,
+                                          const struct save_cursor *at) {
+    static const struct version_type packed_type = {.save = save_packed, .free = free_packed};
+    struct packed_version *v = data_alloc(sizeof *v);
+    *v = (struct packed_version){version_make(&packed_type), string_type.copy(string, NULL), *at};
+    return &v->base;
+}
+
 struct version *string_version_new(const struct value *string, const struct save_cursor *at) {
+    if (string->encoding == STRING_PACKED) return packed_version_new(string, at);
     size_t size = string_size(string);
     struct string_version *v = data_zalloc(sizeof *v + size / PAGE_BYTES / 8 + 1);
     v->base = version_make(&type);

@@ -30,7 +30,7 @@ enum { EXPIRY_PARTS_AT_ONCE = 1024 }; /* as many due parts as are removed withou
 struct value {
     void *object;
     uint8_t type;
-    uint8_t encoding;     /* 0 to 3; each type has its own */
+    uint8_t encoding;     /* Each type has its own: 0 to 3, or STRING_PACKED. */
     uint16_t inline_size; /* 0 if `object` is on the heap */
 };
 

@@ -1,3 +1,13 @@
+/* Room is made in three ways, the least harmful first: cold strings are packed, values are moved to
+ * close gaps in the heap, and keys are evicted. The work is done in slices, before each write and
+ * on each tick, so no client waits long. The price is that the data may be over the limit for a
+ * moment.
+ *
+ * With a limit of 64 MB, nothing happens up to 60 MB. From there, a SET of an 8 KB page first packs
+ * one or two cold pages, until all are packed and the data grows again. Say that it is now 8 KB
+ * over the limit. The next write must free that and a margin of 32 KB. With `maxmemory-samples` at
+ * 5, it reads the next 160 keys of the table, and evicts the worst of them until 40 KB are gone, 16
+ * at the most before it reads on. The margin then lets a dozen packed pages in with no eviction. */
 #include "engine/upkeep/eviction.h"
 
 #include <stdlib.h>
@@ -8,17 +18,29 @@
 #include "engine/keyspace/access.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/keyspace/heat.h"
+#include "engine/keyspace/packing.h"
 #include "engine/keyspace/snapshot.h"
 #include "engine/upkeep/compaction.h"
+#include "engine/upkeep/gaps.h"
 
 enum {
     MEASURE_PERIOD_MS = 100,
-    VICTIMS_AT_ONCE = 16,
-    SCANNED_MAX = 64 * 1024, /* for one round, once it has found any candidate */
-    RARE_SHARE = 16,         /* Deadlines are rare when fewer keys than one in this have one. */
-    SLICE_BYTES = 256 * 1024,
+    VICTIMS_AT_ONCE = 16, /* from one sample: the worst 16 of 160 beat the worst of each 10 */
+    /* Redis keeps good candidates from one sample to the next. Twice the sample makes up for that.
+     */
+    SAMPLE_FACTOR = 2,
+    SCANNED_MAX = 64 * 1024,  /* for one round, once it has found any candidate */
+    RARE_SHARE = 16,          /* Deadlines are rare when fewer keys than one in this have one. */
+    SLICE_BYTES = 256 * 1024, /* about half a millisecond of packing, or of evicting small keys */
+    /* A slice also works through this many times what the data has grown by, and so gains on any
+     * writer. Packing takes the most, as it may save only a quarter of what it reads. */
+    EVICTING_PACE = 2,
+    PACKING_PACE = 5,
+    MARGIN_SHARE = 2048, /* of the limit: too little to miss, but it spares most writes a sample */
+    MARGIN_MAX = SLICE_BYTES / 4,     /* so that most of a slice goes to the excess */
     IDLE_BYTES_MIN = 4 * 1024 * 1024, /* The heap's own tables count among its freed pages. */
-    BATCH_LOG_SIZE = 16 * 1024,
+    BATCH_LOG_SIZE = 16 * 1024,       /* asked of the log for a tick's deletes */
 };
 
 /* Memory beyond the limit comes in four kinds: gaps in slabs, gaps in the heap's pages, freed pages
@@ -28,13 +50,16 @@ static size_t allowance(const struct engine *engine) {
 }
 
 struct eviction {
-    size_t gap_bytes; /* in the heap's pages of data, as last measured */
+    struct gaps gaps;
+    size_t counted_gap_bytes; /* the part of them that counts as data */
+    size_t churned_bytes;     /* grown, freed or moved since they were measured */
     int64_t ticked_ms;
-    size_t checked_bytes; /* of data, after the last write that was let in or the last slice */
-    bool behind;          /* still over the limit after the last slice */
+    size_t checked_bytes; /* of data, when it was last looked at */
+    size_t grown_bytes;   /* that no slice has made up for */
+    bool behind;          /* The last slice left work for the next. */
+    bool has_evicted;     /* since the last tick that was due */
 
-    size_t evicted_bytes; /* since freed pages were last looked at */
-    uint64_t position;
+    uint64_t position; /* of the next sample. It moves on, so sampling reads memory in order. */
     struct buffer candidates, name;
 };
 
@@ -53,28 +78,50 @@ void eviction_free(struct eviction *e) {
     mem_free(e);
 }
 
-/* Not while another thread frees, as its gaps are about to close. */
-static void measure_gaps(struct engine *engine) {
-    if (!disposal_is_pending(engine->disposal)) engine->eviction->gap_bytes = data_measure_gaps();
-}
-
 size_t eviction_used_memory(const struct engine *engine) {
     return EVICTION_EMPTY_BYTES + disposal_live_bytes(engine->disposal);
 }
 
-/* The gaps in the heap's pages of data, beyond their allowance. */
-static size_t scattered_bytes(const struct engine *engine) {
-    size_t gaps = engine->eviction->gap_bytes;
-    return gaps - MIN(gaps, allowance(engine));
+/* How far the data is over the limit. */
+static int64_t excess(const struct engine *engine) {
+    return (int64_t)(eviction_used_memory(engine) + engine->eviction->counted_gap_bytes) -
+           engine->settings.maxmemory;
 }
 
-/* How far the data is over the limit. A cache also pays for pages that its data leaves partly
- * empty. */
-static int64_t excess(const struct engine *engine) {
-    int64_t limit = engine->settings.maxmemory;
-    if (engine->settings.maxmemory_policy != EVICT_NOTHING)
-        limit -= MIN((int64_t)scattered_bytes(engine), limit / 2);
-    return (int64_t)eviction_used_memory(engine) - limit;
+/* A cache pays for the gaps beyond their allowance, but with no more than half of its keys, since
+ * evicting also opens gaps. A refused write costs more than an evicted key, so under `noeviction`
+ * gaps first get most of what the process may take beyond the limit, which is a fifth and 32 MB. */
+static void count_gaps(struct engine *engine) {
+    struct eviction *e = engine->eviction;
+    size_t limit = (size_t)engine->settings.maxmemory, gaps = e->gaps.bytes;
+    if (engine->settings.maxmemory_policy == EVICT_NOTHING)
+        e->counted_gap_bytes = gaps - MIN(gaps, limit / 8 + 8 * MIB);
+    else
+        e->counted_gap_bytes = MIN(gaps - MIN(gaps, allowance(engine)), limit / 2);
+}
+
+/* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
+static void give_back_pages(size_t allowed) {
+    struct mem_stats heap = mem_stats();
+    if (heap.resident - heap.active > allowed) mem_purge();
+}
+
+static void measure_heap(struct engine *engine) {
+    gaps_measure(&engine->eviction->gaps, engine, allowance(engine));
+    count_gaps(engine);
+}
+
+/* The heap is looked at whenever half an allowance may have turned into waste. Purging costs page
+ * faults later, so it waits for one and a half. */
+static void note_churn(struct engine *engine, size_t bytes) {
+    struct eviction *e = engine->eviction;
+    e->churned_bytes += bytes;
+    if (LIKELY(e->churned_bytes < IDLE_BYTES_MIN / 2)) return;
+    size_t allowed = MAX(allowance(engine), (size_t)IDLE_BYTES_MIN);
+    if (e->churned_bytes < allowed / 2) return;
+    e->churned_bytes = 0;
+    measure_heap(engine);
+    give_back_pages(allowed + allowed / 2);
 }
 
 static bool needs_deadline(enum eviction_policy policy) {
@@ -133,7 +180,8 @@ static size_t sample_rare(struct engine *engine, struct db *db, size_t wanted) {
     }
 }
 
-/* Gathers candidates, no key twice, and returns how many. */
+/* Gathers candidates, no key twice, and returns how many. A range of the table holds only about as
+ * many keys as were asked for, so half of `wanted` will do, rather than a second range. */
 static size_t sample(struct engine *engine, struct db *db, size_t wanted) {
     struct eviction *e = engine->eviction;
     e->candidates.size = 0;
@@ -173,20 +221,9 @@ static struct candidate *find_worst(struct candidate *candidates, size_t count) 
     return candidates;
 }
 
-/* Survivors of eviction are what keeps partly empty pages alive. */
-static void defragment(const struct candidate *survivors, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        struct value value = entry_value(survivors[i].entry);
-        if (value.type != TYPE_STRING || value.encoding != STRING_FLAT || string_is_pinned(&value))
-            continue;
-        value.object = data_defragment(value.object);
-        entry_store_value(survivors[i].entry, value);
-    }
-}
-
 /* Evicts the worst of one sample, for at most `goal` bytes. Returns about how many that was. */
 static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
-    size_t per_victim = 2 * (size_t)engine->settings.maxmemory_samples;
+    size_t per_victim = SAMPLE_FACTOR * (size_t)engine->settings.maxmemory_samples;
     size_t count = sample(engine, db, VICTIMS_AT_ONCE * per_victim);
     struct candidate *candidates = ARRAY_ITEMS(&engine->eviction->candidates, struct candidate);
     int64_t freed = 0;
@@ -196,63 +233,149 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
         evict(engine, db, *worst);
         *worst = candidates[--count];
     }
-    if (scattered_bytes(engine) > 0) defragment(candidates, count);
+    /* Survivors of eviction are what keeps partly empty pages alive. */
+    if (engine->eviction->counted_gap_bytes > 0)
+        for (size_t i = 0; i < count; i++) gaps_move_value(engine, db, candidates[i].entry);
     return freed;
-}
-
-/* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
-static void give_back_pages(struct engine *engine, int64_t evicted_bytes) {
-    struct eviction *e = engine->eviction;
-    size_t allowed = MAX(allowance(engine), (size_t)IDLE_BYTES_MIN);
-    e->evicted_bytes += (size_t)evicted_bytes;
-    if (e->evicted_bytes < allowed / 2) return;
-    e->evicted_bytes = 0;
-    measure_gaps(engine);
-    struct mem_stats heap = mem_stats();
-    if (heap.resident - heap.active > allowed + allowed / 2) mem_purge();
 }
 
 size_t eviction_snapshot_pressure(const struct engine *engine) {
     size_t limit = (size_t)engine->settings.maxmemory, held = snapshot_memory(engine->snapshot);
     if (!limit || eviction_used_memory(engine) + held <= limit) return 0;
-    return 2 * held / allowance(engine);
+    return 2 * held / allowance(engine); /* from half the allowance, as hurrying takes a while */
 }
 
 /* Evicts until the data is a little under the limit, but no more than about `budget` bytes. Returns
  * false if it ran out of keys to evict while over the limit. */
 static bool evict_slice(struct engine *engine, int64_t budget) {
-    int64_t margin = MIN(engine->settings.maxmemory / 2048, (int64_t)SLICE_BYTES / 4);
+    int64_t margin = MIN(engine->settings.maxmemory / MARGIN_SHARE, (int64_t)MARGIN_MAX);
     int64_t goal = MIN(excess(engine) + margin, budget);
     for (struct db *db; goal > 0 && (db = choose_db(engine));) {
         int64_t freed = evict_round(engine, db, goal);
         goal -= freed;
-        give_back_pages(engine, freed);
+        note_churn(engine, (size_t)freed);
     }
+    engine->eviction->has_evicted = true;
     unit_end(engine);
     compaction_step(engine);
     return goal <= 0 || excess(engine) <= 0;
 }
 
+static bool has_strings_to_pack(const struct engine *engine, size_t used) {
+    return engine->heat->to_pack.count > 0 &&
+           used + engine->eviction->counted_gap_bytes > packing_threshold(engine);
+}
+
+/* Returns the bytes saved. */
+static size_t pack_slice(struct engine *engine, size_t budget) {
+    size_t used = eviction_used_memory(engine);
+    if (!has_strings_to_pack(engine, used)) return 0;
+    size_t wanted = used + engine->eviction->counted_gap_bytes - packing_threshold(engine);
+    size_t saved = packing_pack_cold(engine, wanted, budget);
+    note_churn(engine, saved);
+    return saved;
+}
+
+/* The last resort, when no key may be evicted. */
+static size_t pack_hot_too(struct engine *engine, size_t budget) {
+    if (engine->heat->postponed.count > 0) heat_cool_all(engine->heat);
+    return pack_slice(engine, budget);
+}
+
+static void close_gaps(struct engine *engine, size_t budget) {
+    struct eviction *e = engine->eviction;
+    if (!e->gaps.is_closing) return;
+    note_churn(engine, gaps_close(&e->gaps, engine, budget));
+    count_gaps(engine);
+}
+
+/* Whether the data would fit if the pass over the gaps that is under way closed them all. */
+static bool gaps_may_give_room(const struct engine *engine) {
+    return engine->eviction->gaps.is_closing &&
+           eviction_used_memory(engine) <= (size_t)engine->settings.maxmemory;
+}
+
 /* Returns false if the data is over the limit for good. */
-static bool work_off_excess(struct engine *engine, int64_t budget) {
+static bool work_slice(struct engine *engine, bool may_log) {
+    struct eviction *e = engine->eviction;
+    size_t growth = e->grown_bytes, packing_budget = PACKING_PACE * growth + SLICE_BYTES;
+    size_t saved = pack_slice(engine, packing_budget);
+    bool may_evict = excess(engine) > 0 && choose_db(engine);
+    /* Eviction waits for packing, and then has all the growth meanwhile to make up for. */
+    if (may_evict && engine->heat->to_pack.count > 0) return true;
+    e->grown_bytes = 0;
+    if (excess(engine) <= 0) return true;
+    if (may_evict && !may_log) return false;
+    if (may_evict && evict_slice(engine, (int64_t)(EVICTING_PACE * growth + SLICE_BYTES)))
+        return true;
+
+    saved += pack_hot_too(engine, packing_budget);
+    close_gaps(engine, packing_budget);
+    bool is_packing = saved > 0 && engine->heat->to_pack.count > 0;
+    return excess(engine) <= 0 || is_packing || gaps_may_give_room(engine);
+}
+
+static bool work_off_excess(struct engine *engine, bool may_log) {
     struct eviction *e = engine->eviction;
     data_charge_to(disposal_account(engine->disposal));
-    bool possible = choose_db(engine) && (engine->running || evict_slice(engine, budget));
+    bool possible = work_slice(engine, may_log);
     e->behind = possible && excess(engine) > 0;
     e->checked_bytes = eviction_used_memory(engine);
     return possible;
 }
 
-bool eviction_make_room(struct engine *engine) {
+/* Returns the bytes of data. */
+static inline size_t note_growth(struct engine *engine) {
     struct eviction *e = engine->eviction;
     size_t used = eviction_used_memory(engine);
-    if (LIKELY(excess(engine) <= 0)) {
-        e->checked_bytes = used;
+    size_t growth = e->checked_bytes ? used - MIN(used, e->checked_bytes) : 0;
+    e->checked_bytes = used;
+    e->grown_bytes += growth;
+    note_churn(engine, growth);
+    return used;
+}
+
+bool eviction_make_room(struct engine *engine) {
+    struct eviction *e = engine->eviction;
+    size_t used = note_growth(engine);
+    bool fits = used + e->counted_gap_bytes <= (size_t)engine->settings.maxmemory;
+    if (LIKELY(fits && !has_strings_to_pack(engine, used))) {
+        e->grown_bytes = 0;
         return true;
     }
-    /* Twice the growth, so that eviction gains on any writer without one long pause. */
-    size_t growth = e->checked_bytes ? used - MIN(used, e->checked_bytes) : 0;
-    return work_off_excess(engine, (int64_t)(2 * growth + SLICE_BYTES));
+    bool is_hopeless = engine->settings.maxmemory <= (int64_t)EVICTION_EMPTY_BYTES;
+    if (is_hopeless && !choose_db(engine)) return false;
+    if (!engine->running) return work_off_excess(engine, true);
+    bool possible = fits || e->behind || choose_db(engine);
+    e->behind = possible;
+    return possible;
+}
+
+void eviction_pack_while_loading(struct engine *engine) {
+    if (eviction_used_memory(engine) <= packing_threshold(engine)) return;
+    data_charge_to(disposal_account(engine->disposal));
+    pack_slice(engine, SIZE_MAX);
+    if (excess(engine) > 0) pack_hot_too(engine, SIZE_MAX);
+    close_gaps(engine, SLICE_BYTES);
+}
+
+/* Reads alone never evict a key. A cache that is evicting anyway gives hot strings a little more.
+ */
+static void unpack_hot(struct engine *engine) {
+    size_t room = engine->settings.maxmemory ? (size_t)MAX(-excess(engine), 0) : SIZE_MAX;
+    if (engine->eviction->has_evicted) room += allowance(engine);
+    engine->eviction->has_evicted = false;
+    packing_unpack_hot(engine, room, 4 * (size_t)SLICE_BYTES); /* Unpacking is that much faster. */
+}
+
+static void tick_with_limit(struct engine *engine, bool due) {
+    struct eviction *e = engine->eviction;
+    if (due) measure_heap(engine);
+    close_gaps(engine, SLICE_BYTES);
+    note_growth(engine);
+    work_off_excess(engine,
+                    excess(engine) > 0 && !engine_admit_to_log(engine, BATCH_LOG_SIZE, false));
+    e->behind |= e->gaps.is_closing || has_strings_to_pack(engine, eviction_used_memory(engine));
 }
 
 int64_t eviction_tick(struct engine *engine) {
@@ -260,13 +383,15 @@ int64_t eviction_tick(struct engine *engine) {
     bool due = llabs(engine->now_ms - e->ticked_ms) >= MEASURE_PERIOD_MS;
     if (!due && !e->behind) return e->ticked_ms + MEASURE_PERIOD_MS;
     e->behind = false;
-    if (due) e->ticked_ms = engine->now_ms;
-    if (engine->settings.maxmemory == 0) {
-        e->checked_bytes = e->gap_bytes = 0; /* A limit that is set later starts afresh. */
-    } else {
-        if (due) measure_gaps(engine);
-        if (excess(engine) > 0 && !engine_admit_to_log(engine, BATCH_LOG_SIZE, false))
-            work_off_excess(engine, SLICE_BYTES);
+    if (due) {
+        e->ticked_ms = engine->now_ms;
+        unpack_hot(engine);
+    }
+    if (engine->settings.maxmemory) {
+        tick_with_limit(engine, due);
+    } else { /* A limit that is set later starts afresh. */
+        e->checked_bytes = e->grown_bytes = e->counted_gap_bytes = 0;
+        e->gaps = (struct gaps){0};
     }
     return e->behind ? engine->now_ms : e->ticked_ms + MEASURE_PERIOD_MS;
 }

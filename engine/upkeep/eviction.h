@@ -1,7 +1,7 @@
 /* Keeps the data within `maxmemory`. Nothing else counts: see base/data.h.
  *
- * Victims are the worst of a window that moves through the table, so sampling reads memory in
- * order. Each eviction is logged as a delete. */
+ * Cold strings are packed first, and keys are evicted only when that is not enough. Each eviction
+ * is logged as a delete. */
 #pragma once
 
 #include "engine/core/state.h"
@@ -14,12 +14,15 @@ void eviction_free(struct eviction *e);
 
 /* That and the bytes of data, which is what `maxmemory` is compared with. Takes constant time. */
 size_t eviction_used_memory(const struct engine *engine);
-/* Before a command that may grow the data, while `maxmemory` is set. Evicts unless an atomic unit
- * is under way. Returns false if memory is over the limit with nothing left to evict. */
+/* Before a command that may grow the data, while `maxmemory` is set. Packs and evicts unless an
+ * atomic unit is under way. Returns false if memory is over the limit and neither can help. */
 bool eviction_make_room(struct engine *engine);
+/* Between the commands or keys that are loaded, while `maxmemory` is set. Packs as much as it takes
+ * to fit, and evicts nothing. */
+void eviction_pack_while_loading(struct engine *engine);
 /* How hard what a snapshot holds is pressing memory past the limit: 0 if that can be put up with,
  * otherwise 1 or more. Evicting would only add to it, so the host should give the snapshot more
  * time than the commands. */
 size_t eviction_snapshot_pressure(const struct engine *engine);
-/* Does a slice of eviction, and returns the time for the next. */
+/* Does a slice of the work, and returns the time for the next. */
 int64_t eviction_tick(struct engine *engine);

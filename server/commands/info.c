@@ -13,6 +13,7 @@
 #include "engine/client/pubsub.h"
 #include "engine/keyspace/db.h"
 #include "engine/script/scripts.h"
+#include "engine/struct/packed_string.h"
 #include "engine/upkeep/eviction.h"
 #include "server/commands/families.h"
 #include "server/core/client_memory.h"
@@ -86,7 +87,7 @@ static void clients_section(struct server *s, struct buffer *out) {
         watching += !link_alone(&c->client.transaction.watches);
         held += !link_alone(&c->held);
         most_input = MAX(most_input, c->input.capacity);
-        most_output = MAX(most_output, c->client.reply.bytes.capacity);
+        most_output = MAX(most_output, reply_memory(&c->client.reply));
     }
     put_count(out, "connected_clients", s->connection_count);
     put_integer(out, "maxclients", s->settings->maxclients);
@@ -129,6 +130,10 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_count(out, "mem_not_counted_for_evict", used - data);
     put_count(out, "mem_clients_normal", clients);
     put_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
+    struct packed_totals packed = packed_string_totals();
+    put_count(out, "cairn_packed_strings", packed.count);
+    put_count(out, "cairn_packed_bytes", packed.packed_bytes);
+    put_count(out, "cairn_packed_plain_bytes", packed.plain_bytes);
     put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
 }
 
@@ -238,6 +243,9 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_count(out, "expired_keys", engine->expired_keys);
     put_count(out, "expired_subkeys", engine->expired_fields);
     put_count(out, "evicted_keys", engine->evicted_keys);
+    put_count(out, "cairn_string_packs", engine->packed_strings);
+    put_count(out, "cairn_string_unpacks", engine->unpacked_strings);
+    put_count(out, "cairn_incompressible_strings", engine->incompressible_strings);
     put_count(out, "evicted_clients", stats->evicted_clients);
     put_count(out, "keyspace_hits", engine->keyspace_hits);
     put_count(out, "keyspace_misses", engine->keyspace_misses);

@@ -2,7 +2,8 @@
 
 Each round starts empty and ends by reading back every key. Rounds take turns with RESP2 and RESP3
 and with default and low encoding limits. Some also take a checkpoint half-way, or kill cairn at the
-end and compare it with itself. The exit status is 1 if anything differs.
+end and compare it with itself, or have cairn pack its strings every few commands. The exit status
+is 1 if anything differs.
 """
 import argparse
 import contextlib
@@ -27,6 +28,11 @@ ROUND_COMMANDS = 4000
 DATABASES = 3
 SHOWN_SIZE = 600
 CHECKPOINT = [b"BGSAVE"]
+# A write that changes nothing, under a limit that has cairn pack its strings. It may be refused.
+SQUEEZE = [b"SET", b"no such key", b"", b"XX"]
+NO_LIMIT = [b"CONFIG", b"SET", b"maxmemory", b"0"]
+PACK = [[b"CONFIG", b"SET", b"maxmemory", b"129kb"], SQUEEZE, NO_LIMIT]
+PACK_EVERY = 10
 RESTART, FAILURE = "a restart", "staying up"
 # The command that shows a value of each type, without its key.
 READ_BACK = {
@@ -79,7 +85,7 @@ def _end_of_unit(commands: list[Command], at: int) -> int:
 
 def _connect(server: Server, round: Round) -> Client:
     client = Client(server.port, round.protocol)
-    for command in [[b"FLUSHALL"], *set_limits(round.low_limits)]:
+    for command in [[b"FLUSHALL"], NO_LIMIT, *set_limits(round.low_limits)]:
         client(*command)
     return client
 
@@ -95,7 +101,7 @@ class Comparison:
                  theirs: list[Frame]) -> Iterator[Difference]:
         """Stops at the first difference that may have put the servers out of step."""
         for at, (command, our, their) in enumerate(zip(commands, ours, theirs)):
-            if agree(command, our, their) or command == CHECKPOINT:
+            if agree(command, our, their) or command in (CHECKPOINT, SQUEEZE):
                 continue
             name = command[0].lower()
             yield Difference(name.decode(), commands[:_end_of_unit(commands, at)],
@@ -166,6 +172,10 @@ def plan_rounds(seed: int, count: int, groups: str | None) -> Iterator[Round]:
         commands = generate(seed * 1_000_000 + number, min(ROUND_COMMANDS, count - done), groups)
         if number % 5 == 1:
             commands.insert(_end_of_unit(commands, len(commands) // 2), CHECKPOINT)
+        if number % 3 != 0:
+            for at in range(len(commands) - PACK_EVERY, 0, -PACK_EVERY):
+                end = _end_of_unit(commands, at)
+                commands[end:end] = PACK
         yield Round(commands, protocol=2 + number % 2, low_limits=number % 4 in (1, 2),
                     kill=number % 3 == 1)
 

@@ -1,4 +1,5 @@
 """maxmemory: which keys go, that the limit holds, and that eviction is durable."""
+import random
 import time
 
 import pytest
@@ -102,12 +103,12 @@ def test_survivors_keep_their_bytes_as_sizes_shift_under_checkpoints(make_server
     client = server.client()
     limit(client, "allkeys-random", 16 * MIB)
     for size in (4000, 30000):
-        client.pipeline(("SET", f"{size}:{i}", f"{i:010}" * (size // 10))
+        client.pipeline(("SET", f"{size}:{i}", random.Random(i).randbytes(size))
                         for i in range(20 * MIB // size))
     client("CONFIG", "SET", "maxmemory", 0)
     keys = client("KEYS", "4000:*")
     assert len(keys) > 100
-    assert client("MGET", *keys) == [b"%010d" % int(key[5:]) * 400 for key in keys]
+    assert client("MGET", *keys) == [random.Random(int(key[5:])).randbytes(4000) for key in keys]
     server.kill()
     assert server.start().client()("EXISTS", *keys) == len(keys)
 

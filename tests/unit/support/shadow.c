@@ -7,7 +7,10 @@
 #include "engine/client/pubsub.h"
 #include "engine/client/reply_reader.h"
 #include "engine/dispatch/dispatch.h"
+#include "engine/keyspace/disposal.h"
+#include "engine/keyspace/heat.h"
 #include "engine/keyspace/loader.h"
+#include "engine/keyspace/packing.h"
 #include "engine/keyspace/snapshot.h"
 #include "engine/replay.h"
 #include "engine/upkeep/eviction.h"
@@ -28,7 +31,7 @@ enum role { MAIN, SUBSCRIBER, FIRST_WAITER, SECOND_WAITER, ROLE_COUNT };
 
 /* After how many commands each of these happens, on average. */
 struct pace {
-    unsigned checkpoint, tick, time_leap, squeeze;
+    unsigned checkpoint, tick, time_leap, squeeze, pack;
 };
 
 struct garbage {
@@ -91,11 +94,13 @@ static void collect_garbage(struct shadow *s) {
 
 /* Each is mostly rare, so that values grow and commands too meet keys that are due. */
 static struct pace choose_pace(struct random *r) {
-    struct pace pace = {.checkpoint = 400, .tick = 300, .time_leap = 200, .squeeze = 3000};
+    struct pace pace = {
+        .checkpoint = 400, .tick = 300, .time_leap = 200, .squeeze = 3000, .pack = 100};
     if (random_one_in(r, 3)) pace.checkpoint = 30;
     if (random_one_in(r, 4)) pace.tick = 5;
     if (random_one_in(r, 4)) pace.time_leap = 20;
     if (random_one_in(r, 4)) pace.squeeze = 30;
+    if (random_one_in(r, 2)) pace.pack = 2;
     return pace;
 }
 
@@ -252,6 +257,7 @@ static enum status adopt_checkpoint(struct shadow *s, struct error *err) {
     struct checkpoint *c = &s->checkpoint;
     engine_free(s->copy);
     s->copy = new_engine(&s->random, &s->engine->secret);
+    s->copy->settings.maxmemory = random_one_in(&s->random, 2); /* Loading then packs all it can. */
     enum status st = checkpoint_load(c, s->copy, err);
     for (struct cursor log = cursor_over(buffer_slice(&c->later_log));
          log.left && st == STATUS_OK;) {
@@ -338,6 +344,12 @@ static void choose_maxmemory(struct shadow *s) {
     s->engine->settings.maxmemory = MAX((int64_t)eviction_used_memory(s->engine) - over, 1);
 }
 
+static void pack_strings(struct shadow *s) {
+    data_charge_to(disposal_account(s->engine->disposal));
+    heat_cool_all(s->engine->heat);
+    packing_pack_cold(s->engine, SIZE_MAX, SIZE_MAX);
+}
+
 static void pass_time(struct shadow *s) {
     uint64_t most_us = random_one_in(&s->random, s->pace.time_leap) ? 3000000 : 5000;
     int64_t passed_us = (int64_t)random_below(&s->random, most_us);
@@ -350,6 +362,7 @@ enum status shadow_step(struct shadow *s, struct workload *workload, struct shad
                         struct error *err) {
     choose_maxmemory(s);
     pass_time(s);
+    if (random_one_in(&s->random, s->pace.pack)) pack_strings(s);
     enum status st = run_command(s, workload_next(workload, s->engine->now_ms), outcome, err);
     if (st != STATUS_OK) return blame_commands(s, st, err);
     if (s->unchecked_count < s->check_interval) return STATUS_OK;
