@@ -128,7 +128,8 @@ static void measure(struct store *s) {
     d->checkpoint_pays = space_checkpoint_pays(&h);
     d->room = (int64_t)(d->free_bytes - engine_pending_bytes(s->engine) - d->checkpoint_bytes -
                         space_for_deletes(d->checkpoint_bytes));
-    if (c->task) { /* whose draft is using the room that was kept for it */
+    if (c->task) { /* whose drafts are using the room that was kept for them */
+        d->room -= (int64_t)d->dump_bytes;
         uint64_t grown = d->measured_at_bytes - c->current.log_bytes;
         d->room = MAX(d->room, d->room_at_cut - 2 * (int64_t)grown);
         return;
@@ -265,6 +266,14 @@ static const char *find_refusal(struct store *s, size_t size, bool grows, size_t
     return reserve(s, size, !grows, &err) == STATUS_OK ? NULL : d->refusal;
 }
 
+/* A script or a pop can log far more than it asked for, which shows only at the next admission. */
+static void note_last_write(struct store *s) {
+    struct disk *d = &s->disk;
+    uint64_t now = log_bytes_now(s), expected = d->admitted_at_bytes + ADMISSION_STEP;
+    if (now > expected) d->largest_write = MAX(d->largest_write, now - expected);
+    d->admitted_at_bytes = now;
+}
+
 const char *store_disk_admit(void *store, size_t size, bool grows, size_t *more) {
     struct store *s = store;
     if (s->failure != STATUS_OK) return STORE_DISK_REFUSAL "the store has failed";
@@ -272,6 +281,7 @@ const char *store_disk_admit(void *store, size_t size, bool grows, size_t *more)
         *more = GIB;
         return NULL;
     }
+    note_last_write(s);
     const char *refusal =
         store_checkpoints_refuse_writes(s) ? unsaved_reply : find_refusal(s, size, grows, more);
     s->disk.refused_writes += refusal != NULL;
@@ -286,6 +296,7 @@ void store_disk_init(struct store *s) {
     struct error ignored; /* Then only the files that are made from here on are looked for. */
     if (aof_segment_list(s->fs, &d->needed_segments, &ignored) != STATUS_OK)
         d->needed_segments.size = 0;
+    d->admitted_at_bytes = log_bytes_now(s);
     size_t segment_count = ARRAY_COUNT(&d->needed_segments, uint64_t);
     forget_segments_through(d, s->checkpoints.info.lsn);
     d->spare.exists =
@@ -315,8 +326,19 @@ enum status store_disk_prepare_checkpoint(struct store *s, struct error *err) {
     finish_removal(s);
     measure(s);
     d->room_at_cut = d->room;
+    d->dump_bytes = 0;
     if (d->state == SPACE_FULL && d->checkpoint_fits) aof_writer_release_reserve(s->log);
     return STATUS_OK;
+}
+
+uint64_t store_disk_keep_room_for_dump(struct store *s) {
+    struct disk *d = &s->disk;
+    uint64_t most_bytes = (uint64_t)MAX(d->room, 0) / 4 * 3; /* The log keeps a share. */
+    /* A dump is compressed less than a checkpoint, so the size in memory is the better guess. */
+    d->dump_bytes = MIN(most_bytes, eviction_used_memory(s->engine));
+    d->room -= (int64_t)d->dump_bytes;
+    d->room_at_cut = d->room;
+    return most_bytes;
 }
 
 void store_disk_note_checkpoint(struct store *s, enum status st) {

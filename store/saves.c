@@ -166,14 +166,12 @@ void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task
     if (!plan.has_dump) return;
     if (!saves->dumper)
         saves->dumper = worker_start(s->platform.scheduler, "cairn-dump", store_wake_job(s));
-    struct dump_options dump = {
-        .files = &s->redis_files,
-        .name = s->settings.dbfilename,
-        .format = {.dialect = s->redis_files.known.dialect,
-                   .uncompressed = !s->settings.rdbcompression,
-                   .unsummed = !s->settings.rdbchecksum},
-        /* The room is what the checkpoint does not need, and the log must keep a share of it. */
-        .most_bytes = (uint64_t)MAX(s->disk.room, 0) / 4 * 3};
+    struct dump_options dump = {.files = &s->redis_files,
+                                .name = s->settings.dbfilename,
+                                .format = {.dialect = s->redis_files.known.dialect,
+                                           .uncompressed = !s->settings.rdbcompression,
+                                           .unsummed = !s->settings.rdbchecksum},
+                                .most_bytes = store_disk_keep_room_for_dump(s)};
     options->dump = saves->dump = dump_task_new(&dump, s->engine);
     options->dump_worker = saves->dumper;
 }

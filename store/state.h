@@ -1,6 +1,6 @@
-/* The inside of a store, shared by its files: store_open.c starts and ends it, store.c moves
- * effects to the log, store_checkpoints.c decides when to take checkpoints, store_saves.c which of
- * them write a dump, and store_disk.c what the disk allows. */
+/* The inside of a store, shared by its files: open.c starts and ends it, store.c moves
+ * effects to the log, checkpoints.c decides when to take checkpoints, saves.c which of
+ * them write a dump, and disk.c what the disk allows. */
 #pragma once
 
 #include "recovery/checkpoint_task.h"
@@ -66,8 +66,10 @@ struct disk {
     int64_t room;
     bool checkpoint_fits, checkpoint_pays;
 
-    uint64_t largest_write; /* admitted lately: it fades with each checkpoint */
-    int64_t room_at_cut;    /* of the checkpoint under way */
+    uint64_t largest_write;     /* admitted lately: it fades with each checkpoint */
+    uint64_t admitted_at_bytes; /* how far the log had grown at the last admission */
+    int64_t room_at_cut;        /* of the checkpoint under way */
+    uint64_t dump_bytes;        /* kept for its dump, if it has one */
     bool checkpoint_ran_out;
     struct spare spare;
 
@@ -124,7 +126,7 @@ enum status store_note_failure(struct store *s, enum status st, struct error *er
 /* Hands all whole units to the log. STATUS_FULL leaves them in memory. */
 MUST_USE enum status store_flush(struct store *s, struct error *err);
 
-/* store_checkpoints.c */
+/* checkpoints.c */
 void store_checkpoints_init(struct store *s);
 /* Starts or continues a checkpoint. Returns whether there is more to do at once. */
 bool store_checkpoints_tick(struct store *s);
@@ -141,7 +143,7 @@ void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);
 
-/* store_saves.c */
+/* saves.c */
 void store_saves_init(struct store *s);
 /* Before a client's write: makes sure that no start will take Redis's files over again. Returns the
  * error reply if it cannot. */
@@ -158,7 +160,7 @@ void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task
 enum status store_saves_end(struct store *s, enum status st, struct error *err);
 struct save_info store_saves_describe(const struct store *s, struct cut now);
 
-/* store_disk.c, for a store with a folder; store_disk_admit takes any. */
+/* disk.c, for a store with a folder; store_disk_admit takes any. */
 void store_disk_init(struct store *s);
 void store_disk_tick(struct store *s);
 void store_disk_review(struct store *s);
@@ -167,6 +169,8 @@ const char *store_disk_admit(void *store, size_t size, bool grows, size_t *more)
 void store_disk_look_for_files(struct store *s);
 const char *store_disk_reason_to_checkpoint(const struct store *s); /* or NULL */
 MUST_USE enum status store_disk_prepare_checkpoint(struct store *s, struct error *err);
+/* After that, for a checkpoint with a dump. Returns the most bytes that the dump may take. */
+uint64_t store_disk_keep_room_for_dump(struct store *s);
 void store_disk_note_checkpoint(struct store *s, enum status st);
 /* As under a host that cannot make its clients wait. */
 bool store_disk_pause_is_ignored(const struct store *s);
