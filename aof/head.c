@@ -105,7 +105,7 @@ enum status aof_head_write(struct aof_head_file *h, const struct aof_head *head,
     encode_slot(head, bytes);
     if (file_write(h->file, h->next_slot * SLOT_SPACING, slice_make(bytes, sizeof bytes), err) !=
         STATUS_OK)
-        return STATUS_FULL; /* The same slot is next, since it may be the torn one now. */
+        return STATUS_FULL; /* A retry uses this slot, now perhaps torn, and spares the other. */
     h->newest = *head;
     h->next_slot = (h->next_slot + 1) % SLOT_COUNT;
     return file_sync(h->file, err);

@@ -29,7 +29,7 @@ struct aof_head_file {
     unsigned next_slot;
 };
 
-/* Makes a new one in place of one that is missing or unreadable. The caller syncs the folder. */
+/* Creates HEAD afresh if it is missing or unreadable. The caller syncs the folder. */
 MUST_USE enum status aof_head_open(struct aof_head_file *h, struct fs *fs, struct folder_id folder,
                                    struct error *err);
 /* Writes and syncs the next slot. STATUS_FULL if the write was refused, which may be retried. */

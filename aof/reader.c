@@ -349,7 +349,8 @@ enum status aof_reader_next(struct aof_reader *r, struct aof_frame *frame, struc
     enum status st = read_in_order(r, frame, err);
     if (LIKELY(st != STATUS_NOT_FOUND)) return st;
 
-    /* On a live log the evidence may be newer than the attempt, so the attempt is made again. */
+    /* On a live log, the frame may have been written and synced since the read failed, and would
+     * then pass for damage. So the read is tried again after gathering the evidence. */
     uint64_t bytes;
     st = survey_folder(r, &bytes, err);
     if (st == STATUS_OK) st = examine_tail(r, err);

@@ -49,9 +49,9 @@ void aof_reader_close(struct aof_reader *r); /* Accepts NULL. */
  *   STATUS_DAMAGED    synced data is bad or missing; the message has file, offset and cause. */
 MUST_USE enum status aof_reader_next(struct aof_reader *r, struct aof_frame *frame,
                                      struct error *err);
-/* After either of those two. */
+/* After aof_reader_next has returned STATUS_NOT_FOUND or STATUS_DAMAGED. */
 const struct aof_stop *aof_reader_stop(const struct aof_reader *r);
-/* After either of those two, for salvage: moves on to the next sound frame, whose first LSN shows
+/* For salvage, once reading has stopped: moves on to the next sound frame, whose first LSN shows
  * how many were lost. STATUS_NOT_FOUND if there is none. */
 MUST_USE enum status aof_reader_skip_damage(struct aof_reader *r, struct error *err);
 /* The first LSN of the frame that it would read next. */

@@ -9,7 +9,7 @@ static struct fs_name torn_name(uint64_t lsn, const char *suffix) {
     return name;
 }
 
-/* The copy is a courtesy: a full disk must not keep the server from starting. */
+/* The copy is optional: a full disk must not keep the server from starting. */
 static enum status keep_tail(struct fs *fs, const struct aof_stop *stop, struct aof_repair *done,
                              struct error *err) {
     struct fs_name name = torn_name(stop->next_lsn, "tail");
@@ -81,7 +81,7 @@ enum status aof_repair(struct aof_reader *r, struct aof_repair *done, struct err
         uint64_t first_lsn = ARRAY_ITEMS(&segments, uint64_t)[i];
         if (first_lsn > stop->segment_lsn) st = set_segment_aside(fs, first_lsn, done, err);
     }
-    /* A segment of the abandoned future must not come back once new writes reuse its LSNs. */
+    /* A segment after the cut must not reappear in a crash, once new writes reuse its LSNs. */
     if (st == STATUS_OK) st = fs_sync(fs, err);
     if (st == STATUS_OK) st = settle_kept_frames(fs, stop, &segments, err);
     buffer_free(&segments);

@@ -12,7 +12,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
 /* Its clients and any snapshot must be gone. Accepts NULL. */
 void engine_free(struct engine *engine);
 
-/* Between these the role is ROLE_LOADING. What the load did is not counted in the statistics. */
+/* Between these calls the role is ROLE_LOADING. Loading is not counted in the statistics. */
 void engine_begin_loading(struct engine *engine);
 void engine_end_loading(struct engine *engine);
 

@@ -65,7 +65,7 @@ static void remove_contents(struct fs *fs) {
 enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err) {
     if (!fs) return outcome;
     enum status st = outcome;
-    /* Knowing no file of Redis's, the folder will not pass over one that is put there. */
+    /* An empty list of known files makes a start notice any file of Redis's that is put here. */
     if (st == STATUS_OK) st = known_files_save(fs, &(struct known_files){0}, err);
     if (st == STATUS_OK) st = fs_sync(fs, err);
     if (st == STATUS_OK) st = fs_remove(fs, FOLDER_UNFINISHED_NAME, err);

@@ -23,7 +23,7 @@ MUST_USE enum status new_folder_save(struct fs *fs, struct folder_id id, uint64_
                                      struct observer observer, uint64_t *size_bytes,
                                      struct error *err);
 
-/* All of that, for a folder with a new identity that holds one checkpoint of `engine`. */
+/* Begins, saves and ends a folder with a new identity and one checkpoint of `engine`. */
 MUST_USE enum status new_folder_write(const char *path, struct engine *engine,
                                       const struct platform *platform, struct observer observer,
                                       uint64_t *size_bytes, struct error *err);

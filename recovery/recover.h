@@ -53,8 +53,9 @@ struct recovery {
     struct recovery_report report;
 };
 
-/* All the steps, for all the data. It fails unless nothing that was synced is missing, and leaves
- * `log` at its end. STATUS_INVALID means a setting or a format version that does not fit. */
+/* Takes all the steps of recovery, for all the data. It fails if anything that was synced is
+ * missing, and leaves `log` at its end. STATUS_INVALID means a setting or a format version that
+ * does not fit. */
 MUST_USE enum status recovery_run(struct recovery *r, struct error *err);
 void recovery_free(struct recovery *r);
 

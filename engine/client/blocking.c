@@ -11,7 +11,7 @@ struct blocking {
     size_t db_count;
     size_t client_count;
     size_t delete_watcher_count; /* Without any, a key that is gone concerns nobody. */
-    struct link ready;           /* of topics */
+    struct link ready;           /* of struct waiters, for keys that may now serve a client */
     struct timers timeouts;      /* of those blocked who have a deadline */
 };
 
@@ -144,7 +144,7 @@ static enum type type_of(const struct db *db, struct slice name) {
     return e ? e->type : TYPE_ANY;
 }
 
-/* Serving the last member frees the topic, so nothing of it is read after that. */
+/* Serving the last member frees `waiters`, which must not be read after that. */
 static void serve_waiters(struct engine *engine, const struct waiters *waiters,
                           blocking_runner *run_again) {
     const struct db *db = engine->dbs[waiters->waiter_index - engine->blocking->by_db];

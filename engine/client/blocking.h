@@ -28,7 +28,7 @@ enum status blocking_reply_timeout(struct reply *r, const struct wait *wait);
 /* Notes that a key, or any key of a database, has changed. */
 void blocking_signal(struct blocking *b, uint32_t db, struct slice key);
 void blocking_signal_db(struct blocking *b, uint32_t db);
-/* Between atomic units: calls `run_again` for those who wait for the keys that were noted. A wait
+/* Between atomic units: calls `run_again` for those who wait for the keys that became ready. A wait
  * ends with that call, unless the client is added once more. */
 typedef void blocking_runner(struct client *, const struct command *, const struct wait *);
 void blocking_serve(struct engine *engine, blocking_runner *run_again);

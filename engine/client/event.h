@@ -9,5 +9,5 @@ struct engine;
  */
 void event_note_subkeys(struct engine *engine, const struct slice *names, size_t count,
                         size_t step);
-/* Publishes the event. The caller has seen that its class is chosen. */
+/* Publishes the event. The caller has checked that notify-keyspace-events selects its class. */
 void event_publish(struct engine *engine, uint32_t db, struct slice key, const char *event);

@@ -23,14 +23,14 @@ _Static_assert(offsetof(struct member, client) == offsetof(struct member, waiter
 static const struct table_type member_table_type = {.key = member_key};
 
 static uint64_t member_hash(const struct member *member) {
-    return table_hash(&member->waiters->waiter_index->index, member_key(member));
+    return table_hash(&member->waiters->waiter_index->members, member_key(member));
 }
 
 struct waiter_index *waiter_indexes_new(size_t count, const struct hash_secret *secret) {
     struct waiter_index *indexes = mem_alloc(count * sizeof *indexes);
     for (size_t i = 0; i < count; i++) {
         table_init(&indexes[i].names, &waiters_table_type, secret);
-        table_init(&indexes[i].index, &member_table_type, secret);
+        table_init(&indexes[i].members, &member_table_type, secret);
     }
     return indexes;
 }
@@ -39,7 +39,7 @@ void waiter_indexes_free(struct waiter_index *indexes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         assert(indexes[i].names.count == 0);
         table_clear(&indexes[i].names, NULL);
-        table_clear(&indexes[i].index, NULL);
+        table_clear(&indexes[i].members, NULL);
     }
     mem_free(indexes);
 }
@@ -55,28 +55,28 @@ static struct member *find_member(struct waiters *waiters, const struct client *
     }
     *has_many = true;
     const struct member wanted = {.waiters = waiters, .client = (struct client *)client};
-    return table_get(&waiters->waiter_index->index, member_key(&wanted));
+    return table_get(&waiters->waiter_index->members, member_key(&wanted));
 }
 
-static struct waiters *add_waiters(struct waiter_index *r, struct slice name) {
+static struct waiters *add_waiters(struct waiter_index *index, struct slice name) {
     struct waiters *waiters = mem_alloc(sizeof *waiters + name.size);
-    *waiters = (struct waiters){.waiter_index = r, .name_size = name.size};
+    *waiters = (struct waiters){.waiter_index = index, .name_size = name.size};
     link_init(&waiters->members);
     link_init(&waiters->queued);
     slice_copy(waiters->name, name);
-    table_insert(&r->names, waiters, table_hash(&r->names, name));
+    table_insert(&index->names, waiters, table_hash(&index->names, name));
     return waiters;
 }
 
-bool waiters_join(struct waiter_index *r, struct slice name, struct client *client,
+bool waiters_join(struct waiter_index *index, struct slice name, struct client *client,
                   struct link *memberships) {
-    struct waiters *waiters = waiters_find(r, name);
-    if (!waiters) waiters = add_waiters(r, name);
+    struct waiters *waiters = waiters_find(index, name);
+    if (!waiters) waiters = add_waiters(index, name);
     bool has_many;
     if (find_member(waiters, client, memberships, &has_many)) return false;
     struct member *member = mem_alloc(sizeof *member);
     *member = (struct member){.waiters = waiters, .client = client, .is_indexed = has_many};
-    if (has_many) table_insert(&r->index, member, member_hash(member));
+    if (has_many) table_insert(&index->members, member, member_hash(member));
     waiters->is_told = false;
     link_before(&waiters->members, &member->in_waiters);
     link_before(memberships, &member->in_client);
@@ -88,7 +88,7 @@ bool waiters_join(struct waiter_index *r, struct slice name, struct client *clie
 static void remove_member(struct member *member) {
     struct waiters *waiters = member->waiters;
     if (member->is_indexed)
-        table_take(&waiters->waiter_index->index, member_key(member), member_hash(member));
+        table_take(&waiters->waiter_index->members, member_key(member), member_hash(member));
     link_remove(&member->in_waiters);
     link_remove(&member->in_client);
     member->client->membership_bytes -= sizeof *member + waiters->name_size;
@@ -101,9 +101,9 @@ static void remove_member(struct member *member) {
     mem_free(waiters);
 }
 
-bool waiters_leave(struct waiter_index *r, struct slice name, const struct client *client,
+bool waiters_leave(struct waiter_index *index, struct slice name, const struct client *client,
                    struct link *memberships) {
-    struct waiters *waiters = waiters_find(r, name);
+    struct waiters *waiters = waiters_find(index, name);
     bool has_many;
     struct member *member = waiters ? find_member(waiters, client, memberships, &has_many) : NULL;
     if (member) remove_member(member);

@@ -47,7 +47,7 @@ void watches_move(struct client *client, struct watches *to) {
     }
 }
 
-/* A stale watch stays so until its client lets go of it. */
+/* `dirty_watch` stays set until the client unwatches, so each member need be told only once. */
 static void touch(struct waiters *waiters) {
     if (waiters->is_told) return;
     waiters->is_told = true;

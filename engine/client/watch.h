@@ -1,4 +1,4 @@
-/* WATCH: marks a client's transaction `dirty_watch` when a key that it watches changes. */
+/* WATCH: sets a client's `dirty_watch` when a key that it watches changes. */
 #pragma once
 
 #include "engine/client/client.h"

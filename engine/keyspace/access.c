@@ -5,9 +5,9 @@ enum {
     FIRST_FREQUENCY = 5, /* so that a new key is not the first to go */
 };
 
-/* By uptime, so that keys that were loaded count as used at the start, and no use lies in the
- * future after the clock is set back. It begins far above 0, as RESTORE can give a time before
- * that. */
+/* Counts uptime, so that loaded keys count as used at the start, and no use lies in the future
+ * after the clock is set back. The offset, 2^32 minutes, leaves room for RESTORE to give an idle
+ * time longer than the uptime. */
 static int64_t use_time_ms(const struct engine *engine) {
     return ((int64_t)60000 << 32) + engine->uptime_ms;
 }

@@ -22,6 +22,6 @@ void access_note_use(struct engine *engine, struct entry *e, bool changing);
 
 int64_t access_idle_ms(const struct engine *engine, const struct entry *e);
 uint32_t access_frequency(const struct engine *engine, const struct entry *e);
-/* For RESTORE. Each does nothing under a policy that keeps the other figure. */
+/* For RESTORE. The idle time is ignored under an LFU policy, and the frequency under any other. */
 void access_set_idle_ms(const struct engine *engine, struct entry *e, int64_t idle_ms);
 void access_set_frequency(const struct engine *engine, struct entry *e, uint8_t frequency);

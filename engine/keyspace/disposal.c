@@ -41,7 +41,8 @@ int64_t *disposal_account(struct disposal *d) {
     return &d->account;
 }
 
-/* One database's estimate may cover the values of the next, so their errors wait for the last. */
+/* The estimate for one flushed database may include the values of another. So the corrections apply
+ * only once no database is still being freed. */
 size_t disposal_live_bytes(const struct disposal *d) {
     int64_t bytes = d->account + d->value_error;
     if (d->leaving_dbs == 0) bytes += d->db_error;
@@ -115,8 +116,9 @@ static size_t add_up(const struct db *db) {
     return bytes;
 }
 
-/* Adding up many values would take as long as freeing them. So a big database is taken for all the
- * data that is not plainly another's, which for the moment errs on the side of evicting nothing. */
+/* Adding up many values would take as long as freeing them. So a big database is estimated as all
+ * the data less the other databases' entries. That is too high, which errs on the side of evicting
+ * nothing until the true size is known. */
 static size_t estimate_db(const struct engine *engine, const struct db *db) {
     if (db->entries.count <= ADDED_UP_KEYS_MAX) return add_up(db);
     size_t all = disposal_live_bytes(engine->disposal), others = 0;

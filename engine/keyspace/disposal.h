@@ -19,8 +19,8 @@ bool disposal_is_pending(const struct disposal *d);
 /* Frees the value, on another thread if it is big. */
 void dispose_value(struct engine *engine, struct value value);
 
-/* The same in two steps, for a value that is kept for a while. The second takes the first's result.
- * The value must not change in between. */
+/* dispose_value in two steps, for a value that is kept for a while. `bytes` is what disown_value
+ * returned, and the value must not change in between. */
 size_t disown_value(struct engine *engine, const struct value *value);
 void dispose_disowned_value(struct engine *engine, struct value value, size_t bytes);
 

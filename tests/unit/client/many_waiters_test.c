@@ -27,7 +27,7 @@ static void index_agrees_with_a_plain_table(void **state) {
         joined[c][name] = joins;
     }
     for (size_t i = 0; i < RIG_CLIENTS; i++) waiters_leave_all(&lists[i]);
-    assert_int_equal(waiter_index->index.count, 0);
+    assert_int_equal(waiter_index->members.count, 0);
     waiter_indexes_free(waiter_index, 1);
 }
 
