@@ -55,7 +55,7 @@ static void golden_log_is_written(void **state) {
     log_rig_start(rig, 1, AOF_ALWAYS);
     for (size_t i = 0; i < COUNT_OF(frames); i++) {
         if (i == 2) log_rig_rotate(rig);
-        assert_ok(aof_writer_append(rig->writer, &frames[i], &rig->err));
+        assert_ok(aof_writer_append(rig->writer, &frames[i], false, &rig->err));
         assert_ok(aof_writer_sync(rig->writer, &rig->err));
     }
     log_rig_finish(rig);
