@@ -1,6 +1,7 @@
 /* cairn-crashtest: the command line, and the loops of its two kinds of campaign. */
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/cli/cli.h"
@@ -11,6 +12,7 @@
 #include "tools/crashtest/trial.h"
 
 enum { OPTION_SEED, OPTION_SECONDS, OPTION_COUNT, OPTION_ONLY, OPTION_TRACE, OPTION_CLIENTS };
+enum { TRIAL_CPU_SECONDS = 20 }; /* A trial takes some hundredths. */
 enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 };
 
 static const struct cli_usage simulate_usage = {
@@ -80,6 +82,13 @@ static void say_how_to_reproduce(int signal_number) {
     raise(signal_number);
 }
 
+static void give_up_on_trial(int signal_number) {
+    static const char verdict[] = "FAILED: the trial does not end\n";
+    (void)signal_number;
+    if (write(STDOUT_FILENO, verdict, sizeof verdict - 1) < 0) _exit(EXIT_PROBLEM);
+    raise(SIGABRT);
+}
+
 static void handle_once(int signal_number, void (*handler)(int)) {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(signal_number, &action, NULL);
@@ -146,10 +155,12 @@ static enum exit_status simulate(const struct plan *plan) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     handle_once(SIGABRT, say_how_to_reproduce);
     handle_once(SIGSEGV, say_how_to_reproduce);
+    handle_once(SIGPROF, give_up_on_trial);
     for (; st == STATUS_OK && goes_on(plan, seed - plan->seed); seed++) {
         snprintf(reproduction, sizeof reproduction,
                  "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1%s --trace\n", seed,
                  only[plan->subject]);
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = TRIAL_CPU_SECONDS}, NULL);
         st = trial_run(seed, plan->subject, plan->traces ? stdout : NULL, &totals, &err);
         if (!plan->traces)
             progress_line_show(&progress, "%s crashes in %s", format_count(totals.crashes).text,

@@ -61,20 +61,21 @@ static void see_vouching(struct oracle *o, const struct store_info *info) {
     o->earlier_lsn = info->lsn;
 }
 
-void oracle_see_promises(struct oracle *o, const struct store_info *info, enum aof_policy policy,
-                         int64_t now_ms) {
+void oracle_see_promises(struct oracle *o, const struct store_info *info, uint64_t relaxed_lsn,
+                         enum aof_policy policy, int64_t now_ms) {
     uint64_t committed_lsn = MIN(info->committed_lsn, info->lsn);
-    bool is_news = committed_lsn > o->committed_lsn;
-    o->committed_lsn = committed_lsn;
+    uint64_t shown_lsn = MAX(committed_lsn, relaxed_lsn);
+    bool is_news = shown_lsn > o->committed_lsn;
+    o->committed_lsn = shown_lsn;
     owe_after_power_cut(o, info->synced_lsn);
     if (info->checkpoint.exists) owe_after_power_cut(o, info->checkpoint.lsn);
     if (info->logging != AOF_ON) return;
 
     see_vouching(o, info);
-    o->kill_floor = MAX(o->kill_floor, committed_lsn);
+    o->kill_floor = MAX(o->kill_floor, shown_lsn);
     if (policy == AOF_ALWAYS) owe_after_power_cut(o, committed_lsn);
     if (policy == AOF_NO) o->releases.size = 0;
-    if (policy == AOF_EVERYSEC && is_news) see_everysec_release(o, committed_lsn, now_ms);
+    if (policy != AOF_NO && is_news) see_everysec_release(o, shown_lsn, now_ms);
 }
 
 void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info, bool can_write) {

@@ -19,9 +19,10 @@ void oracle_free(struct oracle *o);
 /* Notes the state. Fails if it has changed while the LSN has not. */
 MUST_USE enum status oracle_see_state(struct oracle *o, const struct engine *engine,
                                       struct error *err);
-/* Notes what a store that is alive has promised by now. */
-void oracle_see_promises(struct oracle *o, const struct store_info *info, enum aof_policy policy,
-                         int64_t now_ms);
+/* Notes what a store that is alive has promised by now. `relaxed_lsn` is committed as under
+ * everysec, or 0. */
+void oracle_see_promises(struct oracle *o, const struct store_info *info, uint64_t relaxed_lsn,
+                         enum aof_policy policy, int64_t now_ms);
 /* On a disk that refuses writes, HEAD cannot be brought up to date. */
 void oracle_see_clean_shutdown(struct oracle *o, const struct store_info *info, bool can_write);
 /* After a power cut or a failed sync, what was only in the page cache is no longer owed. */

@@ -7,16 +7,19 @@
 enum {
     NAMES_PER_TYPE = 3,
     WORDS_MAX = 16,
-    LONG_VALUE_BYTES = 3000,
+    LONG_VALUE_BYTES = 4000, /* and up to as much again; the server sends such without a copy */
+    HUGE_VALUE_BYTES = 130000,
     NOISE_BYTES = 70000, /* beyond the reach of the log's compression */
 };
 
 /* ";" ends a request. A word's last character may stand for more:
  *
  *   #  a digit, to choose a key     $  a new value     +  a new, long value
- *   %  a few milliseconds           !  many random bytes
+ *   %  a few milliseconds           !  many random bytes  =  the last new value again
+ *   ^  a new value for a relaxed write
  *
- * Strings are s#, and only they expire. Keys w# are watched, and lists l# waited for. */
+ * Strings are s#, and only they expire. Keys r# may be relaxed, w# are watched, and lists l# waited
+ * for. */
 struct pattern {
     unsigned weight;
     enum exchange_kind kind;
@@ -51,12 +54,14 @@ static const struct pattern reads[] = {
     {6, SHOWS_DATA, {"SORT", "e#", "GET", "s*"}},
     {3, SHOWS_DATA, {"LLEN", "s#"}},
     {3, SHOWS_DATA_IN_ANY_ORDER, {"SUNION", "e#", "e#"}},
-    {4, SHOWS_DATA_IN_ANY_ORDER, {"KEYS", "*"}},
+    {4, SHOWS_DATA_IN_ANY_ORDER, {"KEYS", "[^r]*"}},
     {3, SHOWS_DATA, {"XREAD", "BLOCK", "50", "STREAMS", "x#", "0"}},
     {3, SHOWS_DATA, {"MULTI", ";", "GET", "s#", ";", "LLEN", "l#", ";", "EXEC"}},
     {5, SHOWS_DATA, {"EVAL", read_and_publish, "1", "s#"}},
     {3, SHOWS_DATA, {"EVAL", read_undeclared, "0", "s#"}},
     {1, SHOWS_DATA, {"EVAL", slow_read, "1", "s#"}},
+    {6, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "PING", ";", "EXEC"}},
+    {3, SHOWS_DATA, {"BLPOP", "l#", "0.005"}},
     {8, SHOWS_ITS_ARGUMENT, {"ECHO", "$"}},
     {2, SHOWS_ITS_ARGUMENT, {"ECHO", "+"}},
     {0},
@@ -67,10 +72,12 @@ static const struct pattern writes[] = {
     {30, SHOWS_DATA, {"SET", "s#", "$"}},
     {3, SHOWS_DATA, {"SET", "s#", "+"}},
     {10, SHOWS_DATA, {"SET", "s#", "$", "PX", "%"}},
+    {8, SHOWS_DATA, {"PEXPIRE", "s#", "1"}},
     {6, SHOWS_DATA, {"SET", "s#", "$", "NX"}},
     {4, SHOWS_DATA, {"MSET", "s#", "$", "w#", "$"}},
-    {10, SHOWS_DATA, {"SET", "w#", "$"}},
+    {16, SHOWS_DATA, {"SET", "w#", "$"}},
     {6, SHOWS_DATA, {"DEL", "s#"}},
+    {2, SHOWS_DATA, {"SETRANGE", "s#", "20", "$"}},
     {3, SHOWS_DATA, {"PERSIST", "s#"}},
     {3, SHOWS_DATA, {"RENAME", "s#", "s#"}},
     {2, SHOWS_DATA, {"MOVE", "s#", "1"}},
@@ -91,18 +98,39 @@ static const struct pattern writes[] = {
     {3, SHOWS_SYNC, {"WAITAOF", "1", "0", "0"}},
     /* Transactions and scripts */
     {5, SHOWS_DATA, {"MULTI", ";", "INCR", "n#", ";", "GET", "s#", ";", "EXEC"}},
+    {6, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "PING", ";", "EXEC"}},
     {8, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "SET", "w#", "$", ";", "EXEC"}},
     {5, SHOWS_DATA, {"EVAL", set_and_publish, "1", "s#", "$"}},
     {2, SHOWS_DATA, {"EVAL", slow_set_and_publish, "1", "s#", "$"}},
     /* The rest */
     {2, SHOWS_NOTHING, {"PUBLISH", "chat", "$"}},
+    {6, SHOWS_NOTHING, {"SET", "s#", "$", ";", "PUBLISH", "chat", "="}},
     {1, SHOWS_NOTHING, {"CLIENT", "PAUSE", "20", "WRITE"}},
     {1, SHOWS_NOTHING, {"BGSAVE"}},
     {1, SHOWS_NOTHING, {"BGREWRITEAOF"}},
     {0},
 };
 
+static const struct pattern relaxed_reads[] = {
+    {4, SHOWS_RELAXED_DATA, {"GET", "r#"}},
+    {1, SHOWS_RELAXED_DATA, {"MGET", "r#", "s#"}},
+    {0},
+};
+
+/* The last two write a strict key as well, and so are strict. */
+static const struct pattern relaxed_writes[] = {
+    {6, SHOWS_RELAXED_DATA, {"SET", "r#", "^"}},
+    {1, SHOWS_RELAXED_DATA, {"DEL", "r#"}},
+    {6, SHOWS_RELAXED_DATA, {"SET", "w0", "$", ";", "COPY", "w0", "r#", "REPLACE"}},
+    {4, SHOWS_RELAXED_DATA, {"COPY", "w#", "r#", "REPLACE"}},
+    {2, SHOWS_RELAXED_DATA, {"COPY", "r#", "r#", "REPLACE"}},
+    {2, SHOWS_DATA, {"MSET", "w#", "$", "r#", "$"}},
+    {2, SHOWS_DATA, {"MSET", "r#", "$", "w#", "$"}},
+    {0},
+};
+
 static const struct pattern subscribe[] = {
+    {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "*:expired"}},
     {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "__keyevent@*"}},
     {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "s?", ";", "PSUBSCRIBE", "chat"}},
     {0},
@@ -120,6 +148,9 @@ static const struct pattern *const parts[] = {
     [REPERTOIRE_WRITES] = writes,
     [REPERTOIRE_SUBSCRIBE] = subscribe,
     [REPERTOIRE_PING] = (const struct pattern[]){{1, SHOWS_NOTHING, {"PING"}}, {0}},
+    [REPERTOIRE_RELAXED_READS] = relaxed_reads,
+    [REPERTOIRE_RELAXED_WRITES] = relaxed_writes,
+    [REPERTOIRE_MONITOR] = (const struct pattern[]){{1, SHOWS_NOTHING, {"MONITOR"}}, {0}},
     [REPERTOIRE_EVICT] = evict,
     [REPERTOIRE_LIFT_LIMIT] =
         (const struct pattern[]){{1, SHOWS_NOTHING, {"CONFIG", "SET", "maxmemory", "0"}}, {0}},
@@ -143,22 +174,29 @@ static const struct pattern *choose(const struct pattern *patterns, struct rando
     return patterns;
 }
 
-static void expand(const char *pattern, struct buffer *word, struct random *r) {
+static void pad(struct buffer *word, struct random *r) {
+    size_t size = LONG_VALUE_BYTES +
+                  random_below(r, random_one_in(r, 30) ? HUGE_VALUE_BYTES : LONG_VALUE_BYTES);
+    memset(buffer_extend(word, size), '.', size);
+}
+
+static void expand(const char *pattern, struct buffer *word, uint64_t *value, struct random *r) {
     size_t stem_size = strlen(pattern) - 1;
     char last = pattern[stem_size];
+    if (strchr("$+^", last)) *value = random_next(r) >> 24;
     word->size = 0;
     buffer_append(word, slice_make(pattern, stem_size));
     if (last == '#')
         buffer_printf(word, "%" PRIu64, random_below(r, NAMES_PER_TYPE));
     else if (last == '%')
         buffer_printf(word, "%" PRIu64, 1 + random_below(r, 200));
-    else if (last == '$' || last == '+')
-        buffer_printf(word, "v%0*" PRIx64, last == '+' ? LONG_VALUE_BYTES : 0,
-                      random_next(r) >> 24);
+    else if (strchr("$+=^", last))
+        buffer_printf(word, "%s%010" PRIx64, last == '^' ? "q" : REPERTOIRE_VALUE_MARK, *value);
     else if (last == '!')
         random_fill(r, buffer_extend(word, NOISE_BYTES), NOISE_BYTES);
     else
         buffer_append_u8(word, (uint8_t)last);
+    if (last == '+') pad(word, r);
 }
 
 void repertoire_add(struct transcript *t, enum repertoire_part part, struct random *r) {
@@ -166,12 +204,13 @@ void repertoire_add(struct transcript *t, enum repertoire_part part, struct rand
     struct exchange exchange = {.kind = pattern->kind, .start = t->requests.size};
     struct reply resp = {.bytes = t->requests, .protocol = 2, .limit = SIZE_MAX};
     struct buffer word = {0};
+    uint64_t value = 0;
     for (const char *const *words = pattern->words; *words; words += *words != NULL) {
         size_t count = 0;
         while (words[count] && strcmp(words[count], ";") != 0) count++;
         reply_array(&resp, count);
         for (; count > 0; count--) {
-            expand(*words++, &word, r);
+            expand(*words++, &word, &value, r);
             reply_bulk(&resp, buffer_slice(&word));
         }
         exchange.request_count++;

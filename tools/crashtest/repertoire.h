@@ -10,11 +10,18 @@ enum repertoire_part {
     REPERTOIRE_READS,
     REPERTOIRE_WRITES,    /* with all else that a worker does, such as blocking */
     REPERTOIRE_SUBSCRIBE, /* to keyspace events, and to each string's value on its own channel */
+    REPERTOIRE_RELAXED_READS, /* of keys r# */
+    REPERTOIRE_RELAXED_WRITES,
+    REPERTOIRE_MONITOR,
     REPERTOIRE_PING,
     REPERTOIRE_EVICT, /* sets a memory limit that no key fits under, and perhaps lifts it */
     REPERTOIRE_LIFT_LIMIT,
     REPERTOIRE_OVERRUN, /* logs far more than its arguments, which a full disk cannot foresee */
 };
+
+/* A value that is first written by a strict unit begins with the mark and hexadecimal digits. */
+#define REPERTOIRE_VALUE_MARK "@v"
+enum { REPERTOIRE_VALUE_SIZE = 12 };
 
 /* Adds one exchange from that part to the transcript. */
 void repertoire_add(struct transcript *t, enum repertoire_part part, struct random *r);

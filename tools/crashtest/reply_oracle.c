@@ -17,6 +17,7 @@ struct claim {
 struct judge {
     struct engine *engine;
     uint64_t lsn;
+    struct reply_evidence evidence;
     struct client client;
     struct buffer claims; /* of struct claim */
     struct buffer words;  /* of struct slice */
@@ -102,12 +103,20 @@ static enum status judge_exchange(struct judge *j, const struct claim *c, struct
 }
 
 /* A keyspace event tells of a change that came after its moment. Only an expiry need not be on
- * disk, since it happens again. A message on a string's channel gives that string's value. */
+ * disk, provided that it happens again. A message on a string's channel gives that string's value.
+ */
 static enum status judge_message(struct judge *j, const struct claim *c, struct error *err) {
     enum { CHANNEL = 2, PAYLOAD };
     struct cursor in = cursor_over(c->answer.last);
     transcript_take_words(&in, &j->words);
     const struct slice *words = ARRAY_ITEMS(&j->words, struct slice);
+    if (j->evidence.promise != KEEPS_ALL_WRITES && glob_match(SLICE("r?"), words[PAYLOAD]))
+        return STATUS_OK;
+    if (slice_equal(words[CHANNEL], SLICE("__keyevent@0__:expired"))) {
+        struct slice count = run(j, (struct slice[]){SLICE("EXISTS"), words[PAYLOAD]}, 2);
+        if (slice_equal(count, SLICE(":0\r\n"))) return STATUS_OK;
+        return broken(j, c, "where that key lives on", (struct slice){0}, err);
+    }
     if (glob_match(SLICE("__keyevent@*"), words[CHANNEL]) &&
         !glob_match(SLICE("*:expired"), words[CHANNEL]))
         return broken(j, c, "which lacks that change", (struct slice){0}, err);
@@ -131,28 +140,48 @@ static bool echoes_its_argument(struct judge *j, const struct claim *c) {
            slice_equal(item.text, ARRAY_ITEMS(&j->words, struct slice)[1]);
 }
 
+static bool holds_lost_value(const struct judge *j, struct slice answer) {
+    const struct slice mark = SLICE(REPERTOIRE_VALUE_MARK);
+    for (const uint8_t *at; (at = memmem(answer.data, answer.size, mark.data, mark.size));) {
+        answer = slice_after(answer, (size_t)(at - answer.data));
+        if (answer.size < REPERTOIRE_VALUE_SIZE) break;
+        struct slice value = slice_prefix(answer, REPERTOIRE_VALUE_SIZE);
+        if (write_history_came_after(j->evidence.writes, value, j->lsn)) return true;
+        answer = slice_after(answer, REPERTOIRE_VALUE_SIZE);
+    }
+    return false;
+}
+
+/* `is_confirmed` if a WAITAOF that followed it on its connection has succeeded. */
+static enum status consider(struct judge *j, struct claim c, bool is_confirmed, struct error *err) {
+    enum exchange_kind kind = c.answer.exchange ? c.answer.exchange->kind : SHOWS_DATA;
+    if (kind == SHOWS_ITS_ARGUMENT && !c.answer.was_refused && !echoes_its_argument(j, &c))
+        return broken(j, &c, "and that is another request's reply", (struct slice){0}, err);
+    enum crash_promise promise =
+        is_confirmed && c.answer.exchange ? KEEPS_ALL_WRITES : j->evidence.promise;
+    if (promise == KEEPS_ONLY_WAITAOF || c.answer.last_moment.lsn < j->lsn) return STATUS_OK;
+    if (holds_lost_value(j, c.answer.last))
+        return broken(j, &c, "which lacks the write of that value", (struct slice){0}, err);
+    bool can_run_again =
+        kind == SHOWS_RELAXED_DATA ? promise == KEEPS_ALL_WRITES : kind < SHOWS_SYNC;
+    if (can_run_again && !c.answer.was_refused && !c.client->transcript.is_monitor)
+        *ARRAY_PUSH(&j->claims, struct claim) = c;
+    return STATUS_OK;
+}
+
 static enum status gather_claims(struct judge *j, const struct sim_client *client,
-                                 bool needs_waitaof, struct error *err) {
+                                 struct error *err) {
     struct buffer answers = {0};
     enum status st = STATUS_OK;
     if (!transcript_read(&client->transcript, buffer_slice(&client->socket->output), &answers))
         st = error_set(err, STATUS_DAMAGED, "client %d got bytes that answer no request",
                        client->socket->number);
-    bool is_promised = !needs_waitaof;
+    bool is_confirmed = false;
     for (size_t i = ARRAY_COUNT(&answers, struct answer); st == STATUS_OK && i-- > 0;) {
-        struct claim c = {ARRAY_ITEMS(&answers, struct answer)[i], client};
-        const struct exchange *exchange = c.answer.exchange;
-        enum exchange_kind kind = exchange ? exchange->kind : SHOWS_DATA;
-        if (c.answer.was_refused || kind == SHOWS_NOTHING) continue;
-        if (kind == SHOWS_SYNC) {
-            is_promised |= slice_equal(c.answer.last, SLICE("*2\r\n:1\r\n:0\r\n"));
-        } else if (kind == SHOWS_ITS_ARGUMENT) {
-            if (!echoes_its_argument(j, &c))
-                st = broken(j, &c, "and that is another request's reply", (struct slice){0}, err);
-        } else if ((exchange ? is_promised : !needs_waitaof) &&
-                   c.answer.last_moment.lsn >= j->lsn) {
-            *ARRAY_PUSH(&j->claims, struct claim) = c;
-        }
+        struct answer a = ARRAY_ITEMS(&answers, struct answer)[i];
+        st = consider(j, (struct claim){a, client}, is_confirmed, err);
+        is_confirmed |= a.exchange && a.exchange->kind == SHOWS_SYNC &&
+                        slice_equal(a.last, SLICE("*2\r\n:1\r\n:0\r\n"));
     }
     buffer_free(&answers);
     return st;
@@ -168,11 +197,11 @@ static int compare_times(const void *a, const void *b) {
 
 enum status reply_oracle_judge(struct reply_evidence evidence, struct engine *recovered,
                                struct trial_totals *totals, struct error *err) {
-    struct judge j = {.engine = recovered, .lsn = recovered->effects.lsn};
+    struct judge j = {.engine = recovered, .evidence = evidence, .lsn = recovered->effects.lsn};
     client_init(&j.client, recovered);
     enum status st = STATUS_OK;
     for (size_t i = 0; i < evidence.client_count && st == STATUS_OK; i++)
-        st = gather_claims(&j, &evidence.clients[i], evidence.needs_waitaof, err);
+        st = gather_claims(&j, &evidence.clients[i], err);
     struct claim *claims = ARRAY_ITEMS(&j.claims, struct claim);
     size_t count = ARRAY_COUNT(&j.claims, struct claim);
     if (count) qsort(claims, count, sizeof *claims, compare_times);

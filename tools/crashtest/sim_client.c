@@ -7,13 +7,19 @@ enum {
     NARROW_WINDOW_BYTES = 40,
 };
 
-void sim_client_connect(struct sim_client *c, struct sim_network *network, struct random *r) {
+void sim_client_connect(struct sim_client *c, struct sim_network *network, bool uses_relaxed_keys,
+                        struct random *r) {
     bool subscribes = random_one_in(r, 3);
     *c = (struct sim_client){.socket = sim_network_connect(network),
                              .transcript.protocol = subscribes ? 3 : 2,
+                             .uses_relaxed_keys = uses_relaxed_keys,
                              .only_reads = random_one_in(r, 3),
                              .busy_percent = (unsigned)random_below(r, subscribes ? 15 : 60)};
     if (subscribes) repertoire_add(&c->transcript, REPERTOIRE_SUBSCRIBE, r);
+    c->transcript.is_monitor = !subscribes && random_one_in(r, 12);
+    if (!c->transcript.is_monitor) return;
+    c->busy_percent = 0;
+    repertoire_add(&c->transcript, REPERTOIRE_MONITOR, r);
 }
 
 static void send_some(struct sim_client *c, size_t size) {
@@ -22,13 +28,26 @@ static void send_some(struct sim_client *c, size_t size) {
     c->sent_bytes += MIN(size, unsent.size);
 }
 
+static enum repertoire_part choose_part(const struct sim_client *c, struct random *r) {
+    bool reads = c->only_reads || random_one_in(r, 4);
+    if (c->uses_relaxed_keys && random_one_in(r, 2))
+        return reads ? REPERTOIRE_RELAXED_READS : REPERTOIRE_RELAXED_WRITES;
+    return reads ? REPERTOIRE_READS : REPERTOIRE_WRITES;
+}
+
 static void ask(struct sim_client *c, struct random *r) {
     if (random_one_in(r, 100))
         for (int i = 0; i < BURST; i++) repertoire_add(&c->transcript, REPERTOIRE_PING, r);
     for (uint64_t left = random_one_in(r, 2) ? 1 : 1 + random_below(r, PIPELINE_MAX); left; left--)
-        repertoire_add(&c->transcript,
-                       c->only_reads || random_one_in(r, 4) ? REPERTOIRE_READS : REPERTOIRE_WRITES,
-                       r);
+        repertoire_add(&c->transcript, choose_part(c, r), r);
+}
+
+/* Whether it has yet to finish sending a transaction that begins with WATCH. */
+static bool is_watching(const struct sim_client *c) {
+    const struct transcript *t = &c->transcript;
+    size_t count = ARRAY_COUNT(&t->exchanges, struct exchange);
+    return c->sent_bytes < t->requests.size &&
+           ARRAY_ITEMS(&t->exchanges, struct exchange)[count - 1].kind == SHOWS_WATCHED_DATA;
 }
 
 void sim_client_act(struct sim_client *c, struct random *r) {
@@ -40,8 +59,9 @@ void sim_client_act(struct sim_client *c, struct random *r) {
     c->socket->window = c->stalled_turns ? 0 : window;
     if (!sim_client_is_connected(c)) return;
 
-    if (random_below(r, 100) < c->busy_percent) ask(c, r);
+    if (!is_watching(c) && random_below(r, 100) < c->busy_percent) ask(c, r);
     size_t unsent = c->transcript.requests.size - c->sent_bytes;
+    if (is_watching(c) && !random_one_in(r, 3)) unsent--; /* Others get time to break the watch. */
     send_some(c, random_one_in(r, 4) ? random_below(r, unsent + 1) : unsent);
     if (random_one_in(r, 80)) c->socket->hangup = random_one_in(r, 2) ? SIM_RESET : SIM_HALF_CLOSED;
 }

@@ -10,12 +10,14 @@ struct sim_client {
     struct transcript transcript;
     size_t sent_bytes; /* of the transcript's requests */
     bool only_reads;   /* so that its replies never wait behind its own writes */
+    bool uses_relaxed_keys;
     unsigned busy_percent;
     unsigned stalled_turns;
     size_t traced_requests, traced_output; /* in bytes */
 };
 
-void sim_client_connect(struct sim_client *c, struct sim_network *network, struct random *r);
+void sim_client_connect(struct sim_client *c, struct sim_network *network, bool uses_relaxed_keys,
+                        struct random *r);
 
 static inline bool sim_client_is_connected(const struct sim_client *c) {
     return c->socket->hangup == SIM_CONNECTED;

@@ -89,6 +89,16 @@ static ssize_t sim_send(struct transport *t, int fd, struct slice bytes) {
     return (ssize_t)size;
 }
 
+static ssize_t sim_writev(struct transport *t, int fd, const struct iovec *pieces, size_t count) {
+    struct buffer all = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&all, slice_make(pieces[i].iov_base, pieces[i].iov_len));
+    ssize_t size = sim_send(t, fd, buffer_slice(&all));
+    int code = errno;
+    buffer_free(&all);
+    return size < 0 ? fail_with(code) : size;
+}
+
 static void sim_close(struct transport *t, int fd) {
     if (fd != LISTENER_FD) open_socket(t, fd)->is_closed = true;
 }
@@ -126,7 +136,9 @@ static int gather_events(struct sim_network *n, struct transport_wait wait) {
 
 static int sim_wait(struct transport *t, struct transport_wait wait) {
     struct sim_network *n = network_of(t);
-    n->before_wait(n->context, gather_events(n, wait) ? 0 : wait.wait_ms);
+    int64_t wait_us = (int64_t)wait.wait_ms * 1000;
+    if (wait.at_most_us) wait_us = MIN(wait_us, wait.at_most_us);
+    n->before_wait(n->context, gather_events(n, wait) ? 0 : wait_us);
     return gather_events(n, wait);
 }
 
@@ -137,6 +149,7 @@ void sim_network_init(struct sim_network *n, uint64_t seed) {
                                             .own_address = sim_own_address,
                                             .recv = sim_recv,
                                             .send = sim_send,
+                                            .writev = sim_writev,
                                             .close = sim_close,
                                             .watch = sim_watch,
                                             .wait = sim_wait},

@@ -26,9 +26,9 @@ struct sim_socket {
 /* Set the first three fields after sim_network_init. */
 struct sim_network {
     void *context;
-    /* The world's turn, in which clients act and time passes. `wait_ms` is 0 if events are ready.
+    /* The world's turn, in which clients act and time passes. `wait_us` is 0 if events are ready.
      */
-    void (*before_wait)(void *context, int wait_ms);
+    void (*before_wait)(void *context, int64_t wait_us);
     /* Returns false if the server has crashed, and so sends nothing. */
     bool (*before_send)(void *context);
 

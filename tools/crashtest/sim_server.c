@@ -24,9 +24,11 @@ struct sim_server {
     size_t client_count;
 
     uint64_t pace_ms;
-    bool evicts, is_settling;
-    bool has_sent_ahead; /* of a sync, under `always`, since the last wait */
+    bool evicts, relaxes, is_settling;
+    bool has_sent_ahead;    /* of a sync, under `always`, since the last wait */
+    bool has_sent_unlogged; /* ahead of a write to the log, since then */
     uint64_t seen_lsn;
+    struct write_history writes;
     enum status verdict; /* of the oracle, from inside a callback */
     struct error error;
 };
@@ -53,6 +55,7 @@ static void note_state(struct sim_server *s) {
     if (s->verdict == STATUS_OK)
         s->verdict = oracle_see_state(&s->world->oracle, engine, &s->error);
     s->seen_lsn = engine_lsn(engine);
+    write_history_note(&s->writes, &engine->effects);
 }
 
 /* Recovery can end only where a frame does, which is when the log is written. */
@@ -70,6 +73,7 @@ static bool before_send(void *context) {
     struct sim_server *s = context;
     struct world *w = s->world;
     if (w->disk.is_dead) return false;
+    s->has_sent_unlogged |= w->store && store_engine(w->store)->effects.unit_count > 0;
     s->has_sent_ahead |= w->store && s->config->store.appendfsync == AOF_ALWAYS &&
                          store_synced_lsn(w->store) < engine_lsn(store_engine(w->store));
     if (s->is_settling || !random_one_in(&w->random, 120)) return true;
@@ -78,10 +82,10 @@ static bool before_send(void *context) {
     return true;
 }
 
-static enum status judge_on(struct sim_server *s, struct sim_disk *disk, bool needs_waitaof,
+static enum status judge_on(struct sim_server *s, struct sim_disk *disk, enum crash_promise promise,
                             struct error *err) {
     struct recovery recovery = world_recovery(s->world, disk, &s->config->engine);
-    struct reply_evidence evidence = {s->clients, s->client_count, needs_waitaof};
+    struct reply_evidence evidence = {s->clients, s->client_count, &s->writes, promise};
     enum status st = recovery_run(&recovery, err);
     error_wrap(err, st, "the folder cannot be recovered");
     if (st == STATUS_OK) st = reply_oracle_judge(evidence, recovery.engine, s->world->totals, err);
@@ -97,14 +101,21 @@ static void rehearse_power_cut(struct sim_server *s) {
     s->has_sent_ahead = false;
     if (!has_news || s->verdict != STATUS_OK) return;
     world_trace(w, "  a copy of the disk loses power");
-    int64_t *servers_account = data_charge_to(NULL);
     struct sim_disk copy;
     sim_disk_init(&copy, 0);
     sim_disk_copy_durable(&w->disk, &copy);
-    s->verdict = judge_on(s, &copy, false, &s->error);
+    s->verdict = judge_on(s, &copy, KEEPS_STRICT_WRITES, &s->error);
     sim_disk_destroy(&copy);
-    data_charge_to(servers_account);
     w->totals->rehearsed_power_cuts++;
+}
+
+/* The same for a kill, while the disk keeps writes out of the log. Recovery only reads. */
+static void rehearse_kill(struct sim_server *s) {
+    bool has_news = s->has_sent_unlogged;
+    s->has_sent_unlogged = false;
+    if (!has_news || s->verdict != STATUS_OK || !world_is_alive(s->world)) return;
+    world_trace(s->world, "  the disk is read as after a kill");
+    s->verdict = judge_on(s, &s->world->disk, KEEPS_ALL_WRITES, &s->error);
 }
 
 /* ---- The world's turn ---- */
@@ -115,7 +126,8 @@ static void connect_some(struct sim_server *s) {
         connected += sim_client_is_connected(&s->clients[i]);
     for (; connected < CLIENTS_AT_ONCE && s->client_count < CLIENTS_MAX; connected++) {
         if (connected > 0 && random_one_in(&s->world->random, 3)) return;
-        sim_client_connect(&s->clients[s->client_count++], &s->network, &s->world->random);
+        sim_client_connect(&s->clients[s->client_count++], &s->network, s->relaxes,
+                           &s->world->random);
     }
 }
 
@@ -123,6 +135,7 @@ static void do_something_rare(struct sim_server *s) {
     struct world *w = s->world;
     struct transcript *t = &s->clients[random_below(&w->random, s->client_count)].transcript;
     uint64_t choice = random_below(&w->random, 100);
+    if (t->is_monitor) return;
     if (choice == 0) {
         world_toggle_full_disk(w, 40 * KIB);
     } else if (choice == 1 && random_one_in(&w->random, 2)) {
@@ -130,6 +143,7 @@ static void do_something_rare(struct sim_server *s) {
         if (w->disk.capacity < GIB) repertoire_add(t, REPERTOIRE_OVERRUN, &w->random);
     } else if (choice == 2 || (choice < 10 && w->disk.write_errno)) {
         world_toggle_failing_writes(w);
+        if (s->relaxes) repertoire_add(t, REPERTOIRE_RELAXED_WRITES, &w->random);
     } else if (choice >= 90 && s->evicts) {
         repertoire_add(t, choice < 95 ? REPERTOIRE_EVICT : REPERTOIRE_LIFT_LIMIT, &w->random);
     }
@@ -163,7 +177,7 @@ static void let_clients_act(struct sim_server *s) {
     }
 }
 
-static void before_wait(void *context, int wait_ms) {
+static void before_wait(void *context, int64_t wait_us) {
     struct sim_server *s = context;
     struct world *w = s->world;
     if (!w->store) return; /* It is still loading. */
@@ -171,13 +185,17 @@ static void before_wait(void *context, int wait_ms) {
     world_note_promises(w);
     world_trace(w, "  wait at LSN %" PRIu64 "%s", engine_lsn(engine),
                 engine->running ? ", inside a script" : "");
+    write_history_note(&s->writes, &engine->effects);
+    int64_t *servers_account = data_charge_to(NULL);
     rehearse_power_cut(s);
+    rehearse_kill(s);
+    data_charge_to(servers_account);
     w->totals->turns_in_scripts += engine->running != NULL;
     /* A script's time stands still, and its changes have no LSN yet. */
     if (!engine->running) {
         note_state(s);
         uint64_t pace_ms =
-            s->is_settling ? (uint64_t)wait_ms + 1 : random_below(&w->random, s->pace_ms);
+            s->is_settling ? (uint64_t)wait_us / 1000 + 1 : random_below(&w->random, s->pace_ms);
         sim_host_pass_ms(&w->host, (int64_t)pace_ms);
     }
     if (s->is_settling)
@@ -203,8 +221,12 @@ struct sim_server *sim_server_new(struct world *w, struct config *config) {
     *s = (struct sim_server){.world = w,
                              .config = config,
                              .pace_ms = random_one_in(&w->random, 3) ? 100 : 4,
-                             .evicts = random_one_in(&w->random, 3)};
+                             .evicts = random_one_in(&w->random, 3),
+                             .relaxes = random_one_in(&w->random, 3)};
     s->verdict = config_read_text(config, slice_of(settings), "the simulation", &s->error);
+    struct slice relaxed = s->relaxes ? SLICE("relaxed-keys r*\n") : SLICE("relaxed-keys \"\"\n");
+    if (s->verdict == STATUS_OK)
+        s->verdict = config_read_text(config, relaxed, "the simulation", &s->error);
     config->engine.maxmemory_policy = (enum eviction_policy)random_below(&w->random, EVICT_NOTHING);
     sim_network_init(&s->network, random_next(&w->random));
     s->network.context = s;
@@ -216,6 +238,7 @@ struct sim_server *sim_server_new(struct world *w, struct config *config) {
 void sim_server_free(struct sim_server *s) {
     if (!s) return;
     for (size_t i = 0; i < s->client_count; i++) transcript_free(&s->clients[i].transcript);
+    write_history_free(&s->writes);
     sim_network_destroy(&s->network);
     mem_free(s);
 }
@@ -235,8 +258,9 @@ enum status sim_server_open(struct sim_server *s, const struct platform *platfor
     w->store = s->server.store;
     s->seen_lsn = engine_lsn(store_engine(w->store));
     w->disk.write_listener = (struct sim_write_listener){s, before_disk_write};
-    /* Under everysec the oracle times releases to the millisecond. */
-    if (s->config->store.appendfsync != AOF_EVERYSEC) w->host.creep_us = SCRIPT_CREEP_US;
+    /* Under everysec, and for relaxed keys, the oracle times releases to the millisecond. */
+    if (s->config->store.appendfsync != AOF_EVERYSEC && !s->relaxes)
+        w->host.creep_us = SCRIPT_CREEP_US;
     return STATUS_OK;
 }
 
@@ -289,6 +313,7 @@ void sim_server_close(struct sim_server *s) {
     const struct engine_stats *stats = &store_engine(w->store)->stats;
     w->totals->commands += stats->commands;
     w->totals->evictions += stats->evicted_keys;
+    write_history_note(&s->writes, &store_engine(w->store)->effects);
     w->disk.write_listener = (struct sim_write_listener){0};
     w->host.creep_us = 0;
     for (size_t i = 0; w->disk.trace && i < s->client_count; i++) trace_traffic(s, &s->clients[i]);
@@ -300,6 +325,7 @@ enum status sim_server_judge(struct sim_server *s, bool cache_was_lost, struct e
     if (s->verdict != STATUS_OK || s->client_count == 0) return s->verdict;
     for (const struct sim_client *c = s->clients; c < s->clients + s->client_count; c++)
         s->world->totals->replies += sim_client_count_answered(c);
-    bool needs_waitaof = cache_was_lost && s->config->store.appendfsync != AOF_ALWAYS;
-    return judge_on(s, &s->world->disk, needs_waitaof, err);
+    bool is_always = s->config->store.appendfsync == AOF_ALWAYS;
+    enum crash_promise promise = is_always ? KEEPS_STRICT_WRITES : KEEPS_ONLY_WAITAOF;
+    return judge_on(s, &s->world->disk, cache_was_lost ? promise : KEEPS_ALL_WRITES, err);
 }

@@ -63,7 +63,7 @@ bool transcript_read(const struct transcript *t, struct slice output, struct buf
         struct slice reply = transcript_take_reply(&in);
         if (in.failed) return output.data[offset] && strchr("+-:$*>%_,~", output.data[offset]);
         struct moment moment = moment_at(t, offset, &moment_index);
-        if (is_message(reply)) {
+        if (is_message(reply) || (t->is_monitor && answered > 0)) {
             *ARRAY_PUSH(answers, struct answer) =
                 (struct answer){NULL, reply, false, moment, moment};
             continue;

@@ -4,11 +4,12 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
-/* What the last reply of an exchange shows. */
+/* What the last reply of an exchange shows. Those before SHOWS_SYNC can be run again. */
 enum exchange_kind {
     SHOWS_DATA,
     SHOWS_DATA_IN_ANY_ORDER, /* an array, whose order is luck */
     SHOWS_WATCHED_DATA,      /* begins with WATCH and ends with EXEC */
+    SHOWS_RELAXED_DATA,      /* which a power cut may take */
     SHOWS_SYNC,              /* WAITAOF */
     SHOWS_ITS_ARGUMENT,      /* ECHO */
     SHOWS_NOTHING,
@@ -32,6 +33,7 @@ struct moment {
 /* All zeros, but for `protocol`, is an empty one. */
 struct transcript {
     unsigned protocol;
+    bool is_monitor;         /* Its lines count as messages. */
     struct buffer requests;  /* in RESP */
     struct buffer exchanges; /* of struct exchange */
     struct buffer moments;   /* of struct moment, by offset */

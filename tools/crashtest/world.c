@@ -41,8 +41,9 @@ struct recovery world_recovery(struct world *w, struct sim_disk *disk,
 void world_note_promises(struct world *w) {
     if (!world_is_alive(w)) return;
     struct store_info info = store_info(w->store);
-    oracle_see_promises(&w->oracle, &info, store_settings(w->store)->appendfsync,
-                        clock_steady_ms(&w->host.clock));
+    bool relaxes = store_engine(w->store)->settings.relaxed_keys.size > 0;
+    oracle_see_promises(&w->oracle, &info, relaxes ? store_commit_point(w->store).relaxed_lsn : 0,
+                        store_settings(w->store)->appendfsync, clock_steady_ms(&w->host.clock));
 }
 
 static enum status note_state(struct world *w, struct error *err) {
