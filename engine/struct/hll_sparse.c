@@ -144,7 +144,7 @@ enum hll_plan hll_sparse_plan(struct slice runs, struct hll_mark mark, size_t ma
     size_t filled = (size_t)(end - splice->bytes);
     step_over(&at, run);
     struct slice after = slice_prefix(slice_after(runs, at.offset), sizeof splice->bytes - filled);
-    slice_copy(end, after);
+    memcpy(end, after.data, after.size);
     splice->offset = start;
     splice->old_size = at.offset + after.size - start;
     splice->new_size = filled + after.size;
