@@ -173,6 +173,35 @@ static enum status open_and_lock(struct store *s, const char *redis_dir, struct 
     return st == STATUS_OK ? fs_lock(s->fs, err) : st;
 }
 
+static uint64_t size_or_zero(struct fs *fs, struct fs_name name) {
+    struct file *file;
+    struct error ignored;
+    uint64_t size;
+    bool is_known = fs_open(fs, name.text, FILE_READ, &file, &ignored) == STATUS_OK &&
+                    file_size(file, &size, &ignored) == STATUS_OK;
+    file_close(file);
+    return is_known ? size : 0;
+}
+
+/* What recovery will read if all is well: the newest checkpoint, to verify it and again to load it,
+ * and the log after it. Recovery itself reports whatever fails here. */
+static uint64_t bytes_to_recover(struct fs *fs) {
+    struct buffer lsns = {0};
+    struct error ignored;
+    uint64_t newest_lsn = 0, bytes = 0;
+    if (folder_list_checkpoints(fs, &lsns, &ignored) == STATUS_OK && lsns.size) {
+        newest_lsn = ARRAY_ITEMS(&lsns, uint64_t)[ARRAY_COUNT(&lsns, uint64_t) - 1];
+        bytes = 2 * size_or_zero(fs, checkpoint_name(newest_lsn));
+    }
+    if (aof_segment_list(fs, &lsns, &ignored) != STATUS_OK) lsns.size = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(&lsns, uint64_t); i++) {
+        uint64_t first_lsn = ARRAY_ITEMS(&lsns, uint64_t)[i];
+        if (first_lsn > newest_lsn) bytes += size_or_zero(fs, aof_segment_name(first_lsn));
+    }
+    buffer_free(&lsns);
+    return bytes;
+}
+
 static enum status open_folder(struct store *s, const struct store_options *options,
                                struct error *err) {
     s->fs = options->fs;
@@ -183,7 +212,8 @@ static enum status open_folder(struct store *s, const struct store_options *opti
         return STATUS_OK;
     }
     if (st != STATUS_OK) return st;
-    observer_progress(&s->observer, "opening the folder", 0, 0);
+    if (s->observer.progress)
+        observer_progress(&s->observer, "opening the folder", 0, bytes_to_recover(s->fs));
 
     st = recover(s, options, err);
     const char *dir = fs_path(s->fs);

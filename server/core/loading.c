@@ -25,9 +25,10 @@ struct loading {
     struct server_settings log_settings;
     struct logger log;
 
-    pthread_mutex_t lock;   /* guards the rest */
-    struct progress step;   /* as last reported */
-    uint64_t earlier_bytes; /* of the steps before it */
+    pthread_mutex_t lock;    /* guards the rest */
+    struct progress step;    /* as last reported */
+    uint64_t earlier_bytes;  /* of the steps before it */
+    uint64_t expected_bytes; /* of all steps, as the first report has it */
 };
 
 enum status loading_begin(struct server *s, struct error *err) {
@@ -59,6 +60,7 @@ struct progress loading_progress(struct loading *l) {
     pthread_mutex_lock(&l->lock);
     struct progress all = {l->step.activity, l->earlier_bytes + l->step.done_bytes,
                            l->earlier_bytes + MAX(l->step.total_bytes, l->step.done_bytes)};
+    all.total_bytes = MAX(all.total_bytes, l->expected_bytes);
     pthread_mutex_unlock(&l->lock);
     return all;
 }
@@ -104,6 +106,10 @@ void loading_report(struct loading *l, const struct progress *progress) {
         strcmp(progress->activity, l->step.activity) != 0)
         l->earlier_bytes += MAX(l->step.total_bytes, l->step.done_bytes);
     l->step = *progress;
+    if (!l->worker) {
+        l->expected_bytes = progress->total_bytes;
+        l->step.total_bytes = 0;
+    }
     pthread_mutex_unlock(&l->lock);
     if (!l->worker) start_worker(l);
 }

@@ -12,13 +12,13 @@
 /* Gives the server the empty store, and sets `loading`. */
 MUST_USE enum status loading_begin(struct server *s, struct error *err);
 /* For the thread that loads. The first call, which means that the folder is locked, writes the pid
- * file and opens the Unix socket. */
+ * file and opens the Unix socket; its total is that of all the steps to come. */
 void loading_report(struct loading *l, const struct progress *progress);
 /* What that thread logs with, since CONFIG SET can change the server's own logger. */
 const struct logger *loading_logger(const struct loading *l);
 /* Takes over `loaded`, which is NULL if the load has failed. */
 MUST_USE enum status loading_end(struct server *s, struct store *loaded, struct error *err);
 
-/* A load has several steps, and the size of each is known only when it begins. So `done_bytes`
- * never falls, but `total_bytes` grows. */
+/* Over all steps of the load. `total_bytes` is known from the start for cairn's own files, and
+ * grows with each further step, such as those of a take-over. */
 struct progress loading_progress(struct loading *l);

@@ -83,12 +83,14 @@ def test_every_kind_of_load_is_answered_on_every_socket(stopped, tmp_path, sourc
 
 
 def test_info_shows_how_far_the_load_has_come(stopped):
+    log_bytes = max(stopped.dir.glob("log-*")).stat().st_size
     with loading(stopped, max(stopped.dir.glob("log-*")), nth=2):  # The first only identifies it.
         client = connect(stopped)
         wait_until(lambda: "checkpoint" in client.info()["cairn_loading_step"], "the checkpoint")
         info = client.info("persistence")
     done, total = info["loading_loaded_bytes"], info["loading_total_bytes"]
     assert 0 < total and done <= total
+    assert total == 2 * checkpoint_of(stopped).stat().st_size + log_bytes  # so it need not grow
     assert info["loading_loaded_perc"] == f"{100 * done / total:.2f}"
     assert info["loading_start_time"] > 0 and info["loading_eta_seconds"] >= 0
 
