@@ -111,7 +111,8 @@ static enum status load_value(struct loader *l, const struct block_record *recor
 /* The oldest plain string, or NULL if there is none or the data is short of the threshold. */
 static struct entry *take_plain(struct loader *l) {
     struct team *team = l->team;
-    int64_t bytes = team->data_bytes += l->account - l->reported;
+    int64_t grown = l->account - l->reported;
+    int64_t bytes = atomic_fetch_add(&team->data_bytes, grown) + grown;
     l->reported = l->account;
     bytes += (int64_t)disposal_live_bytes(l->engine->disposal);
     if (bytes <= (int64_t)packing_threshold(l->engine)) return NULL;
