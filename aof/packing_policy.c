@@ -5,8 +5,7 @@
 enum {
     ALLOWED_BYTES_PER_MS = 32 * 1000, /* about a twentieth of the command thread */
     ALLOWED_BURST_BYTES = 8 * MIB,
-    /* lz4 takes some 800 bytes a microsecond, and saves the disk at least half of them. */
-    FAST_BYTES_PER_US = 400,
+    LZ4_BYTES_PER_US = 800,     /* roughly, on JSON */
     MIN_TIMED_BYTES = 32 * KIB, /* The time of a smaller sync is mostly noise. */
     MAX_LAG_MS = 250,
     SPARE_SEGMENTS = 4,
@@ -25,8 +24,10 @@ void disk_speed_note_sync(struct disk_speed *speed, uint64_t bytes, int64_t took
     }
 }
 
+/* A disk that works while commands run need not be as fast as one that they wait for. */
 static bool disk_is_the_limit(const struct packing_facts *facts) {
-    return facts->speed.bytes <= facts->speed.transfer_us * FAST_BYTES_PER_US ||
+    uint64_t slow_bytes_per_us = facts->reply_waits ? LZ4_BYTES_PER_US : LZ4_BYTES_PER_US / 2;
+    return facts->speed.bytes <= facts->speed.transfer_us * slow_bytes_per_us ||
            facts->unsynced_since_ms <= facts->now_ms - MAX_LAG_MS ||
            facts->free_bytes < SPARE_BYTES + SPARE_SEGMENTS * facts->segment_bytes;
 }

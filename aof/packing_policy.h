@@ -25,6 +25,7 @@ struct packing_policy {
 
 struct packing_facts {
     uint64_t payload_bytes;
+    bool reply_waits; /* for this frame's sync */
     int64_t now_ms;
     int64_t unsynced_since_ms; /* INT64_MAX if all is synced */
     struct disk_speed speed;

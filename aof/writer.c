@@ -275,9 +275,11 @@ void aof_writer_release_reserve(struct aof_writer *w) {
     if (w->live.file && !w->failed) aof_appender_trim(&w->live);
 }
 
-static bool should_pack(struct aof_writer *w, uint64_t payload_bytes, int64_t now) {
+static bool should_pack(struct aof_writer *w, uint64_t payload_bytes, bool reply_waits,
+                        int64_t now) {
     struct packing_facts *facts = &w->packing_facts;
     facts->payload_bytes = payload_bytes;
+    facts->reply_waits = reply_waits;
     facts->now_ms = now;
     facts->segment_bytes = w->live.size;
     facts->free_bytes = aof_appender_has_room(&w->live, payload_bytes) ? w->live.free_bytes : 0;
@@ -290,9 +292,9 @@ static enum status write_frame(struct aof_writer *w, struct aof_frame frame, boo
     if (st != STATUS_OK) return st;
     frame.synced_lsn = aof_writer_synced_lsn(w);
     int64_t now = now_ms(w);
-    struct aof_packer *packer = should_pack(w, frame.payload.size, now) ? &w->packer : NULL;
-    st = aof_appender_write(&w->live, &frame, packer,
-                            w->options.policy == AOF_ALWAYS && !is_relaxed, err);
+    bool reply_waits = w->options.policy == AOF_ALWAYS && !is_relaxed;
+    bool packs = should_pack(w, frame.payload.size, reply_waits, now);
+    st = aof_appender_write(&w->live, &frame, packs ? &w->packer : NULL, reply_waits, err);
     if (st != STATUS_OK) return st;
     if (w->is_anchored) aof_syncer_wrote(w->syncer, w->live.size, aof_frame_last_lsn(&frame), now);
     w->stats.frames++;

@@ -43,6 +43,14 @@ static void flood_is_packed_on_a_slow_or_unknown_disk(void **state) {
     assert_int_equal(percent_packed(disk(100, 1000, 100), 800, 0), 100);
 }
 
+static void middling_disk_is_slow_only_for_replies_that_wait(void **state) {
+    (void)state;
+    struct packing_facts facts = disk(100, 600, MIB);
+    assert_in_range(percent_packed(facts, 800, 0), 1, 5);
+    facts.reply_waits = true;
+    assert_int_equal(percent_packed(facts, 800, 0), 100);
+}
+
 static void flood_is_packed_while_syncs_are_behind(void **state) {
     (void)state;
     assert_int_equal(percent_packed(disk(100, 1000, MIB), 800, 400), 100);
@@ -71,6 +79,7 @@ int main(void) {
         cmocka_unit_test(ordinary_load_is_all_packed),
         cmocka_unit_test(flood_on_a_fast_disk_is_hardly_packed_whatever_its_latency),
         cmocka_unit_test(flood_is_packed_on_a_slow_or_unknown_disk),
+        cmocka_unit_test(middling_disk_is_slow_only_for_replies_that_wait),
         cmocka_unit_test(flood_is_packed_while_syncs_are_behind),
         cmocka_unit_test(flood_is_packed_when_room_is_short),
         cmocka_unit_test(disk_that_changes_speed_is_judged_anew),
