@@ -56,6 +56,7 @@ static void admit(struct server *s, int fd, const union address *peer) {
     for (size_t i = 0; i < COUNT_OF(links); i++) link_init(links[i]);
     client_init(&c->client, s->engine);
     c->client.may_block = true;
+    c->client.reply.may_borrow = true;
     c->client.needs_auth = settings_need_password(s->settings);
     link_before(&s->connections, &c->all);
     s->connection_count++;

@@ -19,8 +19,9 @@ def stalled_reader(server, size):
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("change", [
-    ("SET", "k", "x" * 16000), ("SETRANGE", "k", 5000, "edit"), ("APPEND", "k", "x" * 70000), ("UNLINK", "k"),
-    ("FLUSHALL", "ASYNC"), ("PEXPIREAT", "k", 1), ("CONFIG", "SET", "maxmemory", 1), ("DEBUG", "RELOAD"),
+    ("SET", "k", "x" * 16000), ("SETRANGE", "k", 5000, "edit"), ("APPEND", "k", "x" * 70000),
+    ("UNLINK", "k"), ("FLUSHALL", "ASYNC"), ("PEXPIREAT", "k", 1),
+    ("CONFIG", "SET", "maxmemory", 1), ("DEBUG", "RELOAD"),
 ], ids=lambda change: change[0])
 def test_a_reply_on_its_way_keeps_the_old_value(make_server, size, change):
     server = make_server(maxmemory_policy="allkeys-lru", enable_debug_command="yes")
@@ -54,5 +55,5 @@ def test_a_skipped_reply_sends_nothing_of_its_value(client, size):
 def test_a_stated_length_takes_memory_only_in_proportion_to_what_came(server, client):
     liar = server.client()
     liar.send_raw(b"*2\r\n$4\r\nECHO\r\n$%d\r\n%s" % (400 * MB, b"x" * 100000))
-    wait_until(lambda: client.info("stats")["total_net_input_bytes"] > 100000, "the input to arrive")
+    wait_until(lambda: client.info("stats")["total_net_input_bytes"] > 100000, "the input")
     assert client.info("memory")["mem_clients_normal"] < 3 * MB
