@@ -150,9 +150,21 @@ static void no_reply_leaves_ahead_of_a_write_that_it_shows(void **state) {
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_free(buffers[i]);
 }
 
+/* cairn-crashtest cannot see this, since the push and the pop share a frame. */
+static void timeout_waits_for_the_pop_that_kept_its_list_empty(void **state) {
+    struct engine_rig *rig = *state;
+    assert_reply(rig, 0, "BLPOP list 0", "");
+    assert_reply(rig, 1, "BLPOP list 0.01", "");
+    assert_reply(rig, 2, "RPUSH list a", ":1");
+    engine_rig_advance(rig, 20);
+    assert_string_equal(engine_rig_output(rig, 1), "*-1");
+    assert_int_equal(rig->clients[1].awaited.lsn, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_reply_leaves_ahead_of_a_write_that_it_shows),
+        ENGINE_RIG_TEST(timeout_waits_for_the_pop_that_kept_its_list_empty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
