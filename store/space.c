@@ -12,14 +12,20 @@ static uint64_t growth(const struct space_history *h) {
     return MAX(h->log_bytes, h->data_bytes - MIN(h->data_bytes, h->data_bytes_at_cut));
 }
 
+/* Data mostly takes less room in a checkpoint than in memory. But copies of a big string share
+ * their memory and are each saved whole, which the last checkpoint shows. */
+static uint64_t most_bytes(const struct space_history *h) {
+    return h->data_bytes + h->checkpoint_bytes - MIN(h->checkpoint_bytes, h->data_bytes_at_cut);
+}
+
 uint64_t space_for_checkpoint(const struct space_history *h) {
-    uint64_t bytes = h->data_bytes;
+    uint64_t bytes = most_bytes(h);
     if (!h->ran_out) bytes = MIN(bytes, h->checkpoint_bytes + growth(h));
     return bytes + bytes / 16 + FIXED_BYTES; /* LMDB rounds each block up to whole pages. */
 }
 
 bool space_checkpoint_pays(const struct space_history *h) {
-    uint64_t shrinkage = h->checkpoint_bytes - MIN(h->checkpoint_bytes, h->data_bytes);
+    uint64_t shrinkage = h->checkpoint_bytes - MIN(h->checkpoint_bytes, most_bytes(h));
     return h->log_bytes > 0 &&
            MAX(growth(h), shrinkage) >= h->checkpoint_bytes / 16 + SMALL_CHANGE_BYTES;
 }

@@ -47,3 +47,16 @@ def test_writes_leave_room_for_a_dump_that_is_under_way(make_server, tmp_path):
             assert client("SET", f"key:{i % 80}", noise) == "OK"
         assert wait_for_checkpoint(client)["rdb_last_bgsave_status"] == "ok"
         assert "Dump done" in server.log and "Checkpoint failed" not in server.log
+
+
+def test_room_is_kept_for_copies_that_share_their_memory(make_server, tmp_path):
+    with small_disk(tmp_path / "disk", 36) as disk:
+        server = make_server(dir=disk / "data")
+        client = server.client()
+        noise = os.urandom(1 << 20)
+        client.pipeline([("SET", "big", noise), *(("COPY", "big", i) for i in range(12)),
+                         ("BGREWRITEAOF",)])
+        wait_for_checkpoint(client)
+        for _ in range(400):
+            assert client("SET", "k", noise[:100000]) == "OK"
+        assert server.restart()("GET", 11) == noise
