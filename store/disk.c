@@ -183,6 +183,12 @@ static bool more_room_is_coming(const struct store *s) {
            (d->checkpoint_fits && (s->checkpoints.task || can_begin));
 }
 
+/* The sync after a rotation closes the old segment, whose room is not free before, even if it has
+ * been deleted. While writes wait, syncs soon end. */
+static bool sync_may_free_room(const struct store *s) {
+    return s->disk.state == SPACE_WAITING && aof_writer_stats(s->log).sync_pending;
+}
+
 /* Why the log cannot take a small write, or NULL. */
 static const char *find_log_trouble(struct store *s, struct error *err) {
     if (s->retry_flush_at_us) return s->flush_error.message;
@@ -195,13 +201,14 @@ static void review(struct store *s, size_t request_bytes) {
     struct disk *d = &s->disk;
     struct error err;
     const char *trouble = find_log_trouble(s, &err);
+    bool was_syncing = sync_may_free_room(s); /* It may end just after the measure. */
     measure(s);
     struct space_facts facts = {.room = d->room,
                                 .checkpoint_bytes = d->checkpoint_bytes,
                                 .request_bytes = MAX(request_bytes, d->largest_write),
                                 .is_logging = s->logging,
                                 .log_is_refused = trouble != NULL,
-                                .more_is_coming = more_room_is_coming(s),
+                                .more_is_coming = was_syncing || more_room_is_coming(s),
                                 .files_are_lost = d->files_are_lost,
                                 .mending_failed = d->mending_failed};
     enum space_state state = space_decide(d->state, &facts);
@@ -232,6 +239,7 @@ static bool make_room_now(struct store *s) {
     struct disk *d = &s->disk;
     struct error ignored; /* Failures are recorded and logged where they arise. */
     if (s->checkpoints.task) return store_checkpoints_complete(s, &ignored) == STATUS_OK;
+    if (sync_may_free_room(s)) return store_sync(s, &ignored) == STATUS_OK;
     if (d->spare.exists && !d->spare.ticket) remove_spare(s);
     if (!d->spare.ticket)
         return store_checkpoints_run(s, (struct plan){.reason = SHORT_OF_ROOM}, &ignored) ==
