@@ -260,7 +260,7 @@ static void one_stores_data_does_not_count_against_another(void **state) {
     struct cairn *big;
     assert_done(cairn_open(NULL, limited, &f->db, NULL));
     assert_done(cairn_open(NULL, NULL, &big, NULL));
-    const char *fill = "redis.call('set', 'k', ('x'):rep(3e6))";
+    const char *fill = "redis.call('set', 'k', ('x'):rep(5e6))"; /* too long to be packed */
     assert_done(cairn_call(big, NULL, NULL, "EVAL", fill, "0", NULL));
     assert_done(CALL(f, "EVAL", fill, "0"));
     assert_done(cairn_close(big, NULL));
