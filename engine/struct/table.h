@@ -121,6 +121,12 @@ uint64_t table_range_end(const struct table *t, uint64_t from, size_t count);
 void table_scan_range(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
                       void *context);
 
+/* For sampling: like table_scan_range, but by where items lie, which is at or a little after their
+ * position. That spares hashing them, so `visit` is given no hash. While the table does not change,
+ * ranges that do not overlap have no item in common. */
+void table_sample_range(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
+                        void *context);
+
 /* Visits the items with a deadline in the segment that holds `position`, reading few others, and
  * returns where that ends. It misses deadlines beyond 48 bits, and gives `visit` no hash. */
 uint64_t table_scan_timed(struct table *t, uint64_t position, table_visitor *visit, void *context);

@@ -90,6 +90,30 @@ void table_scan_range(const struct table *t, uint64_t from, uint64_t to, table_v
     }
 }
 
+/* The buckets whose first position is in the range. */
+static void sample_segment(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
+                           void *context) {
+    const struct table_segment *s = table_row(t, from);
+    const struct table_bucket *buckets = segment_buckets(s);
+    bool is_at_start = from % (TABLE_END >> s->depth) == 0;
+    size_t first = is_at_start ? 0 : segment_home(s, from - 1) + 1;
+    size_t end = segment_home(s, to - 1) + 1;
+    for (size_t at = first; at < end; at++) PREFETCH(&buckets[at]);
+    for (size_t at = first, ahead = first; at < end; at++) {
+        while (ahead < MIN(at + BUCKETS_AHEAD, end)) bucket_prefetch_items(&buckets[ahead++]);
+        for (uint64_t slots = bucket_occupied(&buckets[at]); slots; slots &= slots - 1)
+            visit(context, bucket_item(&buckets[at], first_slot(slots)), 0);
+    }
+}
+
+void table_sample_range(const struct table *t, uint64_t from, uint64_t to, table_visitor *visit,
+                        void *context) {
+    for (uint64_t end; t->count && from < to; from = end) {
+        end = MIN(to, segment_end(table_row(t, from), from));
+        sample_segment(t, from, end, visit, context);
+    }
+}
+
 /* Goes by each segment's own density, as deleting in the order of a scan leaves that uneven. */
 uint64_t table_range_end(const struct table *t, uint64_t from, size_t count) {
     if (count >= t->count) return TABLE_END;

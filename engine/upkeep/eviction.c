@@ -193,7 +193,7 @@ static size_t sample(struct engine *engine, struct db *db, size_t wanted) {
     for (uint64_t left = TABLE_END; left && count < wanted && (!count || scanned < SCANNED_MAX);) {
         uint64_t to = table_range_end(&db->entries, e->position, wanted);
         to = MIN(to, e->position + left);
-        table_scan_range(&db->entries, e->position, to, consider, engine);
+        table_sample_range(&db->entries, e->position, to, consider, engine);
         left -= to - e->position;
         e->position = to % TABLE_END;
         scanned += wanted;
@@ -213,12 +213,17 @@ static void evict(struct engine *engine, struct db *db, struct candidate victim)
     engine->stats.evicted_keys++;
 }
 
-/* Two passes, since in one each step would wait for a load that depends on the last. */
-static struct candidate *find_worst(struct candidate *candidates, size_t count) {
-    int64_t highest = INT64_MIN;
-    for (size_t i = 0; i < count; i++) highest = MAX(highest, candidates[i].merit);
-    while (candidates->merit != highest) candidates++;
-    return candidates;
+/* Brings the worst `wanted` to the front, in order. Most of the others take one comparison. */
+static void sort_worst(struct candidate *candidates, size_t count, size_t wanted) {
+    for (size_t i = 1; i < count; i++) {
+        struct candidate next = candidates[i];
+        size_t at = MIN(i, wanted - 1);
+        if (at < i && next.merit <= candidates[at].merit) continue;
+        candidates[i] = candidates[at];
+        for (; at > 0 && candidates[at - 1].merit < next.merit; at--)
+            candidates[at] = candidates[at - 1];
+        candidates[at] = next;
+    }
 }
 
 /* Evicts the worst of one sample, for at most `goal` bytes. Returns about how many that was. */
@@ -226,16 +231,17 @@ static int64_t evict_round(struct engine *engine, struct db *db, int64_t goal) {
     size_t per_victim = SAMPLE_FACTOR * (size_t)engine->settings.maxmemory_samples;
     size_t count = sample(engine, db, VICTIMS_AT_ONCE * per_victim);
     struct candidate *candidates = ARRAY_ITEMS(&engine->eviction->candidates, struct candidate);
+    size_t most = howmany(count, per_victim), gone = 0;
+    sort_worst(candidates, count, most);
+    for (size_t i = 0; i < most; i++) PREFETCH((uint8_t *)candidates[i].entry + CACHE_LINE);
     int64_t freed = 0;
-    for (size_t left = howmany(count, per_victim); left && freed < goal; left--) {
-        struct candidate *worst = find_worst(candidates, count);
-        freed += (int64_t)entry_memory(worst->entry);
-        evict(engine, db, *worst);
-        *worst = candidates[--count];
+    for (; gone < most && freed < goal; gone++) {
+        freed += (int64_t)entry_memory(candidates[gone].entry);
+        evict(engine, db, candidates[gone]);
     }
     /* Survivors of eviction are what keeps partly empty pages alive. */
     if (engine->eviction->counted_gap_bytes > 0)
-        for (size_t i = 0; i < count; i++) gaps_move_value(engine, db, candidates[i].entry);
+        for (size_t i = gone; i < count; i++) gaps_move_value(engine, db, candidates[i].entry);
     return freed;
 }
 

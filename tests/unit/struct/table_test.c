@@ -192,12 +192,33 @@ static void loading_more_than_was_reserved_leaves_the_rest_to_insert(void **stat
     assert_matches_model(rig);
 }
 
+static void count_sample(void *context, void *item, uint64_t hash) {
+    (void)context, (void)hash;
+    ((struct item *)item)->visits++;
+}
+
+static void samples_of_ranges_that_adjoin_give_each_item_once(void **state) {
+    struct rig *rig = *state;
+    for (unsigned count = 3; count <= ITEM_COUNT; count *= 10) {
+        for (unsigned i = 0; i < count; i++) {
+            set_present(rig, &rig->items[i], true);
+            rig->items[i].visits = 0;
+        }
+        for (uint64_t from = 0, to; from < TABLE_END; from = to) {
+            to = table_range_end(&rig->table, from, 1 + random_below(&rig->random, 200));
+            table_sample_range(&rig->table, from, to, count_sample, NULL);
+        }
+        for (unsigned i = 0; i < count; i++) assert_int_equal(rig->items[i].visits, 1);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(table_follows_the_model_as_it_grows_and_shrinks),
         TEST(scan_gives_each_steady_item_once_while_others_come_and_go),
+        TEST(samples_of_ranges_that_adjoin_give_each_item_once),
         TEST(emptied_table_gives_its_memory_back),
         TEST(sweep_finds_all_that_is_due_and_nothing_else),
         TEST(timed_scan_gives_each_item_with_a_deadline_and_keeps_it_sweepable),
