@@ -32,8 +32,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="multiply large counts and durations by F (1)")
     parser.add_argument("--list", action="store_true", help="only name the rows")
     parser.add_argument("--publish", action="store_true",
-                        help=f"rewrite docs/{PAGE.name} from all results so far; "
-                             "without a PATTERN, measure nothing")
+                        help=f"put all results so far in docs/{PAGE.name} and the README, keeping "
+                             "the other rows; without a PATTERN, measure nothing")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.scale > 0:
         parser.error("--rounds and --scale must be positive")

@@ -8,6 +8,7 @@ from tests.bench.subject import Load, Settings, Subject, fill, started
 SERVERS = ("cairn", "Redis", "Valkey")
 EVERYSEC: Settings = {"save": "", "appendonly": "yes", "appendfsync": "everysec"}
 MANUAL = EVERYSEC | {"auto_aof_rewrite_percentage": 0}  # checkpoints only when asked for
+SYNCED: Settings = {"appendfsync": "always"}
 MORE_IS_BETTER = ("ops/s", "% hits")
 
 # The "value" in the row's unit, and perhaps the server's "cpu_us" per request, the share of a core
@@ -63,12 +64,15 @@ def by_row(columns: dict[str, dict[str, Sample]]) -> dict[str, Round]:
 
 
 def on_servers(fills: Sequence[Load], *steps: Step, settings: Settings = MANUAL,
+               for_cairn: Settings | None = None, sync_delay_us: int = 0,
                servers: Sequence[str] = SERVERS) -> Experiment:
-    """Each server in turn is started, filled and taken through the wanted steps."""
+    """Each server in turn is started, filled and taken through the wanted steps. `for_cairn` adds
+    to the settings of cairn alone."""
     def run(wanted: set[str], scale: float) -> dict[str, Round]:
         columns = {}
         for name in servers:
-            with started(name, settings, scale) as subject:
+            own = for_cairn if for_cairn and name == "cairn" else {}
+            with started(name, settings | own, scale, sync_delay_us) as subject:
                 columns[name] = take_steps(subject, fills, steps, wanted)
         return by_row(columns)
     return Experiment([step.row for step in steps], run)

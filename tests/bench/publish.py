@@ -1,86 +1,110 @@
-"""Rewrites the measured part of docs/performance.md, and its chart, from the results."""
+"""Rewrites the measured parts of docs/performance.md and the README, and the chart."""
 import itertools
+import re
 import textwrap
 from typing import Sequence
 
-from tests.bench import chart
+from tests.bench import chart, table
 from tests.bench.experiment import SERVERS, Suite
-from tests.bench.results import Result, number, times
+from tests.bench.results import Result, times
 from tests.bench.suites import CHARTED, SUITES
+from tests.bench.table import Line
 from tests.support import ROOT
 
 PAGE = ROOT / "docs/performance.md"
 CHART = PAGE.with_suffix(".svg")
+README = ROOT / "README.md"
 MARKER = "<!-- tests/bench/run --publish writes the rest. -->\n"
 FOLD_ABOVE_ROWS = 30
+
+# The README's table: a row, what it measures, and cairn's appendfsync and the peers'.
+HEADLINES = [
+    ("sync-1ms/mixed", "90% reads, no pipeline, 1 ms syncs", "always", "everysec"),
+    ("sync-1ms/mixed-read-p99", "The same: p99 of reads", "always", "everysec"),
+    ("sync-1ms/mixed-peers-always", "The same, when the peers are as safe", "always", "always"),
+    ("sync-4ms/mixed-200-clients", "90% reads, 200 clients, 4 ms syncs", "always", "everysec"),
+    ("sync-1ms/one-queue", "Only writes, no pipeline, 1 ms syncs", "always", "everysec"),
+    ("sync-1ms/set-p64", "Pipelined SET, 1 ms syncs", "always", "everysec"),
+    ("core/set-p64", "Pipelined SET, fast disk", "everysec", "everysec"),
+    ("core/get-p64", "Pipelined GET", "everysec", "everysec"),
+    ("wide/get-1-client", "GET from one client, with busy polling", "everysec", "everysec"),
+    ("wide/get-1-client-no-polling", "The same with `busy-poll-us 0`", "everysec", "everysec"),
+    ("restart/checkpoint-strings", "Restart with 5M keys, from a checkpoint", "", ""),
+    ("restart/log-strings", "The same from the log", "", ""),
+    ("memory/string", "Memory for a string key", "", ""),
+]
 
 
 def paragraph(words: str) -> str:
     return textwrap.fill(words, 100, break_on_hyphens=False, break_long_words=False)
 
 
-def label(result: Result) -> str:
-    return f"`{result.row.name}`" + (f" at scale {result.scale:g}" if result.scale != 1 else "")
-
-
-def cells(result: Result) -> dict[str, str]:
-    found = {"Row": label(result), "Unit": result.row.unit,
-             **dict(zip(result.columns, map(number, result.medians()))),
-             "Ratio": times(result.ratio()),
-             "Target": result.goal + (", **missed**" if result.is_short else "")}
-    if result.has("cpu_us"):
-        found["CPU µs an op"] = " / ".join(map(number, result.medians("cpu_us")))
-        found["CPU ratio"] = times(result.ratio("cpu_us"))
-        found["Generator"] = f"{result.medians('load_cpu')[0]:.0%}"
-    if result.has("resident_mb"):
-        found["Resident MB"] = " / ".join(map(number, result.medians("resident_mb")))
-    return found
-
-
-def table(results: Sequence[Result]) -> str:
-    rows = [cells(result) for result in results]
-    titles = [title for title in max(rows, key=len) if any(row.get(title) for row in rows)]
-    lines = [titles, ["---"] * len(titles), *([row.get(it, "") for it in titles] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def section(suite: Suite, results: Sequence[Result]) -> list[str]:
-    tables = [table(list(alike)) for _, alike in itertools.groupby(results, lambda it: it.columns)]
-    if len(results) > FOLD_ABOVE_ROWS:
-        ratios = sorted(result.ratio() or 0 for result in results)
+def section(suite: Suite, lines: Sequence[Line]) -> list[str]:
+    tables = [table.write(list(alike))
+              for _, alike in itertools.groupby(lines, lambda it: it.columns)]
+    if len(lines) > FOLD_ABOVE_ROWS:
+        ratios = sorted(line.ratio or 0 for line in lines)
         tables = [f"<details><summary>{len(ratios)} rows: the median ratio is "
                   f"{times(ratios[len(ratios) // 2])}, and {sum(it >= 2 for it in ratios)} reach 2x"
                   "</summary>", *tables, "</details>"]
     return [f"## {suite.title}", paragraph(suite.description), *tables]
 
 
-def losses(results: Sequence[Result]) -> list[str]:
-    behind = [it for it in results if it.columns[0] in (SERVERS[0], "libcairn")
-              and (it.ratio() or 1) < 1]
-    short = [it for it in results if it.is_short and it not in behind]
+def losses(lines: Sequence[Line]) -> list[str]:
+    behind = [it for it in lines if it.columns[0] in (SERVERS[0], "libcairn")
+              and it.ratio is not None and it.ratio < 1]
+    short = [it for it in lines if it.is_short and it not in behind]
 
-    def listing(chosen: Sequence[Result]) -> str:
-        return ", ".join(f"{label(it)} ({times(it.ratio())})" if it.row.limit is None else
-                         f"{label(it)} ({number(it.medians()[0])} {it.row.unit})"
+    def listing(chosen: Sequence[Line]) -> str:
+        return ", ".join(f"{it.cells['Row']} ({it.cells.get('Ratio', it.figure)})"
                          for it in chosen) or "none of the rows below"
     return ["## Where cairn loses", paragraph(f"Behind the better peer: {listing(behind)}."),
             paragraph(f"Otherwise short of its target: {listing(short)}.")]
 
 
-def publish(stored: dict[str, Result]) -> None:
-    def measured(*suites: Suite) -> list[Result]:
-        return [stored[row.name] for suite in suites for row in suite.rows if row.name in stored]
+def provenance(results: Sequence[Result], earlier_page: str) -> str:
+    """Names the machines and rounds of the results, and of the page whose rows are kept."""
+    machines = {result.machine for result in results}
+    rounds = {len(result.rounds) for result in results}
+    if earlier := re.search(r"Measured on (.*?)\. Rounds for each row: (.*?)\.",
+                            earlier_page.replace("\n", " ")):
+        machines |= set(earlier[1].split("; "))
+        rounds |= set(map(int, earlier[2].split(" or ")))
+    return paragraph(f"Measured on {'; '.join(sorted(machines))}. "
+                     f"Rounds for each row: {' or '.join(map(str, sorted(rounds)))}.")
 
-    results = measured(*SUITES)
-    machines = "; ".join(sorted({result.machine for result in results}))
-    rounds = " or ".join(map(str, sorted({len(result.rounds) for result in results})))
-    blocks = [paragraph(f"Measured on {machines}. Rounds for each row: {rounds}.")]
-    CHART.unlink(missing_ok=True)
-    if charted := [result for result in measured(*CHARTED) if result.scale == 1]:
-        CHART.write_text(chart.draw(charted))
-        blocks.append(f"![The ratios of the first two tables as bars]({CHART.name})")
-    blocks += losses(results)
+
+def update_readme(lines: dict[str, Line]) -> None:
+    """Replaces the first table under "Speed"."""
+    rows = [[what, ours and f"`{ours}` / `{theirs}`", line.figure, line.cells["Ratio"]]
+            for name, what, ours, theirs in HEADLINES
+            if (line := lines.get(name)) and line.is_full_scale]
+    headlines = table.markdown(["", "`appendfsync`: cairn / peers", "cairn", "Ratio"], rows)
+    text = README.read_text()
+    old = re.search(r"## Speed\n[^|#]*((?:\|.*\n)+)", text)
+    if not old:
+        raise RuntimeError(f"{README} has no table under the heading Speed")
+    README.write_text(text[:old.start(1)] + headlines + "\n" + text[old.end(1):])
+
+
+def publish(stored: dict[str, Result]) -> None:
+    """Rows that have no result keep the figures that the page has."""
+    introduction, earlier_page = PAGE.read_text().split(MARKER)
+    lines = {line.name: line
+             for line in [*table.read(earlier_page), *map(table.line_of, stored.values())]}
+
+    def measured(*suites: Suite) -> list[Line]:
+        return [lines[row.name] for suite in suites for row in suite.rows if row.name in lines]
+
+    keeps_rows = any(line.name not in stored for line in measured(*SUITES))
+    CHART.write_text(chart.draw([(lines[row.name], row.target)
+                                 for suite in CHARTED for row in suite.rows
+                                 if row.name in lines and lines[row.name].is_full_scale]))
+    blocks = [provenance(list(stored.values()), earlier_page if keeps_rows else ""),
+              f"![The ratios of the first three tables as bars]({CHART.name})",
+              *losses(measured(*SUITES))]
     for suite in SUITES:
         if found := measured(suite):
             blocks += section(suite, found)
-    PAGE.write_text(PAGE.read_text().split(MARKER)[0] + MARKER + "\n" + "\n\n".join(blocks) + "\n")
+    PAGE.write_text(introduction + MARKER + "\n" + "\n\n".join(blocks) + "\n")
+    update_readme(lines)

@@ -33,6 +33,7 @@ class Load:
     compressible: bool = False
     protocol: int = 2
     subscribers: int = 0
+    other_percent: int = 0
     unix: bool = False
     requests: int | None = None
     seconds: float | None = None
@@ -51,7 +52,9 @@ class Outcome:
     seconds: float
     cpu_seconds: float  # of the load generator
     p99_us: int
+    p999_us: int
     max_us: int
+    other_max_us: int
 
 
 def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
@@ -66,6 +69,7 @@ class Subject:
         self.server = server
         self.scale = scale
         self.history: list[Outcome] = []
+        self.last_load: Load | None = None
         self._has_checkpoint = False
         self._seeds = itertools.count()  # So every server gets the same requests.
 
@@ -95,6 +99,7 @@ class Subject:
             "clients": load.clients, "pipeline": load.pipeline, "subscribers": load.subscribers,
             "keys": self.scaled(load.keys), "fields": self.scaled(load.fields),
             "value-size": load.value_size, "protocol": load.protocol, "seed": next(self._seeds),
+            "other-percent": load.other_percent,
             "requests": load.requests and self.scaled(load.requests),
             "milliseconds": load.seconds and round(1000 * max(load.seconds * self.scale, 0.2)),
         }
@@ -113,6 +118,7 @@ class Subject:
         if generator.returncode:
             raise RuntimeError(f"{self.name}: {output.strip()}")
         self.history.append(Outcome(**json.loads(output)))
+        self.last_load = load
         return self.history[-1]
 
     def run_watched(self, load: Load, sample: Callable[[], object]) -> Outcome:
@@ -182,14 +188,24 @@ class Subject:
         return time.clock_gettime(~self.server.pid << 3 | 2)
 
 
+def slow_sync(delay_us: int) -> dict[str, str]:
+    library = program("slow_sync.so")
+    if not library.exists():  # The loader would only warn, and the disk would be fast.
+        raise RuntimeError(f"{library} is not built")
+    return {"LD_PRELOAD": str(library), "SYNC_DELAY_US": str(delay_us)}
+
+
 @contextlib.contextmanager
-def started(name: str, settings: Settings, scale: float) -> Iterator[Subject]:
-    """Runs "cairn", "Redis" or "Valkey" on an empty folder."""
+def started(name: str, settings: Settings, scale: float,
+            sync_delay_us: int = 0) -> Iterator[Subject]:
+    """Runs "cairn", "Redis" or "Valkey" on an empty folder, each sync taking that much longer."""
     with scratch_folder() as folder:
         scratch = Path(folder)
         settings = {"bind": "127.0.0.1", "unixsocket": scratch / "socket", **settings}
         with (Server(scratch, **settings) if name == "cairn"
               else RedisServer(scratch, peer=name.lower(), **settings)) as server:
+            if sync_delay_us:
+                server.env |= slow_sync(sync_delay_us)
             subject = Subject(name, server, scale)
             subject.start()
             try:

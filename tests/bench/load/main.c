@@ -16,13 +16,14 @@ static const struct cli_option options[] = {
     {"fields", "N", "the range of @R (100)", 'R', 'R'},
     {"value-size", "N", "the bytes of @v (64)", 'd', 'd'},
     {"compressible", NULL, "make @v JSON-like, not random", 'z', 0},
+    {"other-percent", "N", "the share of requests that are the one after 'or' (0)", 'o', 0},
     {"seed", "N", "of the random choices (0)", 'x', 0},
     {0},
 };
 
 static const struct cli_usage usage = {
     .program = "respload",
-    .synopsis = "[OPTION...] -- COMMAND [ARGUMENT...] [';' COMMAND...]",
+    .synopsis = "[OPTION...] -- COMMAND [ARGUMENT...] [';' COMMAND...] [or COMMAND...]",
     .description = "A load generator light enough to saturate a server from one core. It prints a\n"
                    "line of JSON, and fails at the first error reply. In an argument:\n\n"
                    "  @r, @R   ten random digits, below --keys or --fields\n"
@@ -32,6 +33,7 @@ static const struct cli_usage usage = {
                    "  @v       a value of printable bytes",
     .options = options,
     .examples = "respload -P 64 -t 2000 -- SET key:@r @v\n"
+                "respload --other-percent 10 -- GET key:@r or SET key:@r @v\n"
                 "respload -n 100000 -- MULTI ';' INCR a:@r ';' INCR b:@r ';' EXEC",
 };
 
@@ -55,10 +57,18 @@ static enum status take_option(void *context, int id, const char *text, struct e
     case 'R': return cli_parse_number(text, 1, ten_digits, &c->shape.fields, err);
     case 'd': return cli_parse_number(text, 0, 512 * MIB, &c->shape.value_size, err);
     case 'x': return cli_parse_number(text, 0, UINT64_MAX, &c->shape.seed, err);
+    case 'o': return cli_parse_number(text, 0, 100, &c->plan.other_percent, err);
     case 's': c->plan.socket_path = text; break;
     default: c->shape.compressible = true;
     }
     return STATUS_OK;
+}
+
+/* Ends `words` at "or", and returns those that followed it. */
+static char **split_off_other(char **words) {
+    while (*words && strcmp(*words, "or") != 0) words++;
+    if (*words) *words++ = NULL;
+    return words;
 }
 
 int main(int argc, char **argv) {
@@ -69,18 +79,25 @@ int main(int argc, char **argv) {
     struct cli_arguments arguments;
     if (!cli_parse(&usage, argc, argv, take_option, &c, &arguments))
         return (int)arguments.exit_status;
-    if (!arguments.operand_count) return (int)cli_usage_error(&usage, "name a command");
+    char **other_words = split_off_other(arguments.operands);
+    if (!*arguments.operands) return (int)cli_usage_error(&usage, "name a command");
+    if (!*other_words != !c.plan.other_percent)
+        return (int)cli_usage_error(&usage, "--other-percent and a command after 'or' go together");
 
-    struct requests requests;
+    struct requests requests, other = {0};
     struct traffic_report report;
     struct error err;
     requests_init(&requests, &c.shape, arguments.operands);
-    enum status st = traffic_run(&c.plan, &requests, &report, &err);
+    c.shape.seed = ~c.shape.seed;
+    if (*other_words) requests_init(&other, &c.shape, other_words);
+    enum status st = traffic_run(&c.plan, &requests, &other, &report, &err);
     requests_free(&requests);
+    requests_free(&other);
     if (st != STATUS_OK) return (int)cli_fail(&usage, "%s", err.message);
     printf("{\"requests\":%" PRIu64 ",\"nulls\":%" PRIu64 ",\"seconds\":%.6f,\"cpu_seconds\":%.6f,"
-           "\"p99_us\":%" PRIu64 ",\"max_us\":%" PRIu64 "}\n",
+           "\"p99_us\":%" PRIu64 ",\"p999_us\":%" PRIu64 ",\"max_us\":%" PRIu64
+           ",\"other_max_us\":%" PRIu64 "}\n",
            report.requests, report.nulls, report.seconds, report.cpu_seconds, report.p99_us,
-           report.max_us);
+           report.p999_us, report.max_us, report.other_max_us);
     return (int)cli_finish(&usage, EXIT_FINE);
 }

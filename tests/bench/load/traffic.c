@@ -18,6 +18,7 @@ enum { INBOX_SIZE = 1 << 16, PATIENCE_MS = 60000, HISTOGRAM_US = 1000000 };
 struct peer {
     int fd;
     bool is_subscriber;
+    bool sent_other;
     struct tally tally;
     uint64_t replies_due;
     int64_t sent_us;
@@ -27,11 +28,11 @@ struct peer {
 
 struct traffic {
     const struct traffic_plan *plan;
-    struct requests *requests;
+    struct requests *requests, *other;
     int poller;
     size_t busy_clients;
     int64_t began_us, now_us;
-    uint64_t batches, max_us;
+    uint64_t issued, batches, max_us, other_max_us;
     uint32_t batches_by_us[HISTOGRAM_US + 1];
     size_t peer_count;
     struct peer peers[];
@@ -90,13 +91,17 @@ static enum status add_peer(struct traffic *t, struct error *err) {
 }
 
 static enum status send_batch(struct traffic *t, struct peer *p, struct error *err) {
-    uint64_t count = MIN(t->requests->shape.pipeline, t->plan->requests - t->requests->issued);
+    uint64_t count = MIN(t->requests->shape.pipeline, t->plan->requests - t->issued);
     if (!count || (uint64_t)(t->now_us - t->began_us) / 1000 >= t->plan->duration_ms) {
         t->busy_clients--;
         return STATUS_OK;
     }
-    struct slice batch = requests_next(t->requests, count);
-    p->replies_due += count * t->requests->command_count;
+    p->sent_other =
+        t->plan->other_percent && random_below(&t->other->random, 100) < t->plan->other_percent;
+    struct requests *kind = p->sent_other ? t->other : t->requests;
+    struct slice batch = requests_next(kind, count);
+    t->issued += count;
+    p->replies_due += count * kind->command_count;
     p->sent_us = clock_steady_us(&system_clock);
     return peer_send(p, batch, err);
 }
@@ -106,9 +111,13 @@ static enum status serve(struct traffic *t, struct peer *p, struct error *err) {
     if (st != STATUS_OK || p->is_subscriber || p->tally.replies < p->replies_due) return st;
     t->now_us = clock_steady_us(&system_clock);
     uint64_t waited_us = (uint64_t)(t->now_us - p->sent_us);
-    t->batches++;
-    t->batches_by_us[MIN(waited_us, HISTOGRAM_US)]++;
-    t->max_us = MAX(t->max_us, waited_us);
+    if (p->sent_other) {
+        t->other_max_us = MAX(t->other_max_us, waited_us);
+    } else {
+        t->batches++;
+        t->batches_by_us[MIN(waited_us, HISTOGRAM_US)]++;
+        t->max_us = MAX(t->max_us, waited_us);
+    }
     return send_batch(t, p, err);
 }
 
@@ -128,21 +137,22 @@ static enum status keep_busy(struct traffic *t, struct error *err) {
     return st;
 }
 
-static uint64_t p99_us(const struct traffic *t) {
+static uint64_t quantile_us(const struct traffic *t, uint64_t thousandths) {
     uint64_t us = 0;
-    for (uint64_t seen = t->batches_by_us[0]; seen * 100 < t->batches * 99;)
+    for (uint64_t seen = t->batches_by_us[0]; seen * 1000 < t->batches * thousandths;)
         seen += t->batches_by_us[++us];
     return us;
 }
 
 enum status traffic_run(const struct traffic_plan *plan, struct requests *requests,
-                        struct traffic_report *report, struct error *err) {
+                        struct requests *other, struct traffic_report *report, struct error *err) {
     int poller = epoll_create1(0);
     if (poller < 0) return error_from_errno(err, errno, "create a poller");
     size_t wanted = plan->clients + plan->subscribers;
     struct traffic *t = mem_zalloc(sizeof *t + wanted * sizeof(struct peer));
     t->plan = plan;
     t->requests = requests;
+    t->other = other;
     t->poller = poller;
 
     enum status st = STATUS_OK;
@@ -150,11 +160,13 @@ enum status traffic_run(const struct traffic_plan *plan, struct requests *reques
     clock_t cpu_before = clock();
     if (st == STATUS_OK) st = keep_busy(t, err);
     *report =
-        (struct traffic_report){.requests = requests->issued,
+        (struct traffic_report){.requests = t->issued,
                                 .seconds = (double)(t->now_us - t->began_us) / 1e6,
                                 .cpu_seconds = (double)(clock() - cpu_before) / CLOCKS_PER_SEC,
-                                .p99_us = p99_us(t),
-                                .max_us = t->max_us};
+                                .p99_us = quantile_us(t, 990),
+                                .p999_us = quantile_us(t, 999),
+                                .max_us = t->max_us,
+                                .other_max_us = t->other_max_us};
     for (size_t i = 0; i < t->peer_count; i++) {
         report->nulls += t->peers[i].tally.nulls;
         close(t->peers[i].fd);

@@ -12,13 +12,17 @@ struct traffic_plan {
     uint64_t protocol;
     uint64_t requests; /* It stops at this or at the duration, whichever comes first. */
     uint64_t duration_ms;
+    uint64_t other_percent; /* the share of batches that are of the other kind */
 };
 
 struct traffic_report {
     uint64_t requests, nulls;
     double seconds, cpu_seconds;
-    uint64_t p99_us, max_us; /* from sending a batch to its last reply */
+    /* From sending a batch to its last reply. The percentiles leave out the other kind. */
+    uint64_t p99_us, p999_us, max_us, other_max_us;
 };
 
+/* `other` is used only if the plan gives it a share. */
 MUST_USE enum status traffic_run(const struct traffic_plan *plan, struct requests *requests,
-                                 struct traffic_report *report, struct error *err);
+                                 struct requests *other, struct traffic_report *report,
+                                 struct error *err);

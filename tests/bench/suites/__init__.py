@@ -1,6 +1,7 @@
 """Every suite, in the order of running and of the page."""
-from tests.bench.suites import cache, endurance, headline, pauses, programs, safety, saves, wide
+from tests.bench.suites import (cache, endurance, everyday, headline, pauses, programs, safety,
+                                saves, wide)
 
-CHARTED = [headline.THROUGHPUT, headline.FOOTPRINT]
-SUITES = [*CHARTED, saves.SAVES, safety.SAFETY, pauses.PAUSES, cache.CACHE, programs.EMBEDDED,
-          programs.TOOLS, wide.WIDE, endurance.SCALE, endurance.SOAK]
+CHARTED = [everyday.SLOW_DISK, headline.THROUGHPUT, headline.FOOTPRINT]
+SUITES = [*CHARTED, everyday.PAGES, saves.SAVES, safety.SAFETY, pauses.PAUSES, cache.CACHE,
+          programs.EMBEDDED, programs.TOOLS, wide.WIDE, endurance.SCALE, endurance.SOAK]

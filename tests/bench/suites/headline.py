@@ -3,12 +3,12 @@ import statistics
 import time
 from typing import Callable, Sequence
 
-from tests.bench.experiment import (EVERYSEC, MANUAL, Experiment, Row, Step, Suite, on_servers,
-                                    speed)
+from tests.bench.experiment import (EVERYSEC, MANUAL, SYNCED, Experiment, Row, Step, Suite,
+                                    on_servers, speed)
 from tests.bench.subject import Load, Subject, fill
 
 MILLION = 1_000_000
-ALWAYS = MANUAL | {"appendfsync": "always"}
+ALWAYS = MANUAL | SYNCED
 SET = "SET key:@r @v"
 KEYS = [fill(MILLION, "SET key:@s @v")]
 BOARD = [fill(MILLION, "ZADD board @8 m:@s")]

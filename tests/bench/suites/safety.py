@@ -2,25 +2,19 @@
 import os
 import statistics
 import time
-from dataclasses import replace
 from pathlib import Path
 
-from tests.bench.experiment import Experiment, Round, Row, Step, Suite, on_servers, speed
-from tests.bench.subject import Load, Subject, scratch_folder
+from tests.bench.experiment import SYNCED, Experiment, Round, Row, Suite, on_servers, speed
+from tests.bench.subject import Load, scratch_folder
 
 BLOCK_SIZE = 4096
 SYNC_COUNT = 1000
 
 
-def as_shipped(clients: int, pipeline: int) -> Step:
+def as_shipped(clients: int, pipeline: int) -> Experiment:
     load = Load("SET key:@r @v", pipeline, clients)
-    step = speed(f"safety/clients-{clients}-p{pipeline}", None, load, 1)
-
-    def measure(subject: Subject) -> dict[str, float] | float:
-        if subject.name == "cairn":
-            subject.client("CONFIG", "SET", "appendfsync", "always")
-        return step.measure(subject)
-    return replace(step, measure=measure)
+    return on_servers([], speed(f"safety/clients-{clients}-p{pipeline}", None, load, 1),
+                      for_cairn=SYNCED)
 
 
 def disk_sync(wanted: set[str], scale: float) -> dict[str, Round]:
@@ -42,6 +36,5 @@ SAFETY = Suite(
     "The price of safety",
     "`SET` on cairn with its default `appendfsync always`, beside the peers with `everysec`, which "
     "may lose acknowledged writes. A disk that syncs more slowly widens the gap.",
-    [*(on_servers([], as_shipped(clients, pipeline))
-       for clients in (1, 50) for pipeline in (1, 64)),
+    [*(as_shipped(clients, pipeline) for clients in (1, 50) for pipeline in (1, 64)),
      Experiment([Row("safety/disk-sync", "µs")], disk_sync)])

@@ -81,6 +81,9 @@ STRINGS = [
         row("set-rename-del", "SET a:@s @v ; RENAME a:@s b:@s ; DEL b:@s", 32),
         row("multi", "MULTI ; INCR n:@r ; SET k:@r @v ; GET k:@r ; EXEC", 16),
         row("watch-multi", "WATCH k:@s ; GET k:@s ; MULTI ; SET k:@s @v ; EXEC", 16)),
+    on_servers([fill(KEYS, "SET k:@s @v", value_size=16)],
+               row("get-1-client-no-polling", "GET k:@r", 1, clients=1),
+               for_cairn={"busy_poll_us": 0}),
 ]
 
 HASHES = [
@@ -153,7 +156,8 @@ SORTED_SETS = [
 
 BITS = [
     on_servers([fill(1, "SET b @v", pipeline=1, value_size=12_500_000)],
-               slow_row("bitcount-12MB", "BITCOUNT b"),
+               slow_row("setbit-bitcount-12MB", "SETBIT b @8 1 ; BITCOUNT b"),
+               slow_row("bitop-bitcount-12MB", "BITOP NOT c b ; BITCOUNT c"),
                row("getrange-12MB", "GETRANGE b 1@2 2@2"),
                row("setbit-12MB", "SETBIT b @8 1")),
     on_servers([fill(200_000, "PFADD u:@s @8", keys=10)],
@@ -199,5 +203,7 @@ WIDE = Suite(
     "Mostly 16 pipelining clients, for 0.4 seconds, so single rows are rough. A number in a name "
     "is the size of the value or the collection, and an operation may be several commands. CPU "
     "time counts all of a server's threads, in the kernel too. Where the generator is near 100% "
-    "or there is no pipeline, the server is not what limits the rate.",
+    "or there is no pipeline, the server is not what limits the rate. A lone client's lead comes "
+    "from busy polling, which `no-polling` turns off with `busy-poll-us 0`. The bitmap is changed "
+    "before each `BITCOUNT`: one bit by `SETBIT`, or all of it by `BITOP`.",
     STRINGS + HASHES + LISTS + SETS + SORTED_SETS + BITS + MESSAGING + CACHING)
