@@ -67,12 +67,26 @@ static enum status judge_recovery(struct world *w, bool was_damaged, struct erro
     return oracle_judge(&w->oracle, w->store, was_damaged, err);
 }
 
+static bool has_emptied_segment(const struct sim_disk *disk) {
+    const struct buffer *entries = &disk->folder.entries;
+    uint64_t first_lsn;
+    for (size_t i = 0; i < ARRAY_COUNT(entries, struct sim_entry); i++) {
+        const struct sim_entry *entry = &ARRAY_ITEMS(entries, struct sim_entry)[i];
+        if (aof_segment_parse_name(entry->name.text, &first_lsn) &&
+            entry->inode->content.cache.size == 0)
+            return true;
+    }
+    return false;
+}
+
 /* No other fault strikes meanwhile. Leaves the store down if it refused to start. */
 static enum status start_with_damage(struct trial *t, struct error *err) {
     struct world *w = &t->world;
     bool hit_checkpoint = t->damage.target == DAMAGE_TO_CHECKPOINT;
-    /* With both of HEAD's slots gone, a gap from when logging was off looks like a lost file. */
-    bool head_heals = t->damage.kind == DAMAGE_FLIP || !w->may_stop_logging;
+    /* With both of HEAD's slots gone, a gap from when logging was off looks like a lost file, and
+     * a torn segment that a full disk kept from being replaced looks like a damaged one. */
+    bool head_heals =
+        t->damage.kind == DAMAGE_FLIP || (!w->may_stop_logging && !has_emptied_segment(&w->disk));
     bool must_start =
         hit_checkpoint ? t->has_spare_checkpoint : t->damage.target == DAMAGE_TO_HEAD && head_heals;
     t->has_spare_checkpoint &= !hit_checkpoint;
