@@ -1,5 +1,6 @@
 #include "store/state.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 
 #include "base/slab.h"
@@ -65,11 +66,22 @@ const char *store_failure(const struct store *s) {
     return s->failure == STATUS_OK ? NULL : s->failure_error.message;
 }
 
+/* committed <= committed if relaxed <= handed to the log <= applied, and none of them goes back. */
+static void commit_through(struct store *s, uint64_t lsn) {
+    assert(lsn >= s->committed_lsn);
+    s->committed_lsn = lsn;
+    struct commit_point point = store_commit_point(s);
+    assert(point.lsn <= point.relaxed_lsn);
+    assert(point.relaxed_lsn + s->engine->effects.unit_count <= engine_lsn(s->engine));
+    visibility_note_commit(&s->engine->visibility, point);
+}
+
 enum status store_flush(struct store *s, struct error *err) {
     engine_readmit(s->engine); /* Whatever changes the disk's state comes right after a flush. */
     if (s->failure != STATUS_OK) return store_note_failure(s, STATUS_OK, err);
     struct effects_batch batch = effects_pending(&s->engine->effects);
     if (batch.unit_count == 0) return STATUS_OK;
+    assert(batch.first_lsn > s->committed_lsn && batch.first_lsn > s->checkpoints.info.lsn);
     if (s->log) {
         struct aof_frame frame = {.first_lsn = batch.first_lsn,
                                   .lsn_count = batch.unit_count,
@@ -85,19 +97,16 @@ enum status store_flush(struct store *s, struct error *err) {
         if (st != STATUS_OK) return store_note_failure(s, st, err);
         s->retry_flush_at_us = 0;
         if (aof_writer_logging(s->log) != AOF_ON) s->unlogged_lsn = engine_lsn(s->engine);
-    } else {
-        s->committed_lsn = engine_lsn(s->engine);
-        visibility_note_commit(&s->engine->visibility, store_commit_point(s));
     }
     effects_restart(&s->engine->effects);
+    if (!s->log) commit_through(s, engine_lsn(s->engine));
     return STATUS_OK;
 }
 
 /* Takes the outcome of a call on the log, and moves the commit point. */
 static enum status settle(struct store *s, enum status st, struct error *err) {
     st = store_note_failure(s, st, err);
-    if (s->failure == STATUS_OK) s->committed_lsn = aof_writer_committed_lsn(s->log);
-    visibility_note_commit(&s->engine->visibility, store_commit_point(s));
+    if (s->failure == STATUS_OK) commit_through(s, aof_writer_committed_lsn(s->log));
     return st;
 }
 
@@ -112,10 +121,6 @@ enum status store_commit(struct store *s, bool may_block, struct error *err) {
     if (s->log && s->failure == STATUS_OK)
         st = settle(s, aof_writer_poll(s->log, may_block, err), err);
     return st == STATUS_FULL ? STATUS_OK : st;
-}
-
-uint64_t store_committed_lsn(const struct store *s) {
-    return s->committed_lsn;
 }
 
 struct commit_point store_commit_point(const struct store *s) {

@@ -35,7 +35,7 @@ struct store_options {
 };
 
 /* Locks the folder, creating it if need be, and recovers its data or takes over Redis's
- * (redis/redis_files.h). A refusal writes nothing but LOCK. With the log and `save` both off, a
+ * (recovery/redis_files.h). A refusal writes nothing but LOCK. With the log and `save` both off, a
  * folder that cannot be written is just loaded, and the store is then in memory only.
  *   STATUS_BUSY     another store has the folder
  *   STATUS_DAMAGED  the message names the file, the offset and the cairn-recover command to use */
@@ -43,7 +43,7 @@ MUST_USE enum status store_open(const struct store_options *options, struct stor
                                 struct error *err);
 
 enum store_final_checkpoint {
-    STORE_SAVE_IF_NEEDED, /* if the log lacks changes or the dump is stale: see store_saves.c */
+    STORE_SAVE_IF_NEEDED, /* if the log lacks changes or the dump is stale: see saves.c */
     STORE_SAVE,
     STORE_NO_SAVE,
 };
@@ -69,7 +69,6 @@ MUST_USE enum status store_commit(struct store *s, bool may_block, struct error 
 /* The one meaning of "committed": written, and synced if the policy demands it. A write that a full
  * disk keeps in memory is just one whose commit is late. */
 struct commit_point store_commit_point(const struct store *s);
-uint64_t store_committed_lsn(const struct store *s); /* its `lsn` */
 
 /* For a host that chooses the moment of each sync that replies wait for: see aof/writer.h. */
 void store_leave_syncs_to_host(struct store *s);

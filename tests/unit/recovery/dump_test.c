@@ -119,8 +119,8 @@ static void first_write_is_never_taken_over_whenever_the_crash_comes(void **stat
         uint64_t lsn = rig->engine->effects.lsn;
         rig->disk.dies_in = trial / 4 + 1;
         store_rig_send(rig, "SET k new");
-        is_committed =
-            store_sync(rig->store, &rig->err) == STATUS_OK && store_committed_lsn(rig->store) > lsn;
+        is_committed = store_sync(rig->store, &rig->err) == STATUS_OK &&
+                       store_commit_point(rig->store).lsn > lsn;
         store_rig_crash(rig, crash_of(trial));
 
         struct recovery r = store_rig_recovery(rig);

@@ -14,7 +14,7 @@ static unsigned write_until_refused(struct store_rig *rig) {
         const char *reply = store_rig_send(rig, "RPUSH filler %s", value);
         if (strcmp(reply, "-" STORE_DISK_REFUSAL "No space left on device\r\n") == 0) return count;
         store_rig_commit(rig);
-        assert_int_equal(store_committed_lsn(rig->store), rig->engine->effects.lsn);
+        assert_int_equal(store_commit_point(rig->store).lsn, rig->engine->effects.lsn);
     }
 }
 
@@ -52,11 +52,11 @@ static void effects_that_overrun_a_full_disk_stay_uncommitted(void **state) {
     rig->engine->admitted_bytes = SIZE_MAX;
     assert_memory_equal(store_rig_send(rig, "SPOP big 9999"), "*9999", 5);
     store_rig_commit(rig);
-    assert_int_equal(store_committed_lsn(rig->store), rig->engine->effects.visible_lsn - 1);
+    assert_int_equal(store_commit_point(rig->store).lsn, rig->engine->effects.visible_lsn - 1);
     assert_int_equal(store_sync(rig->store, &rig->err), STATUS_FULL);
 
     make_room(rig);
-    assert_int_equal(store_committed_lsn(rig->store), rig->engine->effects.visible_lsn);
+    assert_int_equal(store_commit_point(rig->store).lsn, rig->engine->effects.visible_lsn);
     store_rig_assert_survives(rig, SIM_POWER_CUT);
 }
 
@@ -72,7 +72,7 @@ static void last_write_admitted_may_log_more_than_its_arguments(void **state) {
     for (const char *reply = "*"; reply[0] == '*';) {
         reply = store_rig_send(rig, "EVAL return(redis.call('spop','big',2000)) 0");
         store_rig_commit(rig);
-        assert_int_equal(store_committed_lsn(rig->store), rig->engine->effects.lsn);
+        assert_int_equal(store_commit_point(rig->store).lsn, rig->engine->effects.lsn);
         assert_string_not_equal(reply, "*0\r\n");
     }
     assert_true(store_info(rig->store).disk_full);

@@ -25,10 +25,10 @@ static void nothing_is_committed_before_the_sync(void **state) {
     store_rig_open(rig);
     store_rig_send(rig, "SET a 1");
     assert_ok(store_commit(rig->store, false, &rig->err));
-    assert_int_equal(store_committed_lsn(rig->store), 0);
+    assert_int_equal(store_commit_point(rig->store).lsn, 0);
     sim_host_run_all(&rig->host);
     store_rig_tick(rig);
-    assert_int_equal(store_committed_lsn(rig->store), 1);
+    assert_int_equal(store_commit_point(rig->store).lsn, 1);
 }
 
 static void everysec_releases_at_once_and_survives_a_kill(void **state) {
@@ -37,7 +37,7 @@ static void everysec_releases_at_once_and_survives_a_kill(void **state) {
     store_rig_open(rig);
     store_rig_send(rig, "SET a 1");
     assert_ok(store_commit(rig->store, false, &rig->err));
-    assert_int_equal(store_committed_lsn(rig->store), 1);
+    assert_int_equal(store_commit_point(rig->store).lsn, 1);
     assert_int_equal(store_synced_lsn(rig->store), 0);
     store_rig_assert_survives(rig, SIM_KILL);
 }
@@ -56,7 +56,7 @@ static void failed_sync_is_final(void **state) {
     assert_int_equal(store_sync(rig->store, &rig->err), STATUS_IO);
     assert_int_equal(store_checkpoint(rig->store, &rig->err), STATUS_IO);
     assert_int_equal(store_shutdown(rig->store, STORE_SAVE, &rig->err), STATUS_IO);
-    assert_int_equal(store_committed_lsn(rig->store), 0);
+    assert_int_equal(store_commit_point(rig->store).lsn, 0);
 }
 
 static void two_checkpoints_stay_with_the_log_since_the_older(void **state) {
