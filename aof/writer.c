@@ -246,7 +246,7 @@ enum status aof_writer_checkpointed(struct aof_writer *w, uint64_t lsn, struct e
         return conclude(w, STATUS_OK, err);
     hand_to_syncer(w);
     enum status st = aof_writer_sync(w, err);
-    /* What was released while starting is not durable, so logging must not be reported as on. */
+    /* What was committed while starting is not durable, so logging must not be reported as on. */
     if (st != STATUS_OK) w->is_current = false;
     return st;
 }

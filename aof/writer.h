@@ -8,7 +8,7 @@
  *
  * STATUS_FULL means that the disk refused something, for lack of room or for the reason in the
  * message; the call may be retried. STATUS_IO is a failed sync, and final: the files' contents are
- * unknown, no further LSN is released, and every later call fails the same way. */
+ * unknown, no further LSN is committed, and every later call fails the same way. */
 #pragma once
 
 #include "aof/repair.h"
@@ -21,11 +21,11 @@ enum aof_policy { AOF_ALWAYS, AOF_EVERYSEC, AOF_NO }; /* strictest first */
 
 enum {
     AOF_POLL_MS = 100,    /* the longest that the host may leave between polls */
-    AOF_MAX_LAG_MS = 1000 /* everysec releases nothing while a write this old is unsynced */
+    AOF_MAX_LAG_MS = 1000 /* everysec commits nothing while a write this old is unsynced */
 };
 
 enum aof_logging {
-    AOF_OFF,      /* LSNs advance and are released at once; nothing is written */
+    AOF_OFF,      /* LSNs advance and are committed at once; nothing is written */
     AOF_STARTING, /* promises no more than that, until a checkpoint covers the unlogged LSNs */
     AOF_ON,
 };

@@ -67,7 +67,8 @@ def test_what_cairn_removes_by_itself_is_no_write_of_a_client(pair, upkeep, clie
     theirs.pipeline([("SET", "big", os.urandom(3 << 20)), ("SET", "brief", "v", "PX", 500),
                      ("SAVE",)])
     dump = (redis.dir / "dump.rdb").read_bytes()
-    ours = cairn.start().client()
+    ours = cairn.start(maxmemory="1gb").client()
+    assert ours("EVAL", "return redis.call('exists', 'big')", 0) == 1
     if upkeep == "evicted_keys":
         ours("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", "2mb")
     wait_until(lambda: ours("DBSIZE") < 2, f"{upkeep} to rise")
