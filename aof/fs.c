@@ -235,6 +235,16 @@ enum status file_write_back(struct file *file, struct error *err) {
     return sync_outcome(file->driver->write_back(file), file_name(file), err);
 }
 
+/* Write-back only gets the bytes as far as the disk's own cache, which the next sync of any file
+ * has to empty. So this file's syncs keep that short too. */
+enum status file_pace(struct file *file, uint64_t bytes, struct error *err) {
+    const uint64_t write_back_step = MIB, sync_step = 16 * MIB;
+    uint64_t before = file->paced_bytes, after = file->paced_bytes += bytes;
+    if (after / sync_step > before / sync_step) return file_sync(file, err);
+    if (after / write_back_step > before / write_back_step) return file_write_back(file, err);
+    return STATUS_OK;
+}
+
 const char *file_real_path(struct file *file) {
     return file->driver->real_path(file);
 }

@@ -60,7 +60,8 @@ MUST_USE enum status fs_list_numbered(struct fs *fs, bool (*parse)(const char *,
                                       struct buffer *numbers, struct error *err);
 MUST_USE enum status fs_open(struct fs *fs, const char *name, enum file_mode mode,
                              struct file **out, struct error *err);
-/* Replaces `to` atomically. */
+/* Replaces `to` atomically. Here and in fs_remove, a big file that goes is freed a step at a time,
+ * which takes a while but does not hold up other files' syncs. */
 MUST_USE enum status fs_rename(struct fs *fs, const char *from, const char *to, struct error *err);
 MUST_USE enum status fs_remove(struct fs *fs, const char *name, struct error *err);
 /* Removes a leftover, if it is there and can be removed. */
@@ -118,6 +119,9 @@ MUST_USE enum status file_sync(struct file *file, struct error *err);
  * pace. Makes nothing durable, and does nothing on a system without it. A write error that it
  * reports counts as a failed sync, since the next sync will not report it again. */
 MUST_USE enum status file_write_back(struct file *file, struct error *err);
+/* For the writer of a big file, after each `bytes` more. Sends them on to the disk in steps, so
+ * that a sync of the log never finds much ahead of it. A failure counts as a failed sync. */
+MUST_USE enum status file_pace(struct file *file, uint64_t bytes, struct error *err);
 
 /* A path by which a library that does its own I/O can open this file, good until file_close.
  * What it writes there is unsynced until file_sync. To write a checkpoint: fs_open with

@@ -12,6 +12,7 @@ struct fs {
 struct file {
     const struct fs_driver *driver;
     struct fs_name name;
+    uint64_t paced_bytes;
 };
 
 struct fs_driver {

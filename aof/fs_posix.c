@@ -14,6 +14,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "aof/fs_big_file.h"
 #include "aof/fs_driver.h"
 #include "base/alloc.h"
 #include "base/file_lock.h"
@@ -152,11 +153,17 @@ static int posix_open(struct fs *fs, const char *name, enum file_mode mode, stru
 }
 
 static int posix_rename(struct fs *fs, const char *from, const char *to) {
-    return errno_of(renameat(folder_of(fs)->fd, from, folder_of(fs)->fd, to));
+    int folder = folder_of(fs)->fd, held = fs_big_file_hold(folder, to);
+    int code = errno_of(renameat(folder, from, folder, to));
+    fs_big_file_release(folder, held);
+    return code;
 }
 
 static int posix_remove(struct fs *fs, const char *name) {
-    return errno_of(unlinkat(folder_of(fs)->fd, name, 0));
+    int folder = folder_of(fs)->fd, held = fs_big_file_hold(folder, name);
+    int code = errno_of(unlinkat(folder, name, 0));
+    fs_big_file_release(folder, held);
+    return code;
 }
 
 static int posix_sync_folder(struct fs *fs) {

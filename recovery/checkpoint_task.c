@@ -6,7 +6,7 @@
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
 
-enum { SLICE_US = 500, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
+enum { SLICE_US = 500, SHORT_SLICE_US = 125, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
 #define BLOCK_ROOM (96 * KIB)
 #define BATCH_BYTES MIB
 #define BATCH_KEYS 8000 /* roughly, if they are small */
@@ -248,9 +248,11 @@ enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t) {
     return CHECKPOINT_NEEDS_STEP;
 }
 
+/* Slices are counted as well as timed, because a simulated clock may stand still. The count allows
+ * for slices that fill their batch early. */
 void checkpoint_task_catch_up(struct checkpoint_task *t, int64_t time_us) {
     int64_t deadline_us = clock_steady_us(t->options.clock) + time_us;
-    for (int64_t i = 0; i < 4 * time_us / SLICE_US && t->stage == WALKING; i++) {
+    for (int64_t i = 0; i < time_us / SHORT_SLICE_US && t->stage == WALKING; i++) {
         wait_for(t, awaited(t));
         walk(t);
         if (clock_steady_us(t->options.clock) >= deadline_us) return;

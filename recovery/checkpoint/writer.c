@@ -7,7 +7,6 @@
 #include "recovery/checkpoint/reader.h"
 #include "recovery/checkpoint/trailer.h"
 
-#define WRITE_BACK_BYTES (8 * MIB)
 #define PAGE_ALLOWANCE (128 * KIB) /* what LMDB may add to a piece, with the largest pages */
 
 struct checkpoint_writer {
@@ -19,7 +18,7 @@ struct checkpoint_writer {
     struct aof_packer packer;
     uint64_t block_count;
     uint64_t value_bytes; /* of the current big value's chunks so far */
-    uint64_t unflushed_bytes;
+    uint64_t stored_bytes;
 };
 
 struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id folder,
@@ -121,7 +120,7 @@ static int put_piece(struct checkpoint_writer *w, MDB_txn *txn,
     if (code) return code;
     slice_copy(slice_copy(value.mv_data, slice_make(header, sizeof header)), stored);
     count_in_manifest(w, block);
-    w->unflushed_bytes += value.mv_size;
+    w->stored_bytes += value.mv_size;
     return 0;
 }
 
@@ -132,13 +131,11 @@ enum status checkpoint_writer_add(struct checkpoint_writer *w, const struct snap
     MDB_txn *txn = NULL;
     enum status st = begin(w, count, bytes, &txn, err);
     if (st != STATUS_OK) return st;
+    uint64_t stored_before = w->stored_bytes;
     int code = 0;
     for (size_t i = 0; i < count && !code; i++) code = put_piece(w, txn, &blocks[i]);
     st = end(w, txn, code, err);
-    if (st != STATUS_OK || w->unflushed_bytes < WRITE_BACK_BYTES) return st;
-    w->unflushed_bytes = 0;
-    return file_write_back(w->file,
-                           err); /* One big flush at the end would stall the log's syncs. */
+    return st == STATUS_OK ? file_pace(w->file, w->stored_bytes - stored_before, err) : st;
 }
 
 static int put_manifest(MDB_txn *txn, struct slice manifest) {

@@ -2,8 +2,6 @@
 
 #include "engine/rdb/crc64.h"
 
-#define WRITE_BACK_BYTES (8 * MIB)
-
 static void write_at(struct rdb_output *o, uint64_t offset, struct slice bytes) {
     if (o->status == STATUS_OK) o->status = file_write(o->file, offset, bytes, &o->error);
 }
@@ -13,11 +11,8 @@ void rdb_output_flush(struct rdb_output *o) {
     o->checksum = crc64_update(o->checksum, bytes);
     write_at(o, o->written_bytes, bytes);
     o->written_bytes += bytes.size;
-    o->unflushed_bytes += bytes.size;
     buffer_reset(&o->pending, (size_t)4 * RDB_OUTPUT_WRITE_SIZE);
-    if (o->status != STATUS_OK || o->unflushed_bytes < WRITE_BACK_BYTES) return;
-    o->unflushed_bytes = 0; /* One big flush at the end would stall the log's syncs. */
-    o->status = file_write_back(o->file, &o->error);
+    if (o->status == STATUS_OK) o->status = file_pace(o->file, bytes.size, &o->error);
 }
 
 uint64_t rdb_output_leave_gap(struct rdb_output *o, size_t size) {

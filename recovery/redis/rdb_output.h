@@ -9,7 +9,6 @@ struct rdb_output {
     struct file *file;
     struct buffer pending;
     uint64_t written_bytes, checksum; /* of all before `pending` */
-    uint64_t unflushed_bytes;
     enum status status;
     struct error error;
 };

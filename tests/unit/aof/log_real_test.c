@@ -1,4 +1,5 @@
 /* The parts that the simulation replaces: real folders and real threads. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -145,6 +146,61 @@ static void writer_syncer_and_reader_work_side_by_side(void **state) {
     assert_int_equal(aof_writer_committed_lsn(rig->writer), FOLLOWED_FRAMES);
 }
 
+#define BIG_FILE_BYTES (20 * MIB)
+
+static struct file *create_big_file(struct log_rig *rig, const char *name) {
+    struct file *file;
+    assert_ok(fs_open(rig->fs, name, FILE_CREATE, &file, &rig->err));
+    assert_ok(file_reserve(file, 0, BIG_FILE_BYTES, &rig->err));
+    return file;
+}
+
+static void assert_whole_and_close(struct log_rig *rig, struct file *file) {
+    uint64_t size;
+    assert_ok(file_size(file, &size, &rig->err));
+    assert_int_equal(size, BIG_FILE_BYTES);
+    file_close(file);
+}
+
+/* O_PATH lets the test watch the file without counting as its user. */
+static void big_file_that_nobody_uses_is_freed_in_steps(void **state) {
+    struct log_rig *rig = *state;
+    struct file *file = create_big_file(rig, "a");
+    int watcher = open(file_real_path(file), O_PATH);
+    file_close(file);
+    assert_ok(fs_remove(rig->fs, "a", &rig->err));
+    struct stat facts;
+    assert_ok(fstat(watcher, &facts));
+    assert_in_range(facts.st_size, 1, BIG_FILE_BYTES / 2);
+    close(watcher);
+}
+
+static void big_file_that_goes_stays_whole_for_its_reader(void **state) {
+    struct log_rig *rig = *state;
+    struct file *removed, *replaced;
+    file_close(create_big_file(rig, "a"));
+    file_close(create_big_file(rig, "b"));
+    assert_ok(fs_open(rig->fs, "a", FILE_READ, &replaced, &rig->err));
+    assert_ok(fs_open(rig->fs, "b", FILE_READ, &removed, &rig->err));
+    assert_ok(fs_rename(rig->fs, "b", "a", &rig->err));
+    assert_ok(fs_remove(rig->fs, "a", &rig->err));
+    assert_whole_and_close(rig, removed);
+    assert_whole_and_close(rig, replaced);
+}
+
+static void big_file_that_goes_stays_whole_under_another_name(void **state) {
+    struct log_rig *rig = *state;
+    struct file *file;
+    file_close(create_big_file(rig, "a"));
+    int folder = open(fs_path(rig->fs), O_RDONLY);
+    assert_ok(linkat(folder, "a", folder, "backup", 0));
+    close(folder);
+    assert_ok(fs_remove(rig->fs, "a", &rig->err));
+    assert_int_equal(fs_rename(rig->fs, "a", "backup", &rig->err), STATUS_NOT_FOUND);
+    assert_ok(fs_open(rig->fs, "backup", FILE_READ, &file, &rig->err));
+    assert_whole_and_close(rig, file);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TEST(folder_and_files_are_private),
@@ -152,6 +208,9 @@ int main(void) {
         REAL_TEST(moved_or_replaced_file_is_no_longer_linked),
         REAL_TEST(real_path_follows_the_open_file),
         REAL_TEST(limit_on_file_size_is_a_full_disk),
+        REAL_TEST(big_file_that_nobody_uses_is_freed_in_steps),
+        REAL_TEST(big_file_that_goes_stays_whole_for_its_reader),
+        REAL_TEST(big_file_that_goes_stays_whole_under_another_name),
         REAL_TEST(writer_syncer_and_reader_work_side_by_side),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
