@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
+#include "aof/head.h"
 #include "tools/crashtest/damage.h"
 #include "tools/crashtest/sim_server.h"
 
-enum { LIVES = 25 };
+enum { LIVES = 25, WHOLE_HEAD_BYTES = 8192 };
 
 struct trial {
     struct world world;
@@ -132,8 +133,11 @@ static bool shut_down(struct trial *t) {
     if (!has_ended || !world_is_alive(w)) return false;
     world_note_promises(w);
     struct store_info info = store_info(w->store);
-    oracle_see_clean_shutdown(&w->oracle, &info, !w->disk.write_errno);
-    return !w->disk.write_errno;
+    /* A HEAD that was cut short needs room, which a full disk may have denied it. */
+    bool can_write_head =
+        !w->disk.write_errno && sim_disk_contents(&w->disk, AOF_HEAD_NAME).size >= WHOLE_HEAD_BYTES;
+    oracle_see_clean_shutdown(&w->oracle, &info, can_write_head);
+    return can_write_head;
 }
 
 static void close_store(struct trial *t) {
