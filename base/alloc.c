@@ -82,6 +82,11 @@ void mem_resume_after_fork(void) {
     heap_resume_after_fork();
 }
 
+void mem_purge_for_good(void) {
+    heap_forgo_huge_pages();
+    mem_purge();
+}
+
 void mem_purge(void) {
     slab_purge();
     heap_purge();

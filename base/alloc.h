@@ -35,6 +35,9 @@ struct mem_stats {
 struct mem_stats mem_stats(void);
 /* Gives unused pages back to the system now. */
 void mem_purge(void);
+/* The same under a limit on memory. The process gets no new huge pages from then on, since the
+ * kernel makes them in the background by filling in the very pages that were given back. */
+void mem_purge_for_good(void);
 /* Has the system supply a block's pages now, on this thread. What the block held is lost. */
 void mem_touch(void *block, size_t size);
 /* For a child of fork that goes on running: restarts the thread that gives freed pages back. */

@@ -28,6 +28,7 @@ void *heap_defragment_data(void *block);
 
 struct mem_stats heap_stats(void);
 void heap_purge(void);
+void heap_forgo_huge_pages(void);
 void heap_flush_thread(void);
 void heap_resume_after_fork(void);
 /* Where mem_fail's reason goes by default. */

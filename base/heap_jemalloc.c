@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 #include "base/heap.h"
 
@@ -162,6 +163,10 @@ struct mem_stats heap_stats(void) {
     read_control(&stats.active, sizeof stats.active, "stats.active");
     read_control(&stats.resident, sizeof stats.resident, "stats.resident");
     return stats;
+}
+
+void heap_forgo_huge_pages(void) {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 void heap_purge(void) {

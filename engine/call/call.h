@@ -14,12 +14,12 @@ struct call {
     const struct slice *argv; /* argv[0] is the name as it was typed, and empty in replay */
     size_t argc;
     struct reply *reply;
-    unsigned policy; /* enum policy */
 
     size_t reply_start;
     const uint8_t *hashed_key; /* the argument that `key_hash` is of, or NULL */
     size_t hashed_size;
     uint64_t key_hash;
+    unsigned policy; /* enum policy */
     bool changed, logged, failed;
     bool may_block;
     bool relays_error; /* so that failing does not count the error again */

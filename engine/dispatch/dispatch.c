@@ -20,6 +20,7 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
     struct client *client = request->client;
     struct engine *engine = client->engine;
     const struct command *command = request->command;
+    /* Every field is named, or gcc first clears the struct with a slow string instruction. */
     struct call call = {
         .engine = engine,
         .client = client,
@@ -33,7 +34,12 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
         .hashed_key = request->hashed_key,
         .hashed_size = request->hashed_key ? request->argv[command_first_key_at(command)].size : 0,
         .key_hash = request->key_hash,
+        .changed = false,
+        .logged = false,
+        .failed = false,
         .may_block = may_block,
+        .relays_error = false,
+        .expiring = false,
     };
     data_charge_to(disposal_account(engine->disposal));
     bool first_run = !client->blocked;

@@ -19,6 +19,9 @@ static void prefetch_buckets(struct request *r, const struct db *db) {
     r->hashed_key = key.data;
     r->key_hash = table_hash(&db->entries, key);
     table_prefetch_bucket(&db->entries, r->key_hash);
+    const struct visibility *visibility = &r->client->engine->visibility;
+    if (!visibility->is_settled || r->command->flags & CMD_WRITE)
+        PREFETCH(visibility_slot(visibility, r->key_hash));
     if (UNLIKELY(db->walk) && r->command->flags & CMD_WRITE) snapshot_prefetch(db, r->key_hash);
 }
 

@@ -103,7 +103,7 @@ static void count_gaps(struct engine *engine) {
 /* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
 static void give_back_pages(size_t allowed) {
     struct mem_stats heap = mem_stats();
-    if (heap.resident - heap.active > allowed) mem_purge();
+    if (heap.resident - heap.active > allowed) mem_purge_for_good();
 }
 
 static void measure_heap(struct engine *engine) {
