@@ -8,7 +8,7 @@
 #include "recovery/new_folder.h"
 #include "recovery/rescue/history.h"
 
-#define COPY_STEP_BYTES (8 * MIB)
+#define COPY_STEP_BYTES MIB
 
 static enum status copy_file(const struct recovery *r, const struct checkpoint *from, struct fs *fs,
                              struct error *err) {
@@ -17,7 +17,7 @@ static enum status copy_file(const struct recovery *r, const struct checkpoint *
     for (uint64_t at = 0; st == STATUS_OK && at < from->size_bytes; at += COPY_STEP_BYTES) {
         observer_progress(&r->observer, "copying the checkpoint", at, from->size_bytes);
         st = file_copy(from->file, at, to, at, MIN(COPY_STEP_BYTES, from->size_bytes - at), err);
-        if (st == STATUS_OK) st = file_write_back(to, err);
+        if (st == STATUS_OK) st = file_pace(to, COPY_STEP_BYTES, err);
     }
     if (st == STATUS_OK) st = file_sync(to, err);
     file_close(to);
