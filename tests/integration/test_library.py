@@ -34,7 +34,7 @@ HOST = """
 import ctypes, os, sys
 cairn, db = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
 settings = (ctypes.c_char_p * 3)(b"maxmemory", b"20mb", None)
-own_data = os.urandom(100_000) * 500
+own_data = os.urandom(100_000).replace(b"\\0", b"x") * 500
 assert cairn.cairn_open(None, settings, ctypes.byref(db), None) == 0
 def call(*arguments):
     return cairn.cairn_call(db, None, None, *arguments, None)

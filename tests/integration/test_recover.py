@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support import BUILD, ROOT, run_tool
+from tests.support import BUILD, ROOT, run_tool, wait_until
 from tests.support.folders import checkpoints, contents, fill_disk, flip_bit, segments, small_disk
 
 
@@ -322,18 +322,17 @@ def test_runbook_disk_is_full(make_server, tmp_path):
         assert client("INCR", "a") == 2
 
 
-def test_runbook_older_checkpoint_makes_room_for_a_new_one(make_server, tmp_path):
+def test_older_checkpoint_makes_room_for_a_new_one_unasked(make_server, tmp_path):
     with small_disk(tmp_path / "disk", 16) as disk:
         server = make_server(dir=disk / "data", auto_aof_rewrite_percentage=0)
         client = server.client()
         client.pipeline([("SET", "a", os.urandom(2000000)), ("SAVE",),
                          ("SET", "a", os.urandom(1000000)), ("SAVE",), ("SET", "b", 1)])
         fill_disk(disk, leaving_bytes=100000)
-        client("CONFIG", "SET", "checkpoint-keep", 1)
-        assert "No space left" in client.error("SAVE")
+        wait_until(lambda: len(checkpoints(server.dir)) == 1, "the spare to go")
         recover("check", server.dir)
-        checkpoints(server.dir)[0].unlink()
-        assert client.pipeline([("SAVE",), ("SET", "c", os.urandom(1000000))]) == ["OK", "OK"]
+        wait_until(lambda: client.pipeline([("SET", "c", os.urandom(100000))]) == ["OK"], "room")
+        assert client("SAVE") == "OK"
         assert server.restart()("DBSIZE") == 3
 
 
