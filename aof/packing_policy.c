@@ -7,7 +7,6 @@ enum {
     ALLOWED_BURST_BYTES = 8 * MIB,
     LZ4_BYTES_PER_US = 800,     /* roughly, on JSON */
     MIN_TIMED_BYTES = 32 * KIB, /* The time of a smaller sync is mostly noise. */
-    EASY_SHRINKAGE = 16,        /* Such data is mostly long matches, which lz4 races through. */
     MAX_LAG_MS = 250,
     SPARE_SEGMENTS = 4,
 };
@@ -37,7 +36,7 @@ bool packing_policy_decide(struct packing_policy *policy, const struct packing_f
     uint64_t earned_bytes = (uint64_t)(facts->now_ms - policy->spent_ms) * ALLOWED_BYTES_PER_MS;
     policy->spent_bytes -= MIN(policy->spent_bytes, earned_bytes);
     policy->spent_ms = facts->now_ms;
-    if (disk_is_the_limit(facts) || facts->last_shrinkage >= EASY_SHRINKAGE) return true;
+    if (disk_is_the_limit(facts)) return true;
     if (policy->spent_bytes >= ALLOWED_BURST_BYTES) return false;
     policy->spent_bytes += facts->payload_bytes;
     return true;

@@ -1,9 +1,8 @@
 /* Whether a frame of the log is worth packing. lz4 runs on the command thread, and is slower than a
  * good disk. So a frame is packed
  *
- *   - within an allowance of bytes a second, which ordinary loads never use up,
- *   - beyond that whenever the disk is the limit: it is slow, behind with its syncs, or small, and
- *   - while frames shrink so much that packing them takes less time than writing them would.
+ *   - within an allowance of bytes a second, which ordinary loads never use up, and
+ *   - beyond that whenever the disk is the limit: it is slow, behind with its syncs, or small.
  *
  * No I/O here. All zeros is a new policy, and a disk of which nothing is known counts as slow. */
 #pragma once
@@ -26,8 +25,7 @@ struct packing_policy {
 
 struct packing_facts {
     uint64_t payload_bytes;
-    uint64_t last_shrinkage; /* how many times smaller the last frame that was packed became */
-    bool reply_waits;        /* for this frame's sync */
+    bool reply_waits; /* for this frame's sync */
     int64_t now_ms;
     int64_t unsynced_since_ms; /* INT64_MAX if all is synced */
     struct disk_speed speed;

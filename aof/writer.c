@@ -297,7 +297,6 @@ static enum status write_frame(struct aof_writer *w, struct aof_frame frame, boo
     st = aof_appender_write(&w->live, &frame, packs ? &w->packer : NULL, reply_waits, err);
     if (st != STATUS_OK) return st;
     if (w->is_anchored) aof_syncer_wrote(w->syncer, w->live.size, aof_frame_last_lsn(&frame), now);
-    if (packs) w->packing_facts.last_shrinkage = frame.payload.size / MAX(frame.stored_size, 1);
     w->stats.frames++;
     w->stats.payload_bytes += frame.payload.size;
     w->stats.written_bytes += AOF_FRAME_HEADER_SIZE + frame.stored_size;

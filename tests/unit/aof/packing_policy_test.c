@@ -36,13 +36,6 @@ static void flood_on_a_fast_disk_is_hardly_packed_whatever_its_latency(void **st
     assert_in_range(percent_packed(disk(4000, 1000, 256 * KIB), 800, 4), 1, 5);
 }
 
-static void flood_that_packs_to_almost_nothing_is_all_packed(void **state) {
-    (void)state;
-    struct packing_facts facts = disk(100, 1000, 32 * MIB);
-    facts.last_shrinkage = 100;
-    assert_int_equal(percent_packed(facts, 800, 0), 100);
-}
-
 static void flood_is_packed_on_a_slow_or_unknown_disk(void **state) {
     (void)state;
     assert_int_equal(percent_packed(disk(100, 125, 32 * MIB), 800, 0), 100);
@@ -84,7 +77,6 @@ static void disk_that_changes_speed_is_judged_anew(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_load_is_all_packed),
-        cmocka_unit_test(flood_that_packs_to_almost_nothing_is_all_packed),
         cmocka_unit_test(flood_on_a_fast_disk_is_hardly_packed_whatever_its_latency),
         cmocka_unit_test(flood_is_packed_on_a_slow_or_unknown_disk),
         cmocka_unit_test(middling_disk_is_slow_only_for_replies_that_wait),
