@@ -43,10 +43,11 @@ struct loader {
     uint64_t key_count;
     bool has_many_timed_parts;
     bool has_large_strings;
-    int64_t account;    /* of the data that it has made */
-    int64_t reported;   /* of that, to the team */
-    struct value value; /* that is being built */
-    size_t shared_size; /* of that, if it is a paged string */
+    int64_t account;       /* of the data that it has made */
+    int64_t reported;      /* of that, to the team */
+    struct value value;    /* that is being built */
+    size_t shared_size;    /* of that, if it is a paged string */
+    size_t unpurged_bytes; /* of plain strings that packing has freed */
 };
 
 uint32_t loader_reserve(struct engine *engine, uint32_t db, uint64_t key_count,
@@ -138,6 +139,11 @@ static void pack_to_fit(struct loader *l) {
         if (plain.encoding == STRING_PAGED) paged_twins_withdraw(l->team->twins, plain.object);
         entry_store_packed(e, packed);
         value_free(&plain);
+        /* Packed strings seldom fit where plain ones were, so those pages must go back at once. */
+        l->unpurged_bytes += own_bytes;
+        if (l->unpurged_bytes < MAX((size_t)l->engine->settings.maxmemory / 64, 2 * MIB)) continue;
+        l->unpurged_bytes = 0;
+        mem_purge_for_good();
     }
 }
 
