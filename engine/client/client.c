@@ -9,10 +9,13 @@
 
 enum { KEPT_QUEUE_SIZE = 4096 };
 
+static const struct user unrestricted_user = {.name = "default"};
+
 void client_init(struct client *c, struct engine *engine) {
     *c = (struct client){
         .engine = engine,
         .id = ++engine->last_client_id,
+        .user = &unrestricted_user,
         .reply = {.protocol = 2, .limit = (size_t)engine->settings.max_reply_size},
     };
     link_init(&c->transaction.watches);

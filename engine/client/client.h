@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/client/reply.h"
+#include "engine/client/user.h"
 #include "engine/core/state.h"
 
 struct transaction {
@@ -60,6 +61,8 @@ struct client {
     bool no_touch;    /* Its commands, but for TOUCH, do not count as uses of a key. */
     bool lost_output; /* It gets no more messages, and its owner is to close it. */
     const struct command *last_command;
+    /* Never NULL. Its address may serve another user later, so keep no copy between commands. */
+    const struct user *user;
 
     struct work_progress progress;
     struct transaction transaction;

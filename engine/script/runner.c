@@ -152,6 +152,7 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
     if (read_only || script->flags & SCRIPT_NO_WRITES) s->client.policy |= POLICY_READ_ONLY;
     if (script->flags & SCRIPT_DECLARES_FLAGS) s->client.policy |= POLICY_HAS_MEMORY;
     s->client.db_index = call->client->db_index;
+    s->client.user = call->client->user;
     s->client.reply.protocol = 2;
     s->client.reply.limit = (size_t)call->engine->settings.max_reply_size;
 
