@@ -1,7 +1,11 @@
 /* Makes durable what the writer has written: segments, their names, and HEAD. Only the writer's
  * thread calls it. A pass runs there or on the syncer's worker, never two at once, and covers all
  * that was written when it began, which is the group commit. After a failed sync there is no pass.
- */
+ *
+ * A few more syncs, of the live segment alone, may overlap a pass. Linux reports a write error once
+ * to each opening of a file, so with a shared one a sync could take the error that belongs to
+ * another. Hence each has an opening of its own. That still misses an error which was reported
+ * before it was opened, so a sync counts only when all that began before it have succeeded. */
 #pragma once
 
 #include "aof/packing_policy.h"
@@ -20,8 +24,9 @@ struct aof_sync_state {
     int64_t unsynced_since_ms; /* when the oldest unsynced frame was written; INT64_MAX if none */
     int64_t waiting_since_ms;  /* the same for frames that no pass has taken up */
     uint64_t syncs;
-    int64_t usual_sync_us; /* a moving average */
+    struct sync_times times;
     struct disk_speed speed;
+    bool can_overlap;
     bool is_refused; /* HEAD could not be written to name the live segment; another pass may do */
 };
 
@@ -39,7 +44,9 @@ void aof_syncer_adopt(struct aof_syncer *s, struct file *file,
 void aof_syncer_wrote(struct aof_syncer *s, uint64_t size, uint64_t lsn, int64_t now_ms);
 
 void aof_syncer_request(struct aof_syncer *s, unsigned goals); /* A pass on the worker. */
-void aof_syncer_run(struct aof_syncer *s, unsigned goals);     /* One here, after the worker's. */
+void aof_syncer_run(struct aof_syncer *s, unsigned goals);     /* One here, after all others. */
+/* Starts a sync beside those under way. False if that cannot be done now. */
+bool aof_syncer_overlap(struct aof_syncer *s);
 bool aof_syncer_is_idle(const struct aof_syncer *s);
 
 /* Fails once a sync has. With `is_refused`, `err` says why. */

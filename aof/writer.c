@@ -48,7 +48,9 @@ struct aof_writer {
     bool host_starts_syncs;
     uint64_t requested_lsn,
         requested_bytes; /* how far the log was when a sync was last asked for */
-    int64_t head_due_ms, retry_due_ms, usual_sync_us;
+    int64_t head_due_ms, retry_due_ms;
+    struct sync_times sync_times;
+    bool can_overlap;
     struct aof_writer_stats stats;
     bool is_refused; /* the last pass could not finish */
     bool failed;
@@ -90,7 +92,8 @@ static enum status conclude(struct aof_writer *w, enum status st, struct error *
         return STATUS_IO;
     }
     advance_commit(w, &state);
-    w->usual_sync_us = state.usual_sync_us;
+    w->sync_times = state.times;
+    w->can_overlap = state.can_overlap;
     w->packing_facts.speed = state.speed;
     w->packing_facts.unsynced_since_ms = state.unsynced_since_ms;
     w->stats.syncs = state.syncs;
@@ -132,24 +135,34 @@ enum status aof_writer_sync(struct aof_writer *w, struct error *err) {
     return conclude_sync(w, err);
 }
 
+static bool syncs_for_replies(const struct aof_writer *w) {
+    return w->options.policy == AOF_ALWAYS && aof_writer_logging(w) == AOF_ON && !w->is_refused;
+}
+
 static bool reply_waits_for_sync(const struct aof_writer *w) {
-    return w->options.policy == AOF_ALWAYS && aof_writer_logging(w) == AOF_ON &&
-           w->urgent_lsn > w->requested_lsn && !w->is_refused;
+    return syncs_for_replies(w) && w->urgent_lsn > w->requested_lsn;
+}
+
+bool aof_writer_frames_await_host(const struct aof_writer *w) {
+    return w->host_starts_syncs && syncs_for_replies(w);
 }
 
 struct sync_state aof_writer_sync_state(const struct aof_writer *w) {
     return (struct sync_state){.is_wanted = reply_waits_for_sync(w),
                                .is_running = !aof_syncer_is_idle(w->syncer),
-                               .usual_us = w->usual_sync_us};
+                               .can_overlap = w->can_overlap,
+                               .times = w->sync_times};
 }
 
 void aof_writer_leave_syncs_to_host(struct aof_writer *w) {
     w->host_starts_syncs = true;
 }
 
-enum status aof_writer_start_sync(struct aof_writer *w, bool may_block, struct error *err) {
-    if (may_block && aof_syncer_is_idle(w->syncer))
+enum status aof_writer_start_sync(struct aof_writer *w, enum sync_place place, struct error *err) {
+    if (place == SYNC_HERE && aof_syncer_is_idle(w->syncer))
         sync_here(w, AOF_SYNC_FRAMES);
+    else if (place == SYNC_OVERLAPPING && aof_syncer_overlap(w->syncer))
+        note_request(w);
     else
         sync_in_background(w);
     return conclude(w, STATUS_OK, err);
@@ -176,7 +189,8 @@ enum status aof_writer_poll(struct aof_writer *w, bool may_block, struct error *
         return conclude(w, STATUS_IO, err);
     int64_t now = now_ms(w);
     bool starts_for_reply = !w->host_starts_syncs && reply_waits_for_sync(w);
-    enum status st = starts_for_reply ? aof_writer_start_sync(w, may_block, err) : STATUS_OK;
+    enum sync_place place = may_block ? SYNC_HERE : SYNC_ON_WORKER;
+    enum status st = starts_for_reply ? aof_writer_start_sync(w, place, err) : STATUS_OK;
     if (sync_is_due(w, &state, now)) {
         w->retry_due_ms = now + AOF_POLL_MS;
         sync_in_background(w);

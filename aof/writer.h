@@ -20,8 +20,9 @@ struct aof_writer;
 enum aof_policy { AOF_ALWAYS, AOF_EVERYSEC, AOF_NO }; /* strictest first */
 
 enum {
-    AOF_POLL_MS = 100,    /* the longest that the host may leave between polls */
-    AOF_MAX_LAG_MS = 1000 /* everysec commits nothing while a write this old is unsynced */
+    AOF_POLL_MS = 100,         /* the longest that the host may leave between polls */
+    AOF_MAX_LAG_MS = 1000,     /* everysec commits nothing while a write this old is unsynced */
+    AOF_OVERLAPPING_SYNCS = 8, /* at most */
 };
 
 enum aof_logging {
@@ -70,16 +71,32 @@ uint64_t aof_writer_relaxed_lsn(const struct aof_writer *w);
 /* The highest LSN that the log has made durable. Any thread may ask. */
 uint64_t aof_writer_synced_lsn(const struct aof_writer *w);
 
+/* Moving averages of how long a sync takes; 0 until there has been one. */
+struct sync_times {
+    int64_t usual_us;
+    int64_t overlapping_us; /* of one that began while another ran */
+};
+
 struct sync_state {
     bool is_wanted; /* A reply waits for a sync that has not been asked for. */
     bool is_running;
-    int64_t usual_us; /* how long one takes */
+    bool can_overlap; /* Another would begin at once all the same. */
+    struct sync_times times;
+};
+
+enum sync_place {
+    SYNC_HERE, /* on this thread, unless another sync is running */
+    SYNC_ON_WORKER,
+    SYNC_OVERLAPPING, /* on a worker, without waiting for other syncs to end */
 };
 
 /* For a host that knows better when such a sync should start: polls then start only the others. */
 void aof_writer_leave_syncs_to_host(struct aof_writer *w);
 struct sync_state aof_writer_sync_state(const struct aof_writer *w);
-MUST_USE enum status aof_writer_start_sync(struct aof_writer *w, bool may_block, struct error *err);
+MUST_USE enum status aof_writer_start_sync(struct aof_writer *w, enum sync_place place,
+                                           struct error *err);
+/* Whether a frame that is not relaxed would gain nothing by being written before that start. */
+bool aof_writer_frames_await_host(const struct aof_writer *w);
 
 /* Syncs all that is appended, under any policy: in the background, or before returning. */
 void aof_writer_request_sync(struct aof_writer *w);

@@ -5,6 +5,8 @@
 
 #include "base/slab.h"
 
+enum { MOST_GATHERED_BYTES = 32 * KIB };
+
 static struct worker *memory_worker(struct store *s) {
     if (!s->memory_worker)
         s->memory_worker = worker_start(s->platform.scheduler, "cairn-memory", (struct job){0});
@@ -116,8 +118,22 @@ static bool flush_is_due(const struct store *s) {
            store_steady_us(s) >= s->retry_flush_at_us;
 }
 
+/* Units that are committed only by a sync which the host has yet to start can share one frame. */
+static bool flush_awaits_sync(const struct store *s) {
+    struct effects_batch batch = effects_pending(&s->engine->effects);
+    struct commit_point latest = s->engine->visibility.latest;
+    return latest.lsn >= batch.first_lsn && latest.relaxed_lsn < batch.first_lsn &&
+           batch.payload.size < MOST_GATHERED_BYTES && s->log &&
+           aof_writer_frames_await_host(s->log) && s->disk.state == SPACE_AMPLE &&
+           !s->retry_flush_at_us && s->failure == STATUS_OK;
+}
+
 enum status store_commit(struct store *s, bool may_block, struct error *err) {
-    enum status st = flush_is_due(s) ? store_flush(s, err) : STATUS_OK;
+    enum status st = STATUS_OK;
+    if (flush_awaits_sync(s))
+        engine_readmit(s->engine);
+    else if (flush_is_due(s))
+        st = store_flush(s, err);
     if (s->log && s->failure == STATUS_OK)
         st = settle(s, aof_writer_poll(s->log, may_block, err), err);
     return st == STATUS_FULL ? STATUS_OK : st;
@@ -133,11 +149,15 @@ void store_leave_syncs_to_host(struct store *s) {
 }
 
 struct sync_state store_sync_state(const struct store *s) {
-    return s->log ? aof_writer_sync_state(s->log) : (struct sync_state){0};
+    if (!s->log) return (struct sync_state){0};
+    struct sync_state state = aof_writer_sync_state(s->log);
+    state.is_wanted |= flush_awaits_sync(s);
+    return state;
 }
 
-enum status store_start_sync(struct store *s, bool may_block, struct error *err) {
-    return settle(s, aof_writer_start_sync(s->log, may_block, err), err);
+enum status store_start_sync(struct store *s, enum sync_place place, struct error *err) {
+    if (flush_awaits_sync(s) && store_flush(s, err) == STATUS_IO) return STATUS_IO;
+    return settle(s, aof_writer_start_sync(s->log, place, err), err);
 }
 
 enum status store_tick(struct store *s, int *wait_ms, struct error *err) {

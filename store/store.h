@@ -73,7 +73,7 @@ struct commit_point store_commit_point(const struct store *s);
 /* For a host that chooses the moment of each sync that replies wait for: see aof/writer.h. */
 void store_leave_syncs_to_host(struct store *s);
 struct sync_state store_sync_state(const struct store *s);
-MUST_USE enum status store_start_sync(struct store *s, bool may_block, struct error *err);
+MUST_USE enum status store_start_sync(struct store *s, enum sync_place place, struct error *err);
 
 /* Sets the time, does about a millisecond of what is due (engine_tick, checkpoints) and commits.
  * Call it on every turn, and again within `*wait_ms`, which is from 0 to AOF_POLL_MS. This and

@@ -5,7 +5,10 @@
  * would wait for two. So the next sync is put off while they keep coming back, and all 50 share it.
  *
  * A sync also costs the machine as much as serving several requests. While the server is busy with
- * clients that need none, a few writers wait a little for more to join them. */
+ * clients that need none, a few writers wait a little for more to join them.
+ *
+ * Writers that cannot all be gathered, such as deep pipelines, would leave the server idle for most
+ * of each sync. Their syncs overlap, on a disk that is no slower for it. */
 #pragma once
 
 #include "store/store.h"
@@ -16,6 +19,7 @@ struct group_commit {
     size_t expected_count; /* as many were held when the last sync ended */
     int64_t ended_us;      /* when it did */
     int64_t joined_us;     /* when the last writer came */
+    int64_t started_us;    /* when the last sync did */
     int64_t wanted_us;     /* when the first came that no sync covers; or 0 */
 };
 
@@ -31,7 +35,8 @@ struct group_facts {
 };
 
 struct group_decision {
-    enum { SYNC_NOT_NOW, SYNC_ON_WORKER, SYNC_HERE } action;
+    bool starts;
+    enum sync_place place;
     int64_t ask_again_us; /* how soon, if the sync is being put off; otherwise 0 */
 };
 

@@ -39,9 +39,9 @@ static void consider_sync(struct server *s) {
     facts.now_us = clock_steady_us(s->platform.clock);
     struct group_decision decision = group_commit_decide(&s->group_commit, &facts);
     s->sync_due_in_us = decision.ask_again_us;
-    if (decision.action == SYNC_NOT_NOW) return;
-    bool is_here = decision.action == SYNC_HERE;
-    if (survives(s, store_start_sync(s->store, is_here, &s->error)) && is_here) output_flush(s);
+    if (decision.starts && survives(s, store_start_sync(s->store, decision.place, &s->error)) &&
+        decision.place == SYNC_HERE)
+        output_flush(s);
 }
 
 static void end_round(struct server *s, struct round *round) {

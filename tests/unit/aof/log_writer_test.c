@@ -98,6 +98,58 @@ static void failed_sync_is_final(void **state) {
     assert_int_equal(aof_writer_committed_lsn(rig->writer), 0);
 }
 
+static void append_and_overlap(struct log_rig *rig) {
+    log_rig_append(rig, 1);
+    assert_ok(aof_writer_start_sync(rig->writer, SYNC_OVERLAPPING, &rig->err));
+}
+
+/* Returns the LSN that was committed before them. The later one has succeeded, and it alone. */
+static uint64_t finish_two_syncs_out_of_order(struct log_rig *rig) {
+    aof_writer_leave_syncs_to_host(rig->writer);
+    for (int tries = 0; tries < 100; tries++) {
+        uint64_t before = rig->lsn;
+        append_and_overlap(rig);
+        append_and_overlap(rig);
+        assert_true(sim_host_run_job(&rig->host));
+        uint64_t synced = aof_writer_synced_lsn(rig->writer);
+        if (synced == before) return before;
+        assert_int_equal(synced, before + 1);
+        sim_host_run_all(&rig->host);
+    }
+    fail_msg("the later sync never had to wait for the earlier");
+    return 0;
+}
+
+static void overlapping_sync_counts_once_the_earlier_one_has_succeeded(void **state) {
+    struct log_rig *rig = started(state, AOF_ALWAYS);
+    uint64_t before = finish_two_syncs_out_of_order(rig);
+    sim_host_run_all(&rig->host);
+    assert_int_equal(log_rig_poll(rig), before + 2);
+    assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), before + 2);
+}
+
+static void overlapping_sync_cannot_hide_a_failure(void **state) {
+    struct log_rig *rig = started(state, AOF_ALWAYS);
+    uint64_t before = finish_two_syncs_out_of_order(rig);
+    rig->disk.sync_fails_in = 1;
+    sim_host_run_all(&rig->host);
+    assert_int_equal(aof_writer_poll(rig->writer, false, &rig->err), STATUS_IO);
+    assert_int_equal(aof_writer_synced_lsn(rig->writer), before);
+}
+
+static void nothing_overlaps_the_sync_that_names_a_new_segment(void **state) {
+    struct log_rig *rig = started(state, AOF_ALWAYS);
+    log_rig_append_synced(rig, 1);
+    assert_true(aof_writer_sync_state(rig->writer).can_overlap);
+    assert_ok(aof_writer_rotate(rig->writer, &rig->err));
+    assert_false(aof_writer_sync_state(rig->writer).can_overlap);
+    append_and_overlap(rig);
+    assert_true(sim_host_run_job(&rig->host));
+    assert_false(sim_host_run_job(&rig->host));
+    assert_int_equal(log_rig_poll(rig), 2);
+    assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), 2);
+}
+
 static void restart_rewrites_what_a_failed_sync_left_in_the_cache(void **state) {
     struct log_rig *rig = started(state, AOF_NO);
     for (uint64_t round = 1; round <= 8; round++) {
@@ -260,6 +312,9 @@ int main(void) {
         LOG_RIG_TEST(policy_no_never_syncs_until_it_is_made_stricter),
         LOG_RIG_TEST(head_catches_up_within_a_second),
         LOG_RIG_TEST(failed_sync_is_final),
+        LOG_RIG_TEST(overlapping_sync_counts_once_the_earlier_one_has_succeeded),
+        LOG_RIG_TEST(overlapping_sync_cannot_hide_a_failure),
+        LOG_RIG_TEST(nothing_overlaps_the_sync_that_names_a_new_segment),
         LOG_RIG_TEST(restart_rewrites_what_a_failed_sync_left_in_the_cache),
         LOG_RIG_TEST(short_and_interrupted_writes_give_the_same_log),
         LOG_RIG_TEST(admitted_write_fits_and_the_disk_is_used_to_the_end),
