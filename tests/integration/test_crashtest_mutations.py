@@ -137,6 +137,7 @@ REPLY_MUTATIONS = [
              "reply_advance(reply, c->sent, c->sendable - c->sent)"),
     Mutation("a stalled client is not resumed", OUTPUT, "c->sent < c->sendable ? EPOLLOUT : 0",
              "0"),
+    Mutation("an overlapping sync is skipped", "aof/syncer.c", "file_sync(lane->file, &err)"),
     Mutation("a failed sync releases replies", "server/core/loop.c",
              "s->failure = st;",
              "s->failure = st; FOR_EACH_CONNECTION(c, &s->connections, all) {"
