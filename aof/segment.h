@@ -2,14 +2,16 @@
  * zeros that were reserved for more. Integers are little-endian.
  *
  *    0  8    "cairnlog"               36  u64  salt, never 0
- *    8  u32  format version, 1        44  u64  the predecessor's salt; 0 if there is none
+ *    8  u32  format version, 2        44  u64  the predecessor's salt; 0 if there is none
  *   12  16   the folder's identity    52  u64  XXH3 of bytes 0..51
  *   28  u64  first LSN */
 #pragma once
 
 #include "aof/fs.h"
 
-enum { AOF_FORMAT_VERSION = 1, AOF_SEGMENT_HEADER_SIZE = 60 };
+/* The versions differ only in what payloads may hold. */
+enum { AOF_FORMAT_VERSION = 2, AOF_OLDEST_VERSION = 1 };
+enum { AOF_SEGMENT_HEADER_SIZE = 60 };
 /* No real LSN comes near it, so sums of LSNs and counts cannot wrap. */
 #define AOF_LSN_LIMIT ((uint64_t)1 << 62)
 
@@ -35,7 +37,7 @@ struct aof_segment_header {
 
 void aof_segment_encode(const struct aof_segment_header *header,
                         uint8_t bytes[AOF_SEGMENT_HEADER_SIZE]);
-/* STATUS_DAMAGED, or STATUS_INVALID for a sound header of another format version. */
+/* STATUS_DAMAGED, or STATUS_INVALID for a sound header of an unknown format version. */
 MUST_USE enum status aof_segment_read_header(struct file *file, struct aof_segment_header *header,
                                              struct error *err);
 

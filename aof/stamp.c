@@ -30,8 +30,9 @@ enum status aof_stamp_decode(struct slice bytes, struct slice magic, struct aof_
         return error_set(err, STATUS_DAMAGED, "it does not start with \"%.*s\"", SLICE_ARGS(magic));
     if (checksum != hash_checksum(0, slice_prefix(bytes, CHECKED_SIZE)))
         return error_set(err, STATUS_DAMAGED, "bad header checksum");
-    if (version != AOF_FORMAT_VERSION)
-        return error_set(err, STATUS_INVALID, "format version %u, but this program reads only %d",
-                         version, AOF_FORMAT_VERSION);
+    if (version < AOF_OLDEST_VERSION || version > AOF_FORMAT_VERSION)
+        return error_set(err, STATUS_INVALID,
+                         "format version %u, but this program reads only %d to %d", version,
+                         AOF_OLDEST_VERSION, AOF_FORMAT_VERSION);
     return STATUS_OK;
 }

@@ -33,6 +33,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
         .eviction = eviction_new(),
         .heat = mem_zalloc(sizeof *engine->heat),
     };
+    effects_init(&engine->effects);
     visibility_init(&engine->visibility, (size_t)settings->databases);
     link_init(&engine->unit_listeners);
     for (uint32_t i = 0; i < settings->databases; i++) engine->dbs[i] = db_new(engine, i);
@@ -57,7 +58,7 @@ void engine_free(struct engine *engine) {
     mem_free(engine->heat);
     registry_free(engine->registry);
     visibility_free(&engine->visibility);
-    buffer_free(&engine->effects.bytes);
+    effects_free(&engine->effects);
     buffer_free(&engine->event_subkeys);
     /* A start may load twice, and the heap would not use these pages for the second time. */
     if (engine->settings.maxmemory) mem_purge();

@@ -155,6 +155,7 @@ enum status checkpoint_task_begin(const struct checkpoint_task_options *options,
         st = aof_writer_rotate(options->log, err);
     if (st != STATUS_OK) return st;
     struct engine *engine = options->engine;
+    effects_end_roster(&engine->effects);
     struct checkpoint_task *t = mem_zalloc(sizeof *t);
     t->options = *options;
     t->queue_length = queue_length((size_t)engine->settings.maxmemory);

@@ -64,11 +64,20 @@ bool call_may_write(struct call *call) {
     return !logs(call) || !engine_admit_to_log(call->engine, SMALL_RECORD_SIZE, false);
 }
 
+static struct signature *author_of(const struct call *call) {
+    struct engine *engine = call->engine;
+    if (UNLIKELY(!call->client))
+        return call->expiring ? &engine->effects.expiry : &engine->effects.eviction;
+    /* What a script writes is its caller's. */
+    return &(engine->running ? engine->running : call->client)->signature;
+}
+
 void call_log_begin(struct call *call, enum opcode opcode, size_t count) {
     struct engine *engine = call->engine;
     call->logged = true;
     if (!logs(call)) return;
-    effects_begin_record(&engine->effects, call->db->index, engine->now_ms, opcode, count);
+    effects_begin_record(&engine->effects, author_of(call), call->db->index, engine->now_ms, opcode,
+                         count);
     engine->effects.unit_visible |= !call->expiring;
 }
 

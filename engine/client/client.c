@@ -15,6 +15,7 @@ void client_init(struct client *c, struct engine *engine) {
     *c = (struct client){
         .engine = engine,
         .id = ++engine->last_client_id,
+        .signature = {AUTHOR_HOST},
         .user = &unrestricted_user,
         .reply = {.protocol = 2, .limit = (size_t)engine->settings.max_reply_size},
     };
@@ -55,6 +56,7 @@ void client_move(struct client *c, struct engine *to) {
     pubsub_move(c, to->pubsub);
     watches_move(c, to->watches);
     c->engine = to;
+    signature_renew(&c->signature);
 }
 
 void client_reply_error(struct client *c, struct slice message) {

@@ -61,6 +61,7 @@ struct client {
     bool no_touch;    /* Its commands, but for TOUCH, do not count as uses of a key. */
     bool lost_output; /* It gets no more messages, and its owner is to close it. */
     const struct command *last_command;
+    struct signature signature; /* The log names the host, unless the owner says otherwise. */
     /* Never NULL. Its address may serve another user later, so keep no copy between commands. */
     const struct user *user;
 

@@ -6,21 +6,35 @@
 
 enum { ENDS_UNIT = 1, RECORD_HEAD_MAX = 2 + 2 + 4 * VARINT_MAX_SIZE };
 
-void effects_begin_record(struct effects *e, uint32_t db, int64_t now_ms, enum opcode opcode,
-                          size_t argc) {
+void effects_init(struct effects *e) {
+    *e = (struct effects){.expiry = {AUTHOR_EXPIRY}, .eviction = {AUTHOR_EVICTION}};
+}
+
+void effects_free(struct effects *e) {
+    buffer_free(&e->bytes);
+    roster_writer_free(&e->roster);
+}
+
+void effects_begin_record(struct effects *e, struct signature *author, uint32_t db, int64_t now_ms,
+                          enum opcode opcode, size_t argc) {
     uint8_t *to = buffer_reserve(&e->bytes, RECORD_HEAD_MAX);
     bool first = e->bytes.size == 0;
-    if (UNLIKELY(first || db != e->db)) {
-        *to++ = OP_DATABASE << 1;
-        to = store_varint(to, e->db = db);
+    if (UNLIKELY(first)) {
+        roster_writer_begin_payload(&e->roster, e->lsn + 1);
+        e->db = 0;
     }
     if (UNLIKELY(first || now_ms != e->time_ms)) {
         *to++ = OP_CLOCK << 1;
         to = store_varint(to, (uint64_t)(e->time_ms = now_ms));
     }
+    if (UNLIKELY(db != e->db)) {
+        *to++ = OP_DATABASE << 1;
+        to = store_varint(to, e->db = db);
+    }
     e->last_record_at = (size_t)(to - e->bytes.data);
     e->unit_open = true;
     buffer_commit(&e->bytes, store_varint(store_varint(to, (uint64_t)opcode << 1), argc));
+    roster_writer_sign(&e->roster, author);
 }
 
 void effects_end_unit(struct effects *e) {
@@ -32,24 +46,48 @@ void effects_end_unit(struct effects *e) {
     e->unit_open = e->unit_visible = false;
 }
 
-struct effects_batch effects_pending(const struct effects *e) {
+struct effects_batch effects_pending(struct effects *e) {
     if (e->unit_open) return (struct effects_batch){0};
-    return (struct effects_batch){e->lsn - e->unit_count + 1, e->unit_count,
-                                  buffer_slice(&e->bytes)};
+    struct effects_batch batch = {e->lsn - e->unit_count + 1, e->unit_count, {0}};
+    if (e->unit_count == 0) return batch;
+    /* The credits go beyond the buffer's size, since a full disk may leave the batch to grow. */
+    uint8_t *to = buffer_reserve(&e->bytes, roster_writer_credits_bound(&e->roster));
+    to = roster_writer_store_credits(&e->roster, batch.first_lsn, to);
+    batch.payload = slice_make(e->bytes.data, (size_t)(to - e->bytes.data));
+    return batch;
 }
 
 void effects_restart(struct effects *e) {
     assert(!e->unit_open);
+    roster_writer_end_payload(&e->roster, e->bytes.size);
     buffer_reset(&e->bytes, KEPT_BYTES);
     e->unit_count = 0;
 }
 
+void effects_end_roster(struct effects *e) {
+    e->roster.is_open = false;
+}
+
 void effects_set_lsn(struct effects *e, uint64_t lsn) {
     e->lsn = e->visible_lsn = lsn;
+    effects_end_roster(e);
+}
+
+/* One of version 1 starts with a database instead. */
+static bool has_credits(struct slice payload) {
+    return payload.size > 0 && payload.data[0] == OP_CLOCK << 1;
+}
+
+struct slice payload_credits(struct slice payload) {
+    struct slice credits;
+    return has_credits(payload) && credits_split(&payload, &credits) ? credits : (struct slice){0};
 }
 
 void record_reader_start(struct record_reader *r, struct slice payload, uint64_t first_lsn) {
+    struct slice credits;
+    bool is_sound = !has_credits(payload) || credits_split(&payload, &credits);
     r->cursor = cursor_over(payload);
+    if (!is_sound) cursor_fail(&r->cursor);
     r->last = (struct record){.lsn = first_lsn - 1, .ends_unit = true};
 }
 

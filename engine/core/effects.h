@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "engine/core/opcode.h"
+#include "engine/core/roster.h"
 
 struct effects {
     struct buffer bytes; /* whole units, except while a command runs */
@@ -20,11 +21,17 @@ struct effects {
     bool unit_open, unit_visible;
     uint32_t db;     /* as the records in `bytes` leave it */
     int64_t time_ms; /* the same */
+
+    struct roster_writer roster;
+    struct signature expiry, eviction;
 };
 
+void effects_init(struct effects *e);
+void effects_free(struct effects *e);
+
 /* Starts a record, to be followed by exactly `argc` arguments. The command's name is not one. */
-void effects_begin_record(struct effects *e, uint32_t db, int64_t now_ms, enum opcode opcode,
-                          size_t argc);
+void effects_begin_record(struct effects *e, struct signature *author, uint32_t db, int64_t now_ms,
+                          enum opcode opcode, size_t argc);
 
 static inline void effects_add_argument(struct effects *e, struct slice argument) {
     buffer_append_sized(&e->bytes, argument);
@@ -40,9 +47,19 @@ struct effects_batch {
     struct slice payload;
 };
 
-struct effects_batch effects_pending(const struct effects *e);
+/* The payload is good until the next record. */
+struct effects_batch effects_pending(struct effects *e);
+
+/* At least that payload's size, if there is one. */
+static inline size_t effects_pending_bytes(const struct effects *e) {
+    return e->bytes.size ? e->bytes.size + roster_writer_credits_bound(&e->roster) : 0;
+}
+
 /* Drops them, once they are taken. The next payload will stand alone. */
 void effects_restart(struct effects *e);
+/* Call where a segment of the log begins: the next payload will need no earlier one to say who
+ * made its records. */
+void effects_end_roster(struct effects *e);
 /* For data that has been loaded, as of that LSN. */
 void effects_set_lsn(struct effects *e, uint64_t lsn);
 
@@ -71,3 +88,6 @@ void record_reader_start(struct record_reader *r, struct slice payload, uint64_t
  * payload was malformed or ended inside a unit. */
 const struct record *record_reader_next(struct record_reader *r);
 void record_reader_free(struct record_reader *r);
+
+/* What says who made a payload's records (roster.h). Empty for a payload of version 1. */
+struct slice payload_credits(struct slice payload);

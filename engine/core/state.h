@@ -137,7 +137,7 @@ static inline uint64_t engine_lsn(const struct engine *engine) {
 
 /* Of the effects that the host has not yet taken. */
 static inline size_t engine_pending_bytes(const struct engine *engine) {
-    return engine->effects.bytes.size;
+    return effects_pending_bytes(&engine->effects);
 }
 
 /* Whether an atomic unit has changed something and not ended. */
@@ -150,7 +150,7 @@ static inline bool engine_unit_is_open(const struct engine *engine) {
 /* NULL if a write may log about `size` more bytes, or else the error reply that refuses it. */
 static inline const char *engine_admit_to_log(struct engine *engine, size_t size, bool grows) {
     const struct engine_host *host = &engine->host;
-    size_t needed = engine->effects.bytes.size + size, more = 0;
+    size_t needed = engine_pending_bytes(engine) + size, more = 0;
     if (LIKELY(needed <= engine->admitted_bytes) || !host->admit_write) return NULL;
     const char *refusal = host->admit_write(host->context, size, grows, &more);
     engine->admitted_bytes = more ? needed + more : 0;

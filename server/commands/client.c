@@ -24,6 +24,7 @@ static enum status set_label(struct call *call, char **label, const char *what) 
 }
 
 static enum status cmd_setname(struct call *call) {
+    signature_renew(&call->client->signature);
     return set_label(call, &call_connection(call)->name, "Client names");
 }
 

@@ -65,6 +65,7 @@ static enum status cmd_hello(struct call *call) {
                                "to authenticate the client and select the RESP protocol version at "
                                "the same time");
     if (name) connection_set_label(&call_connection(call)->name, *name);
+    signature_renew(&call->client->signature);
     call->reply->protocol = (uint8_t)protocol;
     return reply_greeting(call->reply, call->client->id);
 }
@@ -75,6 +76,7 @@ static enum status cmd_reset(struct call *call) {
     client_reset(&c->client);
     monitor_remove(s, c);
     connection_set_label(&c->name, SLICE(""));
+    signature_renew(&c->client.signature);
     c->reply_mode = REPLIES_ON;
     c->no_evict = false;
     c->client.needs_auth = settings_need_password(s->settings);

@@ -38,6 +38,15 @@ static void refuse(struct server *s, int fd, const char *reply) {
     s->stats.rejected_connections++;
 }
 
+static void describe_author(const struct signature *signature, struct buffer *out) {
+    const struct connection *c = CONTAINER_OF(signature, struct connection, client.signature);
+    struct address_text peer = connection_peer_text(c->client.engine->listener.context, c);
+    author_encode(out, &(struct author){.kind = signature->kind,
+                                        .user = slice_of(c->client.user->name),
+                                        .name = slice_of(c->name ? c->name : ""),
+                                        .address = slice_of(peer.text)});
+}
+
 static void admit(struct server *s, int fd, const union address *peer) {
     struct connection *c = mem_alloc(sizeof *c);
     *c = (struct connection){
@@ -55,6 +64,7 @@ static void admit(struct server *s, int fd, const union address *peer) {
     struct link *links[] = {&c->pending_write, &c->held, &c->ready, &c->waiting, &c->monitor};
     for (size_t i = 0; i < COUNT_OF(links); i++) link_init(links[i]);
     client_init(&c->client, s->engine);
+    c->client.signature = (struct signature){.kind = AUTHOR_CLIENT, .describe = describe_author};
     c->client.may_block = true;
     c->client.reply.may_borrow = true;
     c->client.needs_auth = settings_need_password(s->settings);

@@ -1,4 +1,7 @@
-/* The folder golden/ pins format version 1. If these fail, logs that users hold cannot be read. */
+/* golden/ has a folder for each format version. If these fail, logs that users hold cannot be read.
+ */
+#include <stdio.h>
+
 #include "aof/head.h"
 #include "tests/unit/support/log_rig.h"
 
@@ -9,16 +12,16 @@ static const struct aof_frame frames[] = {
     {.first_lsn = 5, .lsn_count = 1, .time_ms = 1700000000002, .payload = {zeros, sizeof zeros}},
 };
 
-static struct fs *open_golden(struct log_rig *rig) {
+static struct fs *open_golden(struct log_rig *rig, int version) {
     struct fs *fs;
-    const char *path = CAIRN_SOURCE_DIR "/tests/unit/aof/golden";
+    char path[sizeof CAIRN_SOURCE_DIR + 64];
+    snprintf(path, sizeof path, "%s/tests/unit/aof/golden/%d", CAIRN_SOURCE_DIR, version);
     assert_ok(fs_open_folder(path, FS_FOLDER_EXISTING, &fs, &rig->err));
     return fs;
 }
 
-static void golden_log_is_read(void **state) {
-    struct log_rig *rig = *state;
-    struct fs *fs = open_golden(rig);
+static void expect_frames(struct log_rig *rig, int version) {
+    struct fs *fs = open_golden(rig, version);
     struct aof_reader *reader;
     struct aof_frame frame;
     assert_ok(aof_reader_open(fs, &(struct aof_reader_options){0}, &reader, &rig->err));
@@ -38,8 +41,13 @@ static void golden_log_is_read(void **state) {
     fs_close(fs);
 }
 
+static void golden_log_is_read(void **state) {
+    for (int version = AOF_OLDEST_VERSION; version <= AOF_FORMAT_VERSION; version++)
+        expect_frames(*state, version);
+}
+
 static void expect_same_start(struct log_rig *rig, const char *name, size_t size) {
-    struct fs *fs = open_golden(rig);
+    struct fs *fs = open_golden(rig, AOF_FORMAT_VERSION);
     struct file *file;
     struct slice golden;
     assert_ok(fs_open(fs, name, FILE_READ, &file, &rig->err));

@@ -9,20 +9,23 @@
 #define CLOCK "\x80\xa0\xf1\xc2\xb1\x34" /* RIG_START_MS */
 
 /* clang-format off */
-static const struct slice payload = {(const uint8_t *)
-    "\x02\x00" "\x04" CLOCK
-    "\x07\x04" "\x01k" "\x01v" "\x04PXAT" "\x0d" "1800000001000"
-    "\x02\x01"
-    "\x10\x01" "\x01n"
-    "\x83\x01\x00", 43};
+#define RECORDS \
+    "\x04" CLOCK \
+    "\x07\x04" "\x01k" "\x01v" "\x04PXAT" "\x0d" "1800000001000" \
+    "\x02\x01" \
+    "\x10\x01" "\x01n" \
+    "\x83\x01\x00"
+#define CREDITS "\x00" "\x00" "\x05\x00\x00\x00" "\x06"
 /* clang-format on */
+
+static const struct slice payload = {(const uint8_t *)RECORDS CREDITS, sizeof RECORDS CREDITS - 1};
 
 static void commands_are_logged_as_these_bytes(void **state) {
     struct engine_rig *rig = *state;
     static const char *const commands[] = {"SETEX k 1 v", "GET k",   "MULTI", "SELECT 1",
                                            "INCR n",      "FLUSHDB", "EXEC"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) engine_rig_send(rig, 0, "%s", commands[i]);
-    assert_slice_equal(buffer_slice(&rig->engine->effects.bytes), payload);
+    assert_slice_equal(effects_pending(&rig->engine->effects).payload, payload);
     assert_int_equal(rig->engine->effects.unit_count, 2);
 }
 
@@ -40,6 +43,14 @@ static void these_bytes_replay_even_after_the_deadline(void **state) {
     assert_int_equal(replay(rig->engine, payload, 2), STATUS_OK);
     assert_reply(rig, 0, "DBSIZE", ":1");
     assert_int_equal(rig->engine->effects.lsn, 2);
+}
+
+static void payload_of_version_1_replays_and_has_no_credits(void **state) {
+    struct engine_rig *rig = *state;
+    struct slice old = SLICE("\x02\x00" RECORDS);
+    assert_int_equal(replay(rig->engine, old, 2), STATUS_OK);
+    assert_reply(rig, 0, "GET k", "$1 v");
+    assert_int_equal(payload_credits(old).size, 0);
 }
 
 static void payload_that_is_cut_or_miscounted_is_damaged(void **state) {
@@ -88,6 +99,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_RIG_TEST(commands_are_logged_as_these_bytes),
         ENGINE_RIG_TEST(these_bytes_replay_even_after_the_deadline),
+        ENGINE_RIG_TEST(payload_of_version_1_replays_and_has_no_credits),
         ENGINE_RIG_TEST(payload_that_is_cut_or_miscounted_is_damaged),
         ENGINE_RIG_TEST(key_is_saved_as_these_bytes),
         ENGINE_RIG_TEST(opcodes_keep_their_commands),

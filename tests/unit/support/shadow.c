@@ -189,11 +189,12 @@ static enum status blame_commands(const struct shadow *s, enum status st, struct
 
 static enum status check_log(struct shadow *s, struct error *err) {
     struct effects *effects = &s->engine->effects;
+    struct slice payload = effects_pending(effects).payload;
     if (s->checkpoint.snapshot) {
         buffer_append_varint(&s->checkpoint.later_log, effects->unit_count);
-        buffer_append_sized(&s->checkpoint.later_log, buffer_slice(&effects->bytes));
+        buffer_append_sized(&s->checkpoint.later_log, payload);
     }
-    enum status st = replay_on(s->copy, buffer_slice(&effects->bytes), effects->unit_count, err);
+    enum status st = replay_on(s->copy, payload, effects->unit_count, err);
     effects_restart(effects);
     if (st == STATUS_OK && engine_digest(s->copy) != engine_digest(s->engine))
         st = error_set(err, STATUS_DAMAGED, "replay differs from memory");

@@ -8,6 +8,7 @@
 #include "recovery/checkpoint/reader.h"
 #include "recovery/checkpoint/trailer.h"
 #include "recovery/folder.h"
+#include "recovery/log_authors.h"
 #include "recovery/rescue/history.h"
 #include "recovery/rescue/pinned_folder.h"
 #include "tools/inspect/source/drivers.h"
@@ -23,6 +24,7 @@ struct cairn_source {
     bool is_at_end; /* of the folder as it was pinned */
     struct aof_frame frame;
     struct record_reader records;
+    struct log_authors authors;
     bool in_frame, in_unit;
     const struct command *commands[OPCODE_LIMIT];
     struct slice names[OPCODE_LIMIT];
@@ -69,6 +71,8 @@ static enum status open_log(struct source *s, struct error *err) {
         .from_lsn = s->kind == SOURCE_FOLDER ? MAX(s->from_lsn, s->first_lsn) : 0,
         .folder = c->folder.folder,
         .segment = s->kind == SOURCE_SEGMENT ? c->only_file.text : NULL};
+    c->authors.fs = c->folder.fs;
+    c->authors.log = options;
     return aof_reader_open(c->folder.fs, &options, &c->log, err);
 }
 
@@ -103,6 +107,7 @@ static void enter_frame(struct source *s) {
     observer_progress(&s->observer, "reading the log", aof_reader_done_bytes(c->log),
                       aof_reader_total_bytes(c->log));
     record_reader_start(&c->records, frame->payload, frame->first_lsn);
+    log_authors_enter(&c->authors, frame);
     c->in_frame = true;
     c->in_unit = false;
 }
@@ -135,7 +140,8 @@ static enum status next_change(struct source *s, struct change *change, struct e
                               .command = c->commands[record->opcode],
                               .argv = record->argv,
                               .argc = record->argc,
-                              .size_bytes = record->size};
+                              .size_bytes = record->size,
+                              .author = *log_authors_next(&c->authors)};
     c->in_unit = !record->ends_unit;
     return STATUS_OK;
 }
@@ -295,6 +301,7 @@ static void close_source(struct source *s) {
     struct cairn_source *c = s->state;
     aof_reader_close(c->log);
     record_reader_free(&c->records);
+    log_authors_free(&c->authors);
     recovery_free(&c->folder);
     fs_close(c->folder.fs);
     mem_free(c);

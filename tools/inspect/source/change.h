@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/call/command.h"
+#include "engine/core/author.h"
 
 #define NO_TIME ((int64_t)0)
 
@@ -14,6 +15,7 @@ struct change {
     const struct slice *argv;      /* argv[0] is the name, in any letter case */
     size_t argc;
     size_t size_bytes; /* in the log, before compression */
+    struct author author;
 };
 
 /* These append the command as one would type it: its name, in upper case, and then the rest. */
