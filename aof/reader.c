@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "aof/head.h"
-#include "aof/scanner.h"
+#include "aof/seek.h"
 #include "base/alloc.h"
 
 struct position {
@@ -190,6 +190,16 @@ static enum status open_segment(struct aof_reader *r, struct error *err) {
     return st == STATUS_NOT_FOUND ? STATUS_OK : st;
 }
 
+static enum status seek_in_segment(struct aof_reader *r, struct error *err) {
+    uint64_t lsn = r->options.from_lsn;
+    bool is_inside = r->segment_lsn < lsn && (!r->successor_lsn || lsn < r->successor_lsn);
+    if (!is_inside || r->header_fault) return STATUS_OK;
+    struct aof_frame frame;
+    enum status st = aof_seek_lsn(&r->scanner, lsn, &frame, err);
+    if (st == STATUS_OK) r->next = (struct position){frame.first_lsn, frame.offset};
+    return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+}
+
 static enum status enter_successor(struct aof_reader *r, struct error *err) {
     bool is_chained = !r->header_fault && r->next.lsn == r->successor_lsn;
     r->chain_salt = is_chained ? r->scanner.header.salt : 0;
@@ -197,7 +207,8 @@ static enum status enter_successor(struct aof_reader *r, struct error *err) {
     r->segment_lsn = r->successor_lsn;
     r->successor_lsn = segment_after(r, r->segment_lsn);
     r->next.lsn = MAX(r->next.lsn, r->segment_lsn);
-    return open_segment(r, err);
+    enum status st = open_segment(r, err);
+    return st == STATUS_OK && r->options.seeks ? seek_in_segment(r, err) : st;
 }
 
 static void step_over(struct aof_reader *r, const struct aof_frame *frame) {
@@ -358,6 +369,10 @@ enum status aof_reader_next(struct aof_reader *r, struct aof_frame *frame, struc
     if (st != STATUS_OK) return st;
     st = read_in_order(r, frame, err);
     return st == STATUS_NOT_FOUND ? judge(r, err) : st;
+}
+
+void aof_reader_refresh(struct aof_reader *r) {
+    aof_scanner_refresh(&r->scanner);
 }
 
 /* ---- Salvage ---- */

@@ -16,6 +16,7 @@ struct aof_reader_options {
     /* Files of any other folder are refused by name. If unknown, the log's own is taken. */
     struct folder_id folder;
     bool ignore_foreign; /* pass over such files instead, for salvage */
+    bool seeks;          /* to from_lsn, without verifying the frames before it in its segment */
     const char *segment; /* read only this file, whatever its name, and not HEAD; borrowed */
 };
 
@@ -49,6 +50,8 @@ void aof_reader_close(struct aof_reader *r); /* Accepts NULL. */
  *   STATUS_DAMAGED    synced data is bad or missing; the message has file, offset and cause. */
 MUST_USE enum status aof_reader_next(struct aof_reader *r, struct aof_frame *frame,
                                      struct error *err);
+/* For a caller that knows that the log has grown: spares aof_reader_next finding that out. */
+void aof_reader_refresh(struct aof_reader *r);
 /* After aof_reader_next has returned STATUS_NOT_FOUND or STATUS_DAMAGED. */
 const struct aof_stop *aof_reader_stop(const struct aof_reader *r);
 /* For salvage, once reading has stopped: moves on to the next sound frame, whose first LSN shows
