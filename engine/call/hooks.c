@@ -23,8 +23,8 @@ static void note_visible_change(const struct call *call, const struct key *key) 
     const struct key_patterns *relaxed = &call->engine->settings.relaxed_keys;
     visibility_see_key(v, key->db->index, key->hash);
     if (!call->expiring)
-        visibility_change(v, visibility_slot(v, key->hash),
-                          UNLIKELY(relaxed->size) && key_patterns_match(relaxed, key->name));
+        visibility_change_key(v, key->hash,
+                              UNLIKELY(relaxed->size) && key_patterns_match(relaxed, key->name));
 }
 
 void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {

@@ -3,9 +3,7 @@
 #include <assert.h>
 
 enum {
-    /* The kernel passes this much on while it is still in the cache, and other clients get a turn
-     * sooner. It is just under four of the largest packets. */
-    GATHERED_BYTES = 255 * KIB,
+    GATHERED_BYTES = 2 * MIB, /* Other clients wait while the kernel copies it. */
     KEPT_LOAN_BYTES = 512,
 };
 

@@ -8,12 +8,14 @@
 
 void visibility_init(struct visibility *v, size_t db_count) {
     *v = (struct visibility){.key_lsns = mem_zalloc(VISIBILITY_SLOTS * sizeof *v->key_lsns),
+                             .key_tags = mem_zalloc(VISIBILITY_SLOTS),
                              .db_lsns = mem_zalloc(db_count * sizeof *v->db_lsns),
                              .is_settled = true};
 }
 
 void visibility_free(struct visibility *v) {
     mem_free(v->key_lsns);
+    mem_free(v->key_tags);
     mem_free(v->db_lsns);
     buffer_free(&v->changed_slots);
 }

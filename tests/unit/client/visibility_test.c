@@ -103,6 +103,33 @@ static void relaxed_write_passes_on_what_it_has_read(void **state) {
     assert_awaits(rig, "GET cache:job", 1, 2);
 }
 
+static void keys_that_share_a_slot_never_hide_a_write_and_seldom_wait(void **state) {
+    (void)state;
+    enum { KEYS = 6 };
+    struct random random = unit_random();
+    struct visibility v;
+    visibility_init(&v, 1);
+    uint64_t written[KEYS] = {0}, committed = 0, spared = 0;
+    for (uint64_t lsn = 1; lsn < 10000; lsn++) {
+        for (uint64_t changes = 1 + random_below(&random, 2); changes > 0; changes--) {
+            uint64_t key = random_below(&random, KEYS);
+            visibility_change_key(&v, key * VISIBILITY_SLOTS, false);
+            written[key] = lsn;
+        }
+        visibility_end_unit(&v, lsn);
+        for (uint64_t key = 0; key < KEYS; key++) {
+            visibility_see_key(&v, 0, key * VISIBILITY_SLOTS);
+            uint64_t awaited = MAX(visibility_end_unit(&v, 0).lsn, committed);
+            assert_true(awaited >= written[key]);
+            spared += awaited < lsn;
+        }
+        committed += random_below(&random, lsn - committed + 1);
+        visibility_note_commit(&v, (struct commit_point){committed, committed});
+    }
+    assert_true(spared > 0);
+    visibility_free(&v);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_RIG_TEST(reply_waits_for_the_last_write_that_it_could_reveal),
@@ -111,6 +138,7 @@ int main(void) {
         ENGINE_RIG_TEST(broken_watch_carries_its_cause),
         ENGINE_RIG_TEST(unit_is_relaxed_only_if_all_its_writes_are),
         ENGINE_RIG_TEST(relaxed_write_passes_on_what_it_has_read),
+        cmocka_unit_test(keys_that_share_a_slot_never_hide_a_write_and_seldom_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
