@@ -119,8 +119,8 @@ static void keys_that_share_a_slot_never_hide_a_write_and_seldom_wait(void **sta
         visibility_end_unit(&v, lsn);
         for (uint64_t key = 0; key < KEYS; key++) {
             visibility_see_key(&v, 0, key * VISIBILITY_SLOTS);
-            uint64_t awaited = MAX(visibility_end_unit(&v, 0).lsn, committed);
-            assert_true(awaited >= written[key]);
+            uint64_t awaited = visibility_end_unit(&v, 0).lsn;
+            assert_true(MAX(awaited, committed) >= written[key]);
             spared += awaited < lsn;
         }
         committed += random_below(&random, lsn - committed + 1);
