@@ -92,6 +92,16 @@ static enum status run_batch(struct replay *r, struct error *err) {
     return st;
 }
 
+static void add_to_batch(struct replay *r, const struct record *record) {
+    r->records[r->count++] = *record;
+    buffer_append(&r->arguments, slice_make(record->argv, record->argc * sizeof *record->argv));
+}
+
+enum status replay_record(struct replay *r, const struct record *record, struct error *err) {
+    add_to_batch(r, record);
+    return run_batch(r, err);
+}
+
 enum status replay_payload(struct replay *r, struct slice payload, uint64_t first_lsn,
                            uint32_t unit_count, struct error *err) {
     record_reader_start(&r->reader, payload, first_lsn);
@@ -99,8 +109,7 @@ enum status replay_payload(struct replay *r, struct slice payload, uint64_t firs
     for (const struct record *record;
          st == STATUS_OK && (record = record_reader_next(&r->reader));) {
         if (r->filter.accept && !r->filter.accept(r->filter.context, record)) continue;
-        r->records[r->count++] = *record;
-        buffer_append(&r->arguments, slice_make(record->argv, record->argc * sizeof *record->argv));
+        add_to_batch(r, record);
         if (r->count == DISPATCH_BATCH) st = run_batch(r, err);
     }
     if (st == STATUS_OK) st = run_batch(r, err);

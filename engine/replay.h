@@ -21,4 +21,7 @@ struct replay *replay_begin(struct engine *engine, struct replay_filter filter);
  * may hold part of a unit. STATUS_INVALID means that `databases` is too low. */
 MUST_USE enum status replay_payload(struct replay *r, struct slice payload, uint64_t first_lsn,
                                     uint32_t unit_count, struct error *err);
+/* Applies one record, whatever the filter's `accept` says, and leaves `effects.lsn` alone. */
+MUST_USE enum status replay_record(struct replay *r, const struct record *record,
+                                   struct error *err);
 void replay_end(struct replay *r); /* Accepts NULL. */
