@@ -8,12 +8,17 @@ enum { CHECKED_SIZE = AOF_FRAME_HEADER_SIZE - 8 };
 
 struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof_packer *packer,
                               uint8_t header[AOF_FRAME_HEADER_SIZE]) {
-    uint64_t seed = salt + frame->offset;
     struct slice stored = packer ? aof_pack(packer, frame->payload) : frame->payload;
     frame->stored_size = stored.size;
     frame->expanded_size = stored.size < frame->payload.size ? (uint32_t)frame->payload.size : 0;
-    frame->payload_checksum = hash_checksum(seed, stored);
+    frame->payload_checksum = hash_checksum(salt + frame->offset, stored);
+    aof_frame_encode_header(frame, salt, header);
+    return stored;
+}
 
+void aof_frame_encode_header(const struct aof_frame *frame, uint64_t salt,
+                             uint8_t header[AOF_FRAME_HEADER_SIZE]) {
+    uint64_t seed = salt + frame->offset;
     slice_copy(header, AOF_FRAME_MARKER);
     store_le(header + 4, frame->lsn_count, 4);
     store_le(header + 8, frame->first_lsn, 8);
@@ -23,7 +28,6 @@ struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof
     store_le(header + 40, frame->expanded_size, 4);
     store_le(header + 44, frame->payload_checksum, 8);
     store_le(header + CHECKED_SIZE, hash_checksum(seed, slice_make(header, CHECKED_SIZE)), 8);
-    return stored;
 }
 
 static bool is_possible(const struct aof_frame *frame) {

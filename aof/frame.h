@@ -44,6 +44,9 @@ static inline uint64_t aof_frame_end(const struct aof_frame *frame) {
  * payload itself, or the packer's memory. Without a packer it is always the payload. */
 struct slice aof_frame_encode(struct aof_frame *frame, uint64_t salt, struct aof_packer *packer,
                               uint8_t header[AOF_FRAME_HEADER_SIZE]);
+/* The header alone, of a frame that has all its fields. */
+void aof_frame_encode_header(const struct aof_frame *frame, uint64_t salt,
+                             uint8_t header[AOF_FRAME_HEADER_SIZE]);
 
 /* Both return NULL, or what is wrong. The first fills in all but the payload. The second checks
  * `stored` and points the payload at it, or at `scratch`. */

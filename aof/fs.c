@@ -111,6 +111,11 @@ enum status fs_free_bytes(struct fs *fs, uint64_t *bytes, struct error *err) {
     return outcome(code, "measure the room in", fs->path, err);
 }
 
+uint64_t fs_total_bytes(struct fs *fs) {
+    uint64_t bytes = fs->driver->total_bytes ? fs->driver->total_bytes(fs) : 0;
+    return bytes ? MIN(bytes, FS_UNLIMITED) : FS_UNLIMITED;
+}
+
 void fs_reclaim(struct fs *fs) {
     if (fs->driver->reclaim) fs->driver->reclaim(fs);
 }

@@ -69,6 +69,7 @@ void fs_discard(struct fs *fs, const char *name);
 MUST_USE enum status fs_sync(struct fs *fs, struct error *err);
 /* FS_UNLIMITED if the file system has no size, as ramfs. */
 MUST_USE enum status fs_free_bytes(struct fs *fs, uint64_t *bytes, struct error *err);
+uint64_t fs_total_bytes(struct fs *fs); /* Its size; FS_UNLIMITED where that is unknown. */
 /* Has the file system finish freeing deleted files, which btrfs may put off for half a minute. It
  * can be slow, and is only a hint. */
 void fs_reclaim(struct fs *fs);

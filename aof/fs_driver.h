@@ -25,7 +25,8 @@ struct fs_driver {
     int (*remove)(struct fs *, const char *name);
     int (*sync_folder)(struct fs *);
     int (*free_bytes)(struct fs *, uint64_t *bytes);
-    void (*reclaim)(struct fs *); /* may be NULL */
+    uint64_t (*total_bytes)(struct fs *); /* may be NULL; 0 if that is unknown */
+    void (*reclaim)(struct fs *);         /* may be NULL */
 
     void (*close)(struct file *);
     int (*size)(struct file *, uint64_t *size);

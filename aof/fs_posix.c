@@ -177,6 +177,11 @@ static int posix_free_bytes(struct fs *fs, uint64_t *bytes) {
     return 0;
 }
 
+static uint64_t posix_total_bytes(struct fs *fs) {
+    struct statvfs facts;
+    return fstatvfs(folder_of(fs)->fd, &facts) == 0 ? facts.f_blocks * facts.f_frsize : 0;
+}
+
 static void posix_reclaim(struct fs *fs) {
     syncfs(folder_of(fs)->fd);
 }
@@ -303,6 +308,7 @@ static const struct fs_driver posix_driver = {
     .remove = posix_remove,
     .sync_folder = posix_sync_folder,
     .free_bytes = posix_free_bytes,
+    .total_bytes = posix_total_bytes,
     .reclaim = posix_reclaim,
     .close = posix_close,
     .size = posix_size,

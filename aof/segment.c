@@ -60,14 +60,3 @@ bool aof_segment_parse_name(const char *name, uint64_t *first_lsn) {
 enum status aof_segment_list(struct fs *fs, struct buffer *first_lsns, struct error *err) {
     return fs_list_numbered(fs, aof_segment_parse_name, first_lsns, err);
 }
-
-enum status aof_segment_remove_through(struct fs *fs, uint64_t lsn, struct error *err) {
-    struct buffer segments = {0};
-    enum status st = aof_segment_list(fs, &segments, err);
-    const uint64_t *first = ARRAY_ITEMS(&segments, uint64_t);
-    size_t count = ARRAY_COUNT(&segments, uint64_t);
-    for (size_t i = 0; st == STATUS_OK && i + 1 < count && first[i + 1] - 1 <= lsn; i++)
-        st = fs_remove(fs, aof_segment_name(first[i]).text, err);
-    buffer_free(&segments);
-    return st;
-}

@@ -45,6 +45,3 @@ struct fs_name aof_segment_name(uint64_t first_lsn);
 MUST_USE bool aof_segment_parse_name(const char *name, uint64_t *first_lsn);
 /* Replaces the contents of `first_lsns`, an array of uint64_t, with the folder's, ascending. */
 MUST_USE enum status aof_segment_list(struct fs *fs, struct buffer *first_lsns, struct error *err);
-/* Removes, oldest first, the segments that hold nothing after `lsn`; never the newest. May run on
- * any thread beside the writer. */
-MUST_USE enum status aof_segment_remove_through(struct fs *fs, uint64_t lsn, struct error *err);

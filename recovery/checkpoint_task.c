@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "recovery/checkpoint/writer.h"
-#include "recovery/folder.h"
 
 enum { SLICE_US = 500, SHORT_SLICE_US = 125, BATCH_BLOCKS = 8, QUEUE_BATCHES = 16 };
 #define BLOCK_ROOM (96 * KIB)
@@ -39,7 +38,7 @@ struct checkpoint_task {
     /* The worker's, while it has a job. */
     struct checkpoint_writer *writer;
     struct checkpoint_result result;
-    struct retirement retirement;
+    struct job retirement;
     enum status status;
     struct error error;
 };
@@ -115,8 +114,7 @@ static void close_job(void *context) {
 static void retire_job(void *context) {
     struct checkpoint_task *t = context;
     close_job(t);
-    struct checkpoint_label newest = {.folder = t->options.folder, .lsn = t->result.lsn};
-    folder_retire(t->options.fs, &newest, t->options.keep, &t->retirement);
+    job_run(t->retirement);
 }
 
 static void enter(struct checkpoint_task *t, enum stage stage, void (*job)(void *)) {
@@ -223,8 +221,10 @@ static struct tickets awaited(struct checkpoint_task *t) {
 static void finish_publishing(struct checkpoint_task *t) {
     if (t->status == STATUS_OK && t->options.log && !t->options.dump_only)
         note_status(t, aof_writer_checkpointed(t->options.log, t->result.lsn, &t->error));
+    if (t->status == STATUS_OK && t->options.plan_retirement && !t->options.dump_only)
+        t->retirement = t->options.plan_retirement(t->options.retirement_context, t->result.lsn);
     if (t->status == STATUS_OK)
-        enter(t, RETIRING, t->options.dump_only ? close_job : retire_job);
+        enter(t, RETIRING, retire_job);
     else
         enter(t, DISCARDING, close_job);
 }
@@ -287,8 +287,6 @@ enum status checkpoint_task_end(struct checkpoint_task *t, struct checkpoint_res
         enter(t, DISCARDING, close_job);
         wait_for(t, t->last);
     }
-    if (t->retirement.warned)
-        observer_log(&t->options.observer, SEVERITY_WARNING, "%s", t->retirement.warning.message);
     *result = t->result;
     *err = t->error;
     enum status st = given_up ? error_set(err, STATUS_BUSY, "it was given up") : t->status;

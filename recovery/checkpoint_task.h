@@ -23,8 +23,12 @@ struct checkpoint_task_options {
     struct worker *worker;  /* idle */
     const struct clock *clock;
     struct folder_id folder;
-    uint64_t keep; /* how many checkpoints */
     struct observer observer;
+
+    /* Is called once the checkpoint is durable, for the worker's job that removes old files.
+     * Without it they all stay. */
+    struct job (*plan_retirement)(void *context, uint64_t checkpoint_lsn);
+    void *retirement_context;
 
     struct dump_task *dump; /* or NULL. The task leaves it published or discarded. */
     struct worker *dump_worker;

@@ -40,7 +40,7 @@ struct folder_id folder_identify(struct fs *fs, const struct buffer *checkpoint_
     return id;
 }
 
-static bool is_foreign(struct fs *fs, uint64_t lsn, struct folder_id id) {
+bool folder_checkpoint_is_foreign(struct fs *fs, uint64_t lsn, struct folder_id id) {
     struct checkpoint_label label;
     struct error ignored;
     return read_label(fs, lsn, &label, &ignored) == STATUS_OK && !folder_id_equal(label.folder, id);
@@ -50,7 +50,7 @@ enum status folder_refuse_foreign(struct fs *fs, const struct buffer *checkpoint
                                   struct folder_id id, struct error *err) {
     const uint64_t *lsns = ARRAY_ITEMS(checkpoint_lsns, uint64_t);
     for (size_t i = 0; i < ARRAY_COUNT(checkpoint_lsns, uint64_t); i++)
-        if (is_foreign(fs, lsns[i], id))
+        if (folder_checkpoint_is_foreign(fs, lsns[i], id))
             return error_set(err, STATUS_DAMAGED,
                              "%s belongs to another data folder than the other files; move it out",
                              checkpoint_name(lsns[i]).text);
@@ -93,68 +93,7 @@ enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err) {
     return st;
 }
 
-/* Leaves only this folder's checkpoints up to `newest`: files that someone else put there are
- * neither counted nor removed. */
-static void drop_strangers(struct fs *fs, const struct checkpoint_label *newest,
-                           struct buffer *list) {
-    uint64_t *lsns = ARRAY_ITEMS(list, uint64_t);
-    size_t count = 0;
-    for (size_t i = 0; i < ARRAY_COUNT(list, uint64_t); i++)
-        if (lsns[i] <= newest->lsn && !is_foreign(fs, lsns[i], newest->folder))
-            lsns[count++] = lsns[i];
-    list->size = count * sizeof *lsns;
-}
-
-/* Finds the oldest checkpoint to keep, passing over bad ones. STATUS_NOT_FOUND if there are too
- * few. `lsns` ends with the newest, which has just been verified. */
-static enum status find_oldest_kept(struct fs *fs, const uint64_t *lsns, size_t count,
-                                    uint64_t keep, size_t *index, struct retirement *out,
-                                    struct error *err) {
-    for (; keep <= count; keep++) {
-        *index = count - keep;
-        struct checkpoint_label label;
-        enum status st = keep == 1 ? STATUS_OK : inspect(fs, lsns[*index], true, &label, err);
-        if (st != STATUS_DAMAGED) return st;
-        out->warned = true;
-        error_set(&out->warning, st, "Setting a bad checkpoint aside: %s", err->message);
-        st = folder_set_aside(fs, lsns[*index], err);
-        if (st != STATUS_OK) return st;
-    }
-    return STATUS_NOT_FOUND;
-}
-
-void folder_retire(struct fs *fs, const struct checkpoint_label *newest, uint64_t keep,
-                   struct retirement *out) {
-    struct buffer list = {0};
-    struct error err;
-    size_t oldest = 0;
-    enum status st = folder_list_checkpoints(fs, &list, &err);
-    drop_strangers(fs, newest, &list);
-    const uint64_t *lsns = ARRAY_ITEMS(&list, uint64_t);
-    if (st == STATUS_OK)
-        st = find_oldest_kept(fs, lsns, ARRAY_COUNT(&list, uint64_t), keep, &oldest, out, &err);
-    for (size_t i = 0; st == STATUS_OK && i < oldest; i++)
-        st = fs_remove(fs, checkpoint_name(lsns[i]).text, &err);
-    if (st == STATUS_OK) st = aof_segment_remove_through(fs, lsns[oldest], &err);
-    buffer_free(&list);
-    if (st == STATUS_OK || st == STATUS_NOT_FOUND) return;
-    out->warned = true;
-    error_set(&out->warning, st, "Old files stay until the next checkpoint: %s", err.message);
-}
-
-void folder_remove_spare(struct fs *fs, const struct checkpoint_label *newest,
-                         struct retirement *out) {
+enum status folder_verify_checkpoint(struct fs *fs, uint64_t lsn, struct error *err) {
     struct checkpoint_label label;
-    enum status st = inspect(fs, newest->lsn, true, &label, &out->warning);
-    out->warned = error_wrap(&out->warning, st, "The older checkpoints stay") != STATUS_OK;
-    if (st == STATUS_OK) folder_retire(fs, newest, 1, out);
-}
-
-bool folder_has_older_checkpoint(struct fs *fs, uint64_t lsn) {
-    struct buffer lsns = {0};
-    struct error ignored;
-    bool has_older = folder_list_checkpoints(fs, &lsns, &ignored) == STATUS_OK && lsns.size &&
-                     ARRAY_ITEMS(&lsns, uint64_t)[0] < lsn;
-    buffer_free(&lsns);
-    return has_older;
+    return inspect(fs, lsn, true, &label, err);
 }

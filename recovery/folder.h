@@ -1,4 +1,4 @@
-/* The data folder as a whole: which checkpoints it has, whose they are, and which files may go. */
+/* The data folder as a whole: which checkpoints it has, and whose they are. */
 #pragma once
 
 #include "recovery/checkpoint/format.h"
@@ -7,6 +7,7 @@
 MUST_USE enum status folder_list_checkpoints(struct fs *fs, struct buffer *lsns, struct error *err);
 /* The identity of the log, or else of the oldest readable checkpoint; unknown if there is none. */
 struct folder_id folder_identify(struct fs *fs, const struct buffer *checkpoint_lsns);
+bool folder_checkpoint_is_foreign(struct fs *fs, uint64_t lsn, struct folder_id id);
 /* STATUS_DAMAGED, naming the file, if a checkpoint belongs to another folder. */
 MUST_USE enum status folder_refuse_foreign(struct fs *fs, const struct buffer *checkpoint_lsns,
                                            struct folder_id id, struct error *err);
@@ -20,17 +21,5 @@ MUST_USE enum status folder_refuse_unfinished(struct fs *fs, struct error *err);
 
 /* Renames a bad checkpoint, adding ".bad", so that it no longer counts. */
 MUST_USE enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err);
-
-struct retirement {
-    bool warned;
-    struct error warning; /* of a bad checkpoint, or of why old files had to stay */
-};
-
-/* Once `newest` is durable: keeps `keep` checkpoints and the log since the oldest of them, which it
- * verifies first, and removes the rest. May run on any thread beside the log's writer. */
-void folder_retire(struct fs *fs, const struct checkpoint_label *newest, uint64_t keep,
-                   struct retirement *out);
-/* The same with `keep` 1, for a `newest` that was written some time ago: it verifies that first. */
-void folder_remove_spare(struct fs *fs, const struct checkpoint_label *newest,
-                         struct retirement *out);
-bool folder_has_older_checkpoint(struct fs *fs, uint64_t lsn);
+/* Reads all of it. */
+MUST_USE enum status folder_verify_checkpoint(struct fs *fs, uint64_t lsn, struct error *err);

@@ -9,7 +9,7 @@ static bool is_harmless(const char *name) {
     return strcmp(name, "LOCK") == 0 || strcmp(name, "lost+found") == 0;
 }
 
-static enum status check_empty(struct fs *fs, struct error *err) {
+enum status new_folder_check_empty(struct fs *fs, struct error *err) {
     struct buffer names = {0};
     enum status st = fs_list(fs, &names, err);
     for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
@@ -27,28 +27,33 @@ enum status new_folder_check(const char *path, struct error *err) {
     struct fs *fs;
     enum status st = fs_open_folder(path, FS_FOLDER_EXISTING, &fs, err);
     if (st == STATUS_NOT_FOUND) return STATUS_OK;
-    if (st == STATUS_OK) st = check_empty(fs, err);
+    if (st == STATUS_OK) st = new_folder_check_empty(fs, err);
     fs_close(fs);
     return st;
 }
 
+enum status new_folder_mark(struct fs *fs, struct error *err) {
+    struct file *marker;
+    enum status st = fs_open(fs, FOLDER_UNFINISHED_NAME, FILE_CREATE, &marker, err);
+    file_close(marker);
+    return st == STATUS_OK ? fs_sync(fs, err) : st;
+}
+
 enum status new_folder_begin(const char *path, struct fs **out, struct error *err) {
     struct fs *fs = NULL;
-    struct file *marker = NULL;
     enum status st = new_folder_check(path, err);
     if (st == STATUS_OK) st = fs_open_folder(path, FS_FOLDER_CREATE, &fs, err);
     if (st == STATUS_OK) st = fs_lock(fs, err);
-    if (st == STATUS_OK) st = check_empty(fs, err); /* again, now that nobody else can write */
-    if (st == STATUS_OK) st = fs_open(fs, FOLDER_UNFINISHED_NAME, FILE_CREATE, &marker, err);
-    if (st == STATUS_OK) st = fs_sync(fs, err);
-    file_close(marker);
+    if (st == STATUS_OK)
+        st = new_folder_check_empty(fs, err); /* again, now that nobody else can write */
+    if (st == STATUS_OK) st = new_folder_mark(fs, err);
     if (st != STATUS_OK) fs_close(fs);
     *out = st == STATUS_OK ? fs : NULL;
     return st;
 }
 
 /* The marker goes last, and only if all the rest went. */
-static void remove_contents(struct fs *fs) {
+void new_folder_abandon(struct fs *fs) {
     struct buffer names = {0};
     struct error ignored;
     enum status st = fs_list(fs, &names, &ignored);
@@ -62,23 +67,26 @@ static void remove_contents(struct fs *fs) {
     buffer_free(&names);
 }
 
-enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err) {
-    if (!fs) return outcome;
-    enum status st = outcome;
+enum status new_folder_finish(struct fs *fs, struct error *err) {
     /* An empty list of known files makes a start notice any file of Redis's that is put here. */
-    if (st == STATUS_OK) st = known_files_save(fs, &(struct known_files){0}, err);
+    enum status st = known_files_save(fs, &(struct known_files){0}, err);
     if (st == STATUS_OK) st = fs_sync(fs, err);
     if (st == STATUS_OK) st = fs_remove(fs, FOLDER_UNFINISHED_NAME, err);
-    if (st == STATUS_OK) st = fs_sync(fs, err);
-    if (st != STATUS_OK) remove_contents(fs);
+    return st == STATUS_OK ? fs_sync(fs, err) : st;
+}
+
+enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err) {
+    if (!fs) return outcome;
+    enum status st = outcome == STATUS_OK ? new_folder_finish(fs, err) : outcome;
+    if (st != STATUS_OK) new_folder_abandon(fs);
     fs_discard(fs, "LOCK");
     fs_close(fs);
     return st;
 }
 
-enum status new_folder_save(struct fs *fs, struct folder_id id, uint64_t keep,
-                            struct engine *engine, const struct platform *platform,
-                            struct observer observer, uint64_t *size_bytes, struct error *err) {
+enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *engine,
+                            const struct platform *platform, struct observer observer,
+                            uint64_t *size_bytes, struct error *err) {
     if (!folder_id_known(id)) platform_random(platform, &id, sizeof id);
     struct checkpoint_task_options options = {
         .engine = engine,
@@ -86,7 +94,6 @@ enum status new_folder_save(struct fs *fs, struct folder_id id, uint64_t keep,
         .worker = worker_start(platform->scheduler, "cairn-save", (struct job){0}),
         .clock = platform->clock,
         .folder = id,
-        .keep = keep,
         .observer = observer};
     struct checkpoint_task *task = NULL;
     struct checkpoint_result result = {0};
@@ -106,7 +113,7 @@ enum status new_folder_write(const char *path, struct engine *engine,
     struct fs *fs;
     enum status st = new_folder_begin(path, &fs, err);
     if (st == STATUS_OK)
-        st = new_folder_save(fs, (struct folder_id){0}, 1, engine, platform, observer, size_bytes,
-                             err);
+        st =
+            new_folder_save(fs, (struct folder_id){0}, engine, platform, observer, size_bytes, err);
     return error_wrap(err, new_folder_end(fs, st, err), "write %s", path);
 }

@@ -10,18 +10,23 @@
 
 /* STATUS_INVALID unless `path` is missing or empty. Writes nothing, so call it before long work. */
 MUST_USE enum status new_folder_check(const char *path, struct error *err);
+MUST_USE enum status new_folder_check_empty(struct fs *fs, struct error *err);
 /* Checks, creates, locks and marks it. */
 MUST_USE enum status new_folder_begin(const char *path, struct fs **out, struct error *err);
 /* Closes `fs`, which may be NULL. If `outcome` is STATUS_OK it takes the marker away; otherwise it
  * removes what was written, and returns `outcome`. */
 MUST_USE enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err);
 
-/* Writes `engine` as a checkpoint of a locked folder whose log is not open, leaving `keep`
- * checkpoints there. An unknown `id` stands for a new one. */
-MUST_USE enum status new_folder_save(struct fs *fs, struct folder_id id, uint64_t keep,
-                                     struct engine *engine, const struct platform *platform,
-                                     struct observer observer, uint64_t *size_bytes,
-                                     struct error *err);
+/* The steps of those two, for a folder that the caller has opened and locked. */
+MUST_USE enum status new_folder_mark(struct fs *fs, struct error *err);
+MUST_USE enum status new_folder_finish(struct fs *fs, struct error *err);
+void new_folder_abandon(struct fs *fs);
+
+/* Writes `engine` as a checkpoint of a locked folder whose log is not open. An unknown `id`
+ * stands for a new one. */
+MUST_USE enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *engine,
+                                     const struct platform *platform, struct observer observer,
+                                     uint64_t *size_bytes, struct error *err);
 
 /* Begins, saves and ends a folder with a new identity and one checkpoint of `engine`. */
 MUST_USE enum status new_folder_write(const char *path, struct engine *engine,

@@ -101,11 +101,11 @@ static enum status save_and_reload(struct start *s, struct error *err) {
     if (!folder_id_known(r->folder)) platform_random(r->platform, &r->folder, sizeof r->folder);
     known->folder = r->folder;
     known->quiet_lsn = NO_CLIENT_WRITE;
-    uint64_t size_bytes, keep = r->report.lsn ? (uint64_t)s->settings->checkpoint_keep + 1 : 1;
+    uint64_t size_bytes;
     enum status st = redis_files_save(s->f, err);
     if (st == STATUS_OK)
-        st = new_folder_save(r->fs, r->folder, keep, r->engine, r->platform, r->observer,
-                             &size_bytes, err);
+        st = new_folder_save(r->fs, r->folder, r->engine, r->platform, r->observer, &size_bytes,
+                             err);
     if (st != STATUS_OK) return st;
     struct recovery again = {.fs = r->fs,
                              .platform = r->platform,

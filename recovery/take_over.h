@@ -9,7 +9,6 @@
 struct take_over_settings {
     const char *dbfilename, *appendfilename, *appenddirname;
     bool appendonly, appendonly_given, import_skip_unsupported, writes_dumps;
-    int64_t checkpoint_keep;
 };
 
 /* Fill in the first fields, and leave the rest zero. */

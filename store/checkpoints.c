@@ -42,6 +42,7 @@ void store_checkpoints_init(struct store *s) {
         .size_bytes = r->checkpoint_bytes,
         .time_ms = r->from_checkpoint ? r->checkpoint_time_ms : clock_wall_ms(s->platform.clock)};
     store_saves_init(s);
+    if (s->log) store_history_init(s);
     if (s->log) store_disk_init(s);
 }
 
@@ -86,6 +87,7 @@ static void record_success(struct store *s, const struct checkpoint_result *resu
                  "Checkpoint done: %s, %" PRIu64 " key%s, %" PRIu64 " bytes, %" PRId64 " ms",
                  checkpoint_name(result->lsn).text, result->key_count,
                  text_plural(result->key_count), result->size_bytes, c->info.last_duration_ms);
+    store_history_note_checkpoint(s);
     store_disk_note_checkpoint(s, STATUS_OK);
     store_saves_mend_known_files(s);
 }
@@ -100,12 +102,14 @@ static enum status begin(struct store *s, struct plan plan, struct error *err) {
         .worker = store_checkpointer(s),
         .clock = s->platform.clock,
         .folder = s->folder,
-        .keep = (uint64_t)s->settings.checkpoint_keep,
+        .plan_retirement = store_history_plan_retirement,
+        .retirement_context = s,
         .dump_only = plan.skips_checkpoint,
         .observer = {.context = s->observer.context, .log = s->observer.log}};
     enum status st = store_flush(s, err);
     if (st == STATUS_OK) st = store_disk_prepare_checkpoint(s, err);
     store_saves_begin(s, plan, &options);
+    if (st == STATUS_OK && !plan.skips_checkpoint) store_history_note_cut(s);
     if (st == STATUS_OK) st = checkpoint_task_begin(&options, &c->task, err);
     if (st != STATUS_OK) {
         record_failure(s, st, err);
@@ -166,7 +170,7 @@ static struct plan checkpoint_alone(const char *reason) {
 
 /* What should start now. */
 static struct plan plan_next(struct store *s) {
-    if (s->disk.spare.ticket) return (struct plan){0}; /* The room that it frees may be needed. */
+    if (s->history.ticket) return (struct plan){0}; /* The room that it frees may be needed. */
     if (s->saves.requested) return store_saves_plan_asked(s);
     if (s->checkpoints.requested) return checkpoint_alone("it was asked for");
     struct cut now = cut_here(s);
@@ -177,6 +181,7 @@ static struct plan plan_next(struct store *s) {
         return store_saves_plan_routine(s, "writes are refused until one succeeds");
     struct plan save = store_saves_plan_due(s, now);
     if (save.reason) return save;
+    if (store_history_wants_checkpoint(s)) return checkpoint_alone("the history has to move on");
     return checkpoint_alone(log_has_outgrown(s, now.log_bytes)
                                 ? "the log has grown"
                                 : store_disk_reason_to_checkpoint(s));
@@ -282,7 +287,8 @@ struct store_info store_info(const struct store *s) {
                               .disk_state = s->disk.state,
                               .disk_full = s->disk.state >= SPACE_FULL,
                               .refused_writes = s->disk.refused_writes,
-                              .spares_removed = s->disk.spares_removed,
+                              .spares_removed = s->history.spares_removed,
+                              .history = store_history_describe(s),
                               .checkpoint = describe_checkpoints(s, now),
                               .save = store_saves_describe(s, now)};
     if (s->log) info.log = aof_writer_stats(s->log);

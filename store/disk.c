@@ -1,7 +1,8 @@
 /* The one owner of the disk's state (space.h): it takes the measures, admits or refuses writes,
- * removes the spare checkpoint, and notices files that have been deleted under the store. */
+ * has old files give way, and notices files that have been deleted under the store. */
 #include "store/state.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -70,33 +71,35 @@ static bool is_data_file(const char *name) {
            checkpoint_parse_name(name, &lsn);
 }
 
-/* ---- The spare checkpoint ---- */
+/* ---- Old files ---- */
 
-static void remove_spare_job(void *context) {
-    struct spare *spare = context;
-    folder_remove_spare(spare->fs, &spare->newest, &spare->retirement);
-    fs_reclaim(spare->fs);
+/* History gives way before the room is short, or it would bring on early checkpoints and pauses. */
+static struct room_request room_to_free(const struct store *s) {
+    const struct disk *d = &s->disk;
+    const struct reach *reach = &s->history.reach;
+    int64_t ample = (int64_t)space_for_ample(d->checkpoint_bytes);
+    int64_t comfortable = ample + (int64_t)d->checkpoint_bytes +
+                          4 * MIN(s->settings.auto_aof_rewrite_min_size,
+                                  (int64_t)MIN(reach->log_bytes + reach->base_bytes, GIB) / 4);
+    struct room_request request = {0};
+    if (reach->has_plain_history) request.wanted_bytes = (uint64_t)MAX(comfortable - d->room, 0);
+    if (!reach->has_loose_files) return request;
+    int64_t writes = d->state == SPACE_WAITING ? 4 * (int64_t)d->largest_write : 0;
+    request.needed_bytes = (uint64_t)MAX(ample + writes - d->room, 0);
+    if (d->is_refused_room || d->owes_checkpoint_room)
+        request.needed_bytes = MAX(request.needed_bytes, d->checkpoint_bytes);
+    return request;
 }
 
-static void remove_spare(struct store *s) {
-    struct spare *spare = &s->disk.spare;
-    observer_log(&s->observer, SEVERITY_WARNING,
-                 "The disk of %s is short of room: keeping only the newest checkpoint",
-                 fs_path(s->fs));
-    *spare = (struct spare){.fs = s->fs,
-                            .newest = {.folder = s->folder, .lsn = s->checkpoints.info.lsn}};
-    spare->ticket = worker_submit(store_checkpointer(s), remove_spare_job, spare);
-    s->disk.spares_removed++;
+static void free_room(struct store *s) {
+    struct room_request request = room_to_free(s);
+    if ((!request.wanted_bytes && !request.needed_bytes) || !store_history_may_retire(s)) return;
+    s->disk.owes_checkpoint_room = false;
+    store_history_retire(s, request);
 }
 
-/* Returns whether the removal has just ended. */
-static bool finish_removal(struct store *s) {
-    struct spare *spare = &s->disk.spare;
-    if (!spare->ticket || worker_finished(s->checkpointer) < spare->ticket) return false;
-    spare->ticket = 0;
-    if (spare->retirement.warned)
-        observer_log(&s->observer, SEVERITY_WARNING, "%s", spare->retirement.warning.message);
-    return true;
+static bool old_files_can_go(const struct store *s) {
+    return s->history.reach.has_loose_files && store_steady_us(s) >= s->history.retry_at_us;
 }
 
 /* ---- The state ---- */
@@ -179,7 +182,7 @@ static void announce(struct store *s, enum space_state state, const char *cause)
 static bool more_room_is_coming(const struct store *s) {
     const struct disk *d = &s->disk;
     bool can_begin = d->checkpoint_pays && store_steady_us(s) >= s->checkpoints.retry_at_us;
-    return d->spare.exists || d->spare.ticket ||
+    return old_files_can_go(s) || s->history.ticket ||
            (d->checkpoint_fits && (s->checkpoints.task || can_begin));
 }
 
@@ -213,6 +216,8 @@ static void review(struct store *s, size_t request_bytes) {
                                 .mending_failed = d->mending_failed};
     enum space_state state = space_decide(d->state, &facts);
     set_refusal(d, trouble ? trouble : "");
+    d->is_refused_room =
+        trouble && (strstr(d->refusal, strerror(ENOSPC)) || strstr(d->refusal, strerror(EDQUOT)));
     if (state == d->state) return;
     announce(s, state, trouble);
     if (d->state == SPACE_FULL) s->checkpoints.retry_at_us = 0; /* The cause has passed. */
@@ -235,17 +240,14 @@ static bool room_allows(const struct store *s, size_t size) {
 }
 
 /* Brings one step of the room that is on its way, while everyone waits. */
-static bool make_room_now(struct store *s) {
-    struct disk *d = &s->disk;
+static bool make_room_now(struct store *s, uint64_t lacking_bytes) {
     struct error ignored; /* Failures are recorded and logged where they arise. */
     if (s->checkpoints.task) return store_checkpoints_complete(s, &ignored) == STATUS_OK;
     if (sync_may_free_room(s)) return store_sync(s, &ignored) == STATUS_OK;
-    if (d->spare.exists && !d->spare.ticket) remove_spare(s);
-    if (!d->spare.ticket)
-        return store_checkpoints_run(s, (struct plan){.reason = SHORT_OF_ROOM}, &ignored) ==
-               STATUS_OK;
-    worker_wait(s->checkpointer, d->spare.ticket);
-    return finish_removal(s);
+    if (old_files_can_go(s) && store_history_may_retire(s))
+        store_history_retire(s, (struct room_request){.needed_bytes = lacking_bytes});
+    if (store_history_finish(s, true)) return true;
+    return store_checkpoints_run(s, (struct plan){.reason = SHORT_OF_ROOM}, &ignored) == STATUS_OK;
 }
 
 /* Writes are paused while there is still room for several of the largest so far. One that is far
@@ -253,7 +255,8 @@ static bool make_room_now(struct store *s) {
 static void await_room(struct store *s, size_t size) {
     struct disk *d = &s->disk;
     if (s->engine->running || d->files_are_lost) return;
-    while (d->state == SPACE_WAITING && (int64_t)size > d->room && make_room_now(s))
+    while (d->state == SPACE_WAITING && (int64_t)size > d->room &&
+           make_room_now(s, (uint64_t)((int64_t)size - d->room)))
         review(s, size);
 }
 
@@ -305,11 +308,7 @@ void store_disk_init(struct store *s) {
     if (aof_segment_list(s->fs, &d->needed_segments, &ignored) != STATUS_OK)
         d->needed_segments.size = 0;
     d->admitted_at_bytes = log_bytes_now(s);
-    size_t segment_count = ARRAY_COUNT(&d->needed_segments, uint64_t);
     forget_segments_through(d, s->checkpoints.info.lsn);
-    d->spare.exists =
-        s->checkpoints.info.exists && (ARRAY_COUNT(&d->needed_segments, uint64_t) < segment_count ||
-                                       folder_has_older_checkpoint(s->fs, s->checkpoints.info.lsn));
     review(s, 0);
 }
 
@@ -328,10 +327,9 @@ const char *store_disk_reason_to_checkpoint(const struct store *s) {
 enum status store_disk_prepare_checkpoint(struct store *s, struct error *err) {
     struct disk *d = &s->disk;
     store_disk_look_for_files(s);
+    store_history_finish(s, true);
     enum status st = fs_recreate(s->fs, is_data_file, err);
     if (st != STATUS_OK) return st;
-    if (d->spare.ticket) worker_wait(s->checkpointer, d->spare.ticket);
-    finish_removal(s);
     measure(s);
     d->room_at_cut = d->room;
     d->dump_bytes = 0;
@@ -351,12 +349,11 @@ uint64_t store_disk_keep_room_for_dump(struct store *s) {
 
 void store_disk_note_checkpoint(struct store *s, enum status st) {
     struct disk *d = &s->disk;
-    d->checkpoint_ran_out = st == STATUS_FULL;
+    d->checkpoint_ran_out = d->owes_checkpoint_room = st == STATUS_FULL;
     d->mending_failed = d->files_are_lost && st != STATUS_OK;
     if (st == STATUS_OK) {
         d->files_are_lost = false;
         d->largest_write -= d->largest_write / 4;
-        d->spare.exists = s->settings.checkpoint_keep > 1;
         forget_segments_through(d, s->checkpoints.info.lsn);
     }
     review(s, 0);
@@ -382,15 +379,12 @@ static void reclaim_now_and_then(struct store *s) {
 
 void store_disk_tick(struct store *s) {
     struct disk *d = &s->disk;
-    if (d->spare.ticket && store_disk_pause_is_ignored(s))
-        worker_wait(s->checkpointer, d->spare.ticket);
     bool is_due = s->engine->steady_us >= d->review_at_us;
     if (is_due) {
         d->review_at_us = s->engine->steady_us + AOF_POLL_MS * 1000;
         store_disk_look_for_files(s);
     }
-    if (finish_removal(s) || is_due) review(s, 0);
-    if (d->state != SPACE_AMPLE && d->spare.exists && !d->files_are_lost && !s->checkpoints.task)
-        remove_spare(s);
+    if (store_history_finish(s, store_disk_pause_is_ignored(s)) || is_due) review(s, 0);
+    free_room(s);
     if (d->state == SPACE_FULL) reclaim_now_and_then(s);
 }

@@ -89,8 +89,7 @@ static enum status load(struct store *s, struct recovery *r, struct error *err) 
                                           .appendonly = all->appendonly,
                                           .appendonly_given = all->appendonly_given,
                                           .import_skip_unsupported = all->import_skip_unsupported,
-                                          .writes_dumps = all->writes_dumps,
-                                          .checkpoint_keep = all->checkpoint_keep};
+                                          .writes_dumps = all->writes_dumps};
     return redis_files_open(&s->redis_files, r, &settings, !s->is_read_only, err);
 }
 

@@ -15,6 +15,8 @@
 #include "recovery/import.h"
 #include "recovery/redis/locate.h"
 
+enum { DUMP_CHECK_INTERVAL_US = 1000000 };
+
 static bool writes_dumps(const struct store *s) {
     return s->settings.writes_dumps && s->settings.dbfilename[0];
 }
@@ -147,8 +149,21 @@ static bool rule_fires(const struct store *s, struct cut now) {
     return false;
 }
 
+/* While the log has every write, a checkpoint only shortens a restart. The default rule does not
+ * rewrite all the data for that until the log is a tenth of its size. */
+static bool rule_can_wait(struct store *s, struct cut now) {
+    const struct checkpoints *c = &s->checkpoints;
+    if (!s->settings.save.is_default || aof_writer_logging(s->log) != AOF_ON ||
+        now.log_bytes - c->last.log_bytes >= c->info.size_bytes / 10)
+        return false;
+    if (now.steady_us < s->saves.dump_unchecked_until_us) return true;
+    s->saves.dump_unchecked_until_us = now.steady_us + DUMP_CHECK_INTERVAL_US;
+    return !dump_is_stale(s);
+}
+
 struct plan store_saves_plan_due(struct store *s, struct cut now) {
-    if (rule_fires(s, now)) return store_saves_plan_routine(s, "a save rule fired");
+    if (rule_fires(s, now) && !rule_can_wait(s, now))
+        return store_saves_plan_routine(s, "a save rule fired");
     if (LIKELY(s->saves.flushalls_seen == s->engine->flushalls)) return (struct plan){0};
     s->saves.flushalls_seen = s->engine->flushalls;
     bool needs_checkpoint = s->settings.save.count > 0 && aof_writer_logging(s->log) != AOF_ON;

@@ -31,6 +31,66 @@ static void format_save_rules(const void *field, struct buffer *out) {
                       save->rules[i].changes);
 }
 
+static const struct {
+    const char *name;
+    int64_t ms;
+} time_units[] = {{"d", 86400000}, {"h", 3600000}, {"m", 60000},
+                  {"s", 1000},     {"ms", 1},      {"", 1000}};
+
+static bool parse_duration(struct slice text, int64_t *ms) {
+    const int64_t most_ms = time_units[0].ms * 365 * 1000;
+    size_t digits = 0;
+    while (digits < text.size && text.data[digits] >= '0' && text.data[digits] <= '9') digits++;
+    uint64_t count;
+    for (size_t i = 0; i < COUNT_OF(time_units); i++) {
+        if (!slice_is(slice_after(text, digits), time_units[i].name) ||
+            !parse_uint64(slice_prefix(text, digits), &count) ||
+            count > (uint64_t)(most_ms / time_units[i].ms))
+            continue;
+        *ms = (int64_t)count * time_units[i].ms;
+        return true;
+    }
+    return false;
+}
+
+static bool parse_amount(struct amount *amount, struct slice text,
+                         bool (*parse)(struct slice, int64_t *)) {
+    struct amount parsed = {.value = AMOUNT_UNCHOSEN, .is_given = !slice_is(text, "auto")};
+    if (parsed.is_given && (!parse(text, &parsed.value) || parsed.value < 0)) return false;
+    *amount = parsed;
+    return true;
+}
+
+static enum status parse_history_keep(void *field, struct slice text, struct error *err) {
+    if (parse_amount(field, text, parse_duration)) return STATUS_OK;
+    return error_set(
+        err, STATUS_INVALID,
+        "argument must be auto, or a whole number and a unit, as in 90s, 30m, 24h or 7d");
+}
+
+static enum status parse_history_max_size(void *field, struct slice text, struct error *err) {
+    if (parse_amount(field, text, parse_byte_count)) return STATUS_OK;
+    return error_set(err, STATUS_INVALID, "argument must be auto or a memory value");
+}
+
+static void format_amount(const void *field, struct buffer *out) {
+    const struct amount *amount = field;
+    if (amount->value == AMOUNT_UNCHOSEN)
+        buffer_append(out, SLICE("auto"));
+    else
+        buffer_printf(out, "%" PRId64, amount->value);
+}
+
+static void format_history_keep(const void *field, struct buffer *out) {
+    int64_t ms = ((const struct amount *)field)->value;
+    size_t unit = ms == time_units[0].ms; /* One day reads better as 24h. */
+    while (ms % time_units[unit].ms) unit++;
+    if (ms > 0)
+        buffer_printf(out, "%" PRId64 "%s", ms / time_units[unit].ms, time_units[unit].name);
+    else
+        format_amount(field, out);
+}
+
 static const char *const policy_names[] = {
     [AOF_ALWAYS] = "always", [AOF_EVERYSEC] = "everysec", [AOF_NO] = "no", NULL};
 
@@ -88,6 +148,22 @@ const struct setting store_setting_table[] = {
      .min = 1,
      .max = 1000,
      .summary = "How many checkpoints stay, with all the log since the oldest of them."},
+    {.name = "history-keep",
+     .kind = SETTING_CUSTOM,
+     .offset = FIELD(history_keep_ms),
+     .initial = "auto",
+     .parse = parse_history_keep,
+     .format = format_history_keep,
+     .summary = "For how long older log stays, to undo mistakes with: such as `30m` or `7d`. "
+                "`auto` is `24h`, or `0` under an `allkeys-*` policy."},
+    {.name = "history-max-size",
+     .kind = SETTING_CUSTOM,
+     .offset = FIELD(history_max_size),
+     .initial = "auto",
+     .parse = parse_history_max_size,
+     .format = format_amount,
+     .summary = "How big that may make the log. `auto` is a tenth of the file system, at most "
+                "`8gb`."},
     {.name = "dbfilename",
      .kind = SETTING_TEXT,
      .offset = FIELD(dbfilename),
@@ -124,6 +200,16 @@ const struct setting store_setting_table[] = {
     {0},
 };
 
+void store_settings_init(struct store_settings *settings) {
+    settings_init(store_setting_table, settings);
+    settings->save.is_default = true;
+}
+
+void store_settings_forget_choices(struct store_settings *settings) {
+    if (!settings->history_keep_ms.is_given) settings->history_keep_ms.value = AMOUNT_UNCHOSEN;
+    if (!settings->history_max_size.is_given) settings->history_max_size.value = AMOUNT_UNCHOSEN;
+}
+
 enum status store_settings_check(const struct store_settings *settings, struct error *err) {
     enum { NAME_SIZE_MAX = 200 }; /* leaves room for the suffix of a dump that is kept */
     static const char *const taken[] = {".",
@@ -136,6 +222,7 @@ enum status store_settings_check(const struct store_settings *settings, struct e
                                         "checkpoint.tmp",
                                         "cairn-dump.tmp",
                                         "log-*.aof*",
+                                        "flush-0*",
                                         "torn-*"};
     struct slice name = slice_of(settings->dbfilename);
     if (strchr(settings->dbfilename, '/'))

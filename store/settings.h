@@ -14,6 +14,14 @@ struct save_rule {
 struct save_rules {
     size_t count;
     struct save_rule rules[SAVE_RULE_LIMIT];
+    bool is_default; /* Nobody asked for these, so with the log on they may wait. */
+};
+
+/* A figure that the store chooses unless it is given. Until then it reads as "auto". */
+enum { AMOUNT_UNCHOSEN = -1 };
+struct amount {
+    int64_t value;
+    bool is_given;
 };
 
 struct store_settings {
@@ -24,6 +32,7 @@ struct store_settings {
     bool stop_writes_on_bgsave_error;
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     int64_t checkpoint_keep;
+    struct amount history_keep_ms, history_max_size;
 
     /* For Redis's files. */
     char *dbfilename, *appendfilename, *appenddirname;
@@ -36,5 +45,9 @@ struct store_settings {
 
 extern const struct setting store_setting_table[];
 
+/* Gives a zeroed struct its defaults. */
+void store_settings_init(struct store_settings *settings);
+/* For writing them down: takes back the figures that the store has chosen. */
+void store_settings_forget_choices(struct store_settings *settings);
 /* What the table cannot say: STATUS_INVALID unless `dbfilename` is fit for a file of the folder. */
 MUST_USE enum status store_settings_check(const struct store_settings *settings, struct error *err);

@@ -34,12 +34,20 @@ uint64_t space_for_deletes(uint64_t checkpoint_bytes) {
     return MIN(checkpoint_bytes / 16 + 16 * KIB, 4 * MIB);
 }
 
+static uint64_t margin_for(uint64_t checkpoint_bytes) {
+    return checkpoint_bytes / 32 + MARGIN_BYTES;
+}
+
+uint64_t space_for_ample(uint64_t checkpoint_bytes) {
+    return checkpoint_bytes / 2 + margin_for(checkpoint_bytes);
+}
+
 static bool has_room(const struct space_facts *f, uint64_t bytes) {
     return f->room >= (int64_t)bytes;
 }
 
 enum space_state space_decide(enum space_state was, const struct space_facts *f) {
-    uint64_t margin = f->checkpoint_bytes / 32 + MARGIN_BYTES;
+    uint64_t margin = margin_for(f->checkpoint_bytes);
     if (f->is_logging) {
         if (f->files_are_lost) return f->mending_failed ? SPACE_LOST : SPACE_WAITING;
         if (f->log_is_refused) return SPACE_FULL;
@@ -48,7 +56,7 @@ enum space_state space_decide(enum space_state was, const struct space_facts *f)
         if (f->more_is_coming && !has_room(f, margin + 4 * f->request_bytes)) return SPACE_WAITING;
         if (!has_room(f, LEAST_ROOM)) return SPACE_FULL;
     }
-    return has_room(f, f->checkpoint_bytes / 2 + margin) ? SPACE_AMPLE : SPACE_LOW;
+    return has_room(f, space_for_ample(f->checkpoint_bytes)) ? SPACE_AMPLE : SPACE_LOW;
 }
 
 const char *space_state_name(enum space_state state) {

@@ -1,5 +1,6 @@
 /* What the room on the disk allows. Only a checkpoint can free the log, so the log must never take
- * the room that the next checkpoint needs. The spare checkpoint gives way first, and writes last.
+ * the room that the next checkpoint needs. History gives way first, then the spare checkpoint,
+ * and writes last.
  *
  *   State    Entered when                                 Writes   Deletes  Checkpoints
  *   AMPLE    half as much again as the checkpoint needs   go on    go on    by the settings
@@ -31,6 +32,8 @@ uint64_t space_for_checkpoint(const struct space_history *h);
 bool space_checkpoint_pays(const struct space_history *h);
 /* How much of the log is kept allocated for deletes, which can then shrink the data to fit. */
 uint64_t space_for_deletes(uint64_t checkpoint_bytes);
+/* The room below which the state is no longer AMPLE. */
+uint64_t space_for_ample(uint64_t checkpoint_bytes);
 
 struct space_facts {
     int64_t room;              /* for writes: what is free, less the two above */
@@ -38,7 +41,7 @@ struct space_facts {
     uint64_t request_bytes;    /* of the largest write that is to be expected */
     bool is_logging;
     bool log_is_refused;
-    bool more_is_coming; /* from a checkpoint, or the removal of the spare */
+    bool more_is_coming; /* from a checkpoint, or the removal of old files */
     bool files_are_lost, mending_failed;
 };
 

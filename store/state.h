@@ -1,10 +1,11 @@
 /* The inside of a store, shared by its files: open.c starts and ends it, store.c moves
  * effects to the log, checkpoints.c decides when to take checkpoints, saves.c which of
- * them write a dump, and disk.c what the disk allows. */
+ * them write a dump, history.c when old files go, and disk.c what the disk allows. */
 #pragma once
 
 #include "recovery/checkpoint_task.h"
 #include "recovery/folder.h"
+#include "recovery/retirement.h"
 #include "store/store.h"
 
 /* Where the store stood at a checkpoint's cut. */
@@ -26,7 +27,8 @@ struct saves {
     struct worker *dumper; /* started when first needed */
     bool requested, was_requested, has_refused_write;
     struct cut last;
-    int64_t tried_at_us; /* from which the rules count their seconds */
+    int64_t tried_at_us;             /* from which the rules count their seconds */
+    int64_t dump_unchecked_until_us; /* by a rule that is waiting */
     uint64_t flushalls_seen;
     struct save_info info; /* the fields that record what has happened */
 };
@@ -45,13 +47,23 @@ struct checkpoints {
     struct error last_error;
 };
 
-/* The checkpoints before the newest, and the log since them. */
-struct spare {
-    bool exists;
-    uint64_t ticket; /* of the job that is removing it, which has the rest; or 0 */
-    struct fs *fs;
-    struct checkpoint_label newest;
-    struct retirement retirement;
+struct history_upkeep {
+    struct retention applied; /* the rules as the settings last gave them */
+    struct reach reach;
+    struct retirement retirement; /* the worker's, while there is a ticket or a checkpoint */
+    uint64_t ticket;
+    bool is_due;
+    int64_t next_expiry_ms, retry_at_us;
+    uint64_t spares_removed;
+
+    uint64_t cut_lsn, marked_flushes; /* as of the last checkpoint to begin */
+    /* Of the first writes after that cut, and after the last good checkpoint's; 0 before any. */
+    int64_t first_after_cut_ms, first_unsaved_ms;
+};
+
+/* How much old files should give up, as in struct retention. */
+struct room_request {
+    uint64_t wanted_bytes, needed_bytes;
 };
 
 struct disk {
@@ -71,11 +83,12 @@ struct disk {
     int64_t room_at_cut;        /* of the checkpoint under way */
     uint64_t dump_bytes;        /* kept for its dump, if it has one */
     bool checkpoint_ran_out;
-    struct spare spare;
+    bool owes_checkpoint_room; /* It ran out, and history has not yet given way to it. */
+    bool is_refused_room;      /* The log is, whatever the measure says, as under a quota. */
 
     struct buffer needed_segments; /* first LSNs of those after the newest checkpoint */
     bool files_are_lost, mending_failed;
-    uint64_t refused_writes, spares_removed;
+    uint64_t refused_writes;
 };
 
 struct store {
@@ -106,6 +119,7 @@ struct store {
     struct error failure_error;
     struct checkpoints checkpoints;
     struct saves saves;
+    struct history_upkeep history;
     struct disk disk;
 };
 
@@ -159,6 +173,21 @@ struct plan store_saves_plan_final(struct store *s, enum store_final_checkpoint 
 void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task_options *options);
 enum status store_saves_end(struct store *s, enum status st, struct error *err);
 struct save_info store_saves_describe(const struct store *s, struct cut now);
+
+/* history.c, for a store with a folder; the first two take any. */
+void store_history_apply_settings(struct store *s);
+struct history_info store_history_describe(const struct store *s);
+void store_history_init(struct store *s);
+void store_history_tick(struct store *s);
+bool store_history_may_retire(const struct store *s);
+void store_history_retire(struct store *s, struct room_request room);
+/* Returns whether a retirement has just ended. */
+bool store_history_finish(struct store *s, bool may_wait);
+bool store_history_wants_checkpoint(const struct store *s);
+/* A checkpoint's course: before the log's rotation, once it is durable, and when it has ended. */
+void store_history_note_cut(struct store *s);
+struct job store_history_plan_retirement(void *store, uint64_t checkpoint_lsn);
+void store_history_note_checkpoint(struct store *s);
 
 /* disk.c, for a store with a folder; store_disk_admit takes any. */
 void store_disk_init(struct store *s);

@@ -173,6 +173,7 @@ enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
     enum status st = store_commit(s, false, err);
     if (st != STATUS_OK || !s->log) return st;
     store_disk_tick(s);
+    store_history_tick(s);
     if (store_checkpoints_tick(s)) *wait_ms = 0;
     return settle(s, STATUS_OK, err);
 }
@@ -207,6 +208,7 @@ enum status store_apply_settings(struct store *s, struct error *err) {
     engine_readmit(s->engine);
     enum status checked = store_saves_apply_settings(s, err);
     if (checked != STATUS_OK) return checked;
+    store_history_apply_settings(s);
     /* `relaxed-keys` may have become stricter, and its promise then covers earlier writes too. */
     if (s->log && s->policy == AOF_ALWAYS &&
         s->engine->visibility.latest.relaxed_lsn > s->committed_lsn &&

@@ -124,7 +124,15 @@ struct store_info {
     enum space_state disk_state;
     bool disk_full; /* writes are being refused */
     uint64_t refused_writes;
-    uint64_t spares_removed; /* times that older checkpoints gave way for lack of room */
+    uint64_t spares_removed; /* times that older checkpoints gave way for age or lack of room */
+
+    struct history_info {
+        uint64_t oldest_lsn;             /* The data can be rebuilt as of this and any later one. */
+        int64_t oldest_ms;               /* Unix time of the first write after it, or now */
+        uint64_t log_bytes;              /* all of it */
+        uint64_t base_count, base_bytes; /* of the checkpoints before the newest */
+        uint64_t flushes_apart;          /* stretches before `oldest_lsn` that stay for a flush */
+    } history;
 
     struct checkpoint_info {
         bool running, scheduled;

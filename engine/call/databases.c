@@ -9,6 +9,7 @@ void db_flush(struct engine *engine, uint32_t index) {
     if (old->entries.count == 0) return;
     hook_db_changed(engine, index, old);
     engine->changes += old->entries.count;
+    engine->flushes++;
     engine->dbs[index] = db_new(engine, index);
     disown_db(engine, old);
     if (old->walk)

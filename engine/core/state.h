@@ -75,6 +75,7 @@ struct engine {
     struct link unit_listeners; /* clients that the unit under way has sent a message */
     size_t admitted_bytes;      /* how big the pending effects may get before the host is asked */
     uint64_t changes;           /* to keys, ever; the `save` rules count these */
+    uint64_t flushes;           /* of databases that had keys, ever */
     uint64_t flushalls;         /* ever; each is a reason to save */
 
     int64_t clock_us;  /* Unix time, as the host last set it */

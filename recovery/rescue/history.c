@@ -1,5 +1,7 @@
 #include "recovery/rescue/history.h"
 
+#include "recovery/stretch.h"
+
 static uint64_t newest_checkpoint_lsn(const struct recovery *r) {
     size_t count = ARRAY_COUNT(&r->checkpoints, uint64_t);
     return count ? ARRAY_ITEMS(&r->checkpoints, uint64_t)[count - 1] : 0;
@@ -28,12 +30,14 @@ static bool starts_afresh(const struct recovery *r, uint64_t first_lsn) {
 
 struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop,
                            uint64_t last_lsn) {
+    bool is_retired = flush_mark_explains_gap(r->fs, &r->checkpoints, stop->next_lsn, last_lsn);
     return (struct log_gap){
         .first_lsn = stop->next_lsn,
         .last_lsn = last_lsn,
         .unlogged = stop->next_lsn <= last_lsn && last_lsn <= newest_checkpoint_lsn(r) &&
                     !has_bytes_at(r, stop->file.text, MAX(stop->offset, AOF_SEGMENT_HEADER_SIZE)) &&
-                    starts_afresh(r, last_lsn + 1),
+                    (is_retired || starts_afresh(r, last_lsn + 1)),
+        .is_retired = is_retired,
         .file = stop->file,
         .offset = stop->offset,
         .cause = stop->cause};

@@ -7,11 +7,18 @@
  * than `first_lsn`, as when only a segment's header is bad. */
 struct log_gap {
     uint64_t first_lsn, last_lsn;
-    bool unlogged; /* no damage: appendonly was off, and a checkpoint holds the outcome */
+    bool unlogged;   /* no damage: the log was not kept, and a checkpoint holds the outcome */
+    bool is_retired; /* It was not kept as it gave way, and not because appendonly was off. */
     struct fs_name file;
     uint64_t offset;
     const char *cause;
 };
+
+/* Of a gap that is `unlogged`. */
+static inline const char *log_gap_excuse(const struct log_gap *gap) {
+    return gap->is_retired ? "no longer kept, unlike the flush before"
+                           : "never logged, as appendonly was off";
+}
 
 /* Set the first three fields and leave the rest zero. */
 struct history {

@@ -208,7 +208,7 @@ static enum status confirm(const struct view *v, struct error *err) {
 static void thaw_all(struct view *v) {
     for (size_t i = 0; i < ARRAY_COUNT(&v->entries, struct view_entry); i++) {
         struct pin *pin = ARRAY_ITEMS(&v->entries, struct view_entry)[i].pin;
-        if (pin) pin->is_frozen = false;
+        if (pin && pin->is_frozen) pin->is_frozen = false; /* Others may be being read. */
     }
 }
 
@@ -315,7 +315,17 @@ static const char *view_real_path(struct file *file) {
     return file_real_path(pin_of(file)->file);
 }
 
-/* It has only the operations that read. */
+static int view_sync(struct file *file) {
+    struct file *live = pin_of(file)->file;
+    return live->driver->sync(live);
+}
+
+static int view_sync_folder(struct fs *fs) {
+    struct fs *live = view_of(fs)->live;
+    return live->driver->sync_folder(live);
+}
+
+/* It has only the operations that change nothing. */
 static const struct fs_driver view_driver = {
     .close_folder = view_close_folder,
     .list = view_list,
@@ -325,6 +335,8 @@ static const struct fs_driver view_driver = {
     .modified_ns = view_modified_ns,
     .read = view_read,
     .map = view_map,
+    .sync = view_sync,
+    .sync_folder = view_sync_folder,
     .real_path = view_real_path,
 };
 

@@ -14,5 +14,5 @@ MUST_USE enum status pinned_folder_new(struct fs *live, struct fs **out, struct 
 MUST_USE enum status pinned_folder_open(const char *path, struct fs **out, struct error *err);
 
 /* Moves the view to the present, for following a log. Files that are open stay in it, and grow.
- * No other thread may be reading. */
+ * Another thread may be reading a checkpoint that it has open, and nothing else. */
 MUST_USE enum status pinned_folder_advance(struct fs *view, struct error *err);

@@ -174,6 +174,7 @@ static enum status cmd_rewrite(struct call *call) {
     struct store_settings store = *wanted.store;
     char dir[PATH_MAX];
     if (s->config->dir_given && store.dir[0] != '/' && realpath(store.dir, dir)) store.dir = dir;
+    store_settings_forget_choices(&store);
     wanted.store = &store;
 
     struct error err;

@@ -189,6 +189,16 @@ static void put_loading(const struct server *s, struct buffer *out) {
     put_text(out, "cairn_loading_step", progress.activity);
 }
 
+static void put_history(const struct history_info *history, int64_t now_ms, struct buffer *out) {
+    put_count(out, "cairn_history_oldest_lsn", history->oldest_lsn);
+    put_integer(out, "cairn_history_oldest_time", history->oldest_ms / 1000);
+    put_integer(out, "cairn_history_seconds", MAX(now_ms - history->oldest_ms, 0) / 1000);
+    put_count(out, "cairn_history_log_bytes", history->log_bytes);
+    put_count(out, "cairn_history_checkpoints", history->base_count);
+    put_count(out, "cairn_history_checkpoint_bytes", history->base_bytes);
+    put_count(out, "cairn_history_older_flushes", history->flushes_apart);
+}
+
 static void persistence_section(struct server *s, struct buffer *out) {
     struct store_info info = store_info(s->store);
     const struct checkpoint_info *c = &info.checkpoint;
@@ -210,6 +220,7 @@ static void persistence_section(struct server *s, struct buffer *out) {
     put_integer(out, "cairn_checkpoint_duration_ms", c->last_duration_ms);
     put_count(out, "cairn_checkpoint_failures", c->failed);
     put_text(out, "cairn_checkpoint_last_error", c->last_error);
+    put_history(&info.history, s->engine->clock_us / 1000, out);
     put_integer(out, "cairn_recovery_ms", info.recovery.total_us / 1000);
     put_count(out, "cairn_recovery_keys", info.recovery.keys);
     put_count(out, "cairn_recovery_replayed_lsns", info.recovery.replayed_lsns);

@@ -40,7 +40,7 @@ struct slice config_format(struct config_item item, struct buffer *room) {
 void config_init(struct config *c) {
     *c = (struct config){.includes_left = MAX_INCLUDES};
     settings_init(server_setting_table, &c->server);
-    settings_init(store_setting_table, &c->store);
+    store_settings_init(&c->store);
     settings_init(engine_setting_table, &c->engine);
     c->store.writes_dumps = true;
 }
@@ -278,5 +278,5 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
 
 void config_default_save_rules(struct config *c, bool appendonly) {
     if (!appendonly && !c->has_save_rules)
-        c->store.save = (struct save_rules){3, {{3600, 1}, {300, 100}, {60, 10000}}};
+        c->store.save = (struct save_rules){3, {{3600, 1}, {300, 100}, {60, 10000}}, true};
 }

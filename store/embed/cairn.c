@@ -108,7 +108,7 @@ static enum status open_store(const char *dir, const char *const *pairs, struct 
                               struct error *err) {
     struct store_settings settings = {0};
     struct engine_settings engine_settings = {0};
-    settings_init(store_setting_table, &settings);
+    store_settings_init(&settings);
     settings_init(engine_setting_table, &engine_settings);
     struct store_options options = {
         .settings = &settings, .engine_settings = &engine_settings, .memory_only = !dir};

@@ -73,9 +73,8 @@ STORE_MUTATIONS = [
              "set_segment_aside(fs, first_lsn, done, err)"),
     Mutation("checkpoint before its log", "recovery/checkpoint_task.c",
              "aof_writer_cut_is_synced(t->options.log, t->result.lsn)", "true"),
-    Mutation("log removed too early", "recovery/folder.c",
-             "aof_segment_remove_through(fs, lsns[oldest], &err)",
-             "aof_segment_remove_through(fs, newest->lsn, &err)"),
+    Mutation("log removed too early", "recovery/retirement.c",
+             "fate_of_lsn(p, first[i]) == FATE_DROP", "true"),
     Mutation("short write taken as whole", "aof/fs.c", "offset += done;", "break;"),
 ]
 

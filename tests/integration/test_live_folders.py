@@ -45,7 +45,7 @@ def dump_while(folder, disturb):
 
 
 def test_a_dump_outlives_the_files_that_it_has_yet_to_read(make_server):
-    server = make_server(appendfsync="no")
+    server = make_server(appendfsync="no", history_keep=0)
     client = server.client()
     client.pipeline([("SET", "a", "x" * 100000)] * 10 + [("SAVE",), ("SET", "b", 1)])
     old_segments = segments(server.dir)

@@ -151,6 +151,7 @@ def test_until_a_local_time_names_the_zone(server, new, strings_in):
 
 
 def test_point_outside_the_history_names_its_ends(server, new):
+    write(server, "CONFIG SET history-keep 0")
     write(server, "INCR n", "INCR n", "SAVE", "INCR n", "SAVE", "INCR n")
     for option in ("--until", "1"), ("--until", "2 days ago"), ("--skip", "2"):
         assert "earliest point is LSN 2" in recover("replay", server.dir, "--to", new, *option,

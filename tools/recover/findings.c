@@ -53,7 +53,7 @@ void report_gap(struct session *s, const struct log_gap *gap) {
     json_text(&s->json, "cause", gap->cause);
     json_end_object(&s->json);
     if (gap->unlogged)
-        say(s, COLOUR_PLAIN, "  %s: never logged, as appendonly was off", span.text);
+        say(s, COLOUR_PLAIN, "  %s: %s", span.text, log_gap_excuse(gap));
     else
         say(s, COLOUR_RED, "  %s: byte %" PRIu64 ": %s; %s lost", gap->file.text, gap->offset,
             gap->cause, count ? span.text : "no LSN");

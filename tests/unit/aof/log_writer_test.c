@@ -232,22 +232,6 @@ static void rotation_does_not_wait_and_gives_the_reserve_back(void **state) {
                      log_rig_offset(1, 4));
 }
 
-static void only_segments_that_a_checkpoint_covers_are_removed(void **state) {
-    struct log_rig *rig = started(state, AOF_NO);
-    for (int i = 0; i < 3; i++) {
-        log_rig_append(rig, 3);
-        log_rig_rotate(rig);
-    }
-    static const uint64_t oldest_after[][2] = {{2, 1}, {3, 4}, {5, 4}, {100, 10}};
-    struct buffer segments = {0};
-    for (size_t i = 0; i < COUNT_OF(oldest_after); i++) {
-        assert_ok(aof_segment_remove_through(rig->fs, oldest_after[i][0], &rig->err));
-        assert_ok(aof_segment_list(rig->fs, &segments, &rig->err));
-        assert_int_equal(ARRAY_ITEMS(&segments, uint64_t)[0], oldest_after[i][1]);
-    }
-    buffer_free(&segments);
-}
-
 static void deleted_live_segment_is_noticed_and_replaced(void **state) {
     struct log_rig *rig = started(state, AOF_ALWAYS);
     for (unsigned frames = 0; frames <= 2; frames += 2) {
@@ -321,7 +305,6 @@ int main(void) {
         LOG_RIG_TEST(head_that_was_cut_short_does_not_fail_on_a_full_disk),
         LOG_RIG_TEST(full_disk_does_not_prevent_a_start),
         LOG_RIG_TEST(rotation_does_not_wait_and_gives_the_reserve_back),
-        LOG_RIG_TEST(only_segments_that_a_checkpoint_covers_are_removed),
         LOG_RIG_TEST(deleted_live_segment_is_noticed_and_replaced),
         LOG_RIG_TEST(crash_before_logging_has_resumed_falls_back_to_the_old_log),
         LOG_RIG_TEST(logging_resumes_with_its_checkpoint_and_then_depends_on_it),

@@ -218,7 +218,7 @@ static void spare_checkpoint_gives_way_before_writes_and_a_checkpoint_still_fits
     for (int i = 0; i < 3; i++) store_rig_settle(rig);
     struct store_info info = store_info(rig->store);
     assert_true(info.spares_removed > 0 && info.checkpoint.failed == 0);
-    assert_false(folder_has_older_checkpoint(&rig->disk.fs, info.checkpoint.lsn));
+    assert_int_equal(info.history.base_count, 0);
     assert_string_equal(store_rig_send(rig, "DEL 0"), ":1\r\n");
     store_rig_checkpoint(rig);
     store_rig_assert_survives(rig, SIM_POWER_CUT);
@@ -235,7 +235,7 @@ static void spare_stays_if_the_newest_checkpoint_is_bad(void **state) {
         store_rig_tick(rig);
         sim_host_run_all(&rig->host);
     }
-    assert_logged(rig, "The older checkpoints stay");
+    assert_logged(rig, "Old files stay");
     store_rig_assert_survives(rig, SIM_POWER_CUT);
 }
 

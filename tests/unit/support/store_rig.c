@@ -12,7 +12,8 @@ int store_rig_setup(void **state) {
     sim_host_init(&rig->host, random_next(&rig->random));
     rig->host.eagerness_percent = 0;
     rig->platform = (struct platform){&rig->host.clock, &rig->host.scheduler, &rig->random, 2};
-    settings_init(store_setting_table, &rig->settings);
+    store_settings_init(&rig->settings);
+    store_rig_set(rig, "history-keep", "0"); /* so that each checkpoint retires one */
     settings_init(engine_setting_table, &rig->engine_settings);
     struct workload_options options = {.seed = random_next(&rig->random)};
     assert_fine(rig, workload_new(&options, &rig->workload, &rig->err));
