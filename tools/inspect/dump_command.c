@@ -70,7 +70,8 @@ static bool is_in_range(const struct dump *d, uint64_t lsn, int64_t time_ms) {
 
 static bool is_wanted(struct dump *d, const struct change *c) {
     return is_in_range(d, c->lsn, c->time_ms) && selection_has_db(&d->selection, c->db) &&
-           has_wanted_name(d, c->argv[0]) && has_wanted_key(d, c);
+           has_wanted_name(d, c->argv[0]) && has_wanted_key(d, c) &&
+           inspection_accepts_author(d->in, c);
 }
 
 /* cairn logs effects, so a filter on some commands would match nothing, and mislead. */
@@ -116,7 +117,8 @@ static bool print_earlier_keys(struct dump *d) {
     const struct source_checkpoint *oldest = source_checkpoint(source, 0);
     const struct point *since = &d->selection.since;
     if (!since->is_time && since->lsn > oldest->lsn) return true;
-    if (!d->with_keys && d->form != PRINT_RESP) return true;
+    if (!d->with_keys && (d->form != PRINT_RESP || author_filter_is_set(&d->in->authors)))
+        return true;
     d->checkpoint = oldest;
     source->from_lsn = oldest->lsn + 1;
     if (!inspection_read_checkpoint(d->in, 0, (struct key_visitor){NULL, print_key, d}))
@@ -216,7 +218,11 @@ static enum exit_status dump(struct dump *d) {
         return cli_usage_error(in->usage, "--since comes after --until");
     if (d->form == PRINT_RESP && isatty(STDOUT_FILENO))
         return cli_usage_error(in->usage, "--resp writes raw bytes: send it to a pipe or a file");
-    bool wants_values = d->form == PRINT_RESP && !d->is_verbatim && d->names.size == 0;
+    bool is_by_author = author_filter_is_set(&in->authors);
+    if (d->with_keys && is_by_author)
+        return cli_usage_error(in->usage, "--with-keys: a checkpoint does not say who made a key");
+    bool wants_values =
+        d->form == PRINT_RESP && !d->is_verbatim && d->names.size == 0 && !is_by_author;
     if (d->is_verbatim && d->form != PRINT_RESP)
         return cli_usage_error(in->usage, "--verbatim goes with --resp");
     if (in->source.databases && !wants_values)
@@ -264,12 +270,13 @@ static const struct cli_option options[] = {
     {"key", "GLOB", "only commands that name such a key", OPTION_KEY, 'k'},
     {"command", "NAME", "only this command, or these: del,flushall", OPTION_COMMAND, 'c'},
     {"db", "N", "only commands that ran in this database", OPTION_DB, 0},
+    AUTHOR_OPTIONS,
     {"since", "LSN|TIME",
      "from this LSN or time on: '2026-03-01 14:05', 14:05,\n@1772370300, '10 minutes ago' or now",
      OPTION_SINCE, 0},
     {"until", "LSN|TIME", "up to and including this one", OPTION_UNTIL, 0},
     {"follow", NULL, "wait for more, as a server writes it", OPTION_FOLLOW, 'f'},
-    {"json", NULL, "JSON Lines with lsn, time, db, command and args", OPTION_JSON, 0},
+    {"json", NULL, "JSON Lines with lsn, time, db, command, args and who", OPTION_JSON, 0},
     {"resp", NULL,
      "requests for redis-cli --pipe that give the selected keys\ntheir values at --until, and "
      "touch no others",
@@ -291,12 +298,13 @@ const struct inspector dump_inspector = {
         {.program = "cairn-aof dump",
          .synopsis = "[PATH] [OPTION...]",
          .description =
-             "Prints one line per command, with its LSN, time and database. A command must\n"
-             "pass every kind of filter; --key, --command and --db may be repeated.",
+             "Prints one line per command, with its LSN, time, database and who made it. A\n"
+             "command must pass every kind of filter; all but --since and --until may be repeated.",
          .options = options,
          .examples =
              "cairn-aof dump cairn-data --command flushall,flushdb\n"
              "cairn-aof dump cairn-data --key 'user:*' --since '10 minutes ago'\n"
+             "cairn-aof dump cairn-data --client deploy --command del\n"
              "cairn-aof dump cairn-data --since now --follow --json\n"
              "cairn-aof dump cairn-data --key 'cart:*' --until 14:05 --resp | redis-cli --pipe"},
     .run = run,

@@ -233,7 +233,7 @@ const struct inspector history_inspector = {
               .synopsis = "KEY [PATH] [OPTION...]\nPATH KEY [OPTION...]",
               .description =
                   "Shows the key's value in the oldest checkpoint, and each change that the log\n"
-                  "has, flushes, swaps and renames included. Expiry and eviction show as DEL.",
+                  "has, flushes, swaps and renames included, with who made it.",
               .options = options,
               .examples = "cairn-aof history user:42 cairn-data\n"
                           "cairn-aof history --db 2 --full cart:7 /var/lib/redis"},

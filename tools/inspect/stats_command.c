@@ -42,6 +42,7 @@ static enum exit_status run(struct inspection *in, int argc, char **argv) {
 
 static const struct cli_option options[] = {
     FIGURE_OPTIONS,
+    AUTHOR_OPTIONS,
     {"json", NULL, "one JSON object instead of tables", OPTION_JSON, 0},
     {0},
 };
@@ -49,16 +50,18 @@ static const struct cli_option options[] = {
 const struct inspector stats_inspector = {
     .name = "stats",
     .summary = "show what the log and the newest checkpoint are made of",
-    .usage = {.program = "cairn-aof stats",
-              .synopsis = "[PATH] [OPTION...]",
-              .description =
-                  "For the log: commands, hottest keys, prefixes, largest values, compression and\n"
-                  "how much is superseded. For the newest checkpoint: keys by type, prefix and\n"
-                  "TTL. Memory is bounded, so among many keys some figures are estimates; those\n"
-                  "say \"about\" or \"at least\".",
-              .options = options,
-              .examples = "cairn-aof stats cairn-data\n"
-                          "cairn-aof stats cairn-data --top 25 --depth 2\n"
-                          "cairn-aof stats /var/lib/redis/dump.rdb --json"},
+    .usage =
+        {.program = "cairn-aof stats",
+         .synopsis = "[PATH] [OPTION...]",
+         .description =
+             "For the log: commands, clients, users, hottest keys, prefixes, largest values,\n"
+             "compression and how much is superseded. For the newest checkpoint: keys by type,\n"
+             "prefix and TTL. Memory is bounded, so among many keys some figures are\n"
+             "estimates; those say \"about\" or \"at least\".",
+         .options = options,
+         .examples = "cairn-aof stats cairn-data\n"
+                     "cairn-aof stats cairn-data --top 25 --depth 2\n"
+                     "cairn-aof stats cairn-data --client deploy\n"
+                     "cairn-aof stats /var/lib/redis/dump.rdb --json"},
     .run = run,
 };

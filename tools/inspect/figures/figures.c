@@ -55,10 +55,12 @@ void top_entry_to_sheet(struct sheet *s, const struct top_entry *entry) {
 void figures_gather(struct inspection *in, struct figure_options options,
                     struct change_listener listener, struct buffer *sheets) {
     struct buffer of_checkpoint = {0};
-    checkpoint_figures(in, options, &of_checkpoint);
     struct log_figures log = log_figures_make(options);
+    log.is_partial = author_filter_is_set(&in->authors);
+    if (!log.is_partial) checkpoint_figures(in, options, &of_checkpoint);
     struct footprint footprint = {0};
     for (struct change change; inspection_next(in, &change);) {
+        if (!inspection_accepts_author(in, &change)) continue;
         footprint_find(&footprint, &change);
         log_figures_add(&log, &change, &footprint);
         if (listener.hear) listener.hear(listener.context, &change, &footprint);

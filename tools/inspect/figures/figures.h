@@ -33,7 +33,8 @@ struct change_listener {
     void *context;
 };
 
-/* Reads the open source, as far as any damage, and appends to an array of sheets. */
+/* Reads the open source, as far as any damage, and appends to an array of sheets. If the inspection
+ * selects authors, the sheets are of their commands alone. */
 void figures_gather(struct inspection *in, struct figure_options options,
                     struct change_listener listener, struct buffer *sheets);
 
@@ -53,7 +54,9 @@ void tally_explain(struct sheet *s, const struct tally *t, const char *nouns);
 
 struct log_figures {
     struct figure_options options;
-    struct tally commands, keys, prefixes;
+    bool is_partial;          /* It is given only some of the log's commands, */
+    struct log_totals totals; /* and these are theirs. */
+    struct tally commands, keys, prefixes, clients, users;
     struct top_k largest;
     struct survival survival;
     struct buffer name;

@@ -5,6 +5,8 @@ struct log_figures log_figures_make(struct figure_options options) {
                                 .commands = tally_make(),
                                 .keys = tally_make(),
                                 .prefixes = tally_make(),
+                                .clients = tally_make(),
+                                .users = tally_make(),
                                 .largest.capacity = options.top,
                                 .survival = survival_make()};
 }
@@ -18,9 +20,28 @@ static uint64_t value_bytes(const struct change *c, const struct footprint *f, s
     return bytes;
 }
 
+/* What a row of the clients' table is called by. It takes the place of a database in the tally. */
+enum client_label { BY_NAME, BY_ADDRESS, BY_CAUSE };
+
+static void add_author(struct log_figures *l, const struct change *c) {
+    const struct author *a = &c->author;
+    if (a->kind == AUTHOR_UNKNOWN) return;
+    if (a->kind != AUTHOR_CLIENT)
+        tally_add(&l->clients, BY_CAUSE, slice_of(author_kind_name(a->kind)), c->size_bytes);
+    else if (a->name.size)
+        tally_add(&l->clients, BY_NAME, a->name, c->size_bytes);
+    else
+        tally_add(&l->clients, BY_ADDRESS, author_host(a), c->size_bytes);
+    if (a->user.size) tally_add(&l->users, 0, a->user, c->size_bytes);
+}
+
 void log_figures_add(struct log_figures *l, const struct change *c, const struct footprint *f) {
     tally_add(&l->commands, 0, c->command ? slice_of(c->command->name) : c->argv[0], c->size_bytes);
-    survival_add(&l->survival, c, f);
+    add_author(l, c);
+    if (l->is_partial)
+        log_totals_add(&l->totals, c);
+    else
+        survival_add(&l->survival, c, f);
     for (size_t i = 0; i < f->count; i++) {
         const struct touch *touch = &f->touches[i];
         if (touch->effect == EFFECT_READ) continue;
@@ -46,6 +67,7 @@ static void add_overview(const struct log_figures *l, const struct log_totals *t
         sheet_fact(s, "To", "last_time", UNIT_TIME, (uint64_t)t->latest_ms);
     }
     sheet_fact(s, "Size of the commands", "command_bytes", UNIT_BYTES, t->command_bytes);
+    if (l->is_partial) return;
     if (t->frames) {
         uint64_t saved = t->packed_from_bytes - MIN(t->packed_to_bytes, t->packed_from_bytes);
         sheet_fact(s, "Size on disk", "stored_bytes", UNIT_BYTES, t->stored_bytes);
@@ -85,6 +107,38 @@ static void add_commands(struct log_figures *l, uint64_t total_bytes, struct buf
     tally_explain(s, &l->commands, "names");
 }
 
+static void add_clients(struct log_figures *l, uint64_t total_bytes, struct buffer *sheets) {
+    static const struct heading headings[] = {
+        {"Client", "client", UNIT_NAME},  {"Known by", "known_by", UNIT_WORDS},
+        {"Writes", "writes", UNIT_COUNT}, {"Size", "bytes", UNIT_BYTES},
+        {"Share", "", UNIT_SHARE},        {0}};
+    static const char *const labels[] = {
+        [BY_NAME] = "name", [BY_ADDRESS] = "address", [BY_CAUSE] = "cause"};
+    struct sheet *s = sheet_add(sheets, "Writes by client", "clients", headings);
+    const struct tally_row *rows = tally_rank(&l->clients);
+    for (size_t i = 0; i < MIN(l->clients.rows.count, l->options.top); i++) {
+        sheet_name(s, label_start(&rows[i].label), rows[i].label.size);
+        sheet_words(s, labels[rows[i].label.db]);
+        tally_row_to_sheet(s, &rows[i], total_bytes);
+    }
+    tally_explain(s, &l->clients, "clients");
+}
+
+static void add_users(struct log_figures *l, uint64_t total_bytes, struct buffer *sheets) {
+    static const struct heading headings[] = {{"User", "user", UNIT_NAME},
+                                              {"Writes", "writes", UNIT_COUNT},
+                                              {"Size", "bytes", UNIT_BYTES},
+                                              {"Share", "", UNIT_SHARE},
+                                              {0}};
+    struct sheet *s = sheet_add(sheets, "Writes by user", "users", headings);
+    const struct tally_row *rows = tally_rank(&l->users);
+    for (size_t i = 0; i < MIN(l->users.rows.count, l->options.top); i++) {
+        sheet_name(s, label_start(&rows[i].label), rows[i].label.size);
+        tally_row_to_sheet(s, &rows[i], total_bytes);
+    }
+    tally_explain(s, &l->users, "users");
+}
+
 static void add_keys(struct log_figures *l, uint64_t total_bytes, struct buffer *sheets) {
     static const struct heading headings[] = {
         {"Key", "key", UNIT_NAME},     {"DB", "db", UNIT_NUMBER}, {"Writes", "writes", UNIT_COUNT},
@@ -119,10 +173,13 @@ void log_figures_finish(struct log_figures *l, const struct source *source, stru
                                                      {"Size", "bytes", UNIT_BYTES},
                                                      {"Share", "", UNIT_SHARE},
                                                      {0}};
-    uint64_t total_bytes = source->totals.command_bytes;
+    const struct log_totals *totals = l->is_partial ? &l->totals : &source->totals;
+    uint64_t total_bytes = totals->command_bytes;
     if (source->kind != SOURCE_CHECKPOINT) {
-        add_overview(l, &source->totals, sheets);
+        add_overview(l, totals, sheets);
         add_commands(l, total_bytes, sheets);
+        add_clients(l, total_bytes, sheets);
+        add_users(l, total_bytes, sheets);
         add_keys(l, total_bytes, sheets);
         prefixes_to_sheet(sheet_add(sheets, "Key prefixes", "prefixes", prefix_headings),
                           &l->prefixes, l->options.top, total_bytes);
@@ -131,6 +188,8 @@ void log_figures_finish(struct log_figures *l, const struct source *source, stru
     tally_free(&l->commands);
     tally_free(&l->keys);
     tally_free(&l->prefixes);
+    tally_free(&l->clients);
+    tally_free(&l->users);
     survival_free(&l->survival);
     buffer_free(&l->largest.entries);
     buffer_free(&l->name);

@@ -5,6 +5,7 @@
 #include "base/cli/terminal.h"
 #include "base/integer.h"
 #include "engine/client/reply.h"
+#include "recovery/author_filter.h"
 
 struct printer printer_make(struct buffer *out, enum print_form form) {
     return (struct printer){.out = out,
@@ -42,7 +43,24 @@ static void add_line(struct printer *p, const struct change *c, struct slice rem
     buffer_append(out, slice_of(p->plain));
     change_append_arguments(out, c, p->shortens);
     if (remark.size) buffer_printf(out, "  # %.*s", SLICE_ARGS(remark));
+    if (c->author.kind != AUTHOR_UNKNOWN) {
+        buffer_append(out, SLICE("  # "));
+        author_append_text(out, &c->author);
+    }
     buffer_append_u8(out, '\n');
+}
+
+void author_to_json(struct json *j, const char *name, const struct author *author) {
+    if (author->kind == AUTHOR_UNKNOWN) {
+        json_text(j, name, NULL);
+        return;
+    }
+    json_begin_object(j, name);
+    json_text(j, "kind", author_kind_name(author->kind));
+    if (author->user.size) json_bytes(j, "user", author->user);
+    if (author->name.size) json_bytes(j, "name", author->name);
+    if (author->address.size) json_bytes(j, "address", author->address);
+    json_end_object(j);
 }
 
 static void add_json(struct printer *p, const struct change *c) {
@@ -58,6 +76,7 @@ static void add_json(struct printer *p, const struct change *c) {
     json_begin_array(j, "args");
     for (size_t i = 1; i < c->argc; i++) json_bytes(j, NULL, c->argv[i]);
     json_end_array(j);
+    author_to_json(j, "who", &c->author);
     json_end_object(j);
     buffer_append(p->out, buffer_slice(&j->text));
     buffer_append_u8(p->out, '\n');

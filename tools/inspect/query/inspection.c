@@ -61,12 +61,31 @@ enum exit_status inspection_run(const struct inspector *inspector, int argc, cha
     source_close(&in.source);
     buffer_free(&in.out);
     buffer_free(&in.problems);
+    author_filter_free(&in.authors);
     return cli_finish(in.usage, status);
+}
+
+struct parsing {
+    struct inspection *in;
+    cli_handler *handle;
+    void *context;
+};
+
+static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
+    struct parsing *p = context;
+    if (id != OPTION_CLIENT && id != OPTION_USER) return p->handle(p->context, id, argument, err);
+    if (!*argument) return error_set(err, STATUS_INVALID, "the name is empty");
+    if (id == OPTION_CLIENT)
+        author_filter_add_client(&p->in->authors, argument);
+    else
+        author_filter_add_user(&p->in->authors, argument);
+    return STATUS_OK;
 }
 
 bool inspection_parse(struct inspection *in, int argc, char **argv, cli_handler *handle,
                       void *context, int leading, struct cli_arguments *arguments) {
-    if (!cli_parse(in->usage, argc, argv, handle, context, arguments)) return false;
+    struct parsing parsing = {in, handle, context};
+    if (!cli_parse(in->usage, argc, argv, handle_option, &parsing, arguments)) return false;
     if (arguments->operand_count > leading + 1) {
         arguments->exit_status = cli_usage_error(in->usage, "unexpected argument '%s'",
                                                  arguments->operands[leading + 1]);
@@ -151,6 +170,15 @@ bool inspection_check_times(struct inspection *in) {
     return false;
 }
 
+bool inspection_accepts_author(struct inspection *in, const struct change *change) {
+    if (author_filter_accepts(&in->authors, &change->author)) return true;
+    in->anonymous_count += change->author.kind == AUTHOR_UNKNOWN;
+    return false;
+}
+
 void inspection_end_log(struct inspection *in) {
+    if (in->anonymous_count)
+        inspection_note(in, "left out %s for which the log does not say who made them",
+                        counted(in->anonymous_count, "command").text);
     if (in->source.torn_tail.message[0]) inspection_note(in, "%s", in->source.torn_tail.message);
 }

@@ -5,6 +5,7 @@
 #include "base/cli/cli.h"
 #include "base/cli/format.h"
 #include "base/cli/terminal.h"
+#include "recovery/author_filter.h"
 #include "tools/inspect/query/selection.h"
 #include "tools/inspect/source/source.h"
 
@@ -25,7 +26,21 @@ struct inspection {
     /* The first reading of the log says where the history begins, if the query reaches further. */
     const struct selection *query; /* NULL for all of time */
     bool has_told_start;
+
+    struct author_filter authors;
+    uint64_t anonymous_count; /* of the commands that it refused for having no known author */
 };
+
+enum { OPTION_CLIENT = 100, OPTION_USER };
+
+/* Rows for a subcommand's table of options. inspection_parse puts these into `authors`. */
+/* clang-format off */
+#define AUTHOR_OPTIONS \
+    {"client", "NAME|ADDRESS", \
+     "only this client's writes: its name, HOST:PORT or HOST;\nor expiry or eviction", \
+     OPTION_CLIENT, 0}, \
+    {"user", "NAME", "only this user's writes", OPTION_USER, 0}
+/* clang-format on */
 
 struct inspector {
     const char *name, *summary;
@@ -55,7 +70,9 @@ MUST_USE bool inspection_check_until(struct inspection *in, const struct selecti
                                      const struct source_checkpoint *oldest);
 /* After the log has been read by time: whether it has times. */
 bool inspection_check_times(struct inspection *in);
-/* Mentions a torn tail. */
+/* Whether its author is one of `authors`. */
+bool inspection_accepts_author(struct inspection *in, const struct change *change);
+/* Mentions a torn tail, and commands that `authors` could not judge. */
 void inspection_end_log(struct inspection *in);
 
 void inspection_note(struct inspection *in, const char *format, ...) PRINTF_LIKE(2);

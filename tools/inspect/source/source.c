@@ -34,18 +34,20 @@ void source_close(struct source *s) {
     buffer_free(&s->checkpoints);
 }
 
-enum status source_next(struct source *s, struct change *change, struct error *err) {
-    enum status st = s->driver->next(s, change, err);
-    if (st != STATUS_OK) return st;
-    struct log_totals *t = &s->totals;
+void log_totals_add(struct log_totals *t, const struct change *change) {
     if (t->commands++ == 0) t->first_lsn = change->lsn;
     t->last_lsn = change->lsn;
     t->command_bytes += change->size_bytes;
-    if (change->time_ms == NO_TIME) return STATUS_OK;
+    if (change->time_ms == NO_TIME) return;
     if (t->earliest_ms == NO_TIME || change->time_ms < t->earliest_ms)
         t->earliest_ms = change->time_ms;
     t->latest_ms = MAX(t->latest_ms, change->time_ms);
-    return STATUS_OK;
+}
+
+enum status source_next(struct source *s, struct change *change, struct error *err) {
+    enum status st = s->driver->next(s, change, err);
+    if (st == STATUS_OK) log_totals_add(&s->totals, change);
+    return st;
 }
 
 void source_note_torn_tail(struct source *s, const char *file, uint64_t offset, uint64_t size_bytes,

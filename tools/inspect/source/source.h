@@ -47,6 +47,9 @@ struct log_totals {
     uint64_t packed_from_bytes, packed_to_bytes; /* of those frames' payloads */
 };
 
+/* Counts a command, but nothing of its frame. */
+void log_totals_add(struct log_totals *t, const struct change *change);
+
 struct source_driver {
     enum status (*next)(struct source *, struct change *, struct error *);
     enum status (*read_checkpoint)(struct source *, struct source_checkpoint *,
