@@ -120,10 +120,11 @@ static bool flush_is_due(const struct store *s) {
 
 /* Units that are committed only by a sync which the host has yet to start can share one frame. */
 static bool flush_awaits_sync(const struct store *s) {
-    struct effects_batch batch = effects_pending(&s->engine->effects);
+    const struct effects *effects = &s->engine->effects;
+    uint64_t flushed_lsn = effects->lsn - effects->unit_count;
     struct commit_point latest = s->engine->visibility.latest;
-    return latest.lsn >= batch.first_lsn && latest.relaxed_lsn < batch.first_lsn &&
-           batch.payload.size < MOST_GATHERED_BYTES && s->log &&
+    return !effects->unit_open && latest.lsn > flushed_lsn && latest.relaxed_lsn <= flushed_lsn &&
+           effects->bytes.size < MOST_GATHERED_BYTES && s->log &&
            aof_writer_frames_await_host(s->log) && s->disk.state == SPACE_AMPLE &&
            !s->retry_flush_at_us && s->failure == STATUS_OK;
 }
@@ -223,6 +224,7 @@ enum status store_apply_settings(struct store *s, struct error *err) {
         if (st == STATUS_OK) s->policy = wanted->appendfsync;
     }
     if (st == STATUS_OK && wanted->appendonly != s->logging) {
+        effects_end_roster(&s->engine->effects);
         st = aof_writer_set_logging(s->log, wanted->appendonly, err);
         if (st == STATUS_OK) s->logging = wanted->appendonly;
         s->disk.review_at_us = 0;

@@ -28,12 +28,15 @@ static inline void signature_renew(struct signature *signature) {
 struct roster_writer {
     bool is_open; /* The next payload may continue the roster. */
     uint64_t first_lsn;
-    uint64_t first_serial, last_serial; /* of its authors */
+    uint64_t base_serial, last_serial; /* An author's number is its serial less the base. */
+    struct buffer successors; /* of uint64_t, by number: the serial that came next last time */
     uint64_t payload_bytes, description_bytes;
 
-    uint64_t current_serial; /* of the last record's author */
-    uint64_t run;            /* records since that author came, or since the payload began */
-    struct buffer changes;   /* in this payload */
+    uint64_t current_serial;  /* of the last record's author */
+    uint64_t run;             /* records since that author came, or since the payload began */
+    struct buffer steps;      /* of this payload */
+    uint64_t stride;          /* as they leave it */
+    unsigned as_before_count; /* in the last of them */
 };
 
 /* Before a payload's first record. */
@@ -48,7 +51,7 @@ static inline void roster_writer_sign(struct roster_writer *w, struct signature 
 
 /* The most that roster_writer_store_credits writes. */
 static inline size_t roster_writer_credits_bound(const struct roster_writer *w) {
-    return w->changes.size + 2 * VARINT_MAX_SIZE;
+    return w->steps.size + 2 * VARINT_MAX_SIZE;
 }
 
 /* Returns the end of what it wrote. More records may follow, and then it is called again. */
@@ -69,8 +72,8 @@ uint64_t credits_roster_lsn(struct slice credits, uint64_t first_lsn);
 struct roster {
     uint64_t first_lsn, next_lsn; /* of what it has followed without a break; 0 for nothing */
     struct buffer descriptions;
-    struct buffer starts; /* of size_t: where each description is */
-    uint64_t last_number; /* of the author of the payload's last record */
+    struct buffer entries; /* one for each author */
+    uint64_t last_number;  /* of the author of the payload's last record */
 
     struct buffer changes; /* in the payload */
     size_t next_change;

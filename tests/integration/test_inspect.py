@@ -41,8 +41,9 @@ def stats(*arguments):
 
 
 def history(*arguments):
-    """Its lines, without LSNs and times."""
+    """Its lines, without LSNs, times and clients."""
     text = re.sub(rf"(?m)^ *(\d+  ({ISO_TIME}|-)  )?", "", aof("history", *arguments).stdout)
+    text = re.sub("(?m)  # user=.*", "", text)
     return re.sub(" +", " ", text).splitlines()
 
 
@@ -199,7 +200,7 @@ def test_json_is_lossless(server):
     values = [bytes(range(256)), b"\xff", b"\xff\xfe", b"\xed\xb3\xbf", b"", HOSTILE[:-1]]
     write(server, ["RPUSH", "k", *values])
     [row] = rows(server.dir)
-    assert list(row) == ["lsn", "time", "db", "command", "args"]
+    assert list(row) == ["lsn", "time", "db", "command", "args", "who"]
     assert [arg.encode() if isinstance(arg, str) else base64.b64decode(arg["base64"])
             for arg in row["args"][1:]] == values
 
@@ -499,5 +500,6 @@ def test_the_examples_in_the_docs(make_server, redis_server, tmp_path):
     for example in re.split(r"(?m)^\$ ", sessions)[1:]:
         command, expected = example.split("\n", 1)
         output = shell(command, tmp_path, PORT=str(redis_server.port))
-        assert re.sub(ISO_TIME, "", output) == re.sub(ISO_TIME, "", expected), command
+        varying = rf"{ISO_TIME}|127\.0\.0\.1:\d+"
+        assert re.sub(varying, "", output) == re.sub(varying, "", expected), command
     assert sorted(redis_server.client()("KEYS", "*")) == [b"user:1", b"user:2"]
