@@ -237,7 +237,7 @@ def test_keys_and_commands_are_quoted_as_cairn_aof_quotes_them(server, new):
     flip_bit(segments(server.dir)[0], b"MARK")
     stale = recover("salvage", server.dir, "--dry-run").stdout
     for word in "plain", "é", r'"a b\x1b"':
-        assert f"SET {word} 1\n" in dumped and f"SET {word} 1\n" in skipped
+        assert f"SET {word} 1  # " in dumped and f"SET {word} 1\n" in skipped
         assert f"db 0: {word}\n" in stale
 
 
