@@ -61,6 +61,12 @@ char *mem_copy_string(struct slice bytes) {
     return (char *)copy;
 }
 
+char *mem_copy_lower(struct slice bytes) {
+    char *copy = mem_copy_string(bytes);
+    for (size_t i = 0; i < bytes.size; i++) copy[i] = (char)ascii_lower(bytes.data[i]);
+    return copy;
+}
+
 size_t mem_size(const void *block) {
     return heap_size(block);
 }

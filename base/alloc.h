@@ -19,6 +19,7 @@ void mem_free(void *block);                                                   /*
 
 /* A copy of `bytes` with a NUL after it. */
 char *mem_copy_string(struct slice bytes);
+char *mem_copy_lower(struct slice bytes); /* The same in lower case. */
 
 /* The bytes that a block really has, all of which may be used. */
 size_t mem_size(const void *block);

@@ -60,6 +60,7 @@ void engine_free(struct engine *engine) {
     visibility_free(&engine->visibility);
     effects_free(&engine->effects);
     buffer_free(&engine->event_subkeys);
+    buffer_free(&engine->checked_keys);
     /* A start may load twice, and the heap would not use these pages for the second time. */
     if (engine->settings.maxmemory) mem_purge();
     mem_free(engine);

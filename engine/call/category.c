@@ -16,6 +16,7 @@ static const struct {
     {"list", .group = "list"},
     {"hash", .group = "hash"},
     {"string", .group = "string"},
+    {.name = "array"},
     {"bitmap", .group = "bitmap"},
     {"hyperloglog", .group = "hyperloglog"},
     {"geo", .group = "geo"},

@@ -12,22 +12,23 @@ enum category {
     CATEGORY_LIST = 1 << 5,
     CATEGORY_HASH = 1 << 6,
     CATEGORY_STRING = 1 << 7,
-    CATEGORY_BITMAP = 1 << 8,
-    CATEGORY_HYPERLOGLOG = 1 << 9,
-    CATEGORY_GEO = 1 << 10,
-    CATEGORY_STREAM = 1 << 11,
-    CATEGORY_PUBSUB = 1 << 12,
-    CATEGORY_ADMIN = 1 << 13,
-    CATEGORY_FAST = 1 << 14,
-    CATEGORY_SLOW = 1 << 15,
-    CATEGORY_BLOCKING = 1 << 16,
-    CATEGORY_DANGEROUS = 1 << 17,
-    CATEGORY_CONNECTION = 1 << 18,
-    CATEGORY_TRANSACTION = 1 << 19,
-    CATEGORY_SCRIPTING = 1 << 20,
+    CATEGORY_ARRAY = 1 << 8, /* which is empty, but rules may name it */
+    CATEGORY_BITMAP = 1 << 9,
+    CATEGORY_HYPERLOGLOG = 1 << 10,
+    CATEGORY_GEO = 1 << 11,
+    CATEGORY_STREAM = 1 << 12,
+    CATEGORY_PUBSUB = 1 << 13,
+    CATEGORY_ADMIN = 1 << 14,
+    CATEGORY_FAST = 1 << 15,
+    CATEGORY_SLOW = 1 << 16,
+    CATEGORY_BLOCKING = 1 << 17,
+    CATEGORY_DANGEROUS = 1 << 18,
+    CATEGORY_CONNECTION = 1 << 19,
+    CATEGORY_TRANSACTION = 1 << 20,
+    CATEGORY_SCRIPTING = 1 << 21,
 };
 
-enum { CATEGORY_COUNT = 21 };
+enum { CATEGORY_COUNT = 22 };
 
 /* Of the category 1 << bit, without the @. */
 const char *category_name(unsigned bit);

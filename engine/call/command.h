@@ -105,6 +105,8 @@ struct command {
     const struct command *subcommands;
 
     /* The registry fills these in, in its copy of the row. */
+    uint32_t id;        /* small, and the same in every registry that was built alike */
+    const char *called; /* `name`, unless it was renamed; empty if no request can name it */
     const char *group;
     const char *full_name; /* "object|encoding" */
     const struct command *parent;

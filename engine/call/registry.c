@@ -11,6 +11,8 @@ enum {
     COMMANDS_MAX = SLOT_COUNT / 2,
 };
 
+_Static_assert((int)COMMANDS_MAX <= (int)COMMAND_ID_LIMIT, "a selector has a bit for each command");
+
 /* A name's first eight bytes in lower case, and its size: for most names, all of it. */
 struct slot {
     uint64_t prefix;
@@ -42,7 +44,7 @@ static size_t slot_for(const struct registry *r, struct slice name) {
         const struct slot *slot = &r->slots[at];
         if (!slot->command) return at;
         if (slot->prefix == prefix && slot->size == name.size &&
-            (name.size <= sizeof prefix || slice_is(name, slot->command->name)))
+            (name.size <= sizeof prefix || slice_is(name, slot->command->called)))
             return at;
     }
 }
@@ -86,6 +88,8 @@ static void copy_row(struct registry *r, struct command *copy, const struct comm
                      const char *group, const struct command *parent) {
     assert(r->stats_count < COMMANDS_MAX);
     *copy = *row;
+    copy->id = (uint32_t)r->stats_count;
+    copy->called = row->name;
     copy->group = group;
     copy->full_name = row->name;
     copy->parent = parent;
@@ -113,13 +117,17 @@ static void copy_subcommands(struct registry *r, struct command *container) {
     container->subcommands = copies;
 }
 
+static void fill_slot(struct registry *r, const struct command *command) {
+    struct slice name = slice_of(command->called);
+    struct slot *slot = &r->slots[slot_for(r, name)];
+    assert(!slot->command);
+    *slot = (struct slot){prefix_of(name), name.size, command};
+}
+
 static void add_row(struct registry *r, const struct command *row, const char *group) {
     struct command *copy = &r->commands[r->command_count++];
     copy_row(r, copy, row, group, NULL);
-    struct slice name = slice_of(row->name);
-    struct slot *slot = &r->slots[slot_for(r, name)];
-    assert(!slot->command);
-    *slot = (struct slot){prefix_of(name), name.size, copy};
+    fill_slot(r, copy);
     /* Other rows may share an opcode, to be logged as the first. */
     if (row->opcode && !r->by_opcode[row->opcode]) r->by_opcode[row->opcode] = copy;
 }
@@ -136,8 +144,24 @@ struct registry *registry_new(const struct command_family *const *families) {
     return r;
 }
 
+static void free_new_name(const struct command *c) {
+    if (c->called != c->name) mem_free((void *)c->called);
+}
+
+bool registry_rename(struct registry *r, const struct command *command, struct slice name) {
+    const struct command *holder = registry_find(r, name);
+    if (holder && holder != command) return false;
+    free_new_name(command);
+    r->commands[command - r->commands].called = mem_copy_lower(name);
+    memset(r->slots, 0, sizeof r->slots);
+    for (size_t i = 0; i < r->command_count; i++)
+        if (r->commands[i].called[0]) fill_slot(r, &r->commands[i]);
+    return true;
+}
+
 void registry_free(struct registry *r) {
     for (size_t i = 0; i < r->command_count; i++) {
+        free_new_name(&r->commands[i]);
         const struct command *subcommands = r->commands[i].subcommands;
         if (!subcommands) continue;
         for (const struct command *sub = subcommands; sub->name; sub++)
@@ -150,6 +174,29 @@ void registry_free(struct registry *r) {
 
 const struct command *registry_find(const struct registry *r, struct slice name) {
     return r->slots[slot_for(r, name)].command;
+}
+
+static struct slice before_bar(struct slice full_name) {
+    const uint8_t *bar = full_name.size ? memchr(full_name.data, '|', full_name.size) : NULL;
+    return bar ? slice_prefix(full_name, (size_t)(bar - full_name.data)) : full_name;
+}
+
+/* `c` is what the part before the bar names. */
+static const struct command *follow_bar(const struct command *c, struct slice full_name) {
+    size_t size = before_bar(full_name).size;
+    if (!c || size == full_name.size) return c;
+    return registry_find_subcommand(c, slice_after(full_name, size + 1));
+}
+
+const struct command *registry_find_full(const struct registry *r, struct slice full_name) {
+    return follow_bar(registry_find(r, before_bar(full_name)), full_name);
+}
+
+const struct command *registry_find_original(const struct registry *r, struct slice full_name) {
+    struct slice name = before_bar(full_name);
+    for (size_t i = 0; i < r->command_count; i++)
+        if (slice_is(name, r->commands[i].name)) return follow_bar(&r->commands[i], full_name);
+    return NULL;
 }
 
 const struct command *registry_find_subcommand(const struct command *container, struct slice name) {

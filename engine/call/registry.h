@@ -9,8 +9,16 @@ void registry_free(struct registry *r);
 /* Copies the rows. Their names must be new. */
 void registry_add(struct registry *r, const struct command_family *family);
 
+/* Requests must use `name` for it from now on, or with an empty one cannot call it at all. Returns
+ * false, changing nothing, if another command has that name. */
+MUST_USE bool registry_rename(struct registry *r, const struct command *command, struct slice name);
+
 /* In any letter case. These return NULL if there is none. */
 const struct command *registry_find(const struct registry *r, struct slice name);
+/* By a name such as "get" or "config|get". */
+const struct command *registry_find_full(const struct registry *r, struct slice full_name);
+/* The same, whatever has been renamed. It is slow. */
+const struct command *registry_find_original(const struct registry *r, struct slice full_name);
 const struct command *registry_find_subcommand(const struct command *container, struct slice name);
 const struct command *registry_by_opcode(const struct registry *r, enum opcode opcode);
 

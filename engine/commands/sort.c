@@ -3,6 +3,7 @@
 #include "base/real.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
+#include "engine/dispatch/permission.h"
 #include "engine/script/scripts.h"
 #include "engine/struct/sorter.h"
 #include "engine/types/hash_value.h"
@@ -71,8 +72,14 @@ static bool look_up(struct sort *s, const struct pattern *p, struct slice elemen
     return true;
 }
 
+static enum status fail_denied(struct call *call, const char *option) {
+    return call_fail(call, "ERR %s option of SORT denied due to insufficient ACL permissions.",
+                     option);
+}
+
 static enum status parse_options(struct sort *s, bool may_store) {
     struct call *call = s->call;
+    bool may_look_up = permission_to_read_any_key(call);
     for (size_t i = 2; i < call->argc; i++) {
         struct slice option = call->argv[i];
         size_t left = call->argc - i - 1;
@@ -89,8 +96,11 @@ static enum status parse_options(struct sort *s, bool may_store) {
             s->destination = &call->argv[++i];
         } else if (slice_is(option, "by") && left >= 1) {
             s->by = pattern_of(call->argv[++i]);
-            s->unsorted |= s->by.kind == PATTERN_ELEMENT || s->by.kind == PATTERN_NOTHING;
+            bool names_keys = s->by.kind == PATTERN_STRING || s->by.kind == PATTERN_FIELD;
+            if (names_keys && !may_look_up) return fail_denied(call, "BY");
+            s->unsorted |= !names_keys;
         } else if (slice_is(option, "get") && left >= 1) {
+            if (!may_look_up) return fail_denied(call, "GET");
             *ARRAY_PUSH(&s->gets, struct pattern) = pattern_of(call->argv[++i]);
         } else {
             return call_fail_syntax(call);

@@ -11,6 +11,7 @@
 
 struct call;
 struct client;
+struct denied_request;
 
 /* What the store does for the engine. Each function may be NULL. */
 struct engine_host {
@@ -37,6 +38,8 @@ struct engine_listener {
     bool (*has_room)(void *context, struct client *client);
     /* A command is about to run, perhaps inside a transaction or a script. */
     void (*observe)(void *context, const struct call *call);
+    /* A request is refused for its user's rules (dispatch/permission.h). */
+    void (*denied)(void *context, const struct denied_request *denied);
     /* Called now and then once a script has passed `busy-reply-threshold`. It may run other
      * clients' requests, which get BUSY unless their command allows otherwise. */
     void (*interrupt)(void *context);
@@ -100,6 +103,7 @@ struct engine {
     struct watches *watches;
     struct scripts *scripts;
     struct buffer event_subkeys; /* for the next event, as sized bytes */
+    struct buffer checked_keys;  /* room for the key list of a permission check */
 
     struct client *running; /* the client whose atomic unit is under way, or NULL */
     uint64_t last_client_id;

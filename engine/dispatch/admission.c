@@ -1,6 +1,7 @@
 #include "engine/dispatch/admission.h"
 
 #include "engine/call/registry.h"
+#include "engine/dispatch/permission.h"
 #include "engine/upkeep/eviction.h"
 
 enum { ECHOED_MAX = 128, ARGUMENT_LOG_OVERHEAD = 5, RECORD_LOG_OVERHEAD = 64 };
@@ -26,13 +27,21 @@ static const unsigned rules_of[] = {
     [ORIGIN_IMPORT] = RULE_AOF,
 };
 
+/* The name may be one that `rename-command` has taken away, and its arguments passwords. */
+static struct slice echoed_argument(const struct request *request, size_t index) {
+    const struct command *c =
+        registry_find_original(request->client->engine->registry, request->argv[0]);
+    if (c && c->subcommands) c = registry_find_subcommand(c, request->argv[1]);
+    return c ? command_shown_argument(c, request->argv, index) : request->argv[index];
+}
+
 static void describe_unknown(const struct request *request, struct buffer *text) {
     const struct slice *argv = request->argv;
     const struct command *container = registry_find(request->client->engine->registry, argv[0]);
     if (container) {
         buffer_printf(text, "ERR unknown subcommand '%.*s'. Try ",
                       SLICE_ARGS(slice_prefix(argv[1], ECHOED_MAX)));
-        buffer_append_upper(text, slice_of(container->name));
+        buffer_append_upper(text, slice_of(container->called));
         buffer_append(text, SLICE(" HELP."));
         return;
     }
@@ -41,7 +50,8 @@ static void describe_unknown(const struct request *request, struct buffer *text)
     if (request->argc > 1) buffer_append(text, SLICE(", with args beginning with: "));
     size_t end = text->size + ECHOED_MAX;
     for (size_t i = 1; i < request->argc && text->size < end; i++)
-        buffer_printf(text, "'%.*s' ", SLICE_ARGS(slice_prefix(argv[i], end - text->size)));
+        buffer_printf(text, "'%.*s' ",
+                      SLICE_ARGS(slice_prefix(echoed_argument(request, i), end - text->size)));
 }
 
 static size_t log_size(const struct request *request) {
@@ -69,8 +79,6 @@ static const char *describe_misfit(const struct request *request, enum origin or
 static const char *check_connection(const struct request *request, struct buffer *scratch) {
     const struct client *client = request->client;
     unsigned flags = request->command->flags;
-    if (UNLIKELY(flags & CMD_NO_MULTI) && client->transaction.open)
-        return "ERR Command not allowed inside a transaction";
     if (UNLIKELY(client->engine->running) && !(flags & CMD_ALLOW_BUSY))
         return "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN "
                "NOSAVE.";
@@ -131,12 +139,17 @@ const char *admission_check(const struct request *request, enum origin origin,
     const char *refusal;
     if (rules & RULE_AUTH && UNLIKELY(client->needs_auth) && !(flags & CMD_NO_AUTH))
         return "NOAUTH Authentication required.";
+    if (rules & RULE_CONNECTION && UNLIKELY(flags & CMD_NO_MULTI) && client->transaction.open)
+        return "ERR Command not allowed inside a transaction";
+    if (rules & RULE_SCRIPT && flags & CMD_NO_SCRIPT)
+        return "ERR This Redis command is not allowed from script";
+    if (UNLIKELY(client->user->is_restricted) &&
+        (refusal = permission_enforce(request, origin, scratch)))
+        return refusal;
     if (rules & RULE_CONNECTION && (refusal = check_connection(request, scratch))) return refusal;
     if (rules & RULE_ROLE && UNLIKELY(client->engine->role == ROLE_LOADING) &&
         !(flags & CMD_LOADING))
         return "LOADING Redis is loading the dataset in memory";
-    if (rules & RULE_SCRIPT && flags & CMD_NO_SCRIPT)
-        return "ERR This Redis command is not allowed from script";
     if (UNLIKELY(client->policy & POLICY_READ_ONLY) && flags & (CMD_WRITE | CMD_HAS_EFFECTS))
         return "ERR Write commands are not allowed from read-only scripts.";
     if (rules & RULE_AOF && !belongs_in_aof(command)) return "no such write command";

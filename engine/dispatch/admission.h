@@ -12,8 +12,8 @@ enum origin {
     ORIGIN_IMPORT, /* from Redis's AOF */
 };
 
-/* NULL if the request may run, or else the error, whose text may be in `scratch`; only a client's
- * own requests need that. It may evict keys to make room. */
+/* NULL if the request may run, or else the error, whose text may be in `scratch`; the log's and
+ * imported requests do not need that. It may evict keys to make room. */
 const char *admission_check(const struct request *request, enum origin origin,
                             struct buffer *scratch);
 /* Its last part: the error that refuses, for lack of disk or memory, a client's commands with these

@@ -5,6 +5,7 @@
 #include "engine/client/waiters.h"
 #include "engine/client/watch.h"
 #include "engine/dispatch/dispatch.h"
+#include "engine/dispatch/permission.h"
 #include "engine/dispatch/transaction.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/disposal.h"
@@ -94,7 +95,8 @@ static bool would_run(const struct request *request) {
     const struct client *client = request->client;
     return !client->engine->running && !client->needs_auth &&
            command_arity_fits(request->command, request->argc) &&
-           (!client->transaction.open || request->command->flags & CMD_NOT_QUEUED);
+           (!client->transaction.open || request->command->flags & CMD_NOT_QUEUED) &&
+           !permission_check(client->user, request).reason;
 }
 
 bool dispatch_work_ahead(const struct request *request) {

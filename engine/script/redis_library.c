@@ -1,6 +1,7 @@
 /* The `redis` table of scripts. */
 #include "base/integer.h"
 #include "engine/dispatch/dispatch.h"
+#include "engine/dispatch/permission.h"
 #include "engine/script/interpreter.h"
 
 enum { LEVEL_COUNT = 4, TO_LOG = 1, TO_REPLICAS = 2 };
@@ -48,7 +49,7 @@ static bool run_command(lua_State *lua) {
         push_error_table(lua, slice_of(refusal));
         return true;
     }
-    if ((refusal = admission_check(&request, ORIGIN_SCRIPT, NULL))) {
+    if ((refusal = admission_check(&request, ORIGIN_SCRIPT, &s->text))) {
         if (request.command) request.command->stats->rejected++;
         stats_count_error(&s->engine->stats, slice_of(refusal));
         push_error_table(lua, slice_of(refusal));
@@ -157,7 +158,6 @@ static int redis_ignore(lua_State *lua) {
     return 0;
 }
 
-/* The one user may run everything. */
 static int redis_acl_check_cmd(lua_State *lua) {
     struct request request;
     const char *error = gather_request(lua, scripts_of(lua), &request);
@@ -165,7 +165,7 @@ static int redis_acl_check_cmd(lua_State *lua) {
     if (!error && !command_arity_fits(request.command, request.argc))
         error = "ERR Wrong number of args for redis.acl_check_cmd()";
     if (error) return raise_error(lua, error);
-    lua_pushboolean(lua, true);
+    lua_pushboolean(lua, !permission_check(request.client->user, &request).reason);
     return 1;
 }
 
