@@ -6,6 +6,7 @@
 #include "engine/call/registry.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
+#include "engine/client/tracking.h"
 #include "engine/client/watch.h"
 #include "engine/commands/families.h"
 #include "engine/dispatch/dispatch.h"
@@ -81,6 +82,7 @@ int64_t engine_tick(struct engine *engine) {
     data_charge_to(disposal_account(engine->disposal));
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
     sliced_copy_tick(engine);
+    if (engine->tracking && tracking_tick(engine)) return engine->now_ms;
     if (engine->role != ROLE_PRIMARY || engine_is_paused(engine)) return blocking_tick(engine);
     int64_t expiry_ms = sweep_tick(engine), eviction_ms = eviction_tick(engine);
     int64_t compaction_ms = compaction_tick(engine);

@@ -2,6 +2,7 @@
 
 #include "engine/call/expiry.h"
 #include "engine/client/blocking.h"
+#include "engine/client/tracking.h"
 #include "engine/client/watch.h"
 #include "engine/keyspace/access.h"
 
@@ -36,6 +37,7 @@ void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
     if (is_quiet) return;
     watches_touch(engine->watches, key->db->index, key->name);
     blocking_signal(engine->blocking, key->db->index, key->name);
+    if (UNLIKELY(engine->tracking)) tracking_key_changed(engine, key->name, call->client);
 }
 
 void hook_db_changed(struct engine *engine, uint32_t index, const struct db *db) {

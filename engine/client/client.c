@@ -4,6 +4,7 @@
 
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
+#include "engine/client/tracking.h"
 #include "engine/client/watch.h"
 #include "engine/keyspace/sliced_copy.h"
 
@@ -38,13 +39,15 @@ void client_reset(struct client *c) {
     client_discard_transaction(c);
     blocking_cancel(c);
     pubsub_unsubscribe_all(c);
+    tracking_stop(c);
     c->db_index = 0;
-    c->no_touch = false;
+    c->no_touch = c->is_muted = false;
     c->reply.protocol = 2;
 }
 
 void client_destroy(struct client *c) {
     client_reset(c);
+    tracking_forget(c);
     link_remove(&c->listening);
     buffer_free(&c->transaction.queued);
     buffer_free(&c->held_pushes);
@@ -55,6 +58,7 @@ void client_move(struct client *c, struct engine *to) {
     assert(!c->blocked && c != c->engine->running);
     pubsub_move(c, to->pubsub);
     watches_move(c, to->watches);
+    tracking_move(c, to);
     c->engine = to;
     signature_renew(&c->signature);
 }

@@ -60,6 +60,7 @@ struct client {
     bool may_block;   /* Otherwise blocking commands time out at once. */
     bool no_touch;    /* Its commands, but for TOUCH, do not count as uses of a key. */
     bool lost_output; /* It gets no more messages, and its owner is to close it. */
+    bool is_muted;    /* Its owner drops its replies, so pushes wait in `held_pushes`. */
     const struct command *last_command;
     struct signature signature; /* The log names the host, unless the owner says otherwise. */
     /* Never NULL. Its address may serve another user later, so keep no copy between commands. */
@@ -70,6 +71,7 @@ struct client {
     struct blocked *blocked; /* While it is set, the owner runs no more of its requests. */
     struct link subscriptions[SUBSCRIPTION_KINDS];
     size_t subscription_counts[SUBSCRIPTION_KINDS];
+    struct tracker *tracker;   /* or NULL */
     size_t membership_bytes;   /* for the names that it watches, waits for or subscribes to */
     struct link listening;     /* in the engine's `unit_listeners` */
     struct buffer held_pushes; /* that came while its own reply was being written */
@@ -79,7 +81,8 @@ struct client {
 void client_init(struct client *c, struct engine *engine);
 /* Closes the transaction, if there is one, and ends all watches. */
 void client_discard_transaction(struct client *client);
-/* Ends any transaction, watch, block and subscription, and returns to database 0 and RESP2. */
+/* Ends any transaction, watch, block, subscription and tracking, and returns to database 0 and
+ * RESP2. */
 void client_reset(struct client *c);
 void client_destroy(struct client *c);
 /* Makes it a client of `to`, with all its state. That engine must have as many databases, and the

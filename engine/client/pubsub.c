@@ -2,10 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/glob.h"
-#include "engine/client/unit.h"
+#include "engine/client/push.h"
 #include "engine/client/waiters.h"
-
-enum { UNASKED_OUTPUT_BYTES = 64 * 1024 };
 
 struct pubsub {
     struct waiter_index *by_kind;
@@ -59,13 +57,6 @@ void pubsub_move(struct client *client, struct pubsub *to) {
     }
 }
 
-static bool has_room(struct client *client, const struct buffer *output) {
-    const struct engine_listener *listener = &client->engine->listener;
-    if (UNLIKELY(output->size > UNASKED_OUTPUT_BYTES) && listener->has_room && !client->lost_output)
-        client->lost_output = !listener->has_room(listener->context, client);
-    return !client->lost_output;
-}
-
 static size_t deliver(struct engine *engine, const struct waiters *waiters,
                       const struct slice *parts, size_t part_count) {
     struct reply *message = &engine->pubsub->message;
@@ -73,11 +64,8 @@ static size_t deliver(struct engine *engine, const struct waiters *waiters,
     for (size_t i = 0; i < part_count; i++) reply_bulk(message, parts[i]);
     for (struct link *link = waiters->members.next; link != &waiters->members; link = link->next) {
         struct client *client = MEMBER_OF_WAITERS(link)->client;
-        bool mid_reply = client == engine->running;
         message->bytes.data[0] = client->reply.protocol == 3 ? REPLY_PUSH : REPLY_ARRAY;
-        struct buffer *output = mid_reply ? &client->held_pushes : &client->reply.bytes;
-        if (has_room(client, output)) buffer_append(output, buffer_slice(&message->bytes));
-        if (!mid_reply) unit_add_listener(client);
+        push_send(client, buffer_slice(&message->bytes));
     }
     buffer_reset(&message->bytes, 64 * KIB);
     return waiters->member_count;

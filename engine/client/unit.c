@@ -1,5 +1,7 @@
 #include "engine/client/unit.h"
 
+#include "engine/client/tracking.h"
+
 static void wake_listeners(struct engine *engine, struct commit_point cause) {
     while (!link_alone(&engine->unit_listeners)) {
         struct client *client = CONTAINER_OF(engine->unit_listeners.next, struct client, listening);
@@ -10,6 +12,7 @@ static void wake_listeners(struct engine *engine, struct commit_point cause) {
 }
 
 struct commit_point unit_end(struct engine *engine) {
+    if (UNLIKELY(engine->tracking)) tracking_end_unit(engine);
     struct effects *effects = &engine->effects;
     bool is_visible = effects->unit_visible;
     effects_end_unit(effects);

@@ -1,5 +1,6 @@
 /* Commands on whole databases, and TIME. */
 #include "engine/call/databases.h"
+#include "engine/client/tracking.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
 #include "engine/commands/memory.h"
@@ -18,6 +19,7 @@ static enum status flush(struct call *call, uint32_t first, uint32_t count) {
     call->changed = true;
     sliced_copy_cancel(call->engine);
     for (uint32_t i = first; i < first + count; i++) db_flush(call->engine, i);
+    if (call->engine->tracking) tracking_invalidate_all(call->engine);
     return reply_ok(call->reply);
 }
 
@@ -42,6 +44,7 @@ static enum status cmd_swapdb(struct call *call) {
         return STATUS_INVALID;
     call->changed = true;
     db_swap(call->engine, a->index, b->index);
+    if (call->engine->tracking && a != b) tracking_invalidate_all(call->engine);
     return reply_ok(call->reply);
 }
 
@@ -68,7 +71,8 @@ static const struct command database_commands[] = {
      .difference = "The memory is freed in the background, after SYNC too."},
     {.name = "swapdb", .run = cmd_swapdb, .arity = 3, .flags = CMD_WRITE | CMD_FAST,
      .categories = CATEGORY_KEYSPACE | CATEGORY_DANGEROUS, .opcode = OP_SWAPDB,
-     .syntax = "index1 index2", .summary = "Exchanges two databases' keys."},
+     .syntax = "index1 index2", .summary = "Exchanges two databases' keys.",
+     .difference = "Clients that track keys are told to drop them all, as after a flush."},
     {.name = "time", .run = cmd_time, .arity = 1, .flags = CMD_SHOWS_NO_DATA | CMD_LOADING | CMD_STALE | CMD_FAST,
      .syntax = "", .summary = "Gives the Unix time in seconds, and the microseconds past that."},
     {0},

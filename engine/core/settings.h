@@ -44,6 +44,7 @@ struct engine_settings {
     int64_t lfu_log_factor, lfu_decay_time;
 
     uint32_t notify_keyspace_events; /* of enum event_class */
+    int64_t tracking_table_max_keys;
     int64_t busy_reply_threshold;
     int64_t script_max_memory;
     struct key_patterns relaxed_keys;

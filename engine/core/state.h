@@ -11,6 +11,7 @@
 
 struct call;
 struct client;
+struct request;
 struct denied_request;
 
 /* What the store does for the engine. Each function may be NULL. */
@@ -25,6 +26,13 @@ struct engine_host {
     const char *(*admit_write)(void *context, size_t size, bool grows, size_t *more);
     /* Calls engine_set_time, so that a script can tell how long it has run. */
     void (*set_time)(void *context);
+};
+
+enum chore { CHORE_EXPIRY, CHORE_EVICTION, CHORE_COMPACTION };
+
+/* Figures of the process that the engine is part of. */
+struct host_memory {
+    size_t peak_bytes, startup_bytes, resident_bytes, client_bytes;
 };
 
 /* What a server wants to hear of. Each function may be NULL. */
@@ -45,6 +53,16 @@ struct engine_listener {
     void (*interrupt)(void *context);
     /* A script's redis.log; `level` is from 0, debug, to 3, warning. */
     void (*log)(void *context, unsigned level, struct slice text);
+    struct host_memory (*measure_memory)(void *context);
+
+    /* Times what the server does not call for itself. These four are set together or not at all.
+     * `*ticks` is the reading from before the work, and becomes the present one. */
+    uint64_t (*read_ticks)(void *context);
+    /* A command has run in a transaction or a script, or after it was blocked. */
+    void (*ran)(void *context, const struct request *request, size_t reply_bytes, uint64_t *ticks);
+    /* A blocked command ends without running again. */
+    void (*wait_ended)(void *context, struct client *client, bool failed);
+    void (*worked)(void *context, enum chore chore, uint64_t *ticks);
 };
 
 /* While either reason holds, engine_tick changes no data, and a host that can make clients wait
@@ -101,6 +119,7 @@ struct engine {
     struct blocking *blocking;
     struct pubsub *pubsub;
     struct watches *watches;
+    struct tracking *tracking; /* NULL while no client tracks keys */
     struct scripts *scripts;
     struct buffer event_subkeys; /* for the next event, as sized bytes */
     struct buffer checked_keys;  /* room for the key list of a permission check */
@@ -110,6 +129,7 @@ struct engine {
     struct sweep sweep;
     bool has_many_timed_parts; /* or has had: in one value, more than expiry removes at once */
     struct pause pause;
+    bool never_sweeps; /* DEBUG SET-ACTIVE-EXPIRE 0 */
 };
 
 /* Call before each batch of requests and each tick. */
@@ -119,6 +139,11 @@ static inline void engine_set_time(struct engine *engine, int64_t unix_us) {
     if (engine->running) return;
     if (!is_first) engine->uptime_ms += MAX(unix_us / 1000 - engine->now_ms, 0);
     engine->now_ms = unix_us / 1000;
+}
+
+static inline uint64_t engine_read_ticks(const struct engine *engine) {
+    const struct engine_listener *listener = &engine->listener;
+    return listener->read_ticks ? listener->read_ticks(listener->context) : 0;
 }
 
 /* Timeouts and pauses go by this. The deadlines of keys and fields are Unix times. */

@@ -4,6 +4,8 @@
 
 #include "engine/call/registry.h"
 #include "engine/client/blocking.h"
+#include "engine/client/push.h"
+#include "engine/client/tracking.h"
 #include "engine/client/unit.h"
 #include "engine/dispatch/transaction.h"
 #include "engine/keyspace/disposal.h"
@@ -14,6 +16,19 @@ void dispatch_resolve(const struct engine *engine, struct request *request) {
     if (command && UNLIKELY(command->subcommands) && request->argc > 1)
         command = registry_find_subcommand(command, request->argv[1]);
     request->command = command;
+}
+
+/* A script's own keys do not count, only those of the commands that it runs. */
+static void track_reads(const struct call *call) {
+    struct client *reader = call->engine->running;
+    const struct command *command = call->command;
+    if (!(command->flags & CMD_READ) || command->categories & CATEGORY_SCRIPTING || !reader ||
+        !tracking_wants_reads(reader))
+        return;
+    struct key_list keys = {0};
+    size_t count = key_list_find(&keys, command, call->argv, call->argc);
+    for (size_t i = 0; i < count; i++) tracking_remember(reader, key_list_at(&keys, i));
+    key_list_free(&keys);
 }
 
 bool dispatch_invoke(const struct request *request, bool may_block) {
@@ -55,6 +70,7 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
         assert(!call.failed && command->opcode);
         call_log_as(&call, command->opcode);
     }
+    if (UNLIKELY(engine->tracking)) track_reads(&call);
     if (UNLIKELY(call.reply->overflowed) && !call.failed)
         call_fail(&call, "ERR the reply is longer than max-reply-size");
     return !call.failed;
@@ -75,10 +91,7 @@ void dispatch_unit(const struct request *request) {
     client_await(client, unit_end(engine));
     engine->running = NULL;
     if (UNLIKELY(engine->copy)) sliced_copy_release(engine, client); /* It was not needed. */
-    if (UNLIKELY(client->held_pushes.size)) {
-        buffer_append(&client->reply.bytes, buffer_slice(&client->held_pushes));
-        buffer_free(&client->held_pushes);
-    }
+    if (UNLIKELY(client->held_pushes.size) && !client->is_muted) push_release(client);
 }
 
 static void reply_refusal(const struct request *request, const char *prefix, const char *refusal) {
@@ -127,9 +140,17 @@ static void refuse(const struct request *request, const char *refusal) {
     }
 }
 
+/* CLIENT CACHING holds for the next request or transaction, other CLIENT commands aside. */
+static void end_caching(struct client *client) {
+    const struct command *last = client->last_command;
+    if (!client->transaction.open && (!last || last->parent != client->tracker->caching))
+        client->tracker->caching = NULL;
+}
+
 void dispatch_run(const struct request *request) {
     struct client *client = request->client;
     struct buffer scratch = {0};
+    if (UNLIKELY(client->tracker)) end_caching(client);
     client->last_command = request->command;
     const char *refusal = admission_check(request, ORIGIN_CLIENT, &scratch);
     if (UNLIKELY(refusal)) {

@@ -3,6 +3,8 @@
 
 #include "base/integer.h"
 #include "engine/client/blocking.h"
+#include "engine/client/tracking.h"
+#include "server/commands/client_tracking.h"
 #include "server/commands/families.h"
 #include "server/core/client_memory.h"
 #include "server/core/waiting.h"
@@ -45,6 +47,7 @@ static enum status cmd_reply(struct call *call) {
         return call_fail_syntax(call);
     else if (c->reply_mode != REPLIES_OFF)
         c->reply_mode = REPLIES_SKIP_NEXT;
+    c->client.is_muted = c->reply_mode != REPLIES_ON;
     return reply_ok(call->reply);
 }
 
@@ -83,6 +86,7 @@ static enum status cmd_unpause(struct call *call) {
 }
 
 static void append_flags(const struct connection *c, struct buffer *out) {
+    const struct tracker *tracker = c->client.tracker;
     const struct {
         bool set;
         char letter;
@@ -91,6 +95,9 @@ static void append_flags(const struct connection *c, struct buffer *out) {
         {client_is_subscribed(&c->client), 'P'},
         {c->client.transaction.open, 'x'},
         {connection_is_blocked(c), 'b'},
+        {tracker && tracker->is_on, 't'},
+        {tracker && tracker->is_broken, 'R'},
+        {tracker && tracker->options & TRACK_BROADCAST, 'B'},
         {c->client.transaction.dirty_watch, 'd'},
         {c->phase == PHASE_DRAINING, 'c'},
         {c->peer.any.sa_family == AF_UNIX, 'U'},
@@ -135,10 +142,10 @@ static void describe(const struct server *s, const struct connection *c, struct 
     buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu obl=%zu oll=0 omem=%zu",
                   c->unread.size, c->input.capacity - c->input.size, multi->queued.size,
                   connection_unsent_bytes(c), connection_unsent_bytes(c));
-    buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=default redir=-1 resp=%d",
+    buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=default redir=%" PRId64 " resp=%d",
                   client_memory_of(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
                   client->last_command ? client->last_command->full_name : "NULL",
-                  client->reply.protocol);
+                  client_redirect_id(client), client->reply.protocol);
     buffer_printf(out, " lib-name=%s lib-ver=%s", or_empty(c->library_name),
                   or_empty(c->library_version));
     buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
@@ -183,13 +190,6 @@ static bool matches(const struct server *s, const struct connection *c, const st
            (!f->own_address || slice_equal(*f->own_address, slice_of(own_address_text(s, c).text)));
 }
 
-static struct connection *find_by_id(struct server *s, int64_t id) {
-    FOR_EACH_CONNECTION(c, &s->connections, all) {
-        if (c->client.id == (uint64_t)id) return c;
-    }
-    return NULL;
-}
-
 static enum status list_by_id(struct call *call) {
     struct server *s = call_server(call);
     struct buffer lines = {0};
@@ -199,7 +199,7 @@ static enum status list_by_id(struct call *call) {
             buffer_free(&lines);
             return call_fail(call, "ERR Invalid client ID");
         }
-        const struct connection *c = find_by_id(s, id);
+        const struct connection *c = connection_find(s, (uint64_t)id);
         if (c) describe(s, c, &lines);
     }
     return reply_lines(call, &lines);
@@ -284,7 +284,7 @@ static enum status cmd_unblock(struct call *call) {
     int64_t id;
     if (!arg_int64(call, call->argv[2], &id)) return STATUS_INVALID;
 
-    struct connection *c = find_by_id(call_server(call), id);
+    struct connection *c = connection_find(call_server(call), (uint64_t)id);
     if (c && c->client.blocked)
         blocking_interrupt(&c->client, error);
     else if (c && c->phase == PHASE_WAITING && c->wait.kind == WAIT_SYNC)
@@ -296,8 +296,13 @@ static enum status cmd_unblock(struct call *call) {
 
 /* clang-format off */
 static const struct command subcommands[] = {
+    {.name = "caching", .run = cmd_client_caching, .arity = 3, .flags = CMD_SESSION,
+     .syntax = "<YES|NO>",
+     .summary = "Has the next command's keys tracked under OPTIN, or not under OPTOUT."},
     {.name = "getname", .run = cmd_getname, .arity = 2, .flags = CMD_SESSION, .syntax = "",
      .summary = "Gives this connection's name."},
+    {.name = "getredir", .run = cmd_client_getredir, .arity = 2, .flags = CMD_SESSION, .syntax = "",
+     .summary = "Gives the id of the connection that gets this one's invalidations."},
     {.name = "id", .run = cmd_id, .arity = 2, .flags = CMD_SESSION, .syntax = "",
      .summary = "Gives this connection's id."},
     {.name = "info", .run = cmd_info, .arity = 2, .flags = CMD_SESSION, .syntax = "",
@@ -327,6 +332,12 @@ static const struct command subcommands[] = {
      .summary = "Records which library this connection uses."},
     {.name = "setname", .run = cmd_setname, .arity = 3, .flags = CMD_SESSION,
      .syntax = "connection-name", .summary = "Names this connection."},
+    {.name = "tracking", .run = cmd_client_tracking, .arity = -3, .flags = CMD_SESSION,
+     .syntax = "<ON|OFF> [REDIRECT client-id] [PREFIX prefix]... [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
+     .summary = "Has this connection told when keys that it may have cached change.",
+     .difference = "BCAST sends the keys of each command, transaction or script on their own."},
+    {.name = "trackinginfo", .run = cmd_client_trackinginfo, .arity = 2, .flags = CMD_SESSION,
+     .syntax = "", .summary = "Gives this connection's options of CLIENT TRACKING."},
     {.name = "unblock", .run = cmd_unblock, .arity = -3, .flags = CMD_OPERATOR,
      .syntax = "client-id [<TIMEOUT|ERROR>]", .summary = "Ends another connection's wait."},
     {.name = "unpause", .run = cmd_unpause, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",

@@ -84,7 +84,7 @@ const char *const ignored_directives[] = {
     "tls-client-key-file-pass", "tls-cluster", "tls-dh-params-file", "tls-key-file",
     "tls-key-file-pass", "tls-prefer-server-ciphers", "tls-protocols", "tls-replication",
     "tls-session-cache-size", "tls-session-cache-timeout", "tls-session-caching",
-    "tracking-table-max-keys", "use-exit-on-panic", "vset-force-single-threaded-execution",
+    "use-exit-on-panic", "vset-force-single-threaded-execution",
     "watchdog-period",
     NULL,
 };

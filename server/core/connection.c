@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
+#include "engine/client/tracking.h"
 #include "server/core/client_memory.h"
 #include "server/core/listeners.h"
 #include "server/core/monitor.h"
@@ -25,6 +26,13 @@ static const char protected_mode[] =
 
 struct address_text connection_peer_text(const struct server *s, const struct connection *c) {
     return address_format(&c->peer, s->unix_path);
+}
+
+struct connection *connection_find(struct server *s, uint64_t id) {
+    FOR_EACH_CONNECTION(c, &s->connections, all) {
+        if (c->client.id == id) return c;
+    }
+    return NULL;
 }
 
 void connection_set_label(char **label, struct slice text) {
@@ -100,6 +108,7 @@ void connection_accept(struct server *s, int listener_fd) {
 static void stop_waiting(struct server *s, struct connection *c) {
     blocking_cancel(&c->client);
     pubsub_unsubscribe_all(&c->client);
+    tracking_forget(&c->client);
     monitor_remove(s, c);
     link_remove(&c->waiting);
     link_remove(&c->ready);

@@ -116,6 +116,7 @@ void connection_log_excess(const struct server *s, const struct connection *c, c
 /* Once a second: closes clients that have been idle or slow for too long, and frees buffers. */
 void connection_sweep(struct server *s);
 
+struct connection *connection_find(struct server *s, uint64_t id); /* or NULL */
 struct address_text connection_peer_text(const struct server *s, const struct connection *c);
 /* Replaces a name. An empty one is none. */
 void connection_set_label(char **label, struct slice text);

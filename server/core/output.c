@@ -17,6 +17,7 @@
 #include <assert.h>
 #include <errno.h>
 
+#include "engine/client/push.h"
 #include "engine/client/reply_output.h"
 #include "server/core/client_memory.h"
 #include "server/core/monitor.h"
@@ -133,7 +134,9 @@ static void attend(struct server *s, struct connection *c) {
     if (UNLIKELY(c->mute_wake) && !connection_is_blocked(c)) {
         reply_truncate(&c->client.reply, c->last.end);
         c->mute_wake = false;
+        c->client.is_muted = c->reply_mode != REPLIES_ON;
     }
+    push_release(&c->client);
     if (!connection_check_output_limit(s, c)) return;
     release_committed(s, c);
     if (c->sent < c->sendable && !(c->events & EPOLLOUT)) transmit(s, c);

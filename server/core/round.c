@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "engine/client/push.h"
 #include "engine/dispatch/dispatch.h"
 #include "server/core/output.h"
 #include "server/core/waiting.h"
@@ -104,9 +105,11 @@ static bool drop_if_http(struct server *s, struct connection *c, struct slice na
 static void apply_reply_mode(struct connection *c, const struct command *command, size_t mark) {
     const unsigned pushes = CMD_PUBSUB | CMD_WHILE_SUBSCRIBED;
     if (!command || (command->flags & pushes) != pushes) reply_truncate(&c->client.reply, mark);
+    push_release(&c->client);
     if (connection_is_blocked(c)) output_mute_wake(c);
     if (c->reply_mode == REPLIES_SKIP_THIS) c->reply_mode = REPLIES_ON;
     if (c->reply_mode == REPLIES_SKIP_NEXT) c->reply_mode = REPLIES_SKIP_THIS;
+    c->client.is_muted = c->reply_mode != REPLIES_ON || c->mute_wake;
 }
 
 static inline void run_request(struct round *r, struct connection *c, const struct request *request,
