@@ -16,6 +16,12 @@ static struct slice member_bytes(const void *item) {
 
 static const struct table_type member_type = {.key = member_bytes};
 
+int db_key_compare(const void *a, const void *b) {
+    const struct db_key *x = a, *y = b;
+    if (x->db != y->db) return x->db < y->db ? -1 : 1;
+    return slice_compare(x->name, y->name);
+}
+
 void key_set_init(struct key_set *s, const struct hash_secret *secret) {
     s->probe = (struct buffer){0};
     table_init(&s->members, &member_type, secret);

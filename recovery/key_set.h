@@ -14,6 +14,9 @@ struct db_key {
     struct slice name;
 };
 
+/* For qsort, of two struct db_key: by database, and then by name. */
+int db_key_compare(const void *a, const void *b);
+
 /* Borrows `secret`. */
 void key_set_init(struct key_set *s, const struct hash_secret *secret);
 void key_set_clear(struct key_set *s); /* Also frees its memory. */

@@ -200,3 +200,14 @@ enum status point_parse(const char *text, int64_t now_ms, struct point *point, s
     if (resolve_calendar(&calendar, now_ms, point)) return STATUS_OK;
     return error_set(err, STATUS_INVALID, "there is no such date or time as '%s'", text);
 }
+
+enum status point_parse_range(const char *text, uint64_t *first_lsn, uint64_t *last_lsn,
+                              struct error *err) {
+    const char *dash = strchr(text, '-');
+    struct slice first = slice_make(text, dash ? (size_t)(dash - text) : strlen(text));
+    if (parse_uint64(first, first_lsn) &&
+        parse_uint64(dash ? slice_of(dash + 1) : first, last_lsn) && *first_lsn > 0 &&
+        *first_lsn <= *last_lsn)
+        return STATUS_OK;
+    return error_set(err, STATUS_INVALID, "'%s' is not an LSN, or a range such as 100-120", text);
+}

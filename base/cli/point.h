@@ -25,3 +25,11 @@ struct point {
  */
 MUST_USE enum status point_parse(const char *text, int64_t now_ms, struct point *point,
                                  struct error *err);
+/* "100" or "100-120" */
+MUST_USE enum status point_parse_range(const char *text, uint64_t *first_lsn, uint64_t *last_lsn,
+                                       struct error *err);
+
+/* False if one is a time and the other is not. */
+static inline bool point_is_after(const struct point *a, const struct point *b) {
+    return a->is_time == b->is_time && (a->is_time ? a->time_ms > b->time_ms : a->lsn > b->lsn);
+}

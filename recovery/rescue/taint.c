@@ -130,15 +130,9 @@ void taint_note_record(struct taint *taint, const struct record *record) {
     }
 }
 
-static int compare_keys(const void *a, const void *b) {
-    const struct db_key *x = a, *y = b;
-    if (x->db != y->db) return x->db < y->db ? -1 : 1;
-    return slice_compare(x->name, y->name);
-}
-
 static void sort_keys(struct buffer *keys) {
     if (keys->size)
-        qsort(keys->data, ARRAY_COUNT(keys, struct db_key), sizeof(struct db_key), compare_keys);
+        qsort(keys->data, ARRAY_COUNT(keys, struct db_key), sizeof(struct db_key), db_key_compare);
 }
 
 void taint_list_named(const struct taint *taint, struct buffer *keys) {

@@ -4,8 +4,9 @@ static const struct command_family families[] = {
     {"connection", COMMAND_TABLES(session_commands, client_commands)},
     {"generic", COMMAND_TABLES(waitaof_commands)},
     {"cluster", COMMAND_TABLES(cluster_commands)},
-    {"server", COMMAND_TABLES(config_commands, info_commands, catalog_commands,
-                              persistence_commands, diagnostic_commands, standalone_commands)},
+    {"server",
+     COMMAND_TABLES(config_commands, info_commands, catalog_commands, persistence_commands,
+                    diagnostic_commands, standalone_commands, undo_commands)},
 };
 
 void server_add_commands(struct registry *registry) {

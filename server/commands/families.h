@@ -8,7 +8,7 @@
 extern const struct command session_commands[], client_commands[];
 extern const struct command config_commands[], info_commands[], catalog_commands[];
 extern const struct command persistence_commands[], diagnostic_commands[], standalone_commands[];
-extern const struct command waitaof_commands[], cluster_commands[];
+extern const struct command waitaof_commands[], cluster_commands[], undo_commands[];
 
 void server_add_commands(struct registry *registry);
 

@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -138,6 +137,7 @@ static bool print_available(struct dump *d) {
     const struct point *until = &d->selection.until;
     for (struct change change; inspection_next(d->in, &change);) {
         if (!until->is_time && change.lsn > until->lsn) return false;
+        if (until->is_time && !d->rebuild && change.time_ms > until->time_ms) return false;
         if (!print_change(d, &change) || !inspection_spill(d->in)) return false;
         if (!until->is_time && change.lsn == until->lsn && !change.in_transaction) return false;
     }
@@ -205,16 +205,10 @@ static enum status handle_option(void *context, int id, const char *argument, st
     return STATUS_OK;
 }
 
-static void explain_point(struct dump *d, const char *option, const struct point *point) {
-    if (point->is_time && point->lsn)
-        inspection_note(d->in, "%s %" PRIu64 " was %s", option, point->lsn, point->assumption);
-}
-
 static enum exit_status dump(struct dump *d) {
     struct inspection *in = d->in;
     const struct point *since = &d->selection.since, *until = &d->selection.until;
-    if (since->is_time == until->is_time &&
-        (since->is_time ? since->time_ms > until->time_ms : since->lsn > until->lsn))
+    if (point_is_after(since, until))
         return cli_usage_error(in->usage, "--since comes after --until");
     if (d->form == PRINT_RESP && isatty(STDOUT_FILENO))
         return cli_usage_error(in->usage, "--resp writes raw bytes: send it to a pipe or a file");
@@ -240,12 +234,13 @@ static enum exit_status dump(struct dump *d) {
                                    in->path);
         wants_values = false;
     }
-    explain_point(d, "--since", since);
-    explain_point(d, "--until", until);
+    inspection_explain_point(in, "--since", since);
+    inspection_explain_point(in, "--until", until);
     inspection_stream(in);
     d->selection.tick_ms = in->source.tick_ms;
     in->query = &d->selection;
     if (!since->is_time) in->source.from_lsn = MIN(since->lsn, (uint64_t)INT64_MAX / 2);
+    if (since->is_time && !wants_values) in->source.from_ms = since->time_ms;
     d->printer = printer_make(&in->out, d->form);
     if (wants_values) d->rebuild = rebuild_new(in, &d->printer, &d->selection);
     if (d->rebuild ? rebuild_start(d->rebuild) : print_earlier_keys(d)) print_log(d);

@@ -3,8 +3,9 @@
 
 #include "tools/inspect/query/inspection.h"
 
-static const struct inspector *const inspectors[] = {
-    &dump_inspector, &history_inspector, &verify_inspector, &stats_inspector, &report_inspector};
+static const struct inspector *const inspectors[] = {&dump_inspector,  &history_inspector,
+                                                     &diff_inspector,  &verify_inspector,
+                                                     &stats_inspector, &report_inspector};
 
 static const struct cli_usage usage = {
     .program = "cairn-aof",
@@ -15,6 +16,7 @@ static const struct cli_usage usage = {
         "file: cairn's, or an AOF, appendonlydir or RDB file of Redis's or Valkey's.",
     .examples = "cairn-aof dump cairn-data --since '10 minutes ago'\n"
                 "cairn-aof history user:42 cairn-data\n"
+                "cairn-aof diff cairn-data --since '1 hour ago' --key 'user:*'\n"
                 "cairn-aof verify /var/lib/redis/appendonlydir\n"
                 "cairn-aof stats cairn-data\n"
                 "cairn-aof report cairn-data -o report.html"};

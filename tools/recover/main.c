@@ -1,15 +1,17 @@
 #include "tools/recover/session.h"
 
 static const struct subcommand *const subcommands[] = {
-    &check_command,  &replay_command, &salvage_command, &backup_command,
-    &import_command, &export_command, &resolve_command};
+    &undo_command,   &check_command,  &replay_command, &salvage_command,
+    &backup_command, &import_command, &export_command, &resolve_command};
 
 static const struct cli_usage usage = {
     .program = "cairn-recover",
     .synopsis = "COMMAND DIR [OPTION...]",
-    .description = "Checks, rewinds, salvages and backs up a cairn data folder, and moves data\n"
-                   "from and to Redis. Only `resolve` writes to its source.",
-    .examples = "cairn-recover check cairn-data\n"
+    .description = "Undoes mistakes on a running server. Checks, rewinds, salvages and backs up a\n"
+                   "cairn data folder, and moves data from and to Redis. Only `resolve` writes to\n"
+                   "its source.",
+    .examples = "cairn-recover undo cairn-data --client deploy-42 --port 6379\n"
+                "cairn-recover check cairn-data\n"
                 "cairn-recover replay cairn-data --to rewound --until '10 minutes ago'\n"
                 "cairn-recover salvage cairn-data --to salvaged\n"
                 "cairn-recover backup cairn-data --to /backups/monday\n"

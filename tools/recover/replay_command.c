@@ -1,9 +1,6 @@
 #include "tools/recover/session.h"
 
-#include <inttypes.h>
-
 #include "base/cli/point.h"
-#include "base/integer.h"
 #include "recovery/rescue/rewind.h"
 #include "tools/recover/findings.h"
 
@@ -15,20 +12,12 @@ struct request {
     struct point until;
 };
 
-static enum status parse_skip(const char *text, struct lsn_range *range, struct error *err) {
-    const char *dash = strchr(text, '-');
-    struct slice first = slice_make(text, dash ? (size_t)(dash - text) : strlen(text));
-    if (parse_uint64(first, &range->first) &&
-        parse_uint64(dash ? slice_of(dash + 1) : first, &range->last) && range->first > 0 &&
-        range->first <= range->last)
-        return STATUS_OK;
-    return error_set(err, STATUS_INVALID, "'%s' is not an LSN, or a range such as 100-120", text);
-}
-
 static enum status handle_option(void *context, int id, const char *argument, struct error *err) {
     struct request *r = context;
-    if (id == OPTION_SKIP)
-        return parse_skip(argument, ARRAY_PUSH(&r->plan.skips, struct lsn_range), err);
+    if (id == OPTION_SKIP) {
+        struct lsn_range *skip = ARRAY_PUSH(&r->plan.skips, struct lsn_range);
+        return point_parse_range(argument, &skip->first, &skip->last, err);
+    }
     if (id == OPTION_KEY) {
         *ARRAY_PUSH(&r->plan.key_globs, struct slice) = slice_of(argument);
         return STATUS_OK;
@@ -51,14 +40,6 @@ static void report_goal(struct session *s, const struct request *r) {
         say(s, COLOUR_PLAIN, "'%s' is %s.", r->until_text, format_time(r->until.time_ms).text);
 }
 
-static enum status name_earliest(struct session *s, const struct rewind *plan, struct error *err) {
-    json_count(&s->json, "earliest_lsn", plan->earliest_lsn);
-    json_integer(&s->json, "earliest_time_ms", plan->earliest_ms);
-    struct error cause = *err;
-    return error_set(err, STATUS_INVALID, "%s; the earliest point is LSN %" PRIu64 ", at %s",
-                     cause.message, plan->earliest_lsn, format_time(plan->earliest_ms).text);
-}
-
 static enum status replay(struct session *s, struct request *r, struct error *err) {
     enum status st = session_open(s, err);
     if (st != STATUS_OK) return st;
@@ -68,7 +49,8 @@ static enum status replay(struct session *s, struct request *r, struct error *er
         return error_set(err, STATUS_INVALID,
                          "%s is both a Unix time and an LSN: write @%s or lsn:%s", r->until_text,
                          r->until_text, r->until_text);
-    if (r->plan.too_early) return name_earliest(s, &r->plan, err);
+    if (r->plan.too_early)
+        return session_name_earliest(s, r->plan.earliest_lsn, r->plan.earliest_ms, err);
     if (st != STATUS_OK) return st;
 
     report_recovery(s, &s->recovery.report);

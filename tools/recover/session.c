@@ -123,6 +123,15 @@ enum status session_write_target(struct session *s, struct error *err) {
     return STATUS_OK;
 }
 
+enum status session_name_earliest(struct session *s, uint64_t lsn, int64_t time_ms,
+                                  struct error *err) {
+    json_count(&s->json, "earliest_lsn", lsn);
+    json_integer(&s->json, "earliest_time_ms", time_ms);
+    struct error cause = *err;
+    return error_set(err, STATUS_INVALID, "%s; the earliest point is LSN %" PRIu64 ", at %s",
+                     cause.message, lsn, format_time(time_ms).text);
+}
+
 enum exit_status session_fail(struct session *s, enum status st, const struct error *err) {
     progress_line_clear(&s->progress);
     json_text(&s->json, "error", err->message);

@@ -42,8 +42,8 @@ struct subcommand {
     enum exit_status (*run)(struct session *s, int argc, char **argv);
 };
 
-extern const struct subcommand check_command, replay_command, salvage_command, backup_command,
-    import_command, export_command, resolve_command;
+extern const struct subcommand undo_command, check_command, replay_command, salvage_command,
+    backup_command, import_command, export_command, resolve_command;
 
 enum exit_status session_run(const struct subcommand *command, int argc, char **argv);
 
@@ -55,6 +55,9 @@ MUST_USE bool session_parse(struct session *s, int argc, char **argv, cli_handle
 MUST_USE enum status session_open(struct session *s, struct error *err);
 /* Writes the recovered engine to the target, and reports that. */
 MUST_USE enum status session_write_target(struct session *s, struct error *err);
+/* Adds to `err`, which says that a point is before the history, where that begins. */
+enum status session_name_earliest(struct session *s, uint64_t lsn, int64_t time_ms,
+                                  struct error *err);
 /* Reports a failure, with advice if the source is damaged. */
 enum exit_status session_fail(struct session *s, enum status st, const struct error *err);
 

@@ -42,6 +42,12 @@ void inspection_problem(struct inspection *in, const char *format, ...) {
     va_end(arguments);
 }
 
+void inspection_explain_point(struct inspection *in, const char *option,
+                              const struct point *point) {
+    if (point->is_time && point->lsn)
+        inspection_note(in, "%s %" PRIu64 " was %s", option, point->lsn, point->assumption);
+}
+
 static void hear_note(void *context, enum severity severity, const char *line) {
     (void)severity;
     inspection_note(context, "%s", line);

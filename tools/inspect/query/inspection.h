@@ -49,8 +49,8 @@ struct inspector {
     enum exit_status (*run)(struct inspection *in, int argc, char **argv);
 };
 
-extern const struct inspector dump_inspector, history_inspector, verify_inspector, stats_inspector,
-    report_inspector;
+extern const struct inspector dump_inspector, history_inspector, diff_inspector, verify_inspector,
+    stats_inspector, report_inspector;
 
 enum exit_status inspection_run(const struct inspector *inspector, int argc, char **argv);
 
@@ -75,6 +75,8 @@ bool inspection_accepts_author(struct inspection *in, const struct change *chang
 /* Mentions a torn tail, and commands that `authors` could not judge. */
 void inspection_end_log(struct inspection *in);
 
+/* Says so if a bare number was taken as a time. */
+void inspection_explain_point(struct inspection *in, const char *option, const struct point *point);
 void inspection_note(struct inspection *in, const char *format, ...) PRINTF_LIKE(2);
 void inspection_problem(struct inspection *in, const char *format, ...) PRINTF_LIKE(2);
 

@@ -1,6 +1,7 @@
 /* A data folder of cairn's, or one of its segments or checkpoints under any name. */
 #include <inttypes.h>
 
+#include "aof/seek.h"
 #include "base/alloc.h"
 #include "base/cli/format.h"
 #include "engine/call/registry.h"
@@ -55,8 +56,7 @@ static enum status cross_gap(struct source *s, struct error *err) {
     struct log_gap gap = history_gap(&c->folder, &stop, resumes_at - 1);
     struct short_text span = lsn_span(gap.first_lsn, gap.last_lsn);
     if (gap.unlogged) {
-        observer_log(&s->observer, SEVERITY_NOTICE, "%s: never logged, as appendonly was off",
-                     span.text);
+        observer_log(&s->observer, SEVERITY_NOTICE, "%s: %s", span.text, log_gap_excuse(&gap));
         return STATUS_OK;
     }
     if (oldest_checkpoint_lsn(c) > was_covered && gap.last_lsn <= oldest_checkpoint_lsn(c))
@@ -67,10 +67,17 @@ static enum status cross_gap(struct source *s, struct error *err) {
 
 static enum status open_log(struct source *s, struct error *err) {
     struct cairn_source *c = s->state;
-    struct aof_reader_options options = {
-        .from_lsn = s->kind == SOURCE_FOLDER ? MAX(s->from_lsn, s->first_lsn) : 0,
-        .folder = c->folder.folder,
-        .segment = s->kind == SOURCE_SEGMENT ? c->only_file.text : NULL};
+    uint64_t from_lsn = 0;
+    if (s->kind == SOURCE_FOLDER && s->from_ms != NO_TIME) {
+        enum status st = aof_seek_time(c->folder.fs, s->from_ms, &from_lsn, err);
+        if (st != STATUS_OK) return st;
+    }
+    from_lsn = MAX(from_lsn, MAX(s->from_lsn, s->first_lsn));
+    struct aof_reader_options options = {.from_lsn = s->kind == SOURCE_FOLDER ? from_lsn : 0,
+                                         .seeks = true,
+                                         .folder = c->folder.folder,
+                                         .segment =
+                                             s->kind == SOURCE_SEGMENT ? c->only_file.text : NULL};
     c->authors.fs = c->folder.fs;
     c->authors.log = options;
     return aof_reader_open(c->folder.fs, &options, &c->log, err);
@@ -295,6 +302,10 @@ static enum status survey_file(struct source *s, const char *path, struct error 
     if (st == STATUS_OK) st = identify_file(s, file, err);
     file_close(file);
     return st;
+}
+
+struct fs *source_folder(const struct source *s) {
+    return ((const struct cairn_source *)s->state)->folder.fs;
 }
 
 static void close_source(struct source *s) {

@@ -62,9 +62,10 @@ struct source_driver {
 enum source_kind { SOURCE_FOLDER, SOURCE_SEGMENT, SOURCE_CHECKPOINT, SOURCE_REDIS };
 
 struct source {
-    /* The caller sets the first four, if it likes, and leaves the rest zero. */
+    /* The caller sets the first five, if it likes, and leaves the rest zero. */
     struct observer observer;
     uint64_t from_lsn;  /* earlier commands need not be read; may change until the first is */
+    int64_t from_ms;    /* the same by time, or NO_TIME */
     bool follows;       /* it will ask again after the end */
     uint64_t databases; /* of `engine`; 0 for the default */
 
@@ -87,6 +88,8 @@ struct source {
 /* `path` is a folder or one file, and is borrowed. Close the source even if this fails. */
 MUST_USE enum status source_open(struct source *s, const char *path, struct error *err);
 void source_close(struct source *s);
+/* The pinned files of a SOURCE_FOLDER. */
+struct fs *source_folder(const struct source *s);
 
 /* The next command, good until the next call. A transaction comes whole or not at all.
  *   STATUS_NOT_FOUND  the end; call again later to follow a live log

@@ -1,0 +1,39 @@
+/* Goes through a folder's log a record at a time, from any LSN, without running anything. */
+#pragma once
+
+#include "recovery/footprint.h"
+#include "recovery/log_authors.h"
+#include "recovery/rescue/history.h"
+
+/* Set the first four fields and leave the rest zero. */
+struct walk {
+    const struct recovery *folder; /* surveyed; borrowed */
+    uint64_t lsn;         /* It starts after this unit. Later: the last that it has given whole. */
+    const char *activity; /* for reports of progress; NULL for none */
+    bool needs_authors;
+
+    /* Good until the next step. */
+    const struct record *record;
+    const struct author *author; /* with `needs_authors` */
+    bool has_crossed_gap;
+    struct log_gap gap; /* if it has */
+
+    struct aof_reader *log;
+    struct registry *registry;
+    struct log_authors authors;
+    struct aof_frame frame;
+    struct record_reader records;
+    bool in_frame;
+    struct footprint footprint;
+};
+
+/* Moves to the next record of the units through `last_lsn`.
+ *   STATUS_NOT_FOUND  there is none; it can go on later, to a higher LSN or in a log that has grown
+ *   another failure   with `has_crossed_gap`, some LSNs are missing, and it can go on after them */
+MUST_USE enum status walk_next(struct walk *w, uint64_t last_lsn, struct error *err);
+/* For after pinned_folder_advance. */
+void walk_refresh(struct walk *w);
+void walk_end(struct walk *w);
+
+/* Of the record; good until the next step. */
+const struct footprint *walk_footprint(struct walk *w);
