@@ -34,7 +34,10 @@ void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
     engine->changes++;
     if (key->entry) access_note_use(engine, key->entry, true);
     if (!(call->policy & POLICY_NO_LOG)) note_visible_change(call, key);
-    if (is_quiet) return;
+    if (is_quiet) {
+        watches_touch_quietly(engine->watches, key->db->index, key->name);
+        return;
+    }
     watches_touch(engine->watches, key->db->index, key->name);
     blocking_signal(engine->blocking, key->db->index, key->name);
     if (UNLIKELY(engine->tracking)) tracking_key_changed(engine, key->name, call->client);

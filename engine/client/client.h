@@ -7,9 +7,10 @@
 
 struct transaction {
     bool open;
-    bool dirty_exec;  /* a command could not be queued */
-    bool dirty_watch; /* a watched key has changed */
-    unsigned flags;   /* of the queued commands together */
+    bool dirty_exec;            /* a command could not be queued */
+    bool dirty_watch;           /* a watched key has changed */
+    bool watches_quiet_changes; /* too: see key_changed_quietly */
+    unsigned flags;             /* of the queued commands together */
     size_t count;
     struct buffer queued;
     struct link watches;

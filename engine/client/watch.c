@@ -33,6 +33,7 @@ struct db *watches_db_of(const struct engine *engine, const struct waiters *wait
 void watches_clear(struct client *client) {
     waiters_leave_all(&client->transaction.watches);
     client->transaction.dirty_watch = false;
+    client->transaction.watches_quiet_changes = false;
 }
 
 void watches_move(struct client *client, struct watches *to) {
@@ -58,6 +59,15 @@ static void touch(struct waiters *waiters) {
 void watches_touch(struct watches *w, uint32_t db, struct slice key) {
     struct waiters *waiters = waiters_find(&w->by_db[db], key);
     if (waiters) touch(waiters);
+}
+
+void watches_touch_quietly(struct watches *w, uint32_t db, struct slice key) {
+    struct waiters *waiters = waiters_find(&w->by_db[db], key);
+    if (!waiters || waiters->is_told) return;
+    for (struct link *link = waiters->members.next; link != &waiters->members; link = link->next) {
+        struct transaction *t = &MEMBER_OF_WAITERS(link)->client->transaction;
+        t->dirty_watch |= t->watches_quiet_changes;
+    }
 }
 
 void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db) {

@@ -11,6 +11,8 @@ void watches_clear(struct client *client);
 void watches_move(struct client *client, struct watches *to); /* for client_move */
 
 void watches_touch(struct watches *w, uint32_t db, struct slice key);
+/* The same, only for the clients with `watches_quiet_changes`. */
+void watches_touch_quietly(struct watches *w, uint32_t db, struct slice key);
 /* Touches, in database `index`, each watched key that `db` has. */
 void watches_touch_keys_of(struct watches *w, uint32_t index, const struct db *db);
 

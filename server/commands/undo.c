@@ -25,6 +25,7 @@ static enum status cmd_undo_folder(struct call *call) {
 static enum status cmd_undo_watch(struct call *call) {
     struct transaction *t = &call->client->transaction;
     if (t->open) return call_fail(call, "ERR WATCH inside MULTI is not allowed");
+    t->watches_quiet_changes = true;
     for (size_t i = 2; i < call->argc; i++) {
         struct key expired_first; /* or its removal would count as a change */
         key_peek(call, call->db, call->argv[i], &expired_first);
