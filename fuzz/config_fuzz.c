@@ -24,16 +24,13 @@ static void check_same(struct config *wanted, struct config *got) {
         if (!slice_equal(config_format(item, &expected), buffer_slice(&actual)))
             fuzz_fail("%s has changed", item.row->name);
     }
-    struct passwords ours = settings_passwords(&wanted->server),
-                     theirs = settings_passwords(&got->server);
-    FUZZ_CHECK(passwords_equal(&ours, &theirs));
     buffer_free(&expected);
     buffer_free(&actual);
 }
 
 static void check_rewrite(struct slice text, struct config *saved, struct config *wanted) {
     struct buffer rewritten = {0};
-    config_rewrite_text(text, config_view(saved), config_view(wanted), &rewritten);
+    config_rewrite_text(text, config_view(saved), config_view(wanted), SLICE(""), &rewritten);
     struct config again;
     struct error err;
     if (load(&again, buffer_slice(&rewritten), &err) != STATUS_OK) fuzz_fail("%s", err.message);
@@ -122,6 +119,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
         "--save \"\"\n--bind 'a' b\n--requirepass 'x",
         "appendonly no\ndir /x\nlogfile y\n",
         "port 1 # why\n",
+        "rename-command KEYS \"\"\nuser a on\nuser a off\n",
         "logfile 'x\n",
         "include other.conf\n",
         "--save\n--port=1\n--bind\na\nb\n--requirepass x",
@@ -129,7 +127,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "server/config/config_text.c");
     fuzz_target(plan, "server/config/config.c");
     fuzz_target(plan, "server/config/directives.c");
-    fuzz_target(plan, "server/config/password.c");
+    fuzz_target(plan, "server/config/declarations.c");
     fuzz_target(plan, "server/config/settings.c");
     fuzz_max_size(plan, 512);
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));

@@ -63,3 +63,8 @@ struct tracking_totals {
 };
 
 struct tracking_totals tracking_totals(const struct engine *engine); /* at any time */
+
+/* The id that its invalidations go to: 0 if they go to itself, and -1 if it does not track. */
+static inline int64_t tracking_redirect_id(const struct client *client) {
+    return tracking_is_on(client) ? (int64_t)client->tracker->redirect_id : -1;
+}

@@ -3,32 +3,33 @@
 #include "server/commands/describe.h"
 #include "server/commands/families.h"
 
-/* By a name such as "get" or "config|get". */
-static const struct command *find(const struct call *call, struct slice name) {
-    const uint8_t *bar = name.size ? memchr(name.data, '|', name.size) : NULL;
-    size_t size = bar ? (size_t)(bar - name.data) : name.size;
-    const struct command *c = registry_find(call->engine->registry, slice_prefix(name, size));
-    if (!c || !bar) return c;
-    return c->subcommands ? registry_find_subcommand(c, slice_after(name, size + 1)) : NULL;
-}
-
 /* The commands that the call names after its subcommand, or all if it names none. */
 static size_t chosen_count(const struct call *call) {
     return call->argc > 2 ? call->argc - 2 : registry_count(call->engine->registry);
 }
 
+/* NULL for a name that is unknown, or a command that `rename-command` has taken away. */
 static const struct command *chosen_at(const struct call *call, size_t index) {
-    if (call->argc > 2) return find(call, call->argv[2 + index]);
-    return registry_at(call->engine->registry, index);
+    const struct registry *registry = call->engine->registry;
+    if (call->argc > 2) return registry_find_full(registry, call->argv[2 + index]);
+    return registry_at(registry, index)->called[0] ? registry_at(registry, index) : NULL;
+}
+
+static size_t callable_count(const struct registry *registry) {
+    size_t count = 0;
+    for (size_t i = 0; i < registry_count(registry); i++)
+        count += registry_at(registry, i)->called[0] != '\0';
+    return count;
 }
 
 static enum status cmd_info(struct call *call) {
-    reply_array(call->reply, chosen_count(call));
+    reply_array(call->reply,
+                call->argc > 2 ? chosen_count(call) : callable_count(call->engine->registry));
     for (size_t i = 0; i < chosen_count(call) && !call->reply->overflowed; i++) {
         const struct command *c = chosen_at(call, i);
         if (c)
             describe_info(c, call->reply);
-        else
+        else if (call->argc > 2)
             reply_null(call->reply);
     }
     return STATUS_OK;
@@ -44,7 +45,7 @@ static enum status cmd_docs(struct call *call) {
 }
 
 static enum status cmd_count(struct call *call) {
-    return reply_integer(call->reply, (int64_t)registry_count(call->engine->registry));
+    return reply_integer(call->reply, (int64_t)callable_count(call->engine->registry));
 }
 
 static bool passes_filter(const struct call *call, const struct command *c) {
@@ -55,6 +56,7 @@ static bool passes_filter(const struct call *call, const struct command *c) {
 }
 
 static size_t list_names(struct call *call, const struct command *c) {
+    if (!c->called[0]) return 0;
     size_t count = passes_filter(call, c);
     if (count) reply_text(call->reply, c->full_name);
     for (const struct command *sub = c->subcommands; sub && sub->name; sub++)

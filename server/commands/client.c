@@ -1,12 +1,10 @@
 /* CLIENT: a connection's own attributes, and an operator's view of the others. */
-#include <inttypes.h>
-
 #include "base/integer.h"
 #include "engine/client/blocking.h"
 #include "engine/client/tracking.h"
 #include "server/commands/client_tracking.h"
 #include "server/commands/families.h"
-#include "server/core/client_memory.h"
+#include "server/core/connection_text.h"
 #include "server/core/waiting.h"
 
 static enum status cmd_id(struct call *call) {
@@ -85,73 +83,6 @@ static enum status cmd_unpause(struct call *call) {
     return reply_ok(call->reply);
 }
 
-static void append_flags(const struct connection *c, struct buffer *out) {
-    const struct tracker *tracker = c->client.tracker;
-    const struct {
-        bool set;
-        char letter;
-    } flags[] = {
-        {!link_alone(&c->monitor), 'O'},
-        {client_is_subscribed(&c->client), 'P'},
-        {c->client.transaction.open, 'x'},
-        {connection_is_blocked(c), 'b'},
-        {tracker && tracker->is_on, 't'},
-        {tracker && tracker->is_broken, 'R'},
-        {tracker && tracker->options & TRACK_BROADCAST, 'B'},
-        {c->client.transaction.dirty_watch, 'd'},
-        {c->phase == PHASE_DRAINING, 'c'},
-        {c->peer.any.sa_family == AF_UNIX, 'U'},
-        {c->no_evict, 'e'},
-        {c->client.no_touch, 'T'},
-    };
-    size_t size_before = out->size;
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i].set) buffer_append_u8(out, (uint8_t)flags[i].letter);
-    if (out->size == size_before) buffer_append_u8(out, 'N');
-}
-
-static struct address_text own_address_text(const struct server *s, const struct connection *c) {
-    union address own = s->transport->own_address(s->transport, c->source.fd);
-    return address_format(&own, s->unix_path);
-}
-
-static const char *or_empty(const char *label) {
-    return label ? label : "";
-}
-
-static void describe(const struct server *s, const struct connection *c, struct buffer *out) {
-    const struct client *client = &c->client;
-    const struct transaction *multi = &client->transaction;
-    const size_t *subscriptions = client->subscription_counts;
-    size_t watches = 0;
-    for (const struct link *at = multi->watches.next; at != &multi->watches; at = at->next)
-        watches++;
-
-    buffer_printf(out, "id=%" PRIu64 " addr=%s laddr=%s fd=%d name=%s", client->id,
-                  connection_peer_text(s, c).text, own_address_text(s, c).text, c->source.fd,
-                  or_empty(c->name));
-    buffer_printf(out,
-                  " age=%" PRId64 " idle=%" PRId64 " flags=", (s->now_ms - c->opened_ms) / 1000,
-                  (s->now_ms - c->active_ms) / 1000);
-    append_flags(c, out);
-    buffer_printf(out, " db=%" PRIu32 " sub=%zu psub=%zu ssub=%zu multi=%" PRId64 " watch=%zu",
-                  client->db_index, subscriptions[SUBSCRIBE_CHANNEL],
-                  subscriptions[SUBSCRIBE_PATTERN], subscriptions[SUBSCRIBE_SHARD],
-                  multi->open ? (int64_t)multi->count : -1, watches);
-    /* There is no second copy of the arguments, and output is one buffer rather than a list. */
-    buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu obl=%zu oll=0 omem=%zu",
-                  c->unread.size, c->input.capacity - c->input.size, multi->queued.size,
-                  connection_unsent_bytes(c), connection_unsent_bytes(c));
-    buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=default redir=%" PRId64 " resp=%d",
-                  client_memory_of(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
-                  client->last_command ? client->last_command->full_name : "NULL",
-                  client_redirect_id(client), client->reply.protocol);
-    buffer_printf(out, " lib-name=%s lib-ver=%s", or_empty(c->library_name),
-                  or_empty(c->library_version));
-    buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
-                  c->input_bytes, c->output_bytes, c->commands);
-}
-
 static enum status reply_lines(struct call *call, struct buffer *lines) {
     reply_verbatim(call->reply, buffer_slice(lines));
     buffer_free(lines);
@@ -160,7 +91,7 @@ static enum status reply_lines(struct call *call, struct buffer *lines) {
 
 static enum status cmd_info(struct call *call) {
     struct buffer line = {0};
-    describe(call_server(call), call_connection(call), &line);
+    connection_describe(call_server(call), call_connection(call), &line);
     return reply_lines(call, &line);
 }
 
@@ -170,6 +101,7 @@ struct filter {
     const struct slice *address, *own_address;
     bool by_class;
     enum client_class class;
+    const struct user *user;
     const struct connection *except;
 };
 
@@ -184,10 +116,11 @@ static bool arg_class(struct call *call, struct slice name, struct filter *f) {
 static bool matches(const struct server *s, const struct connection *c, const struct filter *f) {
     enum client_class class = client_is_subscribed(&c->client) ? CLASS_PUBSUB : CLASS_NORMAL;
     return c != f->except && (!f->id || c->client.id == (uint64_t)f->id) &&
-           (!f->by_class || class == f->class) &&
+           (!f->by_class || class == f->class) && (!f->user || c->client.user == f->user) &&
            (s->now_ms - c->opened_ms) / 1000 >= f->min_age_s &&
            (!f->address || slice_equal(*f->address, slice_of(connection_peer_text(s, c).text))) &&
-           (!f->own_address || slice_equal(*f->own_address, slice_of(own_address_text(s, c).text)));
+           (!f->own_address ||
+            slice_equal(*f->own_address, slice_of(connection_own_text(s, c).text)));
 }
 
 static enum status list_by_id(struct call *call) {
@@ -200,7 +133,7 @@ static enum status list_by_id(struct call *call) {
             return call_fail(call, "ERR Invalid client ID");
         }
         const struct connection *c = connection_find(s, (uint64_t)id);
-        if (c) describe(s, c, &lines);
+        if (c) connection_describe(s, c, &lines);
     }
     return reply_lines(call, &lines);
 }
@@ -215,7 +148,7 @@ static enum status cmd_list(struct call *call) {
     struct server *s = call_server(call);
     struct buffer lines = {0};
     FOR_EACH_CONNECTION(c, &s->connections, all) {
-        if (matches(s, c, &filter)) describe(s, c, &lines);
+        if (matches(s, c, &filter)) connection_describe(s, c, &lines);
     }
     return reply_lines(call, &lines);
 }
@@ -232,8 +165,8 @@ static enum status read_kill_option(struct call *call, const struct slice *pair,
     } else if (slice_is(name, "type")) {
         if (!arg_class(call, value, f)) return STATUS_INVALID;
     } else if (slice_is(name, "user")) {
-        if (!slice_equal(value, SLICE("default")))
-            return call_fail(call, "ERR No such user '%.*s'", QUOTED_ARGS(value));
+        f->user = users_find(&call_server(call)->users, value);
+        if (!f->user) return call_fail(call, "ERR No such user '%.*s'", QUOTED_ARGS(value));
     } else if (slice_is(name, "addr")) {
         f->address = &pair[1];
     } else if (slice_is(name, "laddr")) {

@@ -158,12 +158,8 @@ enum status cmd_client_caching(struct call *call) {
     return reply_ok(call->reply);
 }
 
-int64_t client_redirect_id(const struct client *client) {
-    return tracking_is_on(client) ? (int64_t)client->tracker->redirect_id : -1;
-}
-
 enum status cmd_client_getredir(struct call *call) {
-    return reply_integer(call->reply, client_redirect_id(call->client));
+    return reply_integer(call->reply, tracking_redirect_id(call->client));
 }
 
 static void reply_flags(struct reply *r, const struct tracker *tracker) {
@@ -207,7 +203,7 @@ enum status cmd_client_trackinginfo(struct call *call) {
     reply_text(r, "flags");
     reply_flags(r, client->tracker ? client->tracker : &(struct tracker){0});
     reply_text(r, "redirect");
-    reply_integer(r, client_redirect_id(client));
+    reply_integer(r, tracking_redirect_id(client));
     reply_text(r, "prefixes");
     reply_prefixes(r, client);
     return STATUS_OK;

@@ -7,6 +7,3 @@ enum status cmd_client_tracking(struct call *call);
 enum status cmd_client_caching(struct call *call);
 enum status cmd_client_getredir(struct call *call);
 enum status cmd_client_trackinginfo(struct call *call);
-
-/* The id that its invalidations go to: 0 if they go to itself, and -1 if it does not track. */
-int64_t client_redirect_id(const struct client *client);

@@ -4,13 +4,14 @@
 #include <stdlib.h>
 
 #include "base/glob.h"
+#include "server/acl/users_file.h"
 #include "server/commands/families.h"
 #include "server/config/config_rewrite.h"
 #include "server/config/directives.h"
+#include "server/core/access.h"
 
 /* Not settings, but tools ask for them, and this is how cairn behaves whatever they are set to. */
 static const char *const facts[][2] = {
-    {"aclfile", ""},
     {"aof-load-truncated", "yes"},
     {"cluster-enabled", "no"},
     {"hz", "20"}, /* sweeps for expired keys */
@@ -123,17 +124,11 @@ static void roll_back(struct server *s, const struct buffer *undos) {
         logger_write(&s->log, LEVEL_WARNING, "Cannot undo CONFIG SET: %s", err.message);
 }
 
-static void adopt_requirepass(struct server *s) {
-    s->settings->user_passwords.count = 0;
-    if (settings_need_password(s->settings)) return;
-    FOR_EACH_CONNECTION(c, &s->connections, all) c->client.needs_auth = false;
-}
-
 static void follow_up(struct call *call) {
     struct server *s = call_server(call);
     slowlog_trim(&s->slowlog, (size_t)s->settings->slowlog_max_len);
     for (size_t i = 2; i < call->argc; i += 2) {
-        if (slice_is(call->argv[i], "requirepass")) adopt_requirepass(s);
+        if (slice_is(call->argv[i], "requirepass")) access_adopt_requirepass(s);
         const char *ignored = directive_find_ignored(call->argv[i]);
         if (ignored && config_note_ignored(s->config, ignored))
             logger_write(&s->log, LEVEL_NOTICE,
@@ -178,7 +173,11 @@ static enum status cmd_rewrite(struct call *call) {
     wanted.store = &store;
 
     struct error err;
-    if (config_rewrite_file(s->config->path, wanted, &err) != STATUS_OK) {
+    struct buffer users = {0};
+    if (!s->settings->aclfile[0]) users_write_config(&s->users, s->config, &users);
+    enum status st = config_rewrite_file(s->config->path, wanted, buffer_slice(&users), &err);
+    buffer_free(&users);
+    if (st != STATUS_OK) {
         logger_write(&s->log, LEVEL_WARNING, "CONFIG REWRITE failed: %s", err.message);
         return call_fail(call, "ERR Rewriting config file: %s", err.message);
     }

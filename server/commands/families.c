@@ -5,8 +5,8 @@ static const struct command_family families[] = {
     {"generic", COMMAND_TABLES(waitaof_commands)},
     {"cluster", COMMAND_TABLES(cluster_commands)},
     {"server",
-     COMMAND_TABLES(config_commands, info_commands, catalog_commands, persistence_commands,
-                    diagnostic_commands, standalone_commands, undo_commands)},
+     COMMAND_TABLES(config_commands, info_commands, catalog_commands, acl_commands,
+                    persistence_commands, diagnostic_commands, standalone_commands, undo_commands)},
 };
 
 void server_add_commands(struct registry *registry) {

@@ -5,7 +5,7 @@
 #include "engine/commands/argument.h"
 #include "server/core/connection.h"
 
-extern const struct command session_commands[], client_commands[];
+extern const struct command session_commands[], client_commands[], acl_commands[];
 extern const struct command config_commands[], info_commands[], catalog_commands[];
 extern const struct command persistence_commands[], diagnostic_commands[], standalone_commands[];
 extern const struct command waitaof_commands[], cluster_commands[], undo_commands[];

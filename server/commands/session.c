@@ -1,24 +1,24 @@
 /* How a connection begins and ends: HELLO, AUTH, RESET and QUIT. */
 #include "base/integer.h"
 #include "server/commands/families.h"
+#include "server/core/access.h"
 #include "server/core/monitor.h"
 
-static bool authenticate(struct call *call, struct slice user, struct slice guess) {
+static bool authenticate(struct call *call, struct slice name, struct slice guess) {
     struct server *s = call_server(call);
-    struct passwords passwords = settings_passwords(s->settings);
-    if (slice_equal(user, SLICE("default")) &&
-        (!passwords.count || passwords_include(&passwords, guess))) {
-        call->client->needs_auth = false;
+    const struct user *user = users_find(&s->users, name);
+    if (user && user->enabled && user_has_password(user, guess)) {
+        access_log_in(call_connection(call), user);
         return true;
     }
-    s->stats.failed_auths++;
+    access_note_failure(s, call_connection(call), DENIED_AUTH, call->argv[0], name);
     call_fail(call, "WRONGPASS invalid username-password pair or user is disabled.");
     return false;
 }
 
 static enum status cmd_auth(struct call *call) {
     if (call->argc > 3) return call_fail_syntax(call);
-    if (call->argc == 2 && !settings_need_password(call_server(call)->settings))
+    if (call->argc == 2 && users_default(&call_server(call)->users)->takes_any_password)
         return call_fail(call, "ERR AUTH <password> called without any password configured for the "
                                "default user. Are you sure your configuration is correct?");
     struct slice user = call->argc == 3 ? call->argv[1] : SLICE("default");
@@ -59,7 +59,7 @@ static enum status cmd_hello(struct call *call) {
         }
     }
     if (credentials && !authenticate(call, credentials[0], credentials[1])) return STATUS_INVALID;
-    if (call->client->needs_auth)
+    if (!call_connection(call)->logged_in)
         return call_fail(call, "NOAUTH HELLO must be called with the client already authenticated, "
                                "otherwise the HELLO <proto> AUTH <user> <pass> option can be used "
                                "to authenticate the client and select the RESP protocol version at "
@@ -76,10 +76,9 @@ static enum status cmd_reset(struct call *call) {
     client_reset(&c->client);
     monitor_remove(s, c);
     connection_set_label(&c->name, SLICE(""));
-    signature_renew(&c->client.signature);
     c->reply_mode = REPLIES_ON;
     c->no_evict = false;
-    c->client.needs_auth = settings_need_password(s->settings);
+    access_greet(s, c);
     return reply_status(call->reply, "RESET");
 }
 
@@ -105,8 +104,7 @@ static bool follows_auth(const struct slice *argv, size_t index) {
 /* clang-format off */
 const struct command session_commands[] = {
     {.name = "auth", .run = cmd_auth, .arity = -2, .flags = GREETING, .is_secret = is_any_argument,
-     .syntax = "[username] password", .summary = "Gives the password that `requirepass` asks for.",
-     .difference = "The only user is `default`."},
+     .syntax = "[username] password", .summary = "Logs in as a user, or as `default`."},
     {.name = "hello", .run = cmd_hello, .arity = -1, .flags = GREETING, .is_secret = follows_auth,
      .syntax = "[protover [AUTH username password] [SETNAME clientname]]",
      .summary = "Chooses RESP2 or RESP3, and describes the server."},

@@ -1,4 +1,4 @@
-/* What clients ask to learn about replicas, clusters, users and modules. A cairn server has none,
+/* What clients ask to learn about replicas, clusters and modules. A cairn server has none,
  * and answers as such a Redis does. */
 #include "server/commands/families.h"
 
@@ -19,10 +19,6 @@ static enum status cmd_needs_cluster(struct call *call) {
     return call_fail(call, "ERR This instance has cluster support disabled");
 }
 
-static enum status cmd_acl_whoami(struct call *call) {
-    return reply_text(call->reply, "default");
-}
-
 static enum status cmd_module_list(struct call *call) {
     return reply_array(call->reply, 0);
 }
@@ -32,12 +28,6 @@ static const char replica_summary[] = "Confirms that the server is no replica.";
 static const char replica_difference[] = "Anything but NO ONE is refused.";
 
 /* clang-format off */
-static const struct command acl_subcommands[] = {
-    {.name = "whoami", .run = cmd_acl_whoami, .arity = 2, .flags = CMD_SESSION, .syntax = "",
-     .summary = "Gives `default`, the only user."},
-    {0},
-};
-
 static const struct command module_subcommands[] = {
     {.name = "list", .run = cmd_module_list, .arity = 2, .flags = CMD_ADMIN | CMD_NO_SCRIPT,
      .syntax = "", .summary = "Gives an empty list."},
@@ -45,8 +35,6 @@ static const struct command module_subcommands[] = {
 };
 
 const struct command standalone_commands[] = {
-    {.name = "acl", .arity = -2, .subcommands = acl_subcommands,
-     .summary = "Tells who the user is.", .difference = "There are no ACL users or rules."},
     {.name = "module", .arity = -2, .subcommands = module_subcommands, .summary = "Lists modules.",
      .difference = "None can be loaded."},
     {.name = "replicaof", .run = cmd_replicaof, .arity = 3,

@@ -51,6 +51,8 @@ void config_free(struct config *c) {
     settings_free(engine_setting_table, &c->engine);
     mem_free(c->path);
     buffer_free(&c->ignored);
+    declarations_free(&c->users);
+    declarations_free(&c->renames);
 }
 
 struct config_view config_view(struct config *c) {
@@ -124,9 +126,38 @@ static enum status set(struct config *c, struct config_item item, struct slice v
     return st;
 }
 
+static enum status declare(struct config *c, struct declarations *list, const struct slice *words,
+                           size_t count) {
+    struct config_place at = c->reading;
+    struct buffer place = {0};
+    if (at.origin) buffer_printf(&place, "%s, line %zu: ", at.origin, at.line);
+    buffer_printf(&place, "%s%.*s", at.origin ? "" : "--", SLICE_ARGS(words[0]));
+    declarations_add(list, (struct declaration){words + 1, count - 1, buffer_string(&place),
+                                                at.source, .is_included = at.depth > 1});
+    buffer_free(&place);
+    return STATUS_OK;
+}
+
+/* A line in another file, or a flag, overrides. A second in the same file is a mistake. */
+static enum status declare_user(struct config *c, const struct slice *words, size_t count,
+                                struct error *err) {
+    if (count < 2) return error_set(err, STATUS_INVALID, "it needs a name");
+    const struct declaration *earlier = declarations_find(&c->users, words[1]);
+    if (earlier && earlier->source == c->reading.source)
+        return error_set(err, STATUS_INVALID,
+                         "Duplicate user found. A user can only be defined once in config files");
+    if (slice_equal(words[1], SLICE("default"))) c->requirepass_is_last = false;
+    return declare(c, &c->users, words, count);
+}
+
 /* For a directive that is no setting. `value` is its words joined. */
 static enum status judge(struct config *c, const struct slice *words, size_t count,
                          struct slice value, struct error *err) {
+    if (slice_is(words[0], "user")) return declare_user(c, words, count, err);
+    if (slice_is(words[0], "rename-command"))
+        return count == 3
+                   ? declare(c, &c->renames, words, count)
+                   : error_set(err, STATUS_INVALID, "it takes a name and a new one, or \"\"");
     const char *ignored = directive_find_ignored(words[0]);
     if (ignored) {
         config_note_ignored(c, ignored);
@@ -135,11 +166,6 @@ static enum status judge(struct config *c, const struct slice *words, size_t cou
     const struct refused_directive *refused = directive_find_refused(words[0]);
     if (!refused) return error_set(err, STATUS_INVALID, "no such directive");
     if (refused->harmless && (!value.size || slice_is(value, refused->harmless))) return STATUS_OK;
-    if (slice_is(words[0], "user")) {
-        enum status st = passwords_parse_user(&c->server.user_passwords, words + 1, count - 1, err);
-        c->server.has_user_line |= st == STATUS_OK;
-        if (st != STATUS_NOT_FOUND) return st;
-    }
     return error_set(err, STATUS_INVALID, "%s", refused->reason);
 }
 
@@ -177,16 +203,16 @@ static struct slice shown_name(struct slice word) {
 
 enum status config_read_text(struct config *c, struct slice text, const char *origin,
                              struct error *err) {
-    if (text.size && memchr(text.data, 0, text.size))
-        return error_set(err, STATUS_INVALID,
-                         "%s holds NUL bytes; if it is UTF-16, save it as UTF-8", origin);
-    enum status st = STATUS_OK;
+    enum status st = config_text_check(text, origin, err);
+    struct config_place outer = c->reading;
+    c->reading = (struct config_place){origin, 0, ++c->source_count, outer.depth + 1};
     struct config_line line = config_text_start(text);
     while (st == STATUS_OK && config_text_next(&line)) {
         if (!line.balanced)
             st = error_set(err, STATUS_INVALID, "%s, line %zu: unbalanced quotes", origin,
                            line.number);
         if (line.word_count == 0) continue;
+        c->reading.line = line.number;
         st = apply(c, line.words, line.word_count, err);
         if (st == STATUS_OK) continue;
         /* A long chain of includes must not push the cause off the end of the message. */
@@ -195,6 +221,7 @@ enum status config_read_text(struct config *c, struct slice text, const char *or
         error_wrap(err, st, "%s, line %zu: %.*s", origin, line.number, SLICE_ARGS(name));
     }
     config_text_end(&line);
+    c->reading = outer;
     return st;
 }
 
@@ -266,9 +293,10 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
         const struct slice *words = ARRAY_ITEMS(&flag.words, struct slice);
         st = apply(c, words, ARRAY_COUNT(&flag.words, struct slice), err);
         error_wrap(err, st, "--%.*s", SLICE_ARGS(words[0]));
-        if (slice_is(words[0], "requirepass")) c->server.user_passwords.count = 0;
+        if (slice_is(words[0], "requirepass")) c->requirepass_is_last = true;
         const struct setting *row = config_find(config_view(c), words[0]).row;
-        if (slice_is(words[0], "user") || (row && row->flags & SETTING_SECRET))
+        if (slice_is(words[0], "user") || slice_is(words[0], "rename-command") ||
+            (row && row->flags & SETTING_SECRET))
             hide_values(first, flags);
     }
     buffer_free(&flag.words);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/core/settings.h"
+#include "server/config/declarations.h"
 #include "server/config/settings.h"
 #include "store/settings.h"
 
@@ -31,6 +32,14 @@ struct config {
     struct server_settings server;
     struct store_settings store;
     struct engine_settings engine;
+
+    struct declarations users, renames; /* the `user` and `rename-command` lines */
+    bool requirepass_is_last;           /* It is a flag, and no `--user default` follows it. */
+    struct config_place {
+        const char *origin; /* NULL for the flags */
+        size_t line, source, depth;
+    } reading;
+    size_t source_count;
 
     char *path;            /* of the file, absolute; NULL without one */
     struct buffer ignored; /* the names of directives that mean nothing here, as const char * */

@@ -1,12 +1,5 @@
 #include "server/config/config_rewrite.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
-
-#include "aof/fs.h"
-#include "base/platform.h"
 #include "base/text.h"
 #include "server/config/config_text.h"
 
@@ -74,31 +67,21 @@ static struct change *change_of(const struct rewrite *r, const struct setting *r
     return NULL;
 }
 
-/* The line would override a new `requirepass`, here and in Redis. */
-static bool user_line_is_outdated(const struct server_settings *saved,
-                                  const struct server_settings *wanted) {
-    struct passwords passwords = settings_passwords(wanted);
-    return (saved->has_user_line || wanted->has_user_line) &&
-           !passwords_equal(&saved->user_passwords, &passwords);
-}
-
-static void write_user_line(struct rewrite *r, const struct server_settings *wanted) {
-    struct passwords passwords = settings_passwords(wanted);
-    passwords_format_user(&passwords, r->out);
-    buffer_append(r->out, r->ending);
+static void write_users(struct rewrite *r, struct slice users) {
+    for (size_t i = 0; i < users.size; i++)
+        buffer_append(r->out, users.data[i] == '\n' ? r->ending : slice_make(users.data + i, 1));
 }
 
 void config_rewrite_text(struct slice text, struct config_view saved, struct config_view wanted,
-                         struct buffer *out) {
+                         struct slice users, struct buffer *out) {
     struct rewrite r = {.out = out, .ending = SLICE("\n")};
     list_changes(saved, wanted, &r.changes);
     survey(&r, text);
-    bool replaces_user = user_line_is_outdated(saved.server, wanted.server);
 
     struct config_line line = config_text_start(text);
     buffer_append(out, slice_prefix(text, text.size - line.rest.size));
     while (config_text_next(&line)) {
-        if (replaces_user && line.word_count && slice_is(line.words[0], "user")) continue;
+        if (line.word_count && slice_is(line.words[0], "user")) continue;
         struct change *change =
             line.word_count ? change_of(&r, config_find(wanted, line.words[0]).row) : NULL;
         if (!change) {
@@ -110,35 +93,13 @@ void config_rewrite_text(struct slice text, struct config_view saved, struct con
     }
     for (size_t i = 0; i < ARRAY_COUNT(&r.changes, struct change); i++)
         write_change(&r, &ARRAY_ITEMS(&r.changes, struct change)[i]);
-    if (replaces_user) write_user_line(&r, wanted.server);
+    write_users(&r, users);
     config_text_end(&line);
     buffer_free(&r.changes);
 }
 
-/* The draft's name is random, since others may be able to plant links in the folder. */
-static enum status replace_file(const char *path, struct slice text, struct error *err) {
-    struct stat old;
-    if (stat(path, &old) != 0) return error_from_errno(err, errno, "%s", path);
-    struct platform platform = platform_system();
-    char draft[32];
-    snprintf(draft, sizeof draft, "config-%016" PRIx64 ".tmp", platform_seed(&platform));
-
-    struct fs *folder;
-    struct file *file = NULL;
-    const char *name;
-    enum status st = fs_open_parent(path, &folder, &name, err);
-    if (st == STATUS_OK) st = fs_open(folder, draft, FILE_CREATE, &file, err);
-    if (st == STATUS_OK && chmod(file_real_path(file), old.st_mode & 0777) != 0)
-        st = error_from_errno(err, errno, "set the mode of %s", draft);
-    if (st == STATUS_OK) st = file_write(file, 0, text, err);
-    if (st == STATUS_OK) st = fs_publish(folder, file, name, err);
-    if (st != STATUS_OK && file) fs_discard(folder, draft);
-    file_close(file);
-    fs_close(folder);
-    return error_wrap(err, st, "%s", path);
-}
-
-enum status config_rewrite_file(const char *path, struct config_view wanted, struct error *err) {
+enum status config_rewrite_file(const char *path, struct config_view wanted, struct slice users,
+                                struct error *err) {
     struct buffer old = {0}, new = {0};
     struct config saved;
     config_init(&saved);
@@ -146,8 +107,8 @@ enum status config_rewrite_file(const char *path, struct config_view wanted, str
     if (st == STATUS_OK) st = config_read_text(&saved, buffer_slice(&old), path, err);
     if (st == STATUS_OK) {
         config_default_save_rules(&saved, wanted.store->appendonly);
-        config_rewrite_text(buffer_slice(&old), config_view(&saved), wanted, &new);
-        st = replace_file(path, buffer_slice(&new), err);
+        config_rewrite_text(buffer_slice(&old), config_view(&saved), wanted, users, &new);
+        st = config_text_save(path, buffer_slice(&new), err);
     }
     config_free(&saved);
     buffer_free(&old);

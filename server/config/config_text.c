@@ -2,8 +2,14 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 
+#include "aof/fs.h"
+#include "base/platform.h"
 #include "base/words.h"
 
 enum { MAX_FILE_MB = 16 };
@@ -23,6 +29,37 @@ enum status config_text_load(const char *path, struct buffer *text, struct error
                        MAX_FILE_MB);
     if (file != stdin) fclose(file);
     return st;
+}
+
+/* The draft's name is random, since others may be able to plant links in the folder. */
+enum status config_text_save(const char *path, struct slice text, struct error *err) {
+    char target[PATH_MAX];
+    if (realpath(path, target)) path = target;
+    struct stat old = {.st_mode = 0600};
+    if (stat(path, &old) != 0 && errno != ENOENT) return error_from_errno(err, errno, "%s", path);
+    struct platform platform = platform_system();
+    char draft[32];
+    snprintf(draft, sizeof draft, "config-%016" PRIx64 ".tmp", platform_seed(&platform));
+
+    struct fs *folder;
+    struct file *file = NULL;
+    const char *name;
+    enum status st = fs_open_parent(path, &folder, &name, err);
+    if (st == STATUS_OK) st = fs_open(folder, draft, FILE_CREATE, &file, err);
+    if (st == STATUS_OK && chmod(file_real_path(file), old.st_mode & 0777) != 0)
+        st = error_from_errno(err, errno, "set the mode of %s", draft);
+    if (st == STATUS_OK) st = file_write(file, 0, text, err);
+    if (st == STATUS_OK) st = fs_publish(folder, file, name, err);
+    if (st != STATUS_OK && file) fs_discard(folder, draft);
+    file_close(file);
+    fs_close(folder);
+    return error_wrap(err, st, "%s", path);
+}
+
+enum status config_text_check(struct slice text, const char *origin, struct error *err) {
+    if (text.size == 0 || !memchr(text.data, 0, text.size)) return STATUS_OK;
+    return error_set(err, STATUS_INVALID, "%s holds NUL bytes; if it is UTF-16, save it as UTF-8",
+                     origin);
 }
 
 struct config_line config_text_start(struct slice text) {

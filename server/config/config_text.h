@@ -6,6 +6,10 @@
 
 /* Appends a file, or with "-" the standard input, to `text`. */
 MUST_USE enum status config_text_load(const char *path, struct buffer *text, struct error *err);
+/* Replaces the file in one step, keeping its mode. A new one is for its owner alone. */
+MUST_USE enum status config_text_save(const char *path, struct slice text, struct error *err);
+/* Refuses what is no text. `origin` names it in the message. */
+MUST_USE enum status config_text_check(struct slice text, const char *origin, struct error *err);
 
 struct config_line {
     struct slice rest; /* the text after this line */

@@ -1,14 +1,8 @@
 #include "server/config/directives.h"
 
-static const char no_users[] =
-    "cairn has no ACL users, so clients would not be held to these rules; `requirepass` sets one "
-    "password for all";
 static const char no_replication[] = "cairn has no replication";
 
 const struct refused_directive refused_directives[] = {
-    {"user", NULL, no_users},
-    {"aclfile", "", no_users},
-    {"rename-command", NULL, "cairn cannot rename or hide a command, so it would stay available"},
     {"tls-port", "0", "cairn has no TLS; put a TLS proxy in front of it"},
     {"rdma-port", "0", "cairn has no RDMA"},
     {"replicaof", "no one", no_replication},
@@ -24,7 +18,7 @@ const struct refused_directive refused_directives[] = {
 
 /* clang-format off */
 const char *const ignored_directives[] = {
-    "acl-pubsub-default", "acllog-max-len", "active-defrag-cycle-max", "active-defrag-cycle-min",
+    "active-defrag-cycle-max", "active-defrag-cycle-min",
     "active-defrag-cycle-us", "active-defrag-ignore-bytes", "active-defrag-max-scan-fields",
     "active-defrag-threshold-lower", "active-defrag-threshold-upper", "active-expire-effort",
     "activedefrag", "activerehashing", "always-show-logo", "aof-disable-auto-gc",

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/setting.h"
-#include "server/config/password.h"
 
 enum log_level { LEVEL_DEBUG, LEVEL_VERBOSE, LEVEL_NOTICE, LEVEL_WARNING, LEVEL_NOTHING };
 enum supervision { SUPERVISED_NO, SUPERVISED_SYSTEMD, SUPERVISED_AUTO, SUPERVISED_UPSTART };
 enum permission { PERMIT_NOBODY, PERMIT_ANYONE, PERMIT_LOCAL };
+enum channel_default { CHANNELS_ALL, CHANNELS_NONE };
 enum client_class { CLASS_NORMAL, CLASS_REPLICA, CLASS_PUBSUB, CLIENT_CLASSES };
 
 /* A client is closed at `hard_bytes` of unsent output, or after `soft_seconds` at `soft_bytes`.
@@ -36,8 +36,9 @@ struct server_settings {
 
     bool protected_mode;
     char *requirepass;
-    bool has_user_line;
-    struct passwords user_passwords; /* of that line; setting `requirepass` afterwards drops them */
+    char *aclfile;
+    enum channel_default acl_pubsub_default;
+    int64_t acllog_max_len;
     enum permission enable_debug_command, enable_protected_configs;
 
     int64_t maxclients, timeout;
@@ -59,13 +60,5 @@ struct server_settings {
 };
 
 extern const struct setting server_setting_table[];
-
-static inline bool settings_need_password(const struct server_settings *settings) {
-    return settings->requirepass[0] || settings->user_passwords.count;
-}
-
-static inline struct passwords settings_passwords(const struct server_settings *settings) {
-    return passwords_in_force(&settings->user_passwords, settings->requirepass);
-}
 
 MUST_USE bool client_class_named(struct slice name, enum client_class *class);

@@ -7,6 +7,7 @@
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/client/tracking.h"
+#include "server/core/access.h"
 #include "server/core/client_memory.h"
 #include "server/core/listeners.h"
 #include "server/core/monitor.h"
@@ -75,7 +76,7 @@ static void admit(struct server *s, int fd, const union address *peer) {
     c->client.signature = (struct signature){.kind = AUTHOR_CLIENT, .describe = describe_author};
     c->client.may_block = true;
     c->client.reply.may_borrow = true;
-    c->client.needs_auth = settings_need_password(s->settings);
+    access_greet(s, c);
     link_before(&s->connections, &c->all);
     s->connection_count++;
     s->stats.connections++;
@@ -96,8 +97,7 @@ void connection_accept(struct server *s, int listener_fd) {
         }
         if (s->connection_count >= (size_t)settings->maxclients)
             refuse(s, fd, too_many_clients);
-        else if (settings->protected_mode && !settings_need_password(settings) &&
-                 !address_is_local(&peer))
+        else if (settings->protected_mode && access_is_open(s) && !address_is_local(&peer))
             refuse(s, fd, protected_mode);
         else
             admit(s, fd, &peer);

@@ -31,6 +31,7 @@ struct connection {
     bool input_ended; /* the peer will send no more, but may still be reading */
     bool mute_wake;   /* it is blocked, and does not want the reply */
     bool no_evict;
+    bool logged_in; /* with AUTH, or because it came while none was needed */
 
     /* What has come and not run. It lies in `input`, or during a round perhaps in the round's
      * buffer. A client whose requests arrive whole never needs `input`. */

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "engine/client/unit.h"
+#include "server/core/access.h"
 #include "server/core/listeners.h"
 #include "server/core/output.h"
 #include "server/core/round.h"
@@ -217,6 +218,7 @@ struct engine_listener server_engine_listener(struct server *s) {
     return (struct engine_listener){.context = s,
                                     .wake = on_wake,
                                     .has_room = has_room,
+                                    .denied = access_note_denied,
                                     .interrupt = on_interrupt,
                                     .log = on_script_log};
 }

@@ -7,6 +7,7 @@
 #include "base/cli/cli.h"
 #include "base/cli/format.h"
 #include "engine/call/registry.h"
+#include "server/core/access.h"
 #include "server/core/connection.h"
 #include "server/core/listeners.h"
 #include "server/core/loading.h"
@@ -58,11 +59,6 @@ static void log_start(const struct server *s) {
         logger_write(&s->log, LEVEL_NOTICE, "Ignoring directives that have no meaning in cairn: %s",
                      buffer_string(&names));
     buffer_free(&names);
-    const struct server_settings *settings = s->settings;
-    if (settings->user_passwords.count && settings->requirepass[0] &&
-        !passwords_include(&settings->user_passwords, slice_of(settings->requirepass)))
-        logger_write(&s->log, LEVEL_WARNING,
-                     "requirepass is overridden by the passwords of the `user default` line");
     if (config->bulk_limit_lowered)
         logger_write(&s->log, LEVEL_WARNING,
                      "proto-max-bulk-len is lowered to %" PRId64 ", the longest string in cairn",
@@ -99,8 +95,9 @@ static enum status open_store(struct server *s, struct error *err) {
     s->add_commands(s->engine->registry);
     s->engine->listener = server_engine_listener(s);
 
-    struct store *store;
-    st = store_open(&options, &store, err);
+    struct store *store = NULL;
+    st = access_open(s, err);
+    if (st == STATUS_OK) st = store_open(&options, &store, err);
     enum status ended = loading_end(s, store, err);
     return st == STATUS_OK ? ended : st;
 }
@@ -138,6 +135,7 @@ static void init_state(struct server *s, struct config *config, struct platform 
                             &s->waiting,     &s->monitors,      &s->closed};
     for (size_t i = 0; i < COUNT_OF(lists); i++) link_init(lists[i]);
     slowlog_init(&s->slowlog);
+    denials_init(&s->denials);
     s->round = round_new(s);
 
     uint8_t id[sizeof s->run_id / 2];
@@ -196,6 +194,7 @@ void server_close(struct server *s) {
     round_free(s->round);
     round_free(s->interrupt_round);
     slowlog_trim(&s->slowlog, 0);
+    access_close(s);
     buffer_free(&s->monitor_lines);
     buffer_free(&s->monitor_exec_line);
     logger_close(&s->log);

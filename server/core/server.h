@@ -4,6 +4,7 @@
  *   round.c       reads from several connections, and runs their requests in batches
  *   output.c      sends the replies whose writes are committed
  *   connection.c  accepts, limits and closes connections
+ *   access.c      gives each its user
  *   loading.c     runs the loop on another thread while the data loads
  *   transport.h   is all that they know of sockets; sockets.c has the system's
  *   commands/     the commands that concern the server rather than the data
@@ -11,6 +12,8 @@
  * This file has the state that they share; server.c sets it up and takes it down. */
 #pragma once
 
+#include "server/acl/denials.h"
+#include "server/acl/users.h"
 #include "server/core/group_commit.h"
 #include "server/core/slowlog.h"
 #include "server/io/logger.h"
@@ -31,7 +34,8 @@ struct source {
 
 /* What CONFIG RESETSTAT clears. */
 struct server_stats {
-    uint64_t connections, rejected_connections, failed_auths;
+    uint64_t connections, rejected_connections;
+    uint64_t denials[DENIAL_REASONS];
     uint64_t reads, writes, input_bytes, output_bytes;
     uint64_t query_limit_closes, output_limit_closes, evicted_clients;
     uint64_t turns;
@@ -103,6 +107,9 @@ struct server {
     bool serves_others;            /* This turn has sent a reply that did not have to wait. */
     struct group_commit group_commit;
     int64_t sync_due_in_us; /* 0 unless a sync is being put off */
+
+    struct users users; /* see access.h */
+    struct denials denials;
 
     struct stopwatch stopwatch;
     struct slowlog slowlog;

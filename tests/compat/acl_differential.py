@@ -1,0 +1,159 @@
+"""Gives cairn and Redis 8.8 the same random ACL rules, and compares what each then allows.
+
+A round builds a user from random rules, mistakes among them, and compares the replies and how the
+user is shown. Random commands then go through ACL DRYRUN, and are run as that user: directly, in
+transactions and from scripts. Their refusals, ACL LOG and INFO's counters must agree. The exit
+status is 1 if anything differs.
+"""
+import argparse
+import hashlib
+import random
+import re
+import sys
+import tempfile
+from itertools import islice
+from pathlib import Path
+from typing import Any, Iterator
+
+from tests.compat.generated import generate
+from tests.compat.notation import Command, format_command
+from tests.support import Client, RedisServer, ReplyError, Server
+
+ROUND_COMMANDS = 150
+ODD_RULES = [
+    b"", b"+", b"-", b"+@", b"-@nope", b"+nope", b"+get|", b"+|get", b"-get|a", b"+get|a|b",
+    b"+config|", b"+config|nope", b"+config|get|x", b"%", b"%~a", b"%RR~a", b"%X~a", b"%W", b"~",
+    b"&", b"~a b", b"&a\tb", b"(", b")", b"()", b"(on)", b"(+get (+set))", b"nope", b"#00", b"!AB",
+    b"<absent", b"+PFDEBUG", b"-module|load", b"-cluster|reset", b"+@array", b"( +get  '~a' )"]
+USER_RULES = [
+    b"on", b"OFF", b"nopass", b"resetpass", b"reset", b"clearselectors", b"sanitize-payload",
+    b"skip-sanitize-payload", b">a", b">b c", b">", b"<a",
+    *(sign + hashlib.sha256(b"a").hexdigest().encode() for sign in (b"#", b"!"))]
+SWEEPING_RULES = [b"allkeys", b"~*", b"resetkeys", b"allchannels", b"&*", b"resetchannels", b"+@all",
+                  b"+@ALL", b"allcommands", b"-@all", b"nocommands", b"%R~*", b"%W~*"]
+# What would change the connection, or wait for ever once the commands around it are refused.
+NOT_RUN = re.compile(rb"[ps]?(un)?subscribe|b[lrz]\w+|xread\w*|multi|exec|discard|wait\w*|hello",
+                     re.IGNORECASE)
+RUN_IN_SCRIPT = b"""if not redis.acl_check_cmd(unpack(ARGV)) then return redis.call(unpack(ARGV)) end
+local reply = redis.pcall(unpack(ARGV)) return type(reply) == 'table' and reply.err and reply"""
+LOGGED_FIELDS = (b"count", b"reason", b"context", b"object", b"username")
+
+
+def arities(client: Client) -> dict[bytes, int]:
+    rows = client("COMMAND")
+    return {row[0]: row[1] for row in rows + [sub for row in rows for sub in row[9]]}
+
+
+class Dice:
+    """Draws rules that bear on one round's commands."""
+
+    def __init__(self, seed: int, arity_of: dict[bytes, int], categories: list[bytes]) -> None:
+        self.random = random.Random(seed)
+        self.arity_of, self.categories = arity_of, categories
+        self.commands = [command for command in generate(seed, ROUND_COMMANDS)
+                         if sum(map(len, command)) < 1000]
+        self.words = [word for command in self.commands for word in command[1:3]
+                      if re.fullmatch(rb"[\w:.{}-]{1,30}", word)]
+
+    def pattern(self) -> bytes:
+        word = self.random.choice(self.words)
+        return self.random.choice([word, word[:1] + b"*", word[:2] + b"*", b"*" + word[-1:],
+                                   word[:-1] + b"?", b"[a-m]*", b"[^s]*", b"\\" + word, b"**"])
+
+    def permission(self) -> bytes:
+        choose = self.random.choice
+        sign, command = choose([b"+", b"+", b"-"]), choose(self.commands)
+        first = command[1] if command[1:] and command[1] in self.words else b"0"
+        return choose([
+            choose(SWEEPING_RULES), sign + b"@" + choose(self.categories),
+            b"+@" + choose([b"read", b"write", b"fast", b"slow"]), sign + command[0],
+            sign + choose(list(self.arity_of)).upper(), b"+%s|%s" % (command[0], first),
+            b"~" + self.pattern(), b"&" + self.pattern(),
+            choose([b"%R~", b"%W~", b"%rw~"]) + self.pattern()])
+
+    def rules(self) -> Command:
+        match self.random.randrange(8):
+            case 0: return [self.random.choice(USER_RULES) for _ in range(3)]
+            case 1: return [self.permission(), self.random.choice(ODD_RULES), self.permission()]
+            case 2:
+                selector = b"(%s)" % b" ".join(self.permission() for _ in range(8))
+                return self.random.choice([[selector], selector.split()])
+        return [self.permission() for _ in range(self.random.randint(1, 4))]
+
+    def odd_request(self) -> Command:
+        """Any command at all, with arguments that make no sense."""
+        name = self.random.choice(list(self.arity_of))
+        request, arity = name.split(b"|"), self.arity_of[name]
+        size = abs(arity) + (self.random.randrange(6) if arity < 0 else 0)
+        keywords = [b"0", b"1", b"2", b"-1", b"store", b"STOREDIST", b"get", b"by", b"streams"]
+        return request + [self.random.choice(self.random.choice([keywords, self.words]))
+                          for _ in range(size - len(request))]
+
+
+def refusal(reply: Any) -> Any:
+    """Only what the rules decide; the rest of a reply is the other differential test's matter."""
+    if isinstance(reply, ReplyError) and re.match("NOPERM|ERR ACL fail|.*ACL permi", str(reply)):
+        return reply
+    return None
+
+
+def without_password(reply: Any) -> Any:
+    if isinstance(reply, ReplyError):
+        return re.sub(r"(modifier '(.*?[ (])??[<>#!]).*': ", r"\1': ", str(reply))
+    return reply
+
+
+def observe(server: Server, seed: int, dice: Dice) -> Iterator[tuple[Command, Any]]:
+    """Each step of a round, with what came of it."""
+    changes = [[b"ACL", b"SETUSER", b"u", *dice.rules()] for _ in range(dice.random.randint(3, 25))]
+    requests = dice.commands + [dice.odd_request() for _ in range(ROUND_COMMANDS)]
+    setup = [[b"ACL", b"DELUSER", b"u"], [b"ACL", b"LOG", b"RESET"], [b"CONFIG", b"RESETSTAT"],
+             [b"CONFIG", b"SET", b"acl-pubsub-default", (b"allchannels", b"resetchannels")[seed % 3 > 0]],
+             *changes, [b"ACL", b"GETUSER", b"u"], [b"ACL", b"LIST"],
+             [b"ACL", b"SETUSER", b"u", b"on", b">p", b"+multi", b"+discard", b"+eval"],
+             *([b"ACL", b"DRYRUN", b"u", *request] for request in requests)]
+    runs = [[b"AUTH", b"u", b"wrong"], [b"AUTH", b"u", b"p"]]
+    for command in (it for it in dice.commands if not NOT_RUN.fullmatch(it[0])):
+        runs += dice.random.choice([[command], [[b"MULTI"], command, [b"DISCARD"]],
+                                    [[b"EVAL", RUN_IN_SCRIPT, b"0", *command]]])
+    with Client(server.port, 2 + seed % 2) as admin, Client(server.port) as user:
+        yield from zip(setup, map(without_password, admin.pipeline(setup)))
+        yield from zip(runs, map(refusal, user.pipeline(runs)))
+        admin("HELLO", 3)
+        yield [b"ACL", b"LOG"], [[entry[field] for field in LOGGED_FIELDS]
+                                 for entry in admin("ACL", "LOG", 1000)]
+        yield [b"INFO"], {name: count for name, count in admin.info("stats").items()
+                          if name.startswith("acl_")}
+
+
+def find_differences(scratch: Path, seeds: range) -> Iterator[str]:
+    """A report for the first difference of each round."""
+    with (Server(scratch / "cairn", appendfsync="no") as cairn,
+          RedisServer(scratch / "redis") as redis):
+        ours, theirs = arities(cairn.start().client()), arities(redis.start().client())
+        shared = {name: ours[name] for name in sorted(ours.keys() & theirs.keys() - {b"cluster"})}
+        categories = redis.client()("ACL", "CAT")
+        for seed in seeds:
+            steps = [list(observe(it, seed, Dice(seed, shared, categories))) for it in (cairn, redis)]
+            for (command, our), (_, their) in zip(*steps):
+                if our != their:
+                    yield (f"round {seed}: {format_command(command)}\n  redis: {their!r}\n"
+                           f"  cairn: {our!r}\n  {redis.client()('ACL', 'LIST')[-1]!r}")
+                    break
+        cairn.stop()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tests/compat/run acl", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="the number of the first round")
+    parser.add_argument("--rounds", type=int, default=500, help="(default: 500)")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = range(options.seed, options.seed + options.rounds)
+        reports = list(islice(find_differences(Path(scratch), seeds), 8))
+    print("\n".join(reports) or f"{options.rounds} rounds agree")
+    return 1 if reports else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
