@@ -97,3 +97,12 @@ enum status folder_verify_checkpoint(struct fs *fs, uint64_t lsn, struct error *
     struct checkpoint_label label;
     return inspect(fs, lsn, true, &label, err);
 }
+
+int64_t folder_checkpoint_written_ms(struct fs *fs, uint64_t lsn) {
+    struct file *file;
+    struct error ignored;
+    enum status st = fs_open(fs, checkpoint_name(lsn).text, FILE_READ, &file, &ignored);
+    int64_t time_ms = st == STATUS_OK ? file_modified_ns(file) / 1000000 : 0;
+    file_close(file);
+    return time_ms;
+}

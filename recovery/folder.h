@@ -23,3 +23,5 @@ MUST_USE enum status folder_refuse_unfinished(struct fs *fs, struct error *err);
 MUST_USE enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err);
 /* Reads all of it. */
 MUST_USE enum status folder_verify_checkpoint(struct fs *fs, uint64_t lsn, struct error *err);
+/* By the file's date, so no earlier than its cut. 0 if that is unknown. */
+int64_t folder_checkpoint_written_ms(struct fs *fs, uint64_t lsn);

@@ -25,14 +25,11 @@ static size_t count_mortal(const struct hearing *h) {
     return h->rules->checkpoint_count > USUAL_CHECKPOINT_COUNT ? h->history_count : h->loose_count;
 }
 
-static size_t drop_expired(struct hearing *h) {
-    size_t i = 0;
-    for (; i < count_mortal(h); i++) {
-        int64_t last_ms = h->stretches[i].last_ms;
-        if (last_ms ? last_ms > h->rules->now_ms - h->rules->keep_ms : i >= h->history_count) break;
+static void drop_expired(struct hearing *h) {
+    for (size_t i = 0; i < count_mortal(h); i++) {
+        if (h->stretches[i].last_ms > h->rules->now_ms - h->rules->keep_ms) return;
         drop(h, i);
     }
-    return i;
 }
 
 static bool is_needed_room_short(const struct hearing *h) {
@@ -78,8 +75,7 @@ static void join_short_stretches(struct hearing *h) {
 
 static int64_t next_expiry_ms(const struct hearing *h) {
     for (size_t i = 0; i < count_mortal(h); i++)
-        if (h->fates[i] != FATE_DROP && h->stretches[i].last_ms)
-            return h->stretches[i].last_ms + h->rules->keep_ms;
+        if (h->fates[i] != FATE_DROP) return h->stretches[i].last_ms + h->rules->keep_ms;
     return INT64_MAX;
 }
 
@@ -93,12 +89,11 @@ struct verdict retention_decide(const struct retention *r, const struct stretch 
     }
     h.history_count = MIN(count - MIN(r->checkpoint_count, count), h.loose_count);
 
-    struct verdict verdict = {.expired_count = drop_expired(&h)};
+    drop_expired(&h);
     drop_for_size(&h);
     if (is_needed_room_short(&h) && h.freed_bytes == 0)
         for (size_t i = 0; i < h.loose_count; i++) drop(&h, i);
     join_short_stretches(&h);
-    verdict.drops_spare = fates[h.history_count] == FATE_DROP;
-    verdict.next_expiry_ms = next_expiry_ms(&h);
-    return verdict;
+    return (struct verdict){.drops_spare = fates[h.history_count] == FATE_DROP,
+                            .next_expiry_ms = next_expiry_ms(&h)};
 }

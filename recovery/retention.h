@@ -32,7 +32,6 @@ static inline int64_t retention_longest_stretch_ms(int64_t keep_ms) {
 }
 
 struct verdict {
-    size_t expired_count;   /* The first that many go for their age. */
     bool drops_spare;       /* for age or room */
     int64_t next_expiry_ms; /* no later than when one that stays is too old; or INT64_MAX */
 };

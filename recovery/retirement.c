@@ -14,6 +14,7 @@ struct pass {
     size_t count;
     enum fate *fates;
     struct verdict verdict;
+    bool has_removed;
 };
 
 static enum status survey(struct pass *p, int64_t horizon_ms, struct error *err) {
@@ -59,31 +60,36 @@ static enum status decide(struct pass *p, struct error *err) {
 
 /* ---- Removal ---- */
 
+static enum status remove_file(struct pass *p, const char *name, struct error *err) {
+    p->has_removed = true;
+    return fs_remove(p->retirement->fs, name, err);
+}
+
 static enum fate fate_of_lsn(const struct pass *p, uint64_t lsn) {
     size_t i = p->count - 1;
     while (i > 0 && p->stretches[i].base_lsn >= lsn) i--;
     return lsn <= p->stretches[0].base_lsn ? FATE_DROP : p->fates[i];
 }
 
-static enum status remove_bases(const struct pass *p, struct error *err) {
+static enum status remove_bases(struct pass *p, struct error *err) {
     enum status st = STATUS_OK;
     for (size_t i = 0; i < p->count && st == STATUS_OK; i++) {
         if (p->fates[i] == FATE_KEEP) continue;
-        st = fs_remove(p->retirement->fs, checkpoint_name(p->stretches[i].base_lsn).text, err);
+        st = remove_file(p, checkpoint_name(p->stretches[i].base_lsn).text, err);
         if (st == STATUS_NOT_FOUND) st = STATUS_OK; /* The first stretch may have none. */
     }
     return st;
 }
 
 /* The newest segment always stays, and so does one that may reach past the newest checkpoint. */
-static enum status remove_segments(const struct pass *p, struct error *err) {
+static enum status remove_segments(struct pass *p, struct error *err) {
     const struct retirement *r = p->retirement;
     struct buffer segments = {0};
     enum status st = aof_segment_list(r->fs, &segments, err);
     const uint64_t *first = ARRAY_ITEMS(&segments, uint64_t);
     for (size_t i = 0; st == STATUS_OK && i + 1 < ARRAY_COUNT(&segments, uint64_t); i++)
         if (fate_of_lsn(p, first[i]) == FATE_DROP && first[i + 1] - 1 <= r->newest_lsn)
-            st = fs_remove(r->fs, aof_segment_name(first[i]).text, err);
+            st = remove_file(p, aof_segment_name(first[i]).text, err);
     buffer_free(&segments);
     return st;
 }
@@ -95,18 +101,16 @@ static bool parse_leftover(const char *name, uint64_t *lsn) {
            parse_uint64(slice_prefix(slice_of(strchr(name, '-') + 1), LSN_DIGITS), lsn);
 }
 
-static enum status remove_marks_and_leftovers(const struct pass *p, struct error *err) {
+static enum status remove_marks_and_leftovers(struct pass *p, struct error *err) {
     struct fs *fs = p->retirement->fs;
-    size_t expired_count = p->verdict.expired_count;
     struct buffer names = {0};
     enum status st = fs_list(fs, &names, err);
     for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&names, struct fs_name); i++) {
         const char *name = ARRAY_ITEMS(&names, struct fs_name)[i].text;
         uint64_t lsn;
-        if ((flush_mark_parse_name(name, &lsn) && fate_of_lsn(p, lsn) == FATE_DROP) ||
-            (expired_count && parse_leftover(name, &lsn) &&
-             lsn < p->stretches[expired_count].base_lsn))
-            st = fs_remove(fs, name, err);
+        bool goes_with_its_lsn = flush_mark_parse_name(name, &lsn) ||
+                                 (p->retirement->rules.keep_ms > 0 && parse_leftover(name, &lsn));
+        if (goes_with_its_lsn && fate_of_lsn(p, lsn) == FATE_DROP) st = remove_file(p, name, err);
     }
     buffer_free(&names);
     return st;
@@ -117,7 +121,7 @@ static enum status remove_marks_and_leftovers(const struct pass *p, struct error
 static struct reach find_reach(const struct pass *p) {
     const struct stretch *newest = &p->stretches[p->count - 1];
     struct reach reach = {.oldest_lsn = newest->base_lsn,
-                          .first_write_ms = newest->first_ms,
+                          .oldest_ms = newest->first_ms,
                           .first_unsaved_ms = newest->first_ms};
     bool is_unbroken = true;
     for (size_t i = p->count - 1; i-- > 0;) {
@@ -135,7 +139,7 @@ static struct reach find_reach(const struct pass *p) {
         }
         if (!is_unbroken) continue;
         reach.oldest_lsn = stretch->base_lsn;
-        reach.first_write_ms = stretch->first_ms;
+        reach.oldest_ms = stretch->first_ms;
     }
     return reach;
 }
@@ -143,6 +147,9 @@ static struct reach find_reach(const struct pass *p) {
 static void conclude(struct pass *p, enum status st, const struct error *err) {
     struct retirement *r = p->retirement;
     r->reach = find_reach(p);
+    int64_t base_ms = folder_checkpoint_written_ms(r->fs, r->reach.oldest_lsn);
+    if (base_ms && (!r->reach.oldest_ms || base_ms < r->reach.oldest_ms))
+        r->reach.oldest_ms = base_ms;
     r->failed = st != STATUS_OK;
     r->warned |= r->failed;
     if (r->failed) error_set(&r->warning, st, "Old files stay for now: %s", err->message);
@@ -156,9 +163,14 @@ void retirement_run(struct retirement *r) {
     enum status st = decide(&p, &err);
     r->dropped_spare = st == STATUS_OK && p.verdict.drops_spare;
     r->next_expiry_ms = p.verdict.next_expiry_ms;
-    if (st == STATUS_OK) st = remove_bases(&p, &err);
+    /* Log that a crash left without its base would pass for part of the stretch before. */
     if (st == STATUS_OK) st = remove_segments(&p, &err);
+    if (st == STATUS_OK) st = remove_bases(&p, &err);
     if (st == STATUS_OK) st = remove_marks_and_leftovers(&p, &err);
+    if (st == STATUS_OK && p.has_removed) { /* or a power cut could bring deleted data back */
+        st = fs_sync(r->fs, &err);
+        r->folder_sync_failed = st != STATUS_OK;
+    }
     for (size_t i = 0; i < p.count; i++) {
         if (st != STATUS_OK) p.fates[i] = FATE_KEEP;
         if (p.fates[i] == FATE_DROP)

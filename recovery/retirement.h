@@ -7,8 +7,8 @@
 /* How far back the data can be rebuilt, and what that takes on the disk. */
 struct reach {
     uint64_t oldest_lsn;             /* from which the log is unbroken */
-    int64_t first_write_ms;          /* after that LSN; 0 if there has been none */
-    int64_t first_unsaved_ms;        /* the same after the newest checkpoint */
+    int64_t oldest_ms;               /* a time as of which the data is known; 0 if there is none */
+    int64_t first_unsaved_ms;        /* of the first write after the newest checkpoint, or 0 */
     uint64_t log_bytes;              /* before the newest checkpoint */
     uint64_t base_count, base_bytes; /* of the checkpoints before it */
     uint64_t flushes_apart;          /* stretches before `oldest_lsn` that stay for a flush */
@@ -29,7 +29,8 @@ struct retirement {
     uint64_t freed_bytes;
     bool dropped_spare;
     bool failed, warned;
-    struct error warning; /* of a bad checkpoint, or of why old files had to stay */
+    bool folder_sync_failed; /* so nothing more that is written there can be trusted */
+    struct error warning;    /* of a bad checkpoint, or of why old files had to stay */
 };
 
 /* Before recovery is left to depend on an older checkpoint than it did, or on fewer, the oldest of

@@ -54,6 +54,7 @@ struct segment_facts {
     struct aof_segment_header header; /* all zeros if it is damaged */
     uint64_t size;
     int64_t first_ms, last_ms;
+    uint64_t last_lsn; /* if the last write was searched for */
 };
 
 static enum status find_last_write(struct aof_scanner *scanner, struct segment_facts *facts,
@@ -64,9 +65,11 @@ static enum status find_last_write(struct aof_scanner *scanner, struct segment_f
         enum status st;
         while ((st = aof_scanner_search(scanner, at, &frame, err)) == STATUS_OK) {
             facts->last_ms = MAX(facts->last_ms, frame.time_ms);
+            facts->last_lsn = aof_frame_last_lsn(&frame);
             at = aof_frame_end(&frame);
         }
         if (st != STATUS_NOT_FOUND) return st;
+        if (at > from) facts->size = at;
         if (at > from || from == 0) return STATUS_OK;
     }
 }
@@ -96,6 +99,16 @@ static enum status examine_segment(struct fs *fs, uint64_t first_lsn, int64_t ho
         st = find_last_write(&scanner, facts, err);
     aof_scanner_close(&scanner);
     return st;
+}
+
+/* A segment that replaced a torn one may name no predecessor, although no LSN is missing. */
+static bool leads_to(struct fs *fs, const struct aof_segment_header *previous,
+                     const struct aof_segment_header *next, uint64_t next_lsn) {
+    if (next->previous_salt) return next->previous_salt == previous->salt;
+    struct segment_facts facts;
+    struct error ignored;
+    return examine_segment(fs, previous->first_lsn, INT64_MAX, &facts, &ignored) == STATUS_OK &&
+           facts.last_lsn + 1 == next_lsn;
 }
 
 /* ---- The survey ---- */
@@ -131,20 +144,10 @@ static uint64_t base_bytes(struct fs *fs, uint64_t lsn) {
     return is_known ? size : 0;
 }
 
-/* Writes that the log lacks came no later than the checkpoint that holds them. */
-static int64_t written_ms(struct fs *fs, uint64_t checkpoint_lsn) {
-    struct file *file;
-    struct error ignored;
-    enum status st = fs_open(fs, checkpoint_name(checkpoint_lsn).text, FILE_READ, &file, &ignored);
-    int64_t time_ms = st == STATUS_OK ? file_modified_ns(file) / 1000000 : 0;
-    file_close(file);
-    return time_ms;
-}
-
 static enum status add_segments(const struct survey *s, const struct buffer *segments,
                                 int64_t horizon_ms, struct error *err) {
     struct stretch *previous = NULL;
-    uint64_t previous_salt = 0;
+    struct aof_segment_header previous_header = {0};
     for (size_t i = 0; i < ARRAY_COUNT(segments, uint64_t); i++) {
         uint64_t first_lsn = ARRAY_ITEMS(segments, uint64_t)[i];
         struct stretch *stretch = stretch_with(s, first_lsn);
@@ -153,16 +156,19 @@ static enum status add_segments(const struct survey *s, const struct buffer *seg
             stretch = &s->stretches[s->count - 1];
         }
         struct segment_facts facts;
+        /* The last two may still have room reserved, which the search for their end leaves out. */
+        bool is_recent = i + 2 >= ARRAY_COUNT(segments, uint64_t);
         enum status st =
-            examine_segment(s->fs, first_lsn, is_last(s, stretch) ? 0 : horizon_ms, &facts, err);
+            examine_segment(s->fs, first_lsn, is_recent ? INT64_MAX : horizon_ms, &facts, err);
         if (st != STATUS_OK) return st;
         if (first_lsn == stretch->base_lsn + 1) stretch->lacks_start = false;
         stretch->log_bytes += facts.size;
         if (!stretch->first_ms) stretch->first_ms = facts.first_ms;
         stretch->last_ms = MAX(stretch->last_ms, facts.last_ms);
-        if (previous && facts.header.previous_salt != previous_salt) previous->is_broken = true;
+        if (previous && !leads_to(s->fs, &previous_header, &facts.header, first_lsn))
+            previous->is_broken = true;
         previous = stretch;
-        previous_salt = facts.header.salt;
+        previous_header = facts.header;
     }
     return STATUS_OK;
 }
@@ -205,8 +211,10 @@ enum status stretch_survey(struct fs *fs, struct folder_id folder, uint64_t newe
     buffer_free(&segments);
     for (struct stretch *stretch = s.stretches; !is_last(&s, stretch); stretch++) {
         stretch->is_broken |= stretch->lacks_start;
+        /* Writes that were never logged came no later than the checkpoint that holds them. */
         if (stretch->is_broken && !(stretch->has_flush && stretch->last_ms))
-            stretch->last_ms = MAX(stretch->last_ms, written_ms(fs, stretch[1].base_lsn));
+            stretch->last_ms =
+                MAX(stretch->last_ms, folder_checkpoint_written_ms(fs, stretch[1].base_lsn));
     }
     if (s.count > 1 && s.stretches->base_bytes + s.stretches->log_bytes == 0)
         buffer_drop_front(stretches, sizeof(struct stretch));

@@ -67,10 +67,10 @@ static void report(struct store *s, const struct retirement *r) {
 
 static void take_outcome(struct store *s) {
     struct history_upkeep *h = &s->history;
-    const struct retirement *r = &h->retirement;
+    struct retirement *r = &h->retirement;
     report(s, r);
+    if (r->folder_sync_failed) store_note_failure(s, STATUS_IO, &r->warning);
     h->reach = r->reach;
-    h->spares_removed += r->dropped_spare;
     h->next_expiry_ms = r->failed ? 0 : r->next_expiry_ms;
     h->retry_at_us = r->failed ? store_steady_us(s) + RETRY_US : 0;
 }
@@ -81,6 +81,7 @@ void store_history_retire(struct store *s, struct room_request room) {
     /* What a take-over has replaced stays until the next checkpoint, even with no history. */
     if (!s->checkpoints.info.completed && h->retirement.rules.checkpoint_count == 1)
         h->retirement.rules.checkpoint_count++;
+    h->spares_removed += room.needed_bytes > 0;
     h->ticket = worker_submit(store_checkpointer(s), retire_job, &h->retirement);
 }
 
@@ -148,7 +149,8 @@ void store_history_init(struct store *s) {
     h->reach = h->retirement.reach;
     h->cut_lsn = s->checkpoints.info.lsn;
     h->first_unsaved_ms = h->first_after_cut_ms = h->reach.first_unsaved_ms;
-    h->next_expiry_ms = h->reach.has_loose_files ? 0 : INT64_MAX;
+    h->next_expiry_ms = INT64_MAX;
+    h->is_due = h->reach.has_loose_files || h->applied.keep_ms > 0;
 }
 
 void store_history_tick(struct store *s) {
@@ -168,7 +170,7 @@ struct history_info store_history_describe(const struct store *s) {
                                 .base_bytes = h->reach.base_bytes,
                                 .flushes_apart = h->reach.flushes_apart};
     if (!s->log || aof_writer_logging(s->log) != AOF_ON || s->disk.files_are_lost) return info;
-    int64_t first_ms = h->reach.first_write_ms ? h->reach.first_write_ms : h->first_unsaved_ms;
+    int64_t first_ms = h->reach.oldest_ms ? h->reach.oldest_ms : h->first_unsaved_ms;
     info.oldest_lsn = h->reach.oldest_lsn;
     if (first_ms) info.oldest_ms = MIN(info.oldest_ms, first_ms);
     return info;

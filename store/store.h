@@ -124,7 +124,7 @@ struct store_info {
     enum space_state disk_state;
     bool disk_full; /* writes are being refused */
     uint64_t refused_writes;
-    uint64_t spares_removed; /* times that older checkpoints gave way for age or lack of room */
+    uint64_t spares_removed; /* times that a lack of room put older checkpoints at stake */
 
     struct history_info {
         uint64_t oldest_lsn;             /* The data can be rebuilt as of this and any later one. */

@@ -76,6 +76,19 @@ STORE_MUTATIONS = [
     Mutation("log removed too early", "recovery/retirement.c",
              "fate_of_lsn(p, first[i]) == FATE_DROP", "true"),
     Mutation("short write taken as whole", "aof/fs.c", "offset += done;", "break;"),
+    # History
+    Mutation("history expires early", "recovery/retention.c",
+             "h->rules->now_ms - h->rules->keep_ms", "h->rules->now_ms - h->rules->keep_ms / 4"),
+    Mutation("a segment is as old as its first write", "recovery/stretch.c",
+             "facts->last_ms = MAX(facts->last_ms, frame.time_ms);", ""),
+    Mutation("joining stretches removes their log", "recovery/retirement.c",
+             "fate_of_lsn(p, first[i]) == FATE_DROP", "fate_of_lsn(p, first[i]) != FATE_KEEP"),
+    Mutation("INFO overlooks a gap", "recovery/retirement.c", "!stretch->is_broken", "true"),
+    Mutation("a flush gives way like the rest", "recovery/retention.c",
+             "is_in_the_way && !stretch->has_flush", "is_in_the_way"),
+    Mutation("a restart forgets a flush", "store/history.c",
+             "h->cut_lsn = s->checkpoints.info.lsn;",
+             "h->cut_lsn = s->checkpoints.info.lsn; h->marked_flushes = s->engine->flushes;"),
 ]
 
 OUTPUT, HOOKS = "server/core/output.c", "engine/call/hooks.c"

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import BUILD, ROOT, run_tool, wait_until
 from tests.support.folders import checkpoints, contents, fill_disk, flip_bit, segments, small_disk
+from tests.support.programs import peer_program
 
 
 def recover(*arguments, status=0, **options):
@@ -296,13 +297,14 @@ def follow_runbook(heading, server, **variables):
     env = {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", "DIR": server.dir, **variables}
     subprocess.run(["bash", "-euc", script], check=True, cwd=server.scratch,
                    env={name: str(value) for name, value in env.items()})
-    return server.start().client()
+    return (server if server.running else server.start()).client()
 
 
 def test_runbook_has_no_untested_commands():
     assert [heading for heading, text in RUNBOOK.items() if "```sh" in text] == [
         "The server will not start", "The disk is full", "Someone ran FLUSHALL",
-        "Going back in time", "Restoring a dump", "Moving to another machine"]
+        "Going back in time", "Purging deleted data", "Backups", "Restoring a dump",
+        "Moving to another machine"]
 
 
 def test_runbook_server_will_not_start(server):
@@ -350,6 +352,29 @@ def test_runbook_going_back_in_time(server):
     write(server, "SET k bad")
     server.stop()
     assert follow_runbook("Going back in time", server, WHEN=f"@{moment}")("GET", "k") == b"good"
+
+
+@pytest.mark.redis
+def test_runbook_purging_deleted_data(server):
+    write(server, "SET k SWORDFISH", "SAVE", "SET other 1", "SAVE", "FLUSHALL", "SET kept 1")
+    path = f"{peer_program('redis-cli').parent}:{os.environ['PATH']}"
+    client = follow_runbook("Purging deleted data", server, PORT=server.port, PATH=path)
+    assert not any(b"SWORDFISH" in data for data in contents(server.dir).values())
+    assert client("CONFIG", "GET", "history-keep")[1] == b"24h"
+    assert server.restart()("KEYS", "*") == [b"kept"]
+
+
+def test_runbook_backups(server, tmp_path, new, strings_in):
+    places = {"COPY": tmp_path / "copy", "REMOTE": tmp_path / "remote"}
+    write(server, "SET k first", "SAVE", "SET k second", "SAVE")
+    recover("backup", server.dir, "--to", places["COPY"])
+    subprocess.run(["rsync", "-a", f"{places['COPY']}/", places["REMOTE"]], check=True)
+    write(server, "SET k third", "SAVE", "SET k last")
+    server.stop()
+    assert follow_runbook("Backups", server, **places)("GET", "k") == b"last"
+    assert contents(places["REMOTE"]).keys() == contents(places["COPY"]).keys()
+    recover("replay", places["REMOTE"], "--to", new, "--until", 1)
+    assert strings_in(new) == {"k": "first"}
 
 
 def test_runbook_restoring_a_dump(server, tmp_path):

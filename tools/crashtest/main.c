@@ -128,6 +128,8 @@ static void print_coverage(const struct trial_totals *t) {
            counted(t->power_cuts, "power cut").text,
            counted(t->crashes - t->power_cuts, "kill").text,
            format_count(t->crashes_in_recovery).text, format_count(t->torn_tails).text);
+    printf("histories rebuilt from their oldest point: %s\n",
+           format_count(t->histories_rebuilt).text);
     printf("faults: %s, %s of failing writes, %s refused\n",
            counted(t->failed_syncs, "failed sync").text,
            counted(t->spells_of_failing_writes, "spell").text,

@@ -33,6 +33,21 @@ static void choose_settings(struct trial *t) {
                 t->config.store.appendfsync);
 }
 
+/* Returns whether it is short enough to run out. A trial lasts a minute or two. */
+static bool choose_history(struct store_settings *settings, struct random *r) {
+    switch (random_below(r, 5)) {
+    case 0: settings->history_keep_ms = (struct amount){0, true}; return false;
+    case 1:
+        settings->history_keep_ms = (struct amount){1000 << random_below(r, 6), true};
+        return true;
+    case 2:
+    case 3:
+        settings->history_max_size = (struct amount){(int64_t)(KIB << random_below(r, 8)), true};
+        return false;
+    default: return false;
+    }
+}
+
 /* Recovery takes a dozen operations or so, and a life a hundred. */
 static void plan_faults(struct world *w, bool may_hit_recovery) {
     struct random *r = &w->random;
@@ -65,7 +80,10 @@ static enum status judge_recovery(struct world *w, bool was_damaged, struct erro
     struct recovery_report report = store_info(w->store).recovery;
     w->totals->torn_tails += report.torn_bytes > 0;
     w->totals->fingerprint = w->totals->fingerprint * 31 + engine_digest(store_engine(w->store));
-    return oracle_judge(&w->oracle, w->store, was_damaged, err);
+    w->history.is_excused |= was_damaged;
+    w->history.has_met_damage |= was_damaged;
+    enum status st = oracle_judge(&w->oracle, w->store, was_damaged, err);
+    return st == STATUS_OK ? history_oracle_judge(w, err) : st;
 }
 
 static bool has_emptied_segment(const struct sim_disk *disk) {
@@ -144,6 +162,7 @@ static void close_store(struct trial *t) {
     struct world *w = &t->world;
     w->disk.is_dead = true;
     if (!w->store) return;
+    history_oracle_observe(w);
     struct store_info info = store_info(w->store);
     w->totals->checkpoints += info.checkpoint.completed;
     w->totals->refused_writes += info.refused_writes;
@@ -243,7 +262,9 @@ enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
     w->may_stop_logging = !t.has_server && random_one_in(&w->random, 3);
     config_init(&t.config);
     t.config.store.checkpoint_keep = random_one_in(&w->random, 4) ? 1 : 2;
-    t.has_spare_checkpoint = !w->may_stop_logging && t.config.store.checkpoint_keep > 1;
+    bool spares_age = choose_history(&t.config.store, &w->random);
+    t.has_spare_checkpoint =
+        !w->may_stop_logging && t.config.store.checkpoint_keep > 1 && !spares_age;
 
     struct workload_options options = {.seed = random_next(&w->random)};
     enum status st = workload_new(&options, &w->workload, err);
@@ -254,6 +275,7 @@ enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
     damage_undo(&t.damage, &w->disk, false);
     workload_free(w->workload);
     oracle_free(&w->oracle);
+    history_oracle_free(&w->history);
     sim_disk_destroy(&w->disk);
     sim_server_free(t.server);
     config_free(&t.config);

@@ -12,7 +12,7 @@ enum trial_subject { TRIAL_OF_EITHER, TRIAL_OF_STORE, TRIAL_OF_SERVER };
 
 struct trial_totals {
     uint64_t crashes, power_cuts, crashes_in_recovery;
-    uint64_t commands, checkpoints, torn_tails;
+    uint64_t commands, checkpoints, torn_tails, histories_rebuilt;
     uint64_t failed_syncs, spells_of_failing_writes, refused_writes;
     uint64_t damage_survived, damage_refused;
     uint64_t replies, turns_in_scripts, evictions; /* of the server */

@@ -39,6 +39,7 @@ struct recovery world_recovery(struct world *w, struct sim_disk *disk,
 }
 
 void world_note_promises(struct world *w) {
+    history_oracle_observe(w);
     if (!world_is_alive(w)) return;
     struct store_info info = store_info(w->store);
     bool relaxes = store_engine(w->store)->settings.relaxed_keys.size > 0;
@@ -103,6 +104,7 @@ void world_toggle_full_disk(struct world *w, uint64_t spare_max) {
     uint64_t used = sim_folder_used_bytes(&w->disk.folder);
     uint64_t spare = random_one_in(&w->random, 2) ? 0 : random_below(&w->random, spare_max);
     w->disk.capacity = w->disk.capacity < GIB ? GIB : used + spare;
+    w->history.is_excused = true;
     world_trace(w, "  the disk holds %" PRIu64 " of %" PRIu64 " bytes", used, w->disk.capacity);
 }
 

@@ -1,6 +1,7 @@
 /* What the parts of a trial share: the simulated machine, the store on it, and its judge. */
 #pragma once
 
+#include "tools/crashtest/history_oracle.h"
 #include "tools/crashtest/oracle.h"
 #include "tools/crashtest/sim_disk.h"
 #include "tools/crashtest/sim_host.h"
@@ -16,6 +17,7 @@ struct world {
     struct sim_host tester_host;
     struct platform tester_platform;
     struct oracle oracle;
+    struct history_oracle history;
     struct trial_totals *totals;
     bool may_stop_logging;
     struct store *store; /* NULL while it is down */
