@@ -10,7 +10,7 @@
 struct key_notes {
     struct later_write other; /* the first since the first selected write, or since `undone_lsn` */
     uint64_t undone_lsn;      /* when an earlier run last put it back */
-    enum fate settled;        /* if that is a final one */
+    enum key_fate settled;    /* if that is a final one */
 };
 
 /* ---- Deciding ---- */
@@ -37,7 +37,7 @@ const struct later_write *plan_obstacle(const struct plan *p, size_t index) {
     return p->gap.lsn > known_lsn ? &p->gap : NULL;
 }
 
-enum fate plan_fate(const struct plan *p, size_t index) {
+enum key_fate plan_fate(const struct plan *p, size_t index) {
     const struct key_change *change = changes_at(p->changes, index);
     const struct key_notes *notes = &p->notes[index];
     if (fate_is_final(notes->settled)) return notes->settled;
@@ -50,7 +50,7 @@ enum fate plan_fate(const struct plan *p, size_t index) {
                                                                        : FATE_LEFT;
 }
 
-void plan_settle(struct plan *p, size_t index, enum fate fate) {
+void plan_settle(struct plan *p, size_t index, enum key_fate fate) {
     p->notes[index].settled = fate;
 }
 

@@ -8,7 +8,7 @@
 /* The client name under which an undo writes, and by which it knows an earlier run's work. */
 #define UNDO_CLIENT_NAME "cairn-undo"
 
-enum fate {
+enum key_fate {
     FATE_RESTORE,
     FATE_RESTORE_IF_ABSENT, /* The history has a gap, in which someone may have made it again. */
     FATE_REMOVE,
@@ -24,7 +24,7 @@ enum fate {
     FATE_COUNT,
 };
 
-static inline bool fate_is_final(enum fate fate) {
+static inline bool fate_is_final(enum key_fate fate) {
     return fate >= FATE_RESTORED;
 }
 
@@ -55,9 +55,9 @@ MUST_USE enum status plan_catch_up(struct plan *p, uint64_t lsn, struct error *e
 void plan_free(struct plan *p);
 
 /* `index` is in the list of changes. */
-enum fate plan_fate(const struct plan *p, size_t index);
+enum key_fate plan_fate(const struct plan *p, size_t index);
 /* Records what became of a key. A fate that is not final takes that back. */
-void plan_settle(struct plan *p, size_t index, enum fate fate);
+void plan_settle(struct plan *p, size_t index, enum key_fate fate);
 /* The write that stands, or with `forces` would stand, in a key's way; or NULL. */
 const struct later_write *plan_obstacle(const struct plan *p, size_t index);
 bool plan_has_expired(const struct plan *p, size_t index);

@@ -38,7 +38,7 @@ static void say_of_key(struct session *s, enum colour colour, const char *verb, 
 
 static void explain_leaving(const struct plan *plan, size_t index, struct buffer *out) {
     const struct later_write *obstacle = plan_obstacle(plan, index);
-    enum fate fate = plan_fate(plan, index);
+    enum key_fate fate = plan_fate(plan, index);
     if (fate == FATE_TOO_BIG)
         buffer_printf(out, "its %s do not fit client-query-buffer-limit, or 1 GiB",
                       format_size(changes_at(plan->changes, index)->before.payload.size).text);
@@ -55,7 +55,7 @@ static void list_left_keys(struct session *s, const struct plan *plan, const cha
     struct buffer reason = {0};
     json_begin_array(&s->json, "left_keys");
     for (size_t i = 0; i < changes_count(plan->changes); i++) {
-        enum fate fate = plan_fate(plan, i);
+        enum key_fate fate = plan_fate(plan, i);
         if (fate != FATE_LEFT && fate != FATE_TOO_BIG && fate != FATE_TOO_BUSY) continue;
         struct db_key key = changes_at(plan->changes, i)->key;
         reason.size = 0;
@@ -76,7 +76,7 @@ static void list_left_keys(struct session *s, const struct plan *plan, const cha
 static void preview(struct session *s, const struct plan *plan) {
     uint64_t count = 0;
     for (size_t i = 0; i < changes_count(plan->changes); i++) {
-        enum fate fate = plan_fate(plan, i);
+        enum key_fate fate = plan_fate(plan, i);
         if (fate_is_final(fate) || count++ >= PREVIEWED_KEYS) continue;
         say_of_key(s, COLOUR_PLAIN, fate == FATE_REMOVE ? "Would remove" : "Would restore",
                    changes_at(plan->changes, i)->key,
@@ -90,7 +90,7 @@ static void preview(struct session *s, const struct plan *plan) {
 static struct undo_counts count_fates(const struct plan *plan, bool is_dry_run) {
     struct undo_counts counts = {0};
     for (size_t i = 0; i < changes_count(plan->changes); i++) {
-        enum fate fate = plan_fate(plan, i);
+        enum key_fate fate = plan_fate(plan, i);
         if (is_dry_run && !fate_is_final(fate))
             fate = fate == FATE_REMOVE ? FATE_REMOVED : FATE_RESTORED;
         counts.by_fate[fate]++;

@@ -103,7 +103,7 @@ static size_t part_count(struct slice payload) {
     return (payload.size + PART_BYTES - 1) / PART_BYTES;
 }
 
-static size_t request_bytes(const struct key_change *change, enum fate fate) {
+static size_t request_bytes(const struct key_change *change, enum key_fate fate) {
     struct slice payload = fate == FATE_REMOVE ? (struct slice){0} : change->before.payload;
     return change->key.name.size + payload.size + FRAMING_BYTES * (1 + part_count(payload));
 }
@@ -114,7 +114,7 @@ static void gather(struct batch *b, size_t *next, bool takes_removals) {
     b->count = 0;
     for (size_t i = *next; i < changes_count(b->plan->changes) && b->count < b->limit; i++) {
         const struct key_change *change = changes_at(b->plan->changes, i);
-        enum fate fate = plan_fate(b->plan, i);
+        enum key_fate fate = plan_fate(b->plan, i);
         if (!fate_is_final(fate) && request_bytes(change, fate) > b->target->request_bytes_max)
             plan_settle(b->plan, i, fate = FATE_TOO_BIG);
         if (fate_is_final(fate) || (fate == FATE_REMOVE) != takes_removals) {
@@ -150,7 +150,8 @@ static enum status watch(struct batch *b, struct error *err) {
     return st;
 }
 
-static void request_change(struct connection *c, const struct key_change *change, enum fate fate) {
+static void request_change(struct connection *c, const struct key_change *change,
+                           enum key_fate fate) {
     if (fate == FATE_REMOVE) {
         REQUEST(c, SLICE("DEL"), change->key.name);
         return;
@@ -171,7 +172,7 @@ static enum status read_outcome(struct batch *b, size_t index, struct error *err
     struct reply_item reply;
     enum status st = connection_read(&b->target->connection, &reply, err);
     if (st != STATUS_OK) return st;
-    enum fate fate = FATE_RESTORED;
+    enum key_fate fate = FATE_RESTORED;
     if (reply.kind == REPLY_KIND_INTEGER)
         fate = reply.integer ? FATE_REMOVED : FATE_UNCHANGED;
     else if (has_code(&reply, "OOM "))
