@@ -41,6 +41,9 @@ enum command_flag {
      * connection, pubsub, transaction or scripting. The reply waits for every write so far. */
     CMD_SHOWS_ALL = 1 << 25,
     CMD_SHOWS_NO_DATA = 1 << 26, /* It holds for a container's subcommands too. */
+    /* A container whose subcommands are only first arguments to ACL rules, as DEBUG's are in Redis.
+     * Its `run` answers for one that is unknown. */
+    CMD_ONE_FOR_ACL = 1 << 27,
 };
 
 /* What a prefetch hook works with. Nothing runs between its steps. */
@@ -125,6 +128,11 @@ static inline size_t command_key_spec_count(const struct command *c) {
     size_t count = 0;
     while (count < KEY_SPECS_MAX && c->keys[count].access) count++;
     return count;
+}
+
+/* The row that ACL rules and refusals name. */
+static inline const struct command *command_for_acl(const struct command *c) {
+    return c->parent && c->parent->flags & CMD_ONE_FOR_ACL ? c->parent : c;
 }
 
 /* Whether the positions of its keys depend on other arguments. */

@@ -13,8 +13,10 @@
 
 void dispatch_resolve(const struct engine *engine, struct request *request) {
     const struct command *command = registry_find(engine->registry, request->argv[0]);
-    if (command && UNLIKELY(command->subcommands) && request->argc > 1)
-        command = registry_find_subcommand(command, request->argv[1]);
+    if (command && UNLIKELY(command->subcommands) && request->argc > 1) {
+        const struct command *sub = registry_find_subcommand(command, request->argv[1]);
+        if (sub || !(command->flags & CMD_ONE_FOR_ACL)) command = sub;
+    }
     request->command = command;
 }
 

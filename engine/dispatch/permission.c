@@ -15,13 +15,15 @@ static bool allows_command(const struct selector *s, const struct request *reque
     if (LIKELY(selector_has_command(s, command->id)) || command->flags & CMD_NO_AUTH) return true;
     const struct first_argument *allowed = ARRAY_ITEMS(&s->first_arguments, struct first_argument);
     for (size_t i = 0; i < ARRAY_COUNT(&s->first_arguments, struct first_argument); i++)
-        if (allowed[i].command_id == command->id && request->argc > 1 &&
+        if (allowed[i].command_id == command_for_acl(command)->id && request->argc > 1 &&
             slice_is(request->argv[1], allowed[i].text))
             return true;
     return false;
 }
 
+/* As in Redis, not even a star matches the empty name. */
 static bool grant_matches(const struct grant *grant, struct slice name) {
+    if (UNLIKELY(name.size == 0)) return grant->size == 0;
     if (!grant->is_prefix) return glob_match(grant_pattern(grant), name);
     size_t size = grant->size - 1;
     return slice_equal(slice_prefix(name, size), slice_make(grant->pattern, size));
@@ -95,7 +97,7 @@ void permission_describe(const struct user *user, const struct request *request,
     const char *kind = denial.reason == DENIED_KEY ? "key" : "channel";
     if (denial.reason == DENIED_COMMAND) {
         buffer_printf(out, "User %s has no permissions to run the '%s' command", user->name,
-                      request->command->full_name);
+                      command_for_acl(request->command)->full_name);
     } else if (in_detail) {
         buffer_printf(out, "User %s has no permissions to access the '", user->name);
         buffer_append(out, request->argv[denial.index]);

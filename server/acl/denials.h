@@ -8,6 +8,7 @@ struct denials {
     struct link entries; /* newest first */
     size_t count;
     int64_t next_id;
+    uint64_t totals[DENIAL_REASONS]; /* As in Redis, nothing resets these. */
 };
 
 /* All is borrowed. */

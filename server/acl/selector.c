@@ -141,7 +141,7 @@ static enum rule_fault set_first_argument(struct selector *s, struct slice name,
     if (!c) return FAULT_UNKNOWN_NAME;
     if (c->parent) return FAULT_ARGUMENT_OF_SUBCOMMAND;
     if (!argument.size) return FAULT_SYNTAX;
-    if (c->subcommands) return FAULT_UNKNOWN_NAME;
+    if (c->subcommands && !(c->flags & CMD_ONE_FOR_ACL)) return FAULT_UNKNOWN_NAME;
     if (!acl_is_one_word(argument)) return FAULT_SYNTAX;
     allow_first_argument(s, c, argument);
     return FAULT_NONE;
@@ -152,7 +152,7 @@ static enum rule_fault set_named(struct selector *s, struct slice name, bool all
     if (name.size && name.data[0] == '@')
         return set_category(s, slice_after(name, 1), allow, registry);
     const struct command *c = registry_find_original(registry, name);
-    if (c) {
+    if (c && command_for_acl(c) == c) {
         set_command(s, c, allow);
         return FAULT_NONE;
     }

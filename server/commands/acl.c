@@ -76,7 +76,7 @@ static enum status cmd_whoami(struct call *call) {
 }
 
 static size_t list_members(const struct command *c, unsigned category, struct reply *reply) {
-    size_t count = (c->categories & category) != 0;
+    size_t count = c->categories & category && command_for_acl(c) == c;
     if (count) reply_text(reply, c->full_name);
     for (const struct command *sub = c->subcommands; sub && sub->name; sub++)
         count += list_members(sub, category, reply);

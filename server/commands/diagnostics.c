@@ -69,6 +69,12 @@ static enum status cmd_debug_digest(struct call *call) {
     return reply_status(call->reply, hex);
 }
 
+static enum status cmd_debug_unknown(struct call *call) {
+    if (check_debug_is_allowed(call) != STATUS_OK) return STATUS_INVALID;
+    return call_fail(call, "ERR unknown subcommand '%.*s'. Try DEBUG HELP.",
+                     QUOTED_ARGS(call->argv[1]));
+}
+
 enum { INSPECTING = CMD_ADMIN | CMD_ANY_TIME };
 
 /* clang-format off */
@@ -107,8 +113,8 @@ static const struct command debug_subcommands[] = {
 };
 
 const struct command diagnostic_commands[] = {
-    {.name = "debug", .arity = -2, .flags = CMD_OPERATOR, .subcommands = debug_subcommands,
-     .summary = "Helps tests."},
+    {.name = "debug", .run = cmd_debug_unknown, .arity = -2, .flags = CMD_OPERATOR | CMD_ONE_FOR_ACL,
+     .subcommands = debug_subcommands, .summary = "Helps tests."},
     {.name = "latency", .arity = -2, .subcommands = latency_subcommands,
      .summary = "Answers tools that poll Redis's latency monitor.",
      .difference = "There is no latency monitor: the replies are Redis's with it turned off."},

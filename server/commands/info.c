@@ -271,11 +271,11 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_count(out, "client_query_buffer_limit_disconnections", stats->query_limit_closes);
     put_count(out, "client_output_buffer_limit_disconnections", stats->output_limit_closes);
     put_count(out, "eventloop_cycles", stats->turns);
-    put_count(out, "acl_access_denied_auth", stats->denials[DENIED_AUTH]);
-    put_count(out, "acl_access_denied_cmd", stats->denials[DENIED_COMMAND]);
-    put_count(out, "acl_access_denied_key", stats->denials[DENIED_KEY]);
-    put_count(out, "acl_access_denied_channel", stats->denials[DENIED_CHANNEL]);
-    put_count(out, "acl_access_denied_tls_cert", stats->denials[DENIED_TLS_CERTIFICATE]);
+    put_count(out, "acl_access_denied_auth", s->denials.totals[DENIED_AUTH]);
+    put_count(out, "acl_access_denied_cmd", s->denials.totals[DENIED_COMMAND]);
+    put_count(out, "acl_access_denied_key", s->denials.totals[DENIED_KEY]);
+    put_count(out, "acl_access_denied_channel", s->denials.totals[DENIED_CHANNEL]);
+    put_count(out, "acl_access_denied_tls_cert", s->denials.totals[DENIED_TLS_CERTIFICATE]);
 }
 
 static void replication_section(struct server *s, struct buffer *out) {

@@ -33,7 +33,7 @@ void access_log_in(struct connection *c, const struct user *user) {
 /* ---- Refusals ---- */
 
 static void note(struct server *s, const struct connection *c, struct denial_report report) {
-    s->stats.denials[report.reason]++;
+    s->denials.totals[report.reason]++;
     if (!s->settings->acllog_max_len) return;
     struct buffer info = {0};
     connection_describe(s, c, &info);
@@ -59,7 +59,8 @@ void access_note_denied(void *context, const struct denied_request *denied) {
          (struct denial_report){
              .reason = denied->denial.reason,
              .context = in_script ? "lua" : NULL,
-             .object = index ? request->argv[index] : slice_of(request->command->full_name),
+             .object = index ? request->argv[index]
+                             : slice_of(command_for_acl(request->command)->full_name),
              .username = slice_of(request->client->user->name),
          });
 }

@@ -35,7 +35,6 @@ struct source {
 /* What CONFIG RESETSTAT clears. */
 struct server_stats {
     uint64_t connections, rejected_connections;
-    uint64_t denials[DENIAL_REASONS];
     uint64_t reads, writes, input_bytes, output_bytes;
     uint64_t query_limit_closes, output_limit_closes, evicted_clients;
     uint64_t turns;

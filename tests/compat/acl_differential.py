@@ -24,7 +24,8 @@ ODD_RULES = [
     b"", b"+", b"-", b"+@", b"-@nope", b"+nope", b"+get|", b"+|get", b"-get|a", b"+get|a|b",
     b"+config|", b"+config|nope", b"+config|get|x", b"%", b"%~a", b"%RR~a", b"%X~a", b"%W", b"~",
     b"&", b"~a b", b"&a\tb", b"(", b")", b"()", b"(on)", b"(+get (+set))", b"nope", b"#00", b"!AB",
-    b"<absent", b"+PFDEBUG", b"-module|load", b"-cluster|reset", b"+@array", b"( +get  '~a' )"]
+    b"<absent", b"+PFDEBUG", b"-module|load", b"-cluster|reset", b"+@array",
+    b"+debug|digest", b"+debug|1", b"-debug|digest", b"( +get  '~a' )"]
 USER_RULES = [
     b"on", b"OFF", b"nopass", b"resetpass", b"reset", b"clearselectors", b"sanitize-payload",
     b"skip-sanitize-payload", b">a", b">b c", b">", b"<a",
@@ -107,7 +108,7 @@ def observe(server: Server, seed: int, dice: Dice) -> Iterator[tuple[Command, An
     """Each step of a round, with what came of it."""
     changes = [[b"ACL", b"SETUSER", b"u", *dice.rules()] for _ in range(dice.random.randint(3, 25))]
     requests = dice.commands + [dice.odd_request() for _ in range(ROUND_COMMANDS)]
-    setup = [[b"ACL", b"DELUSER", b"u"], [b"ACL", b"LOG", b"RESET"], [b"CONFIG", b"RESETSTAT"],
+    setup = [[b"ACL", b"DELUSER", b"u"], [b"ACL", b"LOG", b"RESET"],
              [b"CONFIG", b"SET", b"acl-pubsub-default", (b"allchannels", b"resetchannels")[seed % 3 > 0]],
              *changes, [b"ACL", b"GETUSER", b"u"], [b"ACL", b"LIST"],
              [b"ACL", b"SETUSER", b"u", b"on", b">p", b"+multi", b"+discard", b"+eval"],

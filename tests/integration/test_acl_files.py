@@ -115,6 +115,7 @@ def test_a_default_user_from_before_channels_had_rules_keeps_them(make_server, c
 @pytest.mark.parametrize("text, cause", [
     ("user a\nuser a", "line 2: user: Duplicate user"), ("user", "line 1: user: it needs a name"),
     ("\nuser a >hunter2 +nope", "line 2: user: Error in applying operation '+nope'"),
+    ("user a #00", "exactly 64 characters"), ("user a db=0", "line 1: user: Syntax error"),
     ("user a >my hunter2", "line 1: user: Syntax error"),
     ("user a on\naclfile x", "there is an aclfile too"), ("aclfile none", "cannot open"),
     ("rename-command nope hunter2", "line 1: rename-command: No such command"),

@@ -31,7 +31,8 @@ def accepted(server, *passwords):
 
 
 def user_line(password):
-    return f"user default on #{hashlib.sha256(password.encode()).hexdigest()} ~* &* +@all\n"
+    digest = hashlib.sha256(password.encode()).hexdigest()
+    return f"user default on sanitize-payload #{digest} ~* &* +@all\n"
 
 
 @pytest.mark.redis
