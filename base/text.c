@@ -87,21 +87,25 @@ void text_append_brief(struct buffer *out, struct slice bytes) {
     if (bytes.size > TEXT_BRIEF_BYTES) buffer_append(out, SLICE("..."));
 }
 
-void text_append_shell_path(struct buffer *out, const char *path) {
+void text_append_shell_word(struct buffer *out, const char *word) {
     static const char safe[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+@%:,";
-    size_t size = strlen(path);
-    if (path[0] == '-') buffer_append(out, SLICE("./")); /* or it would be taken for an option */
-    if (size && strspn(path, safe) == size) {
-        buffer_append(out, slice_of(path));
-    } else if (plain_size(slice_of(path), true) == size && !strchr(path, '\'')) {
-        buffer_printf(out, "'%s'", path);
+    size_t size = strlen(word);
+    if (size && strspn(word, safe) == size) {
+        buffer_append(out, slice_of(word));
+    } else if (plain_size(slice_of(word), true) == size && !strchr(word, '\'')) {
+        buffer_printf(out, "'%s'", word);
     } else {
         buffer_printf(out, "$'");
-        for (const char *at = path; *at; at++)
+        for (const char *at = word; *at; at++)
             buffer_printf(out, strchr(safe, *at) ? "%c" : "\\%03o", (uint8_t)*at);
         buffer_printf(out, "'");
     }
+}
+
+void text_append_shell_path(struct buffer *out, const char *path) {
+    if (path[0] == '-') buffer_append(out, SLICE("./")); /* or it would be taken for an option */
+    text_append_shell_word(out, path);
 }
 
 void text_append_printable(struct buffer *out, struct slice text) {

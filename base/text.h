@@ -20,7 +20,8 @@ size_t text_width(struct slice text);
 void text_append_word(struct buffer *out, struct slice bytes);
 /* The same for its first TEXT_BRIEF_BYTES, with "..." after them if there are more. */
 void text_append_brief(struct buffer *out, struct slice bytes);
-/* A path as one argument of a shell command. */
+/* These two make one argument of a shell command. */
+void text_append_shell_word(struct buffer *out, const char *word);
 void text_append_shell_path(struct buffer *out, const char *path);
 /* `text` with control characters, other than line feeds, and invalid UTF-8 as \xNN. */
 void text_append_printable(struct buffer *out, struct slice text);

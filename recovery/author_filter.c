@@ -30,6 +30,11 @@ struct slice author_host(const struct author *author) {
     return has_brackets ? slice_make(host.data + 1, host.size - 2) : host;
 }
 
+bool author_has_port(const struct author *author) {
+    struct slice port = slice_after(author->address, without_port(author->address).size);
+    return port.size > 0 && !slice_equal(port, SLICE(":0"));
+}
+
 /* An empty text is in no list, so that an unset shell variable selects nothing. */
 static bool has(const struct buffer *list, struct slice text) {
     for (size_t i = 0; text.size > 0 && i < ARRAY_COUNT(list, struct slice); i++)

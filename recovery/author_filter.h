@@ -23,5 +23,7 @@ bool author_filter_accepts(const struct author_filter *f, const struct author *a
 
 /* Its address without the port or brackets. */
 struct slice author_host(const struct author *author);
+/* False for a Unix socket, whose address ends in ":0". */
+bool author_has_port(const struct author *author);
 /* Printable: "user=default name=web addr=10.0.0.5:4122" or "expiry". Nothing if it is unknown. */
 void author_append_text(struct buffer *out, const struct author *author);

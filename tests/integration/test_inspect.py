@@ -72,9 +72,9 @@ def data_of(server):
     return data
 
 
-def undo_lines(source, status=0):
+def undo_lines(source, status=0, kind="undo"):
     page = aof("report", source, "-o", "-", status=status).stdout
-    return [html.unescape(line) for line in re.findall(r'<code class="undo">(.*?)</code>', page)]
+    return [html.unescape(line) for line in re.findall(f'<code class="{kind}">(.*?)</code>', page)]
 
 
 @pytest.fixture
@@ -380,14 +380,13 @@ def test_tables_line_up_around_wide_characters(server):
 
 # ---- report ----
 
-@pytest.mark.parametrize(
-    "mistake", [["FLUSHALL"], ["FLUSHDB"], ["SWAPDB 0 20"], ["DEL s", "DEL l"]], ids=str)
-def test_the_undo_line_restores_the_data(make_server, tmp_path, mistake):
+@pytest.mark.parametrize("mistake", ["FLUSHALL", "FLUSHDB", "SWAPDB 0 20"])
+def test_the_replay_line_restores_the_data(make_server, tmp_path, mistake):
     server = make_server(dir=tmp_path / "it's $here\x1b", databases=32)
     write(server, "SET early 1", "SAVE", *MIXED, "SAVE")
     expected = data_of(server) | {(0, b"after"): (b"1", -1)}
-    write(server, *mistake, "SET after 1")
-    [line] = undo_lines(server.dir)
+    write(server, mistake, "SET after 1")
+    [line] = undo_lines(server.dir, kind="replay")
     shell(line, tmp_path)
     [restored] = tmp_path.glob("without-*")
     assert data_of(make_server(dir=restored, databases=32)) == expected
@@ -399,21 +398,21 @@ def test_no_undo_is_promised_without_a_start(server):
     assert undo_lines(server.dir, status=1) == []
 
 
-def test_the_report_in_a_browser(server, tmp_path):
+def test_the_report_in_a_narrow_browser(server, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH: tools/install-packages test")
     write(server, ["SET", HOSTILE, 1], "SAVE", ["DEL", HOSTILE], "SET a 1", "FLUSHALL")
     aof("report", server.dir, "-o", tmp_path / "report.html")
-    (tmp_path / "probe.html").write_text("""<iframe src="report.html" width="1200" onload="
+    (tmp_path / "probe.html").write_text("""<iframe src="report.html" width="390" onload="
         const page = this.contentDocument, all = what => [...page.querySelectorAll(what)];
         const drawn = what => all(what).filter(e => e.getBoundingClientRect().height > 1).length;
         document.body.textContent = JSON.stringify({
-            drawn: ['svg .checkpoint', 'svg .wipe', 'svg .delete', '.undo'].map(drawn),
+            drawn: ['svg .checkpoint', 'svg .wipe', 'svg .incident', '.undo'].map(drawn),
             bars: drawn('.bar') > 0,
             styled: page.defaultView.getComputedStyle(all('.tiles')[0]).display,
-            overflows: page.documentElement.scrollWidth > 1200,
+            overflows: all('html, section').some(e => e.scrollWidth > e.clientWidth),
             foreign: all('script, img, link, [src], [href]:not([href^=\\'#\\'])').length,
-            targets: all('svg a').map(a => page.querySelector(a.href.baseVal).cells[1].innerText),
+            targets: all('svg a').map(a => page.querySelector(a.href.baseVal + ' dd').innerText),
             key: all('#hottest_keys td')[0].innerText})"></iframe>""")
     dom = subprocess.run(
         [chromium, *(["--no-sandbox"] if os.geteuid() == 0 else []), "--headless", "--disable-gpu",
@@ -425,7 +424,7 @@ def test_the_report_in_a_browser(server, tmp_path):
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
     assert seen.pop("key").startswith('"<img src=x onerror=alert(1)>&lt;\\x1b[2J')
     assert seen == {"drawn": [1, 1, 1, 2], "bars": True, "styled": "grid", "overflows": False,
-                    "foreign": 0, "targets": ["2", "4"]}
+                    "foreign": 0, "targets": ["LSN 2, in db0", "LSN 4, in db0"]}
 
 
 # ---- Redis and Valkey ----

@@ -29,6 +29,7 @@ static void hear_change(void *context, const struct change *c, const struct foot
 static void fill_page(struct inspection *in, struct figure_options options, struct page *page) {
     const struct source *source = &in->source;
     page->timeline.width_ms = source->tick_ms + 1;
+    hazards_begin(&page->hazards, &in->source);
     figures_gather(in, options, (struct change_listener){hear_change, page}, &page->sheets);
     bool is_cut_short = in->met_log_damage;
     for (size_t i = 0; i < source_checkpoint_count(source); i++) {
@@ -95,13 +96,15 @@ static const struct cli_option options[] = {
 const struct inspector report_inspector = {
     .name = "report",
     .summary = "write a web page: the write rate, mistakes and how to undo them",
-    .usage = {.program = "cairn-aof report",
-              .synopsis = "[PATH] -o FILE.html [OPTION...]",
-              .description =
-                  "Writes one self-contained page with the write rate over time, checkpoints and\n"
-                  "destructive commands marked on it, the line that undoes each of those, and the\n"
-                  "tables of stats. It names keys, but shows no values.",
-              .options = options,
-              .examples = "cairn-aof report cairn-data -o report.html"},
+    .usage =
+        {.program = "cairn-aof report",
+         .synopsis = "[PATH] -o FILE.html [OPTION...]",
+         .description =
+             "Writes one self-contained page with the write rate over time, checkpoints and\n"
+             "flushes and bursts of deletes or overwrites marked on it, who made each of those\n"
+             "and the line that undoes it, and the tables of stats. It names keys, but shows no "
+             "values.",
+         .options = options,
+         .examples = "cairn-aof report cairn-data -o report.html"},
     .run = run,
 };

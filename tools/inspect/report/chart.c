@@ -69,14 +69,16 @@ static void draw_time_axis(const struct chart *c) {
                        : step >= MINUTE ? "%H:%M"
                                         : "%H:%M:%S";
     int64_t past = (c->start_ms + local_time(c->start_ms).tm_gmtoff * SECOND) % step;
+    int tick = 0; /* A narrow page labels every third. */
     for (int64_t at = c->start_ms + (step - past) % step; at <= c->start_ms + c->span_ms;
          at += step) {
         struct tm local = local_time(at);
         char label[32] = "";
         strftime(label, sizeof label, form, &local);
         buffer_printf(c->out, "<path class=\"axis\" d=\"M%.1f %dv5\"/>", x_of(c, at), BOTTOM);
-        buffer_printf(c->out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s", x_of(c, at),
-                      BOTTOM + 20, label);
+        buffer_printf(c->out,
+                      "<text class=\"time%s\" x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s",
+                      tick++ % 3 ? " minor" : "", x_of(c, at), BOTTOM + 20, label);
         if (step < SECOND) buffer_printf(c->out, ".%03d", (int)(at % SECOND));
         buffer_printf(c->out, "</text>\n");
     }
@@ -115,13 +117,16 @@ static void draw_checkpoints(const struct chart *c, const struct source *source)
 static void draw_hazards(const struct chart *c, const struct buffer *list, const char *class) {
     for (size_t i = 0; i < ARRAY_COUNT(list, struct hazard); i++) {
         const struct hazard *hazard = &ARRAY_ITEMS(list, struct hazard)[i];
-        if (hazard->time_ms == NO_TIME) continue;
-        double x = x_of(c, hazard->time_ms);
+        if (hazard->first_ms == NO_TIME) continue;
+        double x = x_of(c, hazard->first_ms);
         buffer_printf(c->out, "<a class=\"%s\" href=\"#%s-%zu\"><title>LSN %" PRIu64 ": ", class,
                       class, i, hazard->first_lsn);
-        html_text(c->out, buffer_slice(&hazard->text));
+        struct buffer title = {0};
+        hazard_append_title(&title, hazard);
+        html_text(c->out, buffer_slice(&title));
+        buffer_free(&title);
         buffer_printf(c->out, "</title>");
-        if (!hazard->key_count)
+        if (!hazard_key_count(hazard))
             buffer_printf(c->out, "<path class=\"stem\" d=\"M%.1f %dV%d\"/>", x, TOP - 4, BOTTOM);
         buffer_printf(c->out, "<path d=\"M%.1f %dl-6-11h12z\"/></a>\n", x, TOP - 3);
     }
@@ -140,7 +145,7 @@ void chart_append(struct buffer *out, const struct timeline *timeline, const str
     draw_bars(&c);
     draw_time_axis(&c);
     draw_checkpoints(&c, source);
-    draw_hazards(&c, &hazards->deletes, "delete");
+    draw_hazards(&c, &hazards->bursts.incidents, "incident");
     draw_hazards(&c, &hazards->wipes, "wipe");
     buffer_printf(out, "</svg>\n");
 }

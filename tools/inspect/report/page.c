@@ -7,6 +7,7 @@
 #include "tools/inspect/output/html.h"
 #include "tools/inspect/output/sheet.h"
 #include "tools/inspect/report/chart.h"
+#include "tools/inspect/report/remedy.h"
 #include "tools/inspect/report/style.h"
 
 static void append_head(struct buffer *out, const struct page *p) {
@@ -61,10 +62,10 @@ static void append_rate(struct buffer *out, const struct page *p) {
     } else {
         chart_append(out, &p->timeline, p->source, &p->hazards);
         buffer_printf(out,
-                      "<p class=\"note\">Commands a second; each bar is %s."
+                      "<p class=\"note\">Commands a second; each bar is %s. "
                       "<span class=\"checkpoint\">&#9670; checkpoint</span> "
                       "<span class=\"wipe\">&#9660; flush or swap</span> "
-                      "<span class=\"delete\">&#9660; delete</span></p>",
+                      "<span class=\"incident\">&#9660; deletes or overwrites</span></p>",
                       format_duration(p->timeline.width_ms * 1000).text);
     }
     const char *torn_tail = p->source->torn_tail.message;
@@ -72,43 +73,66 @@ static void append_rate(struct buffer *out, const struct page *p) {
     buffer_printf(out, "</section>\n");
 }
 
-static void append_remedy(struct buffer *out, const struct page *p, const struct hazard *hazard) {
-    struct buffer undo = {0};
-    bool can_undo = hazard_append_undo(&p->hazards, hazard, p->source, p->path, &undo);
-    html_element(out, can_undo ? "code" : "p", can_undo ? "undo" : "note", buffer_slice(&undo));
-    buffer_free(&undo);
-    if (!can_undo || p->source->kind == SOURCE_REDIS) return;
-    if (hazard->shares_unit)
-        buffer_printf(out,
-                      "<p class=\"note\">This leaves out its whole transaction or script.</p>");
-    if (hazard->replay_end)
-        buffer_printf(out, "<p class=\"note\">This stops where the log has a gap.</p>");
+/* Appends the text, and empties it. */
+static void append_element(struct buffer *out, const char *tag, const char *class,
+                           struct buffer *text) {
+    html_element(out, tag, class, buffer_slice(text));
+    text->size = 0;
 }
 
-static void append_hazard_cells(struct buffer *out, const struct page *p,
-                                const struct hazard *hazard) {
-    buffer_printf(out,
-                  "<td class=\"figure\">%" PRIu64 "</td><td>%s</td><td class=\"figure\">%" PRIu32
-                  "</td><td class=\"name\">",
-                  hazard->first_lsn,
-                  hazard->time_ms == NO_TIME ? "-" : format_time(hazard->time_ms).text, hazard->db);
-    html_text(out, buffer_slice(&hazard->text));
-    if (hazard->key_count > 1)
-        buffer_printf(out, "<p class=\"note\">%s in all</p>",
-                      counted(hazard->key_count, "key").text);
-    buffer_printf(out, "</td></tr>\n<tr class=\"remedy\"><td></td><th "
-                       "class=\"figure\">undo</th><td colspan=\"3\">");
-    append_remedy(out, p, hazard);
-    buffer_printf(out, "</td>");
-}
-
-static void append_hazard_rows(struct buffer *out, const struct page *p, const struct buffer *list,
-                               const char *class) {
-    for (size_t i = 0; i < ARRAY_COUNT(list, struct hazard); i++) {
-        buffer_printf(out, "<tr id=\"%s-%zu\"><td class=\"%s\">&#9660;</td>", class, i, class);
-        append_hazard_cells(out, p, &ARRAY_ITEMS(list, struct hazard)[i]);
-        buffer_printf(out, "</tr>\n");
+static void append_facts(struct buffer *out, const struct hazard *hazard, struct buffer *text) {
+    buffer_printf(out, "<dl><dt>Log</dt><dd>%s, in db%" PRIu32 "</dd>",
+                  lsn_span(hazard->first_lsn, hazard->last_lsn).text, hazard->db);
+    if (hazard->first_ms != NO_TIME) {
+        int64_t span_ms = MIN(hazard->last_ms - hazard->first_ms, (int64_t)RECORD_TIME_MAX_MS);
+        buffer_printf(out, "<dt>When</dt><dd>%s", format_time(hazard->first_ms).text);
+        if (span_ms > 0) buffer_printf(out, ", for %s", format_duration(span_ms * 1000).text);
+        buffer_printf(out, "</dd>");
     }
+    hazard_append_author(text, hazard);
+    if (text->size) {
+        buffer_printf(out, "<dt>Who</dt>");
+        append_element(out, "dd", "name", text);
+    }
+    if (hazard_key_count(hazard)) {
+        buffer_printf(out, "<dt>First</dt>");
+        html_element(out, "dd", "name", buffer_slice(&hazard->text));
+    }
+    buffer_printf(out, "</dl>");
+}
+
+static void append_remedies(struct buffer *out, const struct page *p, const struct hazard *hazard,
+                            struct buffer *text) {
+    const char *obstacle = remedy_obstacle(hazard, p->source);
+    if (obstacle) {
+        html_element(out, "p", "note", slice_of(obstacle));
+        return;
+    }
+    remedy_append_undo(text, hazard, p->source, p->path);
+    append_element(out, "code", "undo", text);
+    if (hazard->may_have_created)
+        buffer_printf(out, "<p class=\"note\">Some of the keys that it set may have been new.</p>");
+    if (hazard_key_count(hazard) || p->source->kind == SOURCE_REDIS) return;
+    buffer_printf(out, "<p class=\"note\">Or write a new folder without %s%s:</p>",
+                  hazard->shares_unit ? "its whole transaction or script" : "it",
+                  hazard->replay_end ? ", as far as a gap in the log" : "");
+    remedy_append_replay(text, &p->hazards, hazard, p->source, p->path);
+    append_element(out, "code", "replay", text);
+}
+
+static void append_hazard_list(struct buffer *out, const struct page *p, const struct buffer *list,
+                               const char *class) {
+    struct buffer text = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(list, struct hazard); i++) {
+        const struct hazard *hazard = &ARRAY_ITEMS(list, struct hazard)[i];
+        buffer_printf(out, "<article id=\"%s-%zu\"><i class=\"%s\">&#9660;</i>", class, i, class);
+        hazard_append_title(&text, hazard);
+        append_element(out, "h3", "title", &text);
+        append_facts(out, hazard, &text);
+        append_remedies(out, p, hazard, &text);
+        buffer_printf(out, "</article>\n");
+    }
+    buffer_free(&text);
 }
 
 static void append_hazard_notes(struct buffer *out, const struct page *p) {
@@ -117,30 +141,27 @@ static void append_hazard_notes(struct buffer *out, const struct page *p) {
                   p->source->kind == SOURCE_REDIS
                       ? "Each line writes the data as it was just before the command. Feed that "
                         "file to an empty server with <code>redis-cli --pipe</code>."
-                      : "Each line writes a new folder with the command left out and what followed "
-                        "kept. The source stays as it is.");
-    if (h->delete_count) buffer_printf(out, " Expiry and eviction are logged as deletes too.");
+                      : "Not all of these need be mistakes. Put the server's port for "
+                        "<code>PORT</code>, and add <code>--dry-run</code> to see first what an "
+                        "undo would change.");
     if (h->wipe_count > WIPES_KEPT)
         buffer_printf(out, " These are the last %d of %s flushes and swaps.", WIPES_KEPT,
                       format_count(h->wipe_count).text);
-    if (h->delete_count > DELETES_KEPT)
-        buffer_printf(out, " These are the largest %d of %s runs of deletes.", DELETES_KEPT,
-                      format_count(h->delete_count).text);
-    buffer_printf(out, "</p>");
+    if (h->bursts.incident_count > INCIDENTS_KEPT)
+        buffer_printf(out, " These are the largest %d of %s bursts of deletes or overwrites.",
+                      INCIDENTS_KEPT, format_count(h->bursts.incident_count).text);
+    buffer_printf(out, "</p>\n");
 }
 
 static void append_hazards(struct buffer *out, const struct page *p) {
     const struct hazards *h = &p->hazards;
-    buffer_printf(out, "<section id=\"destructive\"><h2>Destructive commands</h2>\n");
-    if (h->wipe_count || h->delete_count) {
-        buffer_printf(out, "<table><tr><td></td><th class=\"figure\">LSN</th><th>Time</th>"
-                           "<th class=\"figure\">DB</th><th>Command</th></tr>\n");
-        append_hazard_rows(out, p, &h->wipes, "wipe");
-        append_hazard_rows(out, p, &h->deletes, "delete");
-        buffer_printf(out, "</table>");
+    buffer_printf(out, "<section id=\"destructive\"><h2>Incidents</h2>\n");
+    if (h->wipe_count || h->bursts.incident_count) {
         append_hazard_notes(out, p);
+        append_hazard_list(out, p, &h->wipes, "wipe");
+        append_hazard_list(out, p, &h->bursts.incidents, "incident");
     } else {
-        buffer_printf(out, "<p class=\"note\">No flush, swap or delete.</p>");
+        buffer_printf(out, "<p class=\"note\">No flush, swap, delete or burst of overwrites.</p>");
     }
     buffer_printf(out, "</section>\n");
 }
