@@ -79,7 +79,7 @@ def undo_lines(source, status=0, kind="undo"):
 
 @pytest.fixture
 def server(make_server):
-    return make_server(appendfsync="no")
+    return make_server(appendfsync="no", history_keep=0)
 
 
 @pytest.fixture(params=[pytest.param(peer, marks=pytest.mark.redis)
@@ -283,7 +283,7 @@ def test_damage_comes_after_all_that_precedes_it(server):
     assert lsns(server.dir, status=1) == [1, 2]
     assert lsns(server.dir, "--keep-going", status=1) == [1, 2, 4, 6]
     assert "DAMAGED: 2 problems" in aof("verify", server.dir, status=1).stdout
-    assert "1 key at LSN 2" in shell(undo_lines(server.dir, status=1)[0], server.scratch)
+    assert "1 key at LSN 2" in shell(undo_lines(server.dir, 1, "replay")[0], server.scratch)
 
 
 @pytest.mark.parametrize("harm, cause", [

@@ -122,8 +122,8 @@ static bool goes_on(const struct plan *plan, uint64_t done) {
 }
 
 static void print_coverage(const struct trial_totals *t) {
-    printf("work: %s, %s\n", counted(t->commands, "command").text,
-           counted(t->checkpoints, "checkpoint").text);
+    printf("work: %s, %s, %s of version 1\n", counted(t->commands, "command").text,
+           counted(t->checkpoints, "checkpoint").text, counted(t->old_frames, "frame").text);
     printf("crashes: %s, %s; %s came during recovery, %s left a torn tail\n",
            counted(t->power_cuts, "power cut").text,
            counted(t->crashes - t->power_cuts, "kill").text,

@@ -4,6 +4,7 @@
 
 #include "aof/head.h"
 #include "tools/crashtest/damage.h"
+#include "tools/crashtest/old_format.h"
 #include "tools/crashtest/sim_server.h"
 
 enum { LIVES = 25, WHOLE_HEAD_BYTES = 8192 };
@@ -206,6 +207,10 @@ static enum status crash(struct trial *t, bool is_shut_down, bool sync_failed, s
     sim_server_free(t->server);
     t->server = NULL;
     if (st == STATUS_OK && cuts_power && t->has_spare_checkpoint) st = check_spare(t, err);
+    if (cuts_power && random_one_in(&w->random, 8)) {
+        world_trace(w, "the log becomes one of version 1");
+        w->totals->old_frames += old_format_rewrite(&w->disk);
+    }
 
     sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, 3000));
     if (random_one_in(&w->random, 2)) w->disk.capacity = random_one_in(&w->random, 6) ? 0 : GIB;

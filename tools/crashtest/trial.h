@@ -15,6 +15,7 @@ struct trial_totals {
     uint64_t commands, checkpoints, torn_tails, histories_rebuilt;
     uint64_t failed_syncs, spells_of_failing_writes, refused_writes;
     uint64_t damage_survived, damage_refused;
+    uint64_t old_frames;                           /* rewritten in format version 1 */
     uint64_t replies, turns_in_scripts, evictions; /* of the server */
     uint64_t rehearsed_power_cuts, answers_run_again, answers_ahead_of_disk;
     uint64_t fingerprint; /* of every recovered state */

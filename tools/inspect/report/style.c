@@ -55,7 +55,8 @@ const char report_style[] =
     ".note span{margin-left:14px;white-space:nowrap}\n"
     "@media(max-width:640px){body{padding:20px 8px}section,.tile{margin-bottom:8px;padding:12px}"
     ".tiles{gap:0 8px}table{font-size:13px}th,td{padding-right:8px}"
-    "th,td.words{white-space:normal}td.name{min-width:5em}.meter,svg .minor{display:none}"
+    "th{white-space:normal}td.name{min-width:5em}.meter,svg .minor{display:none}"
+    "svg a path,svg g path{stroke:currentColor;stroke-width:9}svg a .stem,svg g .stem{stroke-width:3}"
     "svg{min-width:0;padding:0 10px 4px 18px;overflow:visible}svg text{font-size:32px}"
     "svg .time{dominant-baseline:central}.note span{margin:0 10px 0 0}}\n";
 /* clang-format on */
