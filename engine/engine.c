@@ -14,6 +14,7 @@
 #include "engine/keyspace/disposal.h"
 #include "engine/keyspace/heat.h"
 #include "engine/keyspace/sliced_copy.h"
+#include "engine/script/libraries.h"
 #include "engine/script/scripts.h"
 #include "engine/upkeep/compaction.h"
 #include "engine/upkeep/eviction.h"
@@ -41,6 +42,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct h
     engine->blocking = blocking_new(engine);
     engine->pubsub = pubsub_new(engine);
     engine->watches = watches_new(engine);
+    engine->libraries = libraries_new(engine);
     return engine;
 }
 
@@ -49,6 +51,7 @@ void engine_free(struct engine *engine) {
     assert(!engine->snapshot);
     data_charge_to(disposal_account(engine->disposal));
     scripts_free(engine->scripts);
+    libraries_free(engine->libraries);
     for (uint32_t i = 0; i < engine->settings.databases; i++) db_free(engine->dbs[i]);
     mem_free(engine->dbs);
     watches_free(engine->watches);
@@ -91,7 +94,7 @@ int64_t engine_tick(struct engine *engine) {
     return MIN(MIN(timeout_ms, expiry_ms), MIN(eviction_ms, compaction_ms));
 }
 
-uint64_t engine_digest(const struct engine *engine) {
+uint64_t engine_keys_digest(const struct engine *engine) {
     uint64_t sum = 0;
     for (uint32_t i = 0; i < engine->settings.databases; i++) {
         struct table_iterator it = {0};
@@ -103,4 +106,8 @@ uint64_t engine_digest(const struct engine *engine) {
         }
     }
     return sum;
+}
+
+uint64_t engine_digest(const struct engine *engine) {
+    return engine_keys_digest(engine) + libraries_digest(engine->libraries);
 }

@@ -25,4 +25,6 @@ int64_t engine_tick(struct engine *engine);
 /* A fingerprint of every database's keys, deadlines and values, whatever their encodings, the
  * secret and the time. Keys that are due but not yet removed count, so two engines at the same LSN
  * agree. It is 0 when there are no keys. */
+uint64_t engine_keys_digest(const struct engine *engine);
+/* The same with the function libraries. */
 uint64_t engine_digest(const struct engine *engine);

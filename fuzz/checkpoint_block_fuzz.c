@@ -5,10 +5,13 @@
 #include "engine/engine.h"
 #include "engine/keyspace/block.h"
 #include "engine/keyspace/db.h"
+#include "engine/sections.h"
 #include "fuzz/harness.h"
 #include "recovery/rescue/scavenge.h"
 
 enum { SMALL_ENCODINGS = 1, ENVELOPES = 2 };
+
+static const struct checkpoint_label blank_label = {.version = CHECKPOINT_FORMAT_VERSION};
 
 static struct engine *new_engine(uint8_t flags, uint64_t seed) {
     struct engine_settings settings = {0};
@@ -80,7 +83,7 @@ static void check_round_trip(struct engine *engine, uint8_t flags) {
 /* The other decoders, on bytes that follow a good label or stand for a packed piece. */
 static void try_envelopes(struct slice bytes) {
     struct buffer encoded = {0}, again = {0};
-    checkpoint_label_encode(&(struct checkpoint_label){0}, &encoded);
+    checkpoint_label_encode(&blank_label, &encoded);
     buffer_append(&encoded, bytes);
     struct manifest manifest = {0};
     struct error err;
@@ -117,11 +120,26 @@ static void try_name_and_label(struct slice bytes) {
     buffer_free(&copy);
 }
 
+static void try_sections(struct slice bytes) {
+    struct engine *engine = new_engine(0, 1), *again = new_engine(0, 2);
+    struct buffer saved = {0};
+    struct error err;
+    if (sections_load(engine, bytes, &err) == STATUS_OK) {
+        sections_save(engine, &saved);
+        FUZZ_CHECK(sections_load(again, buffer_slice(&saved), &err) == STATUS_OK);
+        FUZZ_CHECK(engine_digest(again) == engine_digest(engine));
+    }
+    buffer_free(&saved);
+    engine_free(engine);
+    engine_free(again);
+}
+
 void fuzz_one(struct slice input) {
     struct cursor in = cursor_over(input);
     uint8_t flags = cursor_u8(&in);
     if (flags & ENVELOPES) {
         try_name_and_label(slice_make(in.next, in.left));
+        try_sections(slice_make(in.next, in.left));
         try_envelopes(cursor_take(&in, in.left));
         return;
     }
@@ -193,6 +211,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     fuzz_target(plan, "recovery/rescue/scavenge.c");
     fuzz_target(plan, "engine/keyspace/block.c");
     fuzz_target(plan, "engine/keyspace/loader.c");
+    fuzz_target(plan, "engine/sections.c");
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         add_seeds(plan, scripts[i], 0);
         add_seeds(plan, scripts[i], SMALL_ENCODINGS);
@@ -200,9 +219,10 @@ void fuzz_describe(struct fuzz_plan *plan) {
     const uint8_t manifest[1 + 208 + 20] = {ENVELOPES};
     fuzz_seed(plan, slice_make(manifest, sizeof manifest));
     fuzz_seed(plan, SLICE("\2checkpoint-00000000000000000042.mdb"));
+    fuzz_seed(plan, SLICE("\2\1\15#!lua name=a\n"));
     struct buffer label = {0};
     buffer_append_u8(&label, ENVELOPES);
-    checkpoint_label_encode(&(struct checkpoint_label){0}, &label);
+    checkpoint_label_encode(&blank_label, &label);
     fuzz_seed(plan, buffer_slice(&label));
     buffer_free(&label);
     /* More keys than a table sized for none has room for in one segment. */

@@ -163,8 +163,7 @@ enum status checkpoint_task_begin(const struct checkpoint_task_options *options,
     for (uint32_t db = 0; db < engine->settings.databases; db++)
         t->result.key_count += snapshot_key_count(t->snapshot, db);
     if (!options->dump_only)
-        t->writer = checkpoint_writer_new(options->fs, options->folder, t->result.lsn,
-                                          &engine->secret, t->result.time_ms);
+        t->writer = checkpoint_writer_new(options->fs, options->folder, engine, t->result.time_ms);
     for (size_t i = 0; i < MIN(t->result.key_count / BATCH_KEYS, t->queue_length); i++)
         t->queue[i].tickets.checkpoint = worker_submit(options->worker, prepare_job, &t->queue[i]);
     *out = t;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/script/libraries.h"
 #include "engine/upkeep/eviction.h"
 #include "recovery/recover.h"
 
@@ -169,8 +170,19 @@ static enum status replay_command(struct importer *m, const struct redis_item *i
     return cannot_hold(m, describe_command(m, item, "the idempotent producer of ", error), err);
 }
 
+static enum status load_library(struct importer *m, struct slice code, struct error *err) {
+    struct error cause;
+    if (libraries_store(m->engine->libraries, code, &cause) == STATUS_OK) return STATUS_OK;
+    m->text.size = 0;
+    buffer_printf(&m->text, "the function library ");
+    text_append_brief(&m->text, code);
+    buffer_printf(&m->text, ": %s", cause.message);
+    return cannot_hold(m, buffer_string(&m->text), err);
+}
+
 static enum status take_item(struct importer *m, const struct redis_item *item, struct error *err) {
     if (item->kind == REDIS_FOREIGN) return cannot_hold(m, item->description, err);
+    if (item->kind == REDIS_LIBRARY) return load_library(m, item->code, err);
     if (item->db >= m->engine->settings.databases)
         return error_set(err, STATUS_INVALID,
                          "database %" PRIu32 " is beyond the %" PRId64 " that `databases` allows",

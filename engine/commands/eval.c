@@ -1,23 +1,29 @@
 /* Commands that run Lua scripts and manage their cache. */
+#include "engine/commands/eval.h"
+
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
+#include "engine/commands/function.h"
 #include "engine/script/scripts.h"
 
 static enum status fail_no_script(struct call *call) {
     return call_fail(call, "NOSCRIPT No matching script. Please use EVAL.");
 }
 
+bool eval_check_key_count(struct call *call, int64_t key_count) {
+    if (key_count < 0) return call_refuse(call, "ERR Number of keys can't be negative");
+    return (size_t)key_count <= call->argc - 3 ||
+           call_refuse(call, "ERR Number of keys can't be greater than number of args");
+}
+
 static enum status evaluate(struct call *call, bool by_sha, bool read_only) {
     int64_t key_count;
     if (by_sha && call->argv[1].size != SHA_TEXT_SIZE) return fail_no_script(call);
-    if (!arg_int64(call, call->argv[2], &key_count)) return STATUS_INVALID;
-    if (key_count < 0) return call_fail(call, "ERR Number of keys can't be negative");
-    if ((size_t)key_count > call->argc - 3)
-        return call_fail(call, "ERR Number of keys can't be greater than number of args");
+    if (!arg_int64(call, call->argv[2], &key_count) || !eval_check_key_count(call, key_count))
+        return STATUS_INVALID;
     struct script *script =
         by_sha ? script_find(call->engine, call->argv[1]) : script_load(call, call->argv[1], false);
     if (!script) return by_sha ? fail_no_script(call) : STATUS_INVALID;
-    key_prefetch_many(call, call->argv + 3, (size_t)key_count, 1);
     return script_run(call, script, (size_t)key_count, read_only);
 }
 
@@ -39,7 +45,7 @@ static enum status cmd_evalsha_ro(struct call *call) {
 
 static enum status cmd_load(struct call *call) {
     const struct script *script = script_load(call, call->argv[2], true);
-    return script ? reply_bulk(call->reply, script_sha(script)) : STATUS_INVALID;
+    return script ? reply_bulk(call->reply, slice_of(script->name)) : STATUS_INVALID;
 }
 
 static enum status cmd_exists(struct call *call) {
@@ -58,8 +64,9 @@ static enum status cmd_flush(struct call *call) {
     return reply_ok(call->reply);
 }
 
-enum { RUNS_SCRIPT = CMD_NO_SCRIPT | CMD_STALE | CMD_SKIP_MONITOR | CMD_UNNAMED_KEYS };
-#define EVALUATES(access) .arity = -3, .keys = {KEYS_COUNTED_AT(2, 1, access)}
+static enum status cmd_kill(struct call *call) {
+    return script_kill(call, false);
+}
 
 /* clang-format off */
 static const struct command script_subcommands[] = {
@@ -69,7 +76,7 @@ static const struct command script_subcommands[] = {
      .summary = "Tells which scripts are in the cache."},
     {.name = "flush", .run = cmd_flush, .arity = -2, .flags = CMD_NO_SCRIPT,
      .syntax = "[<ASYNC|SYNC>]", .summary = "Empties the cache and starts the interpreter afresh."},
-    {.name = "kill", .run = script_kill, .arity = 2, .flags = CMD_NO_SCRIPT | CMD_ALLOW_BUSY,
+    {.name = "kill", .run = cmd_kill, .arity = 2, .flags = CMD_NO_SCRIPT | CMD_ALLOW_BUSY,
      .syntax = "", .summary = "Stops a long script that has not written."},
     {0},
 };
@@ -93,4 +100,5 @@ static const struct command script_commands[] = {
 };
 /* clang-format on */
 
-const struct command_family script_family = {"scripting", COMMAND_TABLES(script_commands)};
+const struct command_family script_family = {"scripting",
+                                             COMMAND_TABLES(script_commands, function_commands)};

@@ -78,6 +78,11 @@ enum opcode {
     OP_ZRANGESTORE = 76,
     OP_BITOP = 78,
     OP_PFMERGE = 79,
+    OP_FUNCTION = 80,
+    OP_XNACK = 81,
+    OP_XCFGSET = 82,
+    OP_XIDMPRECORD = 83,
+    OP_XDELEX = 84,
 
     OPCODE_LIMIT = 128,
 };

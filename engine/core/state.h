@@ -121,10 +121,12 @@ struct engine {
     struct watches *watches;
     struct tracking *tracking; /* NULL while no client tracks keys */
     struct scripts *scripts;
+    struct libraries *libraries;
     struct buffer event_subkeys; /* for the next event, as sized bytes */
     struct buffer checked_keys;  /* room for the key list of a permission check */
 
     struct client *running; /* the client whose atomic unit is under way, or NULL */
+    bool runs_function;     /* That unit is inside an FCALL. */
     uint64_t last_client_id;
     struct sweep sweep;
     bool has_many_timed_parts; /* or has had: in one value, more than expiry removes at once */
@@ -157,6 +159,14 @@ static inline bool engine_clients_are_paused(const struct engine *engine) {
 
 static inline bool engine_is_paused(const struct engine *engine) {
     return engine->pause.for_checkpoint || engine_clients_are_paused(engine);
+}
+
+/* The reply to other clients while a script runs. */
+static inline const char *engine_busy_error(const struct engine *engine) {
+    return engine->runs_function ? "BUSY Redis is busy running a script. You can only call "
+                                   "FUNCTION KILL or SHUTDOWN NOSAVE."
+                                 : "BUSY Redis is busy running a script. You can only call SCRIPT "
+                                   "KILL or SHUTDOWN NOSAVE.";
 }
 
 /* ---- The effects, for the host ---- */

@@ -65,10 +65,13 @@ static inline uint64_t visibility_key_lsn(const struct visibility *v, uint64_t h
     return tag == VISIBILITY_ANY_KEY || tag == visibility_tag(hash) ? lsn : 0;
 }
 
-static inline void visibility_see_key(struct visibility *v, uint32_t db, uint64_t hash) {
-    if (v->is_settled) return;
-    uint64_t lsn = MAX(visibility_key_lsn(v, hash), v->db_lsns[db]);
+/* `lsn` is what a slot holds. */
+static inline void visibility_see(struct visibility *v, uint64_t lsn) {
     v->shown = commit_point_max(v->shown, (struct commit_point){lsn, v->latest.relaxed_lsn});
+}
+
+static inline void visibility_see_key(struct visibility *v, uint32_t db, uint64_t hash) {
+    if (!v->is_settled) visibility_see(v, MAX(visibility_key_lsn(v, hash), v->db_lsns[db]));
 }
 
 static inline void visibility_see_all(struct visibility *v) {

@@ -80,8 +80,7 @@ static const char *check_connection(const struct request *request, struct buffer
     const struct client *client = request->client;
     unsigned flags = request->command->flags;
     if (UNLIKELY(client->engine->running) && !(flags & CMD_ALLOW_BUSY))
-        return "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN "
-               "NOSAVE.";
+        return engine_busy_error(client->engine);
     if (LIKELY(!client_is_subscribed(client)) || client->reply.protocol != 2 ||
         flags & CMD_WHILE_SUBSCRIBED)
         return NULL;

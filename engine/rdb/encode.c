@@ -93,7 +93,7 @@ void rdb_encode(const struct value *v, struct rdb_choice choice, struct buffer *
     }
 }
 
-static void seal(struct buffer *out, size_t start, unsigned version) {
+void rdb_seal(struct buffer *out, size_t start, unsigned version) {
     buffer_append_le(out, version, VERSION_SIZE);
     buffer_append_le(out, crc64_update(0, slice_after(buffer_slice(out), start)), CHECKSUM_SIZE);
 }
@@ -103,23 +103,31 @@ void rdb_dump(const struct value *v, struct buffer *out) {
     struct rdb_choice choice = rdb_choose(v);
     buffer_append_u8(out, choice.form);
     rdb_encode(v, choice, out);
-    seal(out, start, choice.version);
+    rdb_seal(out, start, choice.version);
 }
 
 void rdb_dump_serialized(const struct rdb_value *serialized, unsigned version, struct buffer *out) {
     size_t start = out->size;
     buffer_append_u8(out, serialized->form);
     buffer_append(out, serialized->body);
-    seal(out, start, version);
+    rdb_seal(out, start, version);
+}
+
+bool rdb_unseal(struct slice payload, struct slice *contents, enum rdb_dialect *dialect) {
+    if (payload.size < VERSION_SIZE + CHECKSUM_SIZE) return false;
+    struct cursor in = cursor_over(payload);
+    *contents = cursor_take(&in, in.left - VERSION_SIZE - CHECKSUM_SIZE);
+    uint64_t version = cursor_le(&in, VERSION_SIZE);
+    *dialect = version == RDB_VERSION_VALKEY ? RDB_VALKEY : RDB_REDIS;
+    return (version <= RDB_VERSION_NEWEST || version == RDB_VERSION_VALKEY) &&
+           cursor_u64(&in) == crc64_update(0, slice_prefix(payload, payload.size - CHECKSUM_SIZE));
 }
 
 bool rdb_open_dump(struct slice payload, struct rdb_value *out) {
-    if (payload.size <= VERSION_SIZE + CHECKSUM_SIZE) return false;
-    struct cursor in = cursor_over(payload);
-    *out = (struct rdb_value){.form = cursor_u8(&in)};
-    out->body = cursor_take(&in, in.left - VERSION_SIZE - CHECKSUM_SIZE);
-    uint64_t version = cursor_le(&in, VERSION_SIZE);
-    out->dialect = version == RDB_VERSION_VALKEY ? RDB_VALKEY : RDB_REDIS;
-    return (version <= RDB_VERSION_NEWEST || version == RDB_VERSION_VALKEY) &&
-           cursor_u64(&in) == crc64_update(0, slice_prefix(payload, payload.size - CHECKSUM_SIZE));
+    struct slice contents;
+    enum rdb_dialect dialect;
+    if (!rdb_unseal(payload, &contents, &dialect) || contents.size == 0) return false;
+    *out = (struct rdb_value){
+        .dialect = dialect, .form = contents.data[0], .body = slice_after(contents, 1)};
+    return true;
 }

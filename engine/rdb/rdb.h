@@ -50,3 +50,6 @@ void rdb_dump(const struct value *v, struct buffer *out);
 void rdb_dump_serialized(const struct rdb_value *serialized, unsigned version, struct buffer *out);
 /* Returns false if the payload's version or checksum is wrong. */
 MUST_USE bool rdb_open_dump(struct slice payload, struct rdb_value *out);
+/* The version and the checksum alone: after what `out` has from `start` on, and of `payload`. */
+void rdb_seal(struct buffer *out, size_t start, unsigned version);
+MUST_USE bool rdb_unseal(struct slice payload, struct slice *contents, enum rdb_dialect *dialect);

@@ -11,19 +11,6 @@
 #include "engine/script/heap.h"
 #include "engine/script/scripts.h"
 
-enum script_flag {
-    SCRIPT_DECLARES_FLAGS = 1 << 0, /* has a "#!lua" line */
-    SCRIPT_NO_WRITES = 1 << 1,
-    SCRIPT_ALLOW_OOM = 1 << 2,
-};
-
-struct script {
-    struct link by_use; /* unless it is pinned */
-    char sha[SHA_TEXT_SIZE + 1];
-    int function; /* in Lua's registry */
-    unsigned flags;
-};
-
 /* The script that is running. */
 struct run {
     struct call *call; /* NULL if there is none */
@@ -41,6 +28,11 @@ struct scripts {
     struct script_heap heap;
     int globals, runner, error_handler; /* in Lua's registry */
     uint64_t random_state;              /* of math.random */
+
+    /* The interpreter of function libraries has these, and no cache. */
+    bool is_for_functions;
+    int other_globals; /* in Lua's registry: those of loading, or while loading the usual ones */
+    struct registration *registration; /* NULL unless a library is being loaded */
 
     struct table by_sha;
     struct link by_use; /* the least recently used first */
@@ -108,6 +100,10 @@ static inline void *scripts_extend_text(struct scripts *s, lua_State *lua, size_
     return buffer_extend(&s->text, size);
 }
 
+struct scripts *scripts_new(struct engine *engine, bool is_for_functions);
+int64_t scripts_steady_us(const struct scripts *s); /* Asks the host. TIME stands still. */
+unsigned script_flag_named(struct slice name);      /* 0 if there is none */
+void runner_supervise(struct scripts *s);           /* Sets the hook that stops a runaway. */
 void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]);
 /* These go around each call into Lua. The second drops its results and frees what is spare. */
 void scripts_enter(struct scripts *s);
@@ -123,6 +119,12 @@ struct slice rounded_text(struct double_text *room, double number, int digits);
 
 int sandbox_open(lua_State *lua); /* Sets `globals`. */
 int runner_open(lua_State *lua);  /* Sets `runner` and `error_handler`. */
+/* Copies fields from the table on top to the one below it, and pops the first. */
+void sandbox_copy_fields(lua_State *lua, const char *const *names);
+/* Moves the table on top into the globals below it, as `redis` and `server`. */
+void sandbox_add_redis(lua_State *lua);
+/* Makes it an error to read a field that the table on top lacks. */
+void sandbox_refuse_unknown_names(lua_State *lua);
 /* Each pushes its table. */
 int bit_library_open(lua_State *lua);
 int cjson_library_open(lua_State *lua);
@@ -156,6 +158,11 @@ void convert_reply_to_lua(lua_State *lua, struct cursor *in);
 void convert_lua_to_reply(lua_State *lua, struct reply *reply);
 /* Pushes {err = message}. */
 void push_error_table(lua_State *lua, struct slice message);
+static inline int raise_error(lua_State *lua, const char *message) {
+    push_error_table(lua, slice_of(message));
+    return lua_error(lua);
+}
+
 /* For the error table at the top: INFO counts an error once, though a script may pass it on. */
 void mark_error_counted(lua_State *lua);
 bool error_is_counted(lua_State *lua);

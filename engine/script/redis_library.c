@@ -6,11 +6,6 @@
 
 enum { LEVEL_COUNT = 4, TO_LOG = 1, TO_REPLICAS = 2 };
 
-static int raise_error(lua_State *lua, const char *message) {
-    push_error_table(lua, slice_of(message));
-    return lua_error(lua);
-}
-
 /* With every digit, which Lua's own printing would not keep. */
 static struct slice number_text(uint8_t *room, lua_Number number) {
     if (isnan(number) && signbit(number)) return SLICE("-nan");
@@ -179,8 +174,11 @@ int redis_library_open(lua_State *lua) {
         {"setresp", redis_setresp},
         {"log", redis_log},
         {"set_repl", redis_set_repl},
-        {"replicate_commands", redis_replicate_commands},
         {"acl_check_cmd", redis_acl_check_cmd},
+        {NULL, NULL},
+    };
+    static const luaL_Reg for_eval_alone[] = {
+        {"replicate_commands", redis_replicate_commands},
         {"breakpoint", redis_ignore},
         {"debug", redis_ignore},
         {NULL, NULL},
@@ -201,6 +199,7 @@ int redis_library_open(lua_State *lua) {
         {"REDIS_VERSION_NUM", 0x080800},
     };
     lua_push_library(lua, functions);
+    if (!scripts_of(lua)->is_for_functions) luaL_register(lua, NULL, for_eval_alone);
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         lua_pushinteger(lua, constants[i].value);
         lua_setfield(lua, -2, constants[i].name);

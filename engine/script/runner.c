@@ -1,15 +1,23 @@
 /* Runs a script: its arguments, its result or error, and stopping it when it runs away. */
 #include "engine/dispatch/dispatch.h"
 #include "engine/script/interpreter.h"
+#include "engine/script/libraries.h"
 
 enum { INSTRUCTIONS_PER_CHECK = 10000 };
+
+int64_t scripts_steady_us(const struct scripts *s) {
+    struct engine *engine = s->engine;
+    int64_t frozen_us = engine->clock_us;
+    if (engine->host.set_time) engine->host.set_time(engine->host.context);
+    engine_set_time(engine, frozen_us);
+    return engine->steady_us;
+}
 
 static void let_others_in_if_late(const struct scripts *s) {
     struct engine *engine = s->engine;
     int64_t threshold_ms = engine->settings.busy_reply_threshold, frozen_us = engine->clock_us;
     if (!threshold_ms || !engine->listener.interrupt) return;
-    if (engine->host.set_time) engine->host.set_time(engine->host.context);
-    if ((engine->steady_us - s->run.began_us) / 1000 >= threshold_ms)
+    if ((scripts_steady_us(s) - s->run.began_us) / 1000 >= threshold_ms)
         engine->listener.interrupt(engine->listener.context);
     engine_set_time(engine, frozen_us); /* TIME stands still in a script. */
 }
@@ -28,37 +36,68 @@ static void supervise(lua_State *lua, lua_Debug *where) {
     lua_error(lua);
 }
 
-enum status script_kill(struct call *call) {
-    struct scripts *s = call->engine->scripts;
-    if (!s || !s->run.call) return call_fail(call, "NOTBUSY No scripts in execution right now.");
+void runner_supervise(struct scripts *s) {
+    lua_sethook(s->lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+}
+
+/* NULL if no script is running. */
+static struct scripts *busy_interpreter(const struct engine *engine) {
+    struct scripts *s = engine->runs_function ? engine->libraries->interpreter : engine->scripts;
+    return s && s->run.call ? s : NULL;
+}
+
+bool script_is_caller(const struct call *call) {
+    const struct scripts *s = busy_interpreter(call->engine);
+    return s && call->client == &s->client;
+}
+
+struct running_script script_running(const struct engine *engine) {
+    const struct scripts *s = busy_interpreter(engine);
+    if (!s) return (struct running_script){0};
+    return (struct running_script){s->run.script, s->run.call,
+                                   (engine->steady_us - s->run.began_us) / 1000};
+}
+
+enum status script_kill(struct call *call, bool is_function) {
+    struct scripts *s = busy_interpreter(call->engine);
+    if (!s) return call_fail(call, "NOTBUSY No scripts in execution right now.");
     if (s->run.wrote)
         return call_fail(call,
                          "UNKILLABLE Sorry the script already executed write commands against "
                          "the dataset. You can either wait the script termination or kill "
                          "the server in a hard way using the SHUTDOWN NOSAVE command.");
+    if (is_function != s->is_for_functions)
+        return call_fail(call, "%s", engine_busy_error(call->engine));
     s->run.stop_error = "ERR Script killed by user with SCRIPT KILL...";
     return reply_ok(call->reply);
 }
 
-static void set_array(lua_State *lua, int name_index, const struct slice *items, size_t count) {
-    lua_pushvalue(lua, name_index);
+static void push_strings(lua_State *lua, const struct slice *items, size_t count) {
     lua_push_array(lua, count);
     for (size_t i = 0; i < count; i++) {
         lua_push_slice(lua, items[i]);
         lua_rawseti(lua, -2, (int)i + 1);
     }
+}
+
+/* Moves the value on top to the global that an upvalue of run_protected names. */
+static void set_global(lua_State *lua, int name_upvalue) {
+    lua_pushvalue(lua, lua_upvalueindex(name_upvalue));
+    lua_insert(lua, -2);
     lua_rawset(lua, lua_upvalueindex(1));
 }
 
 /* Its upvalues are the table behind the globals, and the names KEYS and ARGV. */
 static int run_protected(lua_State *lua) {
-    const struct run *run = &scripts_of(lua)->run;
+    const struct scripts *s = scripts_of(lua);
+    const struct run *run = &s->run;
     const struct slice *keys = run->call->argv + 3;
-    set_array(lua, lua_upvalueindex(2), keys, run->key_count);
-    set_array(lua, lua_upvalueindex(3), keys + run->key_count,
-              run->call->argc - 3 - run->key_count);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, run->script->function);
-    lua_call(lua, 0, 1);
+    push_strings(lua, keys, run->key_count);
+    if (!s->is_for_functions) set_global(lua, 2);
+    push_strings(lua, keys + run->key_count, run->call->argc - 3 - run->key_count);
+    if (!s->is_for_functions) set_global(lua, 3);
+    lua_call(lua, s->is_for_functions ? 2 : 0, 1);
     convert_lua_to_reply(lua, run->call->reply);
     return 0;
 }
@@ -99,7 +138,7 @@ static int describe_error(lua_State *lua) {
     const struct run *run = &scripts_of(lua)->run;
     run->call->relays_error = lua_istable(lua, 1) && error_is_counted(lua);
     push_error_text(lua);
-    lua_pushfstring(lua, "%s script: %s", lua_tostring(lua, -1), run->script->sha);
+    lua_pushfstring(lua, "%s script: %s", lua_tostring(lua, -1), run->script->name);
     lua_Debug frame;
     if (find_failed_frame(lua, &frame))
         lua_pushfstring(lua, "%s, on %s:%d.", lua_tostring(lua, -1), frame.source,
@@ -117,7 +156,7 @@ int runner_open(lua_State *lua) {
     s->runner = luaL_ref(lua, LUA_REGISTRYINDEX);
     lua_pushcfunction(lua, describe_error);
     s->error_handler = luaL_ref(lua, LUA_REGISTRYINDEX);
-    lua_sethook(lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+    runner_supervise(s);
     return 0;
 }
 
@@ -127,7 +166,7 @@ static enum status fail_with_error(struct scripts *s, int lua_status) {
     return call_fail(run->call, "ERR %s script: %s",
                      lua_status == LUA_ERRMEM ? "the script needs more than script-max-memory"
                                               : "stack overflow",
-                     run->script->sha);
+                     run->script->name);
 }
 
 /* A script that declares its flags is refused as a whole, before it has done anything. */
@@ -143,7 +182,9 @@ static enum status admit(struct call *call, const struct script *script, bool re
 
 enum status script_run(struct call *call, struct script *script, size_t key_count, bool read_only) {
     if (admit(call, script, read_only) != STATUS_OK) return STATUS_INVALID;
-    struct scripts *s = call->engine->scripts;
+    key_prefetch_many(call, call->argv + 3, key_count, 1);
+    struct scripts *s = script->interpreter;
+    call->engine->runs_function = s->is_for_functions;
     s->run = (struct run){.call = call,
                           .script = script,
                           .key_count = key_count,
@@ -163,7 +204,8 @@ enum status script_run(struct call *call, struct script *script, size_t key_coun
     enum status st = lua_status == 0 ? STATUS_OK : fail_with_error(s, lua_status);
     if (st == STATUS_OK && s->run.returned_error) call->command->stats->failed++;
     scripts_leave(s);
-    if (s->run.stop_error) lua_sethook(s->lua, supervise, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
+    if (s->run.stop_error) runner_supervise(s);
     s->run.call = NULL;
+    call->engine->runs_function = false;
     return st;
 }

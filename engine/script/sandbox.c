@@ -8,8 +8,12 @@ static int refuse_unknown_global(lua_State *lua) {
     return luaL_error(lua, "Script attempted to access nonexistent global variable '%s'", name);
 }
 
-/* Copies fields from the table on top to the one below it, and pops the first. */
-static void copy_fields(lua_State *lua, const char *const *names) {
+void sandbox_refuse_unknown_names(lua_State *lua) {
+    lua_push_library(lua, (const luaL_Reg[]){{"__index", refuse_unknown_global}, {NULL, NULL}});
+    lua_setmetatable(lua, -2);
+}
+
+void sandbox_copy_fields(lua_State *lua, const char *const *names) {
     for (; *names; names++) {
         lua_getfield(lua, -1, *names);
         lua_setfield(lua, -3, *names);
@@ -23,6 +27,12 @@ static void add_library(lua_State *lua, const char *name) {
     lua_setfield(lua, -2, name);
 }
 
+void sandbox_add_redis(lua_State *lua) {
+    add_library(lua, "redis");
+    lua_getfield(lua, -1, "redis");
+    lua_setfield(lua, -2, "server"); /* Valkey's name for it */
+}
+
 static void add_stock(lua_State *lua) {
     static const char *const basics[] = {
         "_VERSION", "assert",       "collectgarbage", "error",    "gcinfo", "getmetatable",
@@ -31,14 +41,14 @@ static void add_stock(lua_State *lua) {
         "xpcall",   "setmetatable", "tonumber",       "tostring", NULL};
     static const char *const whole_libraries[] = {"coroutine", "math", "string", "table"};
     lua_pushvalue(lua, LUA_GLOBALSINDEX);
-    copy_fields(lua, basics);
+    sandbox_copy_fields(lua, basics);
     for (size_t i = 0; i < COUNT_OF(whole_libraries); i++) {
         lua_getglobal(lua, whole_libraries[i]);
         add_library(lua, whole_libraries[i]);
     }
     lua_newtable(lua);
     lua_getglobal(lua, "os");
-    copy_fields(lua, (const char *const[]){"clock", NULL});
+    sandbox_copy_fields(lua, (const char *const[]){"clock", NULL});
     add_library(lua, "os");
 }
 
@@ -46,14 +56,13 @@ static void add_own_libraries(lua_State *lua) {
     static const luaL_Reg libraries[] = {{"bit", bit_library_open},
                                          {"cjson", cjson_library_open},
                                          {"cmsgpack", cmsgpack_library_open},
-                                         {"redis", redis_library_open},
                                          {"struct", struct_library_open}};
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
         libraries[i].func(lua);
         add_library(lua, libraries[i].name);
     }
-    lua_getfield(lua, -1, "redis");
-    lua_setfield(lua, -2, "server"); /* Valkey's name for it */
+    redis_library_open(lua);
+    sandbox_add_redis(lua);
 }
 
 /* getmetatable('') gives a read-only likeness. The globals are on top. */
@@ -68,6 +77,15 @@ static void hide_string_metatable(lua_State *lua) {
     lua_pop(lua, 2);
 }
 
+/* getmetatable(_G) gives a read-only table too, as in Redis. The view is on top. */
+static void hide_globals_metatable(lua_State *lua) {
+    lua_getmetatable(lua, -1);
+    lua_newtable(lua);
+    make_read_only(lua);
+    lua_setfield(lua, -2, "__metatable");
+    lua_pop(lua, 1);
+}
+
 int sandbox_open(lua_State *lua) {
     stock_libraries_open(lua);
     read_only_open(lua);
@@ -76,11 +94,11 @@ int sandbox_open(lua_State *lua) {
     add_stock(lua);
     add_own_libraries(lua);
     hide_string_metatable(lua);
-    lua_push_library(lua, (const luaL_Reg[]){{"__index", refuse_unknown_global}, {NULL, NULL}});
-    lua_setmetatable(lua, -2);
+    sandbox_refuse_unknown_names(lua);
 
     lua_pushvalue(lua, -1);
     make_read_only(lua);
+    hide_globals_metatable(lua);
     lua_pushvalue(lua, -1);
     lua_setfield(lua, -3, "_G");
     scripts_of(lua)->globals = luaL_ref(lua, LUA_REGISTRYINDEX);

@@ -13,19 +13,22 @@ void sha1_text(struct slice bytes, char text[SHA_TEXT_SIZE + 1]) {
     SHA1Data(bytes.size ? bytes.data : (const uint8_t *)"", bytes.size, text);
 }
 
-struct slice script_sha(const struct script *script) {
-    return slice_make(script->sha, SHA_TEXT_SIZE);
-}
+struct cached_script {
+    struct script script;
+    struct link by_use; /* unless it is pinned */
+    char sha[SHA_TEXT_SIZE + 1];
+};
 
-static struct slice sha_of(const void *script) {
-    return script_sha(script);
+static struct slice sha_of(const void *cached) {
+    return slice_make(((const struct cached_script *)cached)->sha, SHA_TEXT_SIZE);
 }
 
 static const struct table_type script_table_type = {.key = sha_of};
 
-static struct scripts *scripts_new(struct engine *engine) {
+struct scripts *scripts_new(struct engine *engine, bool is_for_functions) {
     struct scripts *s = mem_zalloc(sizeof *s);
     s->engine = engine;
+    s->is_for_functions = is_for_functions;
     table_init(&s->by_sha, &script_table_type, &engine->secret);
     link_init(&s->by_use);
     client_init(&s->client, engine);
@@ -70,17 +73,13 @@ size_t scripts_memory(const struct scripts *s) {
     return s ? s->heap.bytes : 0;
 }
 
-bool script_is_caller(const struct call *call) {
-    return call->engine->scripts && call->client == &call->engine->scripts->client;
-}
-
-struct script *script_find(struct engine *engine, struct slice sha) {
+static struct cached_script *find_cached(struct engine *engine, struct slice sha) {
     struct scripts *s = engine->scripts;
     if (!s || sha.size != SHA_TEXT_SIZE) return NULL;
     uint8_t lower[SHA_TEXT_SIZE];
     for (size_t i = 0; i < SHA_TEXT_SIZE; i++) lower[i] = ascii_lower(sha.data[i]);
     sha = slice_make(lower, SHA_TEXT_SIZE);
-    struct script *script = table_get(&s->by_sha, sha);
+    struct cached_script *script = table_get(&s->by_sha, sha);
     if (script && !link_alone(&script->by_use)) {
         link_remove(&script->by_use);
         link_before(&s->by_use, &script->by_use);
@@ -88,12 +87,17 @@ struct script *script_find(struct engine *engine, struct slice sha) {
     return script;
 }
 
+struct script *script_find(struct engine *engine, struct slice sha) {
+    struct cached_script *cached = find_cached(engine, sha);
+    return cached ? &cached->script : NULL;
+}
+
 static void forget_oldest(struct scripts *s) {
-    struct script *script = CONTAINER_OF(s->by_use.next, struct script, by_use);
-    table_take(&s->by_sha, script_sha(script), table_hash(&s->by_sha, script_sha(script)));
+    struct cached_script *script = CONTAINER_OF(s->by_use.next, struct cached_script, by_use);
+    table_take(&s->by_sha, sha_of(script), table_hash(&s->by_sha, sha_of(script)));
     link_remove(&script->by_use);
     s->unpinned_count--;
-    luaL_unref(s->lua, LUA_REGISTRYINDEX, script->function);
+    luaL_unref(s->lua, LUA_REGISTRYINDEX, script->script.function);
     mem_free(script);
 }
 
@@ -105,16 +109,21 @@ static struct slice take_until(struct slice *rest, uint8_t separator) {
     return taken;
 }
 
+const char *const script_flag_names[] = {
+    "no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys", NULL};
+
+unsigned script_flag_named(struct slice name) {
+    for (unsigned i = 0; script_flag_names[i]; i++)
+        if (slice_is(name, script_flag_names[i])) return 1U << i;
+    return 0;
+}
+
 static enum status parse_flags(struct call *call, struct slice names, unsigned *flags) {
     while (names.size) {
         struct slice name = take_until(&names, ',');
-        if (slice_is(name, "no-writes"))
-            *flags |= SCRIPT_NO_WRITES;
-        else if (slice_is(name, "allow-oom"))
-            *flags |= SCRIPT_ALLOW_OOM;
-        /* With no replica and no cluster, what these three ask for always holds. */
-        else if (!slice_is(name, "allow-stale") && !slice_is(name, "no-cluster") &&
-                 !slice_is(name, "allow-cross-slot-keys"))
+        unsigned flag = script_flag_named(name);
+        *flags |= flag;
+        if (!flag)
             return call_fail(call, "ERR Unexpected flag in script shebang: %.*s", SLICE_ARGS(name));
     }
     return STATUS_OK;
@@ -154,9 +163,10 @@ static int compile(lua_State *lua) {
     return 0;
 }
 
-static struct script *add_script(struct call *call, struct slice source, const char *sha) {
+static struct cached_script *add_script(struct call *call, struct slice source, const char *sha) {
     struct engine *engine = call->engine;
-    struct scripts *s = engine->scripts = engine->scripts ? engine->scripts : scripts_new(engine);
+    if (!engine->scripts) engine->scripts = scripts_new(engine, false);
+    struct scripts *s = engine->scripts;
     struct compilation c = {.source = source};
     unsigned flags = 0;
     if (parse_shebang(call, &c.source, &flags) != STATUS_OK) return NULL;
@@ -166,10 +176,11 @@ static struct script *add_script(struct call *call, struct slice source, const c
         call_fail(call, "ERR Error compiling script (new function): %s", lua_tostring(s->lua, -1));
     scripts_leave(s);
     if (call->failed) return NULL;
-    struct script *script = mem_alloc(sizeof *script);
-    *script = (struct script){.function = c.function, .flags = flags};
+    struct cached_script *script = mem_alloc(sizeof *script);
+    script->script = (struct script){
+        .interpreter = s, .name = script->sha, .function = c.function, .flags = flags};
     memcpy(script->sha, sha, sizeof script->sha);
-    table_insert(&s->by_sha, script, table_hash(&s->by_sha, script_sha(script)));
+    table_insert(&s->by_sha, script, table_hash(&s->by_sha, sha_of(script)));
     link_before(&s->by_use, &script->by_use);
     s->unpinned_count++;
     return script;
@@ -178,11 +189,11 @@ static struct script *add_script(struct call *call, struct slice source, const c
 struct script *script_load(struct call *call, struct slice source, bool pinned) {
     char sha[SHA_TEXT_SIZE + 1];
     sha1_text(source, sha);
-    struct script *script = script_find(call->engine, slice_of(sha));
+    struct cached_script *script = find_cached(call->engine, slice_of(sha));
     if (!script) script = add_script(call, source, sha);
     if (script && pinned && !link_alone(&script->by_use)) {
         link_remove(&script->by_use);
         call->engine->scripts->unpinned_count--;
     }
-    return script;
+    return script ? &script->script : NULL;
 }

@@ -23,7 +23,7 @@ bool checkpoint_parse_name(const char *name, uint64_t *lsn) {
 void checkpoint_label_encode(const struct checkpoint_label *label, struct buffer *out) {
     size_t start = out->size;
     buffer_append(out, CHECKPOINT_MAGIC);
-    buffer_append_le(out, CHECKPOINT_FORMAT_VERSION, 4);
+    buffer_append_le(out, label->version, 4);
     buffer_append(out, slice_make(label->folder.bytes, sizeof label->folder.bytes));
     buffer_append_le(out, label->lsn, 8);
     buffer_append_le(out, label->key_count, 8);
@@ -39,11 +39,11 @@ enum status checkpoint_label_decode(struct cursor *in, struct checkpoint_label *
     if (in->failed || !slice_equal(cursor_take(&fields, 8), CHECKPOINT_MAGIC) ||
         checksum != hash_checksum(0, covered))
         return error_set(err, STATUS_DAMAGED, "the label is missing or damaged");
-    uint32_t version = cursor_u32(&fields);
-    if (version != CHECKPOINT_FORMAT_VERSION)
+    label->version = cursor_u32(&fields);
+    if (label->version < CHECKPOINT_OLDEST_VERSION || label->version > CHECKPOINT_FORMAT_VERSION)
         return error_set(err, STATUS_INVALID,
-                         "it has format version %" PRIu32 ", and this cairn reads only version %d",
-                         version, CHECKPOINT_FORMAT_VERSION);
+                         "it has format version %" PRIu32 ", and this cairn reads only %d to %d",
+                         label->version, CHECKPOINT_OLDEST_VERSION, CHECKPOINT_FORMAT_VERSION);
     slice_copy(label->folder.bytes, cursor_take(&fields, sizeof label->folder.bytes));
     label->lsn = cursor_u64(&fields);
     label->key_count = cursor_u64(&fields);

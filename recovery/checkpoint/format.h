@@ -2,9 +2,9 @@
  * the decoders take any bytes. docs/checkpoint-format.md draws the layouts.
  *
  * A checkpoint is one immutable LMDB file with three databases: "manifest", "blocks" and "chunks".
- * Blocks and chunks are *pieces*, each with a header and checksums of its own, so that salvage can
- * find them without LMDB. After LMDB's last page comes a trailer with a checksum of all before it,
- * since LMDB has none and can crash on a damaged page. */
+ * Blocks, chunks and the sections (engine/sections.h) are *pieces*, each with a header and
+ * checksums of its own, so that salvage can find them without LMDB. After LMDB's last page comes a
+ * trailer with a checksum of all before it, since LMDB has none and can crash on a damaged page. */
 #pragma once
 
 #include "aof/frame.h"
@@ -12,7 +12,8 @@
 #include "engine/keyspace/snapshot.h"
 
 enum {
-    CHECKPOINT_FORMAT_VERSION = 1,
+    CHECKPOINT_FORMAT_VERSION = 2,
+    CHECKPOINT_OLDEST_VERSION = 1, /* that is read. It has no sections. */
     CHECKPOINT_LABEL_SIZE = 60,
     CHECKPOINT_TRAILER_SIZE = CHECKPOINT_LABEL_SIZE + 8,
     PIECE_HEADER_SIZE = 52,
@@ -21,7 +22,9 @@ enum {
 
 #define CHECKPOINT_MAGIC SLICE("cairnckp")
 #define PIECE_MARKER SLICE("\304BLK")
-#define MANIFEST_TABLE "manifest" /* also the key of its one entry */
+#define MANIFEST_TABLE "manifest" /* also the manifest's key in it */
+#define SECTIONS_KEY "sections"   /* the other key there */
+#define SECTIONS_VALUE_ID UINT64_MAX
 #define BLOCK_TABLE "blocks"
 #define CHUNK_TABLE "chunks"
 
@@ -30,13 +33,18 @@ MUST_USE bool checkpoint_parse_name(const char *name, uint64_t *lsn);
 
 /* Which checkpoint this is. It starts both the manifest and the trailer. */
 struct checkpoint_label {
+    uint32_t version;
     struct folder_id folder;
     uint64_t lsn;
     uint64_t key_count, chunk_count; /* which tell salvage what is missing */
 };
 
+static inline bool checkpoint_has_sections(const struct checkpoint_label *label) {
+    return label->version > CHECKPOINT_OLDEST_VERSION;
+}
+
 void checkpoint_label_encode(const struct checkpoint_label *label, struct buffer *out);
-/* STATUS_DAMAGED, or STATUS_INVALID for a sound label of another format version. */
+/* STATUS_DAMAGED, or STATUS_INVALID for a sound label of an unknown format version. */
 MUST_USE enum status checkpoint_label_decode(struct cursor *in, struct checkpoint_label *label,
                                              struct error *err);
 /* The seed of its pieces' checksums, which keeps a value from passing for a piece. */

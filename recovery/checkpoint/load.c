@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "engine/keyspace/loader.h"
+#include "engine/sections.h"
 
 /* Positions of one database that one thread fills. */
 struct part {
@@ -91,6 +92,7 @@ enum status checkpoint_load(const struct checkpoint *c, struct engine *engine,
     struct loading loading = {.checkpoint = c};
     enum status st = plan_parts(&loading, engine, err);
     if (st == STATUS_OK) st = load_parts(&loading, engine, parallel, err);
+    if (st == STATUS_OK) st = sections_load(engine, buffer_slice(&c->sections), err);
     buffer_free(&loading.parts);
     if (st == STATUS_OK) effects_set_lsn(&engine->effects, c->manifest.label.lsn);
     return error_wrap(err, st, "%s", file_name(c->file));

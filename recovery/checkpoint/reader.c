@@ -32,6 +32,19 @@ static int list_table(MDB_txn *txn, const char *name, struct buffer *entries) {
     return code == MDB_NOTFOUND ? 0 : code ? code : MDB_BAD_VALSIZE;
 }
 
+static enum status read_sections(struct checkpoint *c, MDB_dbi table, struct error *err) {
+    MDB_val key = environment_value(SLICE(SECTIONS_KEY)), value;
+    uint64_t salt = checkpoint_salt(&c->manifest.label);
+    struct piece piece;
+    struct slice bytes;
+    if (mdb_get(c->txn, table, &key, &value) != 0 ||
+        !piece_decode(environment_slice(value), salt, &piece) || !piece_is_intact(&piece, salt) ||
+        !piece_expand(&piece, &c->sections, &bytes))
+        return error_set(err, STATUS_DAMAGED, "its sections are missing or damaged");
+    if (piece.expanded_size == 0) buffer_append(&c->sections, bytes);
+    return STATUS_OK;
+}
+
 static enum status open_environment(struct checkpoint *c, struct error *err) {
     enum status st = file_size(c->file, &c->size_bytes, err);
     if (st != STATUS_OK) return st;
@@ -45,6 +58,8 @@ static enum status open_environment(struct checkpoint *c, struct error *err) {
     if (!code) code = mdb_get(c->txn, table, &key, &manifest);
     if (code) return environment_status(code, c->file, err);
     st = manifest_decode(environment_slice(manifest), c->size_bytes, &c->manifest, err);
+    if (st == STATUS_OK && checkpoint_has_sections(&c->manifest.label))
+        st = read_sections(c, table, err);
     return error_wrap(err, st, "%s", file_name(c->file));
 }
 
@@ -54,6 +69,7 @@ static void close_environment(struct checkpoint *c) {
     buffer_free(&c->manifest.databases);
     buffer_free(&c->blocks);
     buffer_free(&c->chunks);
+    buffer_free(&c->sections);
 }
 
 enum status checkpoint_open(struct fs *fs, const char *name, const struct parallel *parallel,

@@ -20,10 +20,11 @@ struct checkpoint {
     struct MDB_env *env;
     struct MDB_txn *txn;
     struct buffer blocks, chunks; /* of struct checkpoint_entry, in order of key */
+    struct buffer sections;       /* expanded, for engine/sections.h */
 };
 
 /* Verifies the whole file before LMDB sees it. STATUS_DAMAGED if it is bad, or is named after
- * another LSN than it holds; STATUS_INVALID if it has another format version. Borrows `fs`. */
+ * another LSN than it holds; STATUS_INVALID if it has an unknown format version. Borrows `fs`. */
 MUST_USE enum status checkpoint_open(struct fs *fs, const char *name,
                                      const struct parallel *parallel, struct checkpoint **out,
                                      struct error *err);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "engine/sections.h"
 #include "recovery/checkpoint/environment.h"
 #include "recovery/checkpoint/reader.h"
 #include "recovery/checkpoint/trailer.h"
@@ -15,6 +16,7 @@ struct checkpoint_writer {
     bool published;
     MDB_env *env;
     struct manifest manifest;
+    struct snapshot_block sections;
     struct aof_packer packer;
     uint64_t block_count;
     uint64_t value_bytes; /* of the current big value's chunks so far */
@@ -22,13 +24,15 @@ struct checkpoint_writer {
 };
 
 struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id folder,
-                                                uint64_t lsn, const struct hash_secret *secret,
-                                                int64_t time_ms) {
+                                                const struct engine *engine, int64_t time_ms) {
     struct checkpoint_writer *w = mem_alloc(sizeof *w);
-    *w = (struct checkpoint_writer){.fs = fs,
-                                    .manifest = {.label = {.folder = folder, .lsn = lsn},
-                                                 .time_ms = time_ms,
-                                                 .secret = *secret}};
+    struct checkpoint_label label = {
+        .version = CHECKPOINT_FORMAT_VERSION, .folder = folder, .lsn = engine_lsn(engine)};
+    *w = (struct checkpoint_writer){
+        .fs = fs,
+        .manifest = {.label = label, .time_ms = time_ms, .secret = engine->secret},
+        .sections.value_id = SECTIONS_VALUE_ID};
+    sections_save(engine, &w->sections.bytes);
     return w;
 }
 
@@ -43,6 +47,7 @@ void checkpoint_writer_close(struct checkpoint_writer *w) {
     file_close(w->file);
     if (w->file && !w->published) fs_discard(w->fs, CHECKPOINT_DRAFT_NAME);
     buffer_free(&w->manifest.databases);
+    buffer_free(&w->sections.bytes);
     buffer_free(&w->packer.packed);
     mem_free(w);
 }
@@ -105,23 +110,31 @@ static void count_in_manifest(struct checkpoint_writer *w, const struct snapshot
     db->block_bytes += block->bytes.size;
 }
 
-static int put_piece(struct checkpoint_writer *w, MDB_txn *txn,
-                     const struct snapshot_block *block) {
-    uint8_t key_bytes[PIECE_KEY_SIZE], header[PIECE_HEADER_SIZE];
-    uint64_t *count = block->value_id ? &w->manifest.label.chunk_count : &w->block_count;
-    uint32_t serial = (uint32_t)(*count)++;
-    piece_key_encode(block, serial, key_bytes);
+static int append_piece(struct checkpoint_writer *w, MDB_txn *txn, const char *table_name,
+                        struct slice key_bytes, const struct snapshot_block *block,
+                        uint32_t serial) {
+    uint8_t header[PIECE_HEADER_SIZE];
     struct slice stored =
         piece_encode(block, serial, checkpoint_salt(&w->manifest.label), &w->packer, header);
-    MDB_val key = {sizeof key_bytes, key_bytes}, value = {.mv_size = sizeof header + stored.size};
+    MDB_val key = environment_value(key_bytes), value = {.mv_size = sizeof header + stored.size};
     MDB_dbi table;
-    int code = mdb_dbi_open(txn, block->value_id ? CHUNK_TABLE : BLOCK_TABLE, MDB_CREATE, &table);
+    int code = mdb_dbi_open(txn, table_name, MDB_CREATE, &table);
     if (!code) code = mdb_put(txn, table, &key, &value, MDB_APPEND | MDB_RESERVE);
     if (code) return code;
     slice_copy(slice_copy(value.mv_data, slice_make(header, sizeof header)), stored);
-    count_in_manifest(w, block);
     w->stored_bytes += value.mv_size;
     return 0;
+}
+
+static int put_block(struct checkpoint_writer *w, MDB_txn *txn,
+                     const struct snapshot_block *block) {
+    uint8_t key[PIECE_KEY_SIZE];
+    uint64_t *count = block->value_id ? &w->manifest.label.chunk_count : &w->block_count;
+    uint32_t serial = (uint32_t)(*count)++;
+    piece_key_encode(block, serial, key);
+    count_in_manifest(w, block);
+    return append_piece(w, txn, block->value_id ? CHUNK_TABLE : BLOCK_TABLE,
+                        slice_make(key, sizeof key), block, serial);
 }
 
 enum status checkpoint_writer_add(struct checkpoint_writer *w, const struct snapshot_block *blocks,
@@ -133,26 +146,27 @@ enum status checkpoint_writer_add(struct checkpoint_writer *w, const struct snap
     if (st != STATUS_OK) return st;
     uint64_t stored_before = w->stored_bytes;
     int code = 0;
-    for (size_t i = 0; i < count && !code; i++) code = put_piece(w, txn, &blocks[i]);
+    for (size_t i = 0; i < count && !code; i++) code = put_block(w, txn, &blocks[i]);
     st = end(w, txn, code, err);
     return st == STATUS_OK ? file_pace(w->file, w->stored_bytes - stored_before, err) : st;
 }
 
-static int put_manifest(MDB_txn *txn, struct slice manifest) {
+static int put_manifest(struct checkpoint_writer *w, MDB_txn *txn, struct slice manifest) {
     MDB_val key = environment_value(SLICE(MANIFEST_TABLE)), value = environment_value(manifest);
     MDB_dbi table;
     int code = mdb_dbi_open(txn, BLOCK_TABLE, MDB_CREATE, &table);
     if (!code) code = mdb_dbi_open(txn, CHUNK_TABLE, MDB_CREATE, &table);
     if (!code) code = mdb_dbi_open(txn, MANIFEST_TABLE, MDB_CREATE, &table);
-    return code ? code : mdb_put(txn, table, &key, &value, 0);
+    if (!code) code = mdb_put(txn, table, &key, &value, 0);
+    return code ? code : append_piece(w, txn, MANIFEST_TABLE, SLICE(SECTIONS_KEY), &w->sections, 0);
 }
 
 static enum status complete_environment(struct checkpoint_writer *w, struct error *err) {
     struct buffer manifest = {0};
     manifest_encode(&w->manifest, &manifest);
     MDB_txn *txn = NULL;
-    enum status st = begin(w, 1, manifest.size, &txn, err);
-    if (st == STATUS_OK) st = end(w, txn, put_manifest(txn, buffer_slice(&manifest)), err);
+    enum status st = begin(w, 2, manifest.size + w->sections.bytes.size, &txn, err);
+    if (st == STATUS_OK) st = end(w, txn, put_manifest(w, txn, buffer_slice(&manifest)), err);
     buffer_free(&manifest);
     close_environment(w);
     return st;

@@ -8,10 +8,9 @@
 
 struct checkpoint_writer;
 
-/* Borrows `fs` until close. Does no I/O. */
+/* For the engine as it is now, whose sections it copies. Borrows `fs` until close. Does no I/O. */
 struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id folder,
-                                                uint64_t lsn, const struct hash_secret *secret,
-                                                int64_t time_ms);
+                                                const struct engine *engine, int64_t time_ms);
 /* Removes the file unless it was published. Accepts NULL. */
 void checkpoint_writer_close(struct checkpoint_writer *w);
 

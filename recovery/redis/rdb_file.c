@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "base/text.h"
 #include "engine/rdb/form.h"
+#include "engine/rdb/libraries.h"
 
 enum { VERSION_OLDEST = 1 };
 
@@ -51,14 +52,9 @@ static struct buffer *begin_foreign(struct rdb_parser *p, struct redis_item *ite
     return &p->description;
 }
 
-/* A library's code starts "#!lua name=NAME". */
-static void take_functions(struct rdb_parser *p, struct wire *w, struct redis_item *item) {
-    struct slice code = wire_string(w, &p->room), name = {0};
-    const uint8_t *found = code.size ? memmem(code.data, code.size, "name=", 5) : NULL;
-    if (found) name = slice_after(code, (size_t)(found + 5 - code.data));
-    size_t size = 0;
-    while (size < name.size && name.data[size] > ' ') size++;
-    text_append_brief(begin_foreign(p, item, "the function library"), slice_prefix(name, size));
+static void take_library(struct rdb_parser *p, struct wire *w, struct redis_item *item) {
+    item->kind = REDIS_LIBRARY;
+    item->code = wire_string(w, &p->room);
 }
 
 static void take_module_data(struct rdb_parser *p, struct wire *w, struct redis_item *item) {
@@ -147,8 +143,8 @@ enum rdb_record rdb_parse_record(struct rdb_parser *p, struct wire *w, struct re
         p->stated_checksum = p->version >= RDB_VERSION_CHECKSUM ? cursor_u64(&w->in) : 0;
         return RDB_RECORD_END;
     }
-    if (opcode == RDB_OP_FUNCTIONS)
-        take_functions(p, w, item);
+    if (opcode == RDB_OP_LIBRARY)
+        take_library(p, w, item);
     else if (opcode == RDB_OP_MODULE_DATA)
         take_module_data(p, w, item);
     else

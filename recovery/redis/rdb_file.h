@@ -12,8 +12,7 @@ enum { RDB_MAGIC_SIZE = 9, RDB_VERSION_CHECKSUM = 5 };
 enum rdb_opcode {
     RDB_OP_DIALECTS_OWN = 243, /* Redis: modules' data about a key. Valkey: slots being imported */
     RDB_OP_SLOT_SIZES,
-    RDB_OP_FUNCTIONS,
-    RDB_OP_MODULE_DATA = 247,
+    RDB_OP_MODULE_DATA = 247, /* RDB_OP_LIBRARY comes before it. */
     RDB_OP_IDLE_TIME,
     RDB_OP_FREQUENCY,
     RDB_OP_NOTE,

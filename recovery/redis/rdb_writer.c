@@ -4,6 +4,8 @@
 
 #include "base/integer.h"
 #include "engine/keyspace/db.h"
+#include "engine/rdb/libraries.h"
+#include "engine/script/libraries.h"
 #include "recovery/redis/rdb_file.h"
 #include "recovery/redis/rdb_values.h"
 
@@ -16,7 +18,8 @@ struct db_size {
 struct rdb_writer {
     struct rdb_values values;
     int64_t time_ms;
-    struct buffer db_sizes; /* of struct db_size */
+    struct buffer db_sizes;  /* of struct db_size */
+    struct buffer libraries; /* their records, until they are written */
     int64_t db;
     uint64_t key_count;
     bool has_open_value;
@@ -40,6 +43,9 @@ struct rdb_writer *rdb_writer_new(const struct engine *engine, struct rdb_format
     for (int64_t i = 0; i < engine->settings.databases; i++)
         *ARRAY_PUSH(&w->db_sizes, struct db_size) =
             (struct db_size){engine->dbs[i]->entries.count, engine->dbs[i]->deadline_count};
+    struct table_iterator it = {0};
+    for (const struct library *library; (library = libraries_next(engine->libraries, &it));)
+        rdb_put_library(&w->libraries, library->code);
     return w;
 }
 
@@ -47,6 +53,7 @@ void rdb_writer_free(struct rdb_writer *w) {
     if (!w) return;
     rdb_values_free(&w->values);
     buffer_free(&w->db_sizes);
+    buffer_free(&w->libraries);
     mem_free(w);
 }
 
@@ -58,6 +65,8 @@ void rdb_writer_begin(struct rdb_writer *w, struct file *file) {
     buffer_append_u8(&out->pending, RDB_OP_NOTE);
     wire_put_string(&out->pending, SLICE("ctime"));
     wire_put_string(&out->pending, integer_text(&seconds, w->time_ms / 1000));
+    buffer_append(&out->pending, buffer_slice(&w->libraries));
+    buffer_free(&w->libraries);
 }
 
 static void select_db(struct rdb_writer *w, uint32_t db) {

@@ -12,7 +12,8 @@
 enum redis_item_kind {
     REDIS_COMMAND,
     REDIS_KEY,
-    REDIS_FOREIGN, /* what an RDB file holds that cairn cannot, such as a function library */
+    REDIS_LIBRARY,
+    REDIS_FOREIGN, /* what an RDB file holds that cairn cannot, such as a module's data */
 };
 
 /* Its slices are good until the next call on the reader, and `file` until that is closed. */
@@ -36,7 +37,8 @@ struct redis_item {
     struct rdb_value value;
     unsigned rdb_version;
 
-    const char *description; /* of what is foreign, fit to print: `the function library "x"` */
+    struct slice code;       /* of a function library */
+    const char *description; /* of what is foreign, fit to print: `data of the module type x` */
 };
 
 /* Where and why reading ended. */

@@ -39,6 +39,7 @@ static enum status prefer_if_better(struct recovery *r, struct salvage *s, struc
         engine_free(engine);
         return st;
     }
+    s->libraries_lost = !scavenge_sections(bytes, &label, engine);
     engine_free(r->engine);
     r->engine = engine;
     r->report = (struct recovery_report){

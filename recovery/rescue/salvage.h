@@ -6,9 +6,10 @@
 #include "recovery/rescue/taint.h"
 
 struct salvage {
-    bool scavenged;     /* the start is the intact part of a damaged checkpoint */
-    uint64_t keys_lost; /* from that checkpoint */
-    struct history log; /* after the start; its gaps are what was lost */
+    bool scavenged;      /* the start is the intact part of a damaged checkpoint */
+    uint64_t keys_lost;  /* from that checkpoint */
+    bool libraries_lost; /* from it too, if it had any */
+    struct history log;  /* after the start; its gaps are what was lost */
     uint64_t lsns_lost;
     struct record_list failed; /* that no longer apply */
     /* Of struct db_key, good until the recovery or this is freed: see taint.h. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/keyspace/loader.h"
+#include "engine/sections.h"
 
 /* Moves `*rest` to the next `marker`. */
 static bool seek(struct slice *rest, struct slice marker) {
@@ -61,7 +62,7 @@ static void find_pieces(struct scavenging *s, struct slice rest) {
     uint64_t salt = checkpoint_salt(s->label);
     while (seek(&rest, PIECE_MARKER)) {
         struct found_piece found = {0};
-        if (piece_decode(rest, salt, &found.piece)) {
+        if (piece_decode(rest, salt, &found.piece) && found.piece.value_id != SECTIONS_VALUE_ID) {
             found.intact = piece_is_intact(&found.piece, salt);
             *ARRAY_PUSH(found.piece.value_id ? &s->chunks : &s->blocks, struct found_piece) = found;
         }
@@ -166,4 +167,26 @@ enum status scavenge_keys(struct slice bytes, const struct checkpoint_label *lab
     buffer_free(&s.chunk);
     buffer_free(&s.kept_records);
     return st;
+}
+
+static bool find_sections(struct slice rest, uint64_t salt, struct piece *piece) {
+    for (; seek(&rest, PIECE_MARKER); rest = slice_after(rest, 1))
+        if (piece_decode(rest, salt, piece) && piece->value_id == SECTIONS_VALUE_ID &&
+            piece_is_intact(piece, salt))
+            return true;
+    return false;
+}
+
+bool scavenge_sections(struct slice bytes, const struct checkpoint_label *label,
+                       struct engine *engine) {
+    if (!checkpoint_has_sections(label)) return true;
+    struct piece piece;
+    struct buffer scratch = {0};
+    struct slice sections;
+    struct error ignored;
+    bool loaded = find_sections(bytes, checkpoint_salt(label), &piece) &&
+                  piece_expand(&piece, &scratch, &sections) &&
+                  sections_load(engine, sections, &ignored) == STATUS_OK;
+    buffer_free(&scratch);
+    return loaded;
 }

@@ -12,3 +12,6 @@ MUST_USE enum status scavenge_label(struct slice bytes, uint64_t lsn,
  * to `lost` those whose names survive but whose values do not. */
 MUST_USE enum status scavenge_keys(struct slice bytes, const struct checkpoint_label *label,
                                    struct engine *engine, struct key_set *lost, struct error *err);
+/* The same for what is not keys. Returns false if that is lost. */
+MUST_USE bool scavenge_sections(struct slice bytes, const struct checkpoint_label *label,
+                                struct engine *engine);

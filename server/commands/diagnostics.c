@@ -65,7 +65,7 @@ static enum status cmd_debug_reload(struct call *call) {
 static enum status cmd_debug_digest(struct call *call) {
     if (check_debug_is_allowed(call) != STATUS_OK) return STATUS_INVALID;
     char hex[17];
-    snprintf(hex, sizeof hex, "%016" PRIx64, engine_digest(call->engine));
+    snprintf(hex, sizeof hex, "%016" PRIx64, engine_keys_digest(call->engine));
     return reply_status(call->reply, hex);
 }
 

@@ -12,6 +12,7 @@
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
 #include "engine/keyspace/db.h"
+#include "engine/script/libraries.h"
 #include "engine/script/scripts.h"
 #include "engine/struct/packed_string.h"
 #include "engine/upkeep/eviction.h"
@@ -115,8 +116,17 @@ static void memory_section(struct server *s, struct buffer *out) {
                   100 * (double)used / (double)s->stats.peak_memory);
     put_count(out, "used_memory_overhead", used - data);
     put_count(out, "used_memory_dataset", data);
-    put_memory(out, "used_memory_lua", scripts_memory(s->engine->scripts));
+    size_t eval_bytes = scripts_memory(s->engine->scripts);
+    struct libraries_usage libraries = libraries_usage(s->engine->libraries);
+    put_memory(out, "used_memory_lua", eval_bytes);
+    put_count(out, "used_memory_vm_eval", eval_bytes);
     put_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
+    put_count(out, "number_of_functions", libraries.function_count);
+    put_count(out, "number_of_libraries", libraries.library_count);
+    put_count(out, "used_memory_vm_functions", libraries.interpreter_bytes);
+    put_memory(out, "used_memory_vm_total", eval_bytes + libraries.interpreter_bytes);
+    put_count(out, "used_memory_functions", libraries.code_bytes);
+    put_memory(out, "used_memory_scripts", libraries.code_bytes);
     put_count(out, "allocator_allocated", heap.allocated);
     put_count(out, "allocator_active", heap.active);
     put_count(out, "allocator_resident", heap.resident);

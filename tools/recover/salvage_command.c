@@ -41,6 +41,9 @@ static void report(struct session *s, const struct salvage *found) {
         say(s, found->keys_lost ? COLOUR_RED : COLOUR_PLAIN,
             "%s is damaged; its intact blocks were used, and it lost %s.",
             checkpoint_name(r->checkpoint_lsn).text, counted(found->keys_lost, "key").text);
+    json_boolean(&s->json, "checkpoint_functions_lost", found->libraries_lost);
+    if (found->libraries_lost)
+        say(s, COLOUR_RED, "It also lost any function libraries that it held: load them again.");
 
     json_count(&s->json, "lsns_lost", found->lsns_lost);
     if (found->log.gaps.size)
@@ -59,7 +62,8 @@ static void report(struct session *s, const struct salvage *found) {
                 &found->named_keys);
     report_keys(s, "possibly_stale_keys", "May be stale, as nothing overwrote them after the loss",
                 &found->unsure_keys);
-    if (!found->lsns_lost && !found->keys_lost) say(s, COLOUR_GREEN, "No data was lost.");
+    if (!found->lsns_lost && !found->keys_lost && !found->libraries_lost)
+        say(s, COLOUR_GREEN, "No data was lost.");
 }
 
 static enum status handle_option(void *dry_run, int id, const char *argument, struct error *err) {

@@ -11,13 +11,15 @@ bool workload_covers(const struct command *command, bool exhaustive) {
     if (!command->run || command_among(command, "migrate|multi|exec|discard")) return false;
     if (exhaustive) return true;
     if (command_among(command, "memory")) return false;
-    if (command_among(command, "scripting")) return command_among(command, "eval");
+    if (command_among(command, "scripting"))
+        return command_among(command, "eval|fcall|fcall_ro|function");
     return command->flags & (CMD_READ | CMD_WRITE) || command_among(command, "select|watch");
 }
 
 /* Adding outweighs removing, so that values grow. */
 static unsigned usual_weight(const struct command *command) {
     if (command_among(command, "flushall|flushdb")) return 1;
+    if (command_among(command, "function")) return strcmp(command->name, "load") == 0 ? 30 : 3;
     if (command_among(command, "swapdb|select|watch") || !workload_covers(command, false)) return 6;
     if (command_among(command, "zadd")) return 1000; /* for two kinds of key and many readers */
     if (command_among(command, "SET|hset|rpush|lpush|sadd|geoadd|pfadd|xadd|xreadgroup"))

@@ -3,6 +3,7 @@
 #include "engine/struct/paged_string.h"
 #include "engine/types/string_value.h"
 #include "tools/workload/keys.h"
+#include "tools/workload/libraries.h"
 #include "tools/workload/times.h"
 #include "tools/workload/values.h"
 
@@ -164,6 +165,11 @@ static const struct meaning {
     {"stream", "entries-read|entries-added", .words = "0|1|5|50|1000|-1|-2"},
     {"stream", "idmp-duration|idmp-maxsize", .words = "0|3600|7200"},
     {"scripting", "script", .fill = fill_script},
+    {"scripting", "function-code", .fill = fill_library},
+    {"scripting", "serialized-libraries", .fill = fill_serialized_libraries},
+    {"scripting", "library-name", .words = "one|two|ONE|three"},
+    {"scripting", "library-name-pattern", .words = "*|one|T*|?"},
+    {"scripting", "function", .words = "count|count|COUNT|peek|peek|echo|fail|moved|none"},
     {"scripting", "arg", .fill = fill_value},
     /* The first is that of "return 1". */
     {"scripting", "sha1",

@@ -13,6 +13,7 @@
 #include "engine/keyspace/packing.h"
 #include "engine/keyspace/snapshot.h"
 #include "engine/replay.h"
+#include "engine/sections.h"
 #include "engine/upkeep/eviction.h"
 
 enum { SHOWN_WORDS = 10, SHOWN_WORD_SIZE = 24, SQUEEZE_BYTES = 500 };
@@ -22,7 +23,8 @@ struct checkpoint {
     struct snapshot *snapshot; /* NULL between checkpoints */
     uint64_t lsn, digest;      /* at the cut */
     struct buffer key_counts;  /* of uint64_t, by database */
-    struct buffer blocks;      /* of struct snapshot_block */
+    struct buffer sections;
+    struct buffer blocks;    /* of struct snapshot_block */
     struct buffer later_log; /* for each payload since the cut: a varint unit count, sized bytes */
 };
 
@@ -140,6 +142,7 @@ static void checkpoint_clear(struct checkpoint *c) {
     snapshot_end(c->snapshot);
     for (size_t i = 0; i < block_count(c); i++) buffer_free(&block_at(c, i)->bytes);
     buffer_free(&c->key_counts);
+    buffer_free(&c->sections);
     buffer_free(&c->blocks);
     buffer_free(&c->later_log);
     *c = (struct checkpoint){0};
@@ -208,6 +211,7 @@ static void checkpoint_begin(struct checkpoint *c, struct engine *engine) {
     c->snapshot = snapshot_begin(engine);
     c->lsn = engine->effects.lsn;
     c->digest = engine_digest(engine);
+    sections_save(engine, &c->sections);
     for (uint32_t db = 0; db < engine->settings.databases; db++)
         *ARRAY_PUSH(&c->key_counts, uint64_t) = snapshot_key_count(c->snapshot, db);
 }
@@ -248,6 +252,7 @@ static enum status checkpoint_load(struct checkpoint *c, struct engine *into, st
                                   buffer_slice(&block->bytes), err);
     }
     loader_finish(loader);
+    if (st == STATUS_OK) st = sections_load(into, buffer_slice(&c->sections), err);
     into->effects.lsn = c->lsn;
     if (st == STATUS_OK && engine_digest(into) != c->digest)
         st = error_set(err, STATUS_DAMAGED, "it differs from memory at the cut");

@@ -126,6 +126,7 @@ static enum status read_checkpoint(struct source *s, struct source_checkpoint *a
     enum status st;
     while ((st = advance(s, err)) == STATUS_OK && r->item->kind != REDIS_COMMAND) {
         about->size_bytes = r->item->offset + r->item->size;
+        if (r->item->kind == REDIS_LIBRARY) continue;
         if (r->item->kind == REDIS_FOREIGN) {
             observer_log(&s->observer, SEVERITY_NOTICE, "%s: passed over %s", r->item->file,
                          r->item->description);

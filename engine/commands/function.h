@@ -1,0 +1,5 @@
+#pragma once
+
+#include "engine/call/command.h"
+
+extern const struct command function_commands[];

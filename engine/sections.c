@@ -1,0 +1,26 @@
+#include "engine/sections.h"
+
+#include "engine/script/libraries.h"
+
+/* These numbers are on disk: never change or reuse one. */
+enum section_kind { SECTION_LIBRARY = 1 };
+
+void sections_save(const struct engine *engine, struct buffer *out) {
+    struct table_iterator it = {0};
+    for (const struct library *library; (library = libraries_next(engine->libraries, &it));) {
+        buffer_append_varint(out, SECTION_LIBRARY);
+        buffer_append_sized(out, library->code);
+    }
+}
+
+enum status sections_load(struct engine *engine, struct slice bytes, struct error *err) {
+    enum status st = STATUS_OK;
+    for (struct cursor in = cursor_over(bytes); in.left && st == STATUS_OK;) {
+        uint64_t kind = cursor_varint(&in);
+        struct slice contents = cursor_sized(&in);
+        if (in.failed || kind != SECTION_LIBRARY)
+            return error_set(err, STATUS_DAMAGED, "its sections are malformed");
+        st = libraries_store(engine->libraries, contents, err);
+    }
+    return error_wrap(err, st, "a function library");
+}
