@@ -81,14 +81,24 @@ void engine_end_loading(struct engine *engine) {
     registry_reset_stats(engine->registry);
 }
 
+/* Returns when it is next due. */
+static int64_t do_chore(struct engine *engine, enum chore chore, int64_t (*tick)(struct engine *),
+                        uint64_t *ticks) {
+    int64_t next_ms = tick(engine);
+    if (engine->listener.worked) engine->listener.worked(engine->listener.context, chore, ticks);
+    return next_ms;
+}
+
 int64_t engine_tick(struct engine *engine) {
     data_charge_to(disposal_account(engine->disposal));
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
     sliced_copy_tick(engine);
     if (engine->tracking && tracking_tick(engine)) return engine->now_ms;
     if (engine->role != ROLE_PRIMARY || engine_is_paused(engine)) return blocking_tick(engine);
-    int64_t expiry_ms = sweep_tick(engine), eviction_ms = eviction_tick(engine);
-    int64_t compaction_ms = compaction_tick(engine);
+    uint64_t ticks = engine_read_ticks(engine);
+    int64_t expiry_ms = do_chore(engine, CHORE_EXPIRY, sweep_tick, &ticks);
+    int64_t eviction_ms = do_chore(engine, CHORE_EVICTION, eviction_tick, &ticks);
+    int64_t compaction_ms = do_chore(engine, CHORE_COMPACTION, compaction_tick, &ticks);
     dispatch_serve_blocked(engine);
     int64_t timeout_ms = blocking_tick(engine);
     return MIN(MIN(timeout_ms, expiry_ms), MIN(eviction_ms, compaction_ms));

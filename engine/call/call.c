@@ -102,6 +102,7 @@ void call_log_as(struct call *call, enum opcode opcode) {
 
 enum status call_block(struct call *call, const struct wait *wait) {
     if (!call->may_block) return blocking_reply_timeout(call->reply, wait);
+    call->blocked = true;
     struct wait whole = *wait;
     if (!wait->argv) {
         whole.argv = call->argv;

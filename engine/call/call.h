@@ -20,7 +20,7 @@ struct call {
     size_t hashed_size;
     uint64_t key_hash;
     unsigned policy; /* enum policy */
-    bool changed, logged, failed;
+    bool changed, logged, failed, blocked;
     bool may_block;
     bool relays_error; /* so that failing does not count the error again */
     bool expiring;     /* what it logs now only removes what is due */
@@ -41,6 +41,12 @@ enum status call_fail_type(struct call *call);
 /* Whether a deadline that a client gave has come, so that the key is to be deleted instead. */
 static inline bool call_is_past(const struct call *call, int64_t deadline_ms) {
     return deadline_ms <= call->engine->now_ms && !(call->policy & POLICY_NO_EXPIRY);
+}
+
+/* A call that changes anything counts as one change, for the `save` rules and INFO. After its
+ * changes, this makes it count as `count`, where Redis counts each key or element. */
+static inline void call_count_changes(struct call *call, size_t count) {
+    call->engine->changes += count - call->changed;
 }
 
 /* Fails the call if a string would grow past `proto-max-bulk-len`. */

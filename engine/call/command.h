@@ -56,14 +56,24 @@ struct prefetch {
     const void *node;
 };
 
+/* Of the calls that SLOWLOG has taken. */
+struct slow_totals {
+    uint64_t count, sum_ns, max_ns;
+};
+
+/* A command that blocks is counted when it ends. */
 struct command_stats {
     uint64_t calls, rejected, failed;
-    uint64_t time_ns; /* kept by the server */
+    /* The server keeps the rest. */
+    uint64_t time_ns;
+    struct durations *durations; /* NULL, or a block that the registry frees */
+    struct slow_totals slow;
 };
 
 struct call;
 struct client;
 struct db;
+struct engine;
 struct key_list;
 
 /* A table of rows ends with one that has no name. */
@@ -103,6 +113,9 @@ struct command {
     /* For a command that may take long: does a slice of that before it runs in `db`, changing no
      * key, and returns whether it can now run without a pause. It must run right without, too. */
     bool (*work_ahead)(struct client *client, struct db *db, const struct slice *argv, size_t argc);
+    /* For a script: whether this one is known not to write, so that CLIENT PAUSE WRITE lets it run.
+     * The arguments are of the right arity. */
+    bool (*only_reads)(struct engine *engine, const struct slice *argv);
     /* For a container such as OBJECT; then `run`, if set, serves the name alone. A subcommand's
      * arity counts both words. The registry adds HELP. */
     const struct command *subcommands;

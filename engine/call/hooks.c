@@ -30,8 +30,8 @@ static void note_visible_change(const struct call *call, const struct key *key) 
 
 void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
     struct engine *engine = call->engine;
+    engine->changes += !call->changed && call->client; /* Expiry and eviction do not count. */
     call->changed = true;
-    engine->changes++;
     if (key->entry) access_note_use(engine, key->entry, true);
     if (!(call->policy & POLICY_NO_LOG)) note_visible_change(call, key);
     if (is_quiet) {

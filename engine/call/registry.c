@@ -50,8 +50,11 @@ static size_t slot_for(const struct registry *r, struct slice name) {
 }
 
 static enum status cmd_help(struct call *call) {
-    size_t mark = reply_mark(call->reply), lines = 0;
+    size_t mark = reply_mark(call->reply), lines = 1;
     struct buffer usage = {0};
+    buffer_append_upper(&usage, slice_of(call->command->parent->name));
+    buffer_append(&usage, SLICE(" <subcommand> takes one of these forms:"));
+    reply_status(call->reply, buffer_string(&usage));
     for (const struct command *c = call->command->parent->subcommands; c->name; c++, lines += 2) {
         usage.size = 0;
         for (const char *letter = c->full_name; *letter; letter++)
@@ -160,6 +163,7 @@ bool registry_rename(struct registry *r, const struct command *command, struct s
 }
 
 void registry_free(struct registry *r) {
+    registry_reset_stats(r);
     for (size_t i = 0; i < r->command_count; i++) {
         free_new_name(&r->commands[i]);
         const struct command *subcommands = r->commands[i].subcommands;
@@ -218,5 +222,6 @@ const struct command *registry_at(const struct registry *r, size_t index) {
 }
 
 void registry_reset_stats(struct registry *r) {
+    for (size_t i = 0; i < r->stats_count; i++) mem_free(r->stats[i].durations);
     memset(r->stats, 0, sizeof r->stats);
 }

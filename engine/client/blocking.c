@@ -9,7 +9,7 @@
 struct blocking {
     struct waiter_index *by_db;
     size_t db_count;
-    size_t client_count;
+    size_t client_count, timeout_count;
     size_t delete_watcher_count; /* Without any, a key that is gone concerns nobody. */
     struct link ready;           /* of struct waiters, for keys that may now serve a client */
     struct timers timeouts;      /* of those blocked who have a deadline */
@@ -38,10 +38,26 @@ void blocking_free(struct blocking *b) {
     mem_free(b);
 }
 
-size_t blocking_key_count(const struct blocking *b) {
-    size_t count = 0;
-    for (size_t i = 0; i < b->db_count; i++) count += b->by_db[i].names.count;
-    return count;
+static bool wakes_any_on_delete(const struct waiters *waiters) {
+    for (struct link *at = waiters->members.next; at != &waiters->members; at = at->next)
+        if (MEMBER_OF_WAITERS(at)->client->blocked->wait.wake_on_delete) return true;
+    return false;
+}
+
+struct blocking_totals blocking_totals(const struct blocking *b) {
+    struct blocking_totals totals = {.timeouts = b->timeout_count};
+    for (size_t i = 0; i < b->db_count; i++) {
+        const struct table *names = &b->by_db[i].names;
+        totals.keys += names->count;
+        struct table_iterator it = {0};
+        for (const struct waiters *w; b->delete_watcher_count && (w = table_next(names, &it));)
+            totals.keys_woken_by_delete += wakes_any_on_delete(w);
+    }
+    return totals;
+}
+
+const struct wait *blocking_wait(const struct client *client) {
+    return &client->blocked->wait;
 }
 
 static struct blocked *blocked_new(struct client *client, const struct command *command,
@@ -79,6 +95,7 @@ void blocking_add(struct client *client, const struct command *command, const st
     if (wait->deadline_ms != NO_DEADLINE)
         timers_add(&b->timeouts, &blocked->timeout, wait->deadline_ms);
     b->client_count++;
+    b->timeout_count += wait->deadline_ms != NO_DEADLINE;
     b->delete_watcher_count += wait->wake_on_delete;
 }
 
@@ -87,6 +104,7 @@ void blocking_cancel(struct client *client) {
     waiters_leave_all(&client->blocked->keys);
     timers_remove(&client->engine->blocking->timeouts, &client->blocked->timeout);
     client->engine->blocking->delete_watcher_count -= client->blocked->wait.wake_on_delete;
+    client->engine->blocking->timeout_count -= client->blocked->wait.deadline_ms != NO_DEADLINE;
     mem_free(client->blocked);
     client->blocked = NULL;
     client->engine->blocking->client_count--;
@@ -99,6 +117,8 @@ void blocking_interrupt(struct client *client, const char *error) {
         blocking_reply_timeout(&client->reply, &client->blocked->wait);
     /* That its keys are still empty may be the work of another client's pop. */
     client_await(client, unit_latest_write(client->engine));
+    const struct engine_listener *listener = &client->engine->listener;
+    if (listener->wait_ended) listener->wait_ended(listener->context, client, error != NULL);
     blocking_cancel(client);
     client_wake(client);
 }
@@ -160,11 +180,13 @@ static void serve_waiters(struct engine *engine, const struct waiters *waiters,
     }
 }
 
-void blocking_serve(struct engine *engine, blocking_runner *run_again) {
+bool blocking_serve(struct engine *engine, blocking_runner *run_again) {
     struct link *ready = &engine->blocking->ready;
+    if (LIKELY(link_alone(ready))) return false;
     while (!link_alone(ready)) {
         struct waiters *waiters = CONTAINER_OF(ready->next, struct waiters, queued);
         link_remove(&waiters->queued);
         serve_waiters(engine, waiters, run_again);
     }
+    return true;
 }

@@ -19,7 +19,15 @@ struct wait {
 
 struct blocking *blocking_new(const struct engine *engine);
 void blocking_free(struct blocking *b);
-size_t blocking_key_count(const struct blocking *b);
+
+struct blocking_totals {
+    size_t keys;
+    size_t keys_woken_by_delete;
+    size_t timeouts;
+};
+
+struct blocking_totals blocking_totals(const struct blocking *b);
+const struct wait *blocking_wait(const struct client *client); /* of one that is blocked */
 
 /* Copies the wait, which has its `argv`. A client that is blocked already keeps its place. */
 void blocking_add(struct client *client, const struct command *command, const struct wait *wait);
@@ -29,9 +37,9 @@ enum status blocking_reply_timeout(struct reply *r, const struct wait *wait);
 void blocking_signal(struct blocking *b, uint32_t db, struct slice key);
 void blocking_signal_db(struct blocking *b, uint32_t db);
 /* Between atomic units: calls `run_again` for those who wait for the keys that became ready. A wait
- * ends with that call, unless the client is added once more. */
+ * ends with that call, unless the client is added once more. Returns whether any key was ready. */
 typedef void blocking_runner(struct client *, const struct command *, const struct wait *);
-void blocking_serve(struct engine *engine, blocking_runner *run_again);
+bool blocking_serve(struct engine *engine, blocking_runner *run_again);
 /* Times out those who are due, and returns the Unix time at which to call again. */
 int64_t blocking_tick(struct engine *engine);
 

@@ -21,6 +21,12 @@ void watches_free(struct watches *w) {
     mem_free(w);
 }
 
+size_t watches_key_count(const struct watches *w) {
+    size_t count = 0;
+    for (size_t i = 0; i < w->db_count; i++) count += w->by_db[i].names.count;
+    return count;
+}
+
 void watch_add(struct client *client, struct slice key) {
     waiters_join(&client->engine->watches->by_db[client->db_index], key, client,
                  &client->transaction.watches);

@@ -6,6 +6,8 @@
 struct watches *watches_new(const struct engine *engine);
 void watches_free(struct watches *w);
 
+size_t watches_key_count(const struct watches *w);
+
 void watch_add(struct client *client, struct slice key);
 void watches_clear(struct client *client);
 void watches_move(struct client *client, struct watches *to); /* for client_move */

@@ -54,18 +54,18 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
         .changed = false,
         .logged = false,
         .failed = false,
+        .blocked = false,
         .may_block = may_block,
         .relays_error = false,
         .expiring = false,
     };
     data_charge_to(disposal_account(engine->disposal));
-    bool first_run = !client->blocked;
-    if (UNLIKELY(engine->listener.observe) && first_run)
+    if (UNLIKELY(engine->listener.observe) && !client->blocked)
         engine->listener.observe(engine->listener.context, &call);
     if (UNLIKELY(command->flags & CMD_SHOWS_ALL)) visibility_see_all(&engine->visibility);
     enum status st = command->run(&call);
-    engine->stats.commands += first_run; /* afterwards, so that INFO does not count itself */
-    command->stats->calls += first_run;
+    engine->stats.commands += !call.blocked; /* afterwards, so that INFO does not count itself */
+    command->stats->calls += !call.blocked;
     assert((st != STATUS_OK) == call.failed);
     assert(call.changed || !call.logged); /* or no reader would wait for the change */
     if (call.changed && !call.logged) {
@@ -76,6 +76,21 @@ bool dispatch_invoke(const struct request *request, bool may_block) {
     if (UNLIKELY(call.reply->overflowed) && !call.failed)
         call_fail(&call, "ERR the reply is longer than max-reply-size");
     return !call.failed;
+}
+
+/* `size_before` is that of the client's output. */
+static void report_run(const struct request *request, size_t size_before, uint64_t *ticks) {
+    const struct engine_listener *listener = &request->client->engine->listener;
+    if (listener->ran)
+        listener->ran(listener->context, request, reply_size(&request->client->reply) - size_before,
+                      ticks);
+}
+
+bool dispatch_invoke_for_script(const struct request *request) {
+    uint64_t ticks = engine_read_ticks(request->client->engine);
+    bool succeeded = dispatch_invoke(request, false);
+    report_run(request, 0, &ticks);
+    return succeeded;
 }
 
 void dispatch_unit(const struct request *request) {
@@ -114,19 +129,26 @@ static bool may_still_run(const struct request *request, enum origin origin) {
     return false;
 }
 
-void dispatch_run_queued(const struct request *request) {
-    if (may_still_run(request, ORIGIN_TRANSACTION)) dispatch_invoke(request, false);
+void dispatch_run_queued(const struct request *request, uint64_t *ticks) {
+    if (!may_still_run(request, ORIGIN_TRANSACTION)) return;
+    size_t size_before = reply_size(&request->client->reply);
+    dispatch_invoke(request, false);
+    report_run(request, size_before, ticks);
 }
 
 static void run_woken(struct client *client, const struct command *command,
                       const struct wait *wait) {
     struct request request = {
         .client = client, .argv = wait->argv, .argc = wait->argc, .command = command};
-    if (may_still_run(&request, ORIGIN_WOKEN)) dispatch_unit(&request);
+    if (!may_still_run(&request, ORIGIN_WOKEN)) return;
+    uint64_t calls = command->stats->calls, ticks = engine_read_ticks(client->engine);
+    size_t size_before = reply_size(&client->reply);
+    dispatch_unit(&request);
+    if (command->stats->calls != calls) report_run(&request, size_before, &ticks);
 }
 
-void dispatch_serve_blocked(struct engine *engine) {
-    blocking_serve(engine, run_woken);
+bool dispatch_serve_blocked(struct engine *engine) {
+    return !engine->running && blocking_serve(engine, run_woken);
 }
 
 static void refuse(const struct request *request, const char *refusal) {
@@ -149,7 +171,7 @@ static void end_caching(struct client *client) {
         client->tracker->caching = NULL;
 }
 
-void dispatch_run(const struct request *request) {
+void dispatch_run_alone(const struct request *request) {
     struct client *client = request->client;
     struct buffer scratch = {0};
     if (UNLIKELY(client->tracker)) end_caching(client);
@@ -160,12 +182,16 @@ void dispatch_run(const struct request *request) {
         buffer_free(&scratch);
     } else if (!client->transaction.open || request->command->flags & CMD_NOT_QUEUED) {
         dispatch_unit(request);
-        if (!client->engine->running) dispatch_serve_blocked(client->engine);
     } else if (transaction_queue(request)) {
         reply_status(&client->reply, "QUEUED");
     } else {
         refuse(request, "ERR the transaction is longer than 1 GiB");
     }
+}
+
+void dispatch_run(const struct request *request) {
+    dispatch_run_alone(request);
+    dispatch_serve_blocked(request->client->engine);
 }
 
 void dispatch_one(struct client *client, const struct slice *argv, size_t argc) {

@@ -30,12 +30,16 @@ void dispatch_resolve(const struct engine *engine, struct request *request);
 /* Prefetches for a lone request in two steps, so that its host can work between them. */
 void dispatch_prefetch_bucket(struct request *request);
 void dispatch_prefetch_entry(const struct request *request);
-/* Between atomic units: runs again the commands of the blocked clients whose keys have changed. */
-void dispatch_serve_blocked(struct engine *engine);
-/* Checks and runs one request of a transaction, inside the current atomic unit. */
-void dispatch_run_queued(const struct request *request);
+/* The two halves of dispatch_run. Between atomic units, the second runs again the commands of the
+ * blocked clients whose keys have changed, and returns whether there were such keys. */
+void dispatch_run_alone(const struct request *request);
+bool dispatch_serve_blocked(struct engine *engine);
+/* Checks and runs one request of a transaction, inside the current atomic unit. `ticks` is
+ * for the listener's `ran`. */
+void dispatch_run_queued(const struct request *request, uint64_t *ticks);
 /* Runs a checked request inside the current atomic unit, and logs it. Returns false if it failed.
  */
 bool dispatch_invoke(const struct request *request, bool may_block);
+bool dispatch_invoke_for_script(const struct request *request); /* which also has it timed */
 /* Runs a checked and admitted request as an atomic unit of its own. */
 void dispatch_unit(const struct request *request);

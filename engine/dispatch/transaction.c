@@ -37,7 +37,8 @@ void transaction_run(struct client *client) {
             requests[count].db_index = client->db_index;
         }
         dispatch_prepare(client->engine, requests, count, ARRAY_ITEMS(&arguments, struct slice));
-        for (size_t i = 0; i < count; i++) dispatch_run_queued(&requests[i]);
+        uint64_t ticks = engine_read_ticks(client->engine);
+        for (size_t i = 0; i < count; i++) dispatch_run_queued(&requests[i], &ticks);
     }
     buffer_free(&arguments);
 }

@@ -15,7 +15,7 @@ struct disposal {
     int64_t account;     /* less the estimates for all that was disowned */
     /* Each is the estimates less what was really freed. */
     _Atomic int64_t value_error, db_error;
-    atomic_size_t leaving_dbs;
+    atomic_size_t leaving_dbs, pending_values;
 };
 
 struct garbage {
@@ -53,6 +53,14 @@ bool disposal_is_pending(const struct disposal *d) {
     return d->users > 1;
 }
 
+size_t disposal_pending_values(const struct disposal *d) {
+    return d->pending_values;
+}
+
+static size_t value_count_of(const struct garbage *garbage) {
+    return garbage->db ? garbage->db->entries.count : 1;
+}
+
 static void destroy(struct garbage *garbage) {
     struct disposal *d = garbage->disposal;
     int64_t error = (int64_t)garbage->estimated_bytes;
@@ -70,15 +78,18 @@ static void destroy(struct garbage *garbage) {
 
 static void release(void *job) {
     struct garbage *garbage = job;
+    size_t count = value_count_of(garbage);
     destroy(garbage);
     data_flush_thread();
+    garbage->disposal->pending_values -= count;
     if (--garbage->disposal->users == 0) mem_free(garbage->disposal);
     mem_free(garbage);
 }
 
 static void hand_over(struct engine *engine, struct garbage garbage) {
     engine->disposal->users++;
-    engine->stats.disposed_values += garbage.db ? garbage.db->entries.count : 1;
+    engine->disposal->pending_values += value_count_of(&garbage);
+    engine->stats.disposed_values += value_count_of(&garbage);
     void *job = memcpy(mem_alloc(sizeof garbage), &garbage, sizeof garbage);
     engine->host.dispose(engine->host.context, release, job);
 }

@@ -15,6 +15,7 @@ int64_t *disposal_account(struct disposal *d);
 /* The bytes of data that are in the keyspace. */
 size_t disposal_live_bytes(const struct disposal *d);
 bool disposal_is_pending(const struct disposal *d);
+size_t disposal_pending_values(const struct disposal *d);
 
 /* Frees the value, on another thread if it is big. */
 void dispose_value(struct engine *engine, struct value value);

@@ -56,7 +56,7 @@ static bool run_command(lua_State *lua) {
         s->client.policy |= POLICY_HAS_MEMORY | POLICY_HAS_DISK;
     }
     s->client.reply.bytes.size = 0;
-    bool succeeded = dispatch_invoke(&request, false);
+    bool succeeded = dispatch_invoke_for_script(&request);
     struct cursor reply = cursor_over(buffer_slice(&s->client.reply.bytes));
     convert_reply_to_lua(lua, &reply);
     if (!succeeded) mark_error_counted(lua);

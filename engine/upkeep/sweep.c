@@ -16,6 +16,8 @@ static size_t sweep_batch(struct engine *engine, struct db *db, struct buffer *n
     void *due[SWEEP_BATCH];
     size_t count = table_sweep(&db->entries, engine->sweep.began_ms, due, COUNT_OF(due));
     size_t cost = BATCH_COST + count;
+    struct engine_stats *stats = &engine->stats;
+    uint64_t keys_before = stats->expired_keys, fields_before = stats->expired_fields;
     for (size_t i = 0; i < count; i++) {
         struct key key;
         key_open_entry(db, due[i], name, &key);
@@ -26,11 +28,14 @@ static size_t sweep_batch(struct engine *engine, struct db *db, struct buffer *n
         }
         if (key.entry) key_note_due(&key);
     }
+    stats->swept_keys += stats->expired_keys - keys_before;
+    stats->swept_fields += stats->expired_fields - fields_before;
     unit_end(engine);
     return cost;
 }
 
 int64_t sweep_tick(struct engine *engine) {
+    if (engine->never_sweeps) return NO_DEADLINE;
     struct sweep *sweep = &engine->sweep;
     int64_t now_ms = engine->now_ms;
     if (now_ms < sweep->began_ms) *sweep = (struct sweep){0}; /* The clock was set back. */

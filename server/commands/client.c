@@ -83,16 +83,10 @@ static enum status cmd_unpause(struct call *call) {
     return reply_ok(call->reply);
 }
 
-static enum status reply_lines(struct call *call, struct buffer *lines) {
-    reply_verbatim(call->reply, buffer_slice(lines));
-    buffer_free(lines);
-    return STATUS_OK;
-}
-
 static enum status cmd_info(struct call *call) {
     struct buffer line = {0};
     connection_describe(call_server(call), call_connection(call), &line);
-    return reply_lines(call, &line);
+    return reply_report(call->reply, &line);
 }
 
 /* What is 0, NULL or false matches every connection. */
@@ -135,7 +129,7 @@ static enum status list_by_id(struct call *call) {
         const struct connection *c = connection_find(s, (uint64_t)id);
         if (c) connection_describe(s, c, &lines);
     }
-    return reply_lines(call, &lines);
+    return reply_report(call->reply, &lines);
 }
 
 static enum status cmd_list(struct call *call) {
@@ -150,7 +144,7 @@ static enum status cmd_list(struct call *call) {
     FOR_EACH_CONNECTION(c, &s->connections, all) {
         if (matches(s, c, &filter)) connection_describe(s, c, &lines);
     }
-    return reply_lines(call, &lines);
+    return reply_report(call->reply, &lines);
 }
 
 static enum status read_kill_option(struct call *call, const struct slice *pair, struct filter *f) {
@@ -247,7 +241,8 @@ static const struct command subcommands[] = {
     {.name = "list", .run = cmd_list, .arity = -2, .flags = CMD_OPERATOR,
      .syntax = "[<TYPE <NORMAL|PUBSUB>|ID client-id...>]",
      .summary = "Describes connections, one a line.",
-     .difference = "Fields about Redis's own buffers and threads, such as `rbs`, are left out."},
+     .difference = "Output is one buffer: `rbs` is its size, `rbp` how much of it is in use, and "
+                   "`oll` is 0."},
     {.name = "no-evict", .run = cmd_no_evict, .arity = 3, .flags = CMD_OPERATOR,
      .syntax = "<ON|OFF>", .summary = "Exempts this connection from `maxmemory-clients`.",
      .difference = "Its memory does not count against the other connections either."},

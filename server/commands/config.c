@@ -9,6 +9,7 @@
 #include "server/config/config_rewrite.h"
 #include "server/config/directives.h"
 #include "server/core/access.h"
+#include "server/core/timing.h"
 
 /* Not settings, but tools ask for them, and this is how cairn behaves whatever they are set to. */
 static const char *const facts[][2] = {
@@ -16,8 +17,6 @@ static const char *const facts[][2] = {
     {"cluster-enabled", "no"},
     {"hz", "20"}, /* sweeps for expired keys */
     {"io-threads", "1"},
-    {"latency-monitor-threshold", "0"},
-    {"latency-tracking", "no"},
     {"lazyfree-lazy-eviction", "yes"},
     {"lazyfree-lazy-expire", "yes"},
     {"lazyfree-lazy-server-del", "yes"},
@@ -127,6 +126,7 @@ static void roll_back(struct server *s, const struct buffer *undos) {
 static void follow_up(struct call *call) {
     struct server *s = call_server(call);
     slowlog_trim(&s->slowlog, (size_t)s->settings->slowlog_max_len);
+    timing_update(s);
     for (size_t i = 2; i < call->argc; i += 2) {
         if (slice_is(call->argv[i], "requirepass")) access_adopt_requirepass(s);
         const char *ignored = directive_find_ignored(call->argv[i]);

@@ -6,7 +6,8 @@ static const struct command_family families[] = {
     {"cluster", COMMAND_TABLES(cluster_commands)},
     {"server",
      COMMAND_TABLES(config_commands, info_commands, catalog_commands, acl_commands,
-                    persistence_commands, diagnostic_commands, standalone_commands, undo_commands)},
+                    persistence_commands, diagnostic_commands, debug_commands, latency_commands,
+                    hotkeys_commands, standalone_commands, undo_commands)},
 };
 
 void server_add_commands(struct registry *registry) {

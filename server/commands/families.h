@@ -9,6 +9,7 @@ extern const struct command session_commands[], client_commands[], acl_commands[
 extern const struct command config_commands[], info_commands[], catalog_commands[];
 extern const struct command persistence_commands[], diagnostic_commands[], standalone_commands[];
 extern const struct command waitaof_commands[], cluster_commands[], undo_commands[];
+extern const struct command debug_commands[], latency_commands[], hotkeys_commands[];
 
 void server_add_commands(struct registry *registry);
 
@@ -30,6 +31,18 @@ static inline struct connection *call_connection(const struct call *call) {
 static inline bool call_is_permitted(const struct call *call, enum permission permission) {
     return permission == PERMIT_LOCAL ? address_is_local(&call_connection(call)->peer)
                                       : permission != PERMIT_NOBODY;
+}
+
+/* A time as Redis's clock of idleness shows it: seconds, in 24 bits. */
+static inline int64_t lru_clock_at(int64_t unix_ms) {
+    return unix_ms / 1000 & 0xffffff;
+}
+
+/* Replies with text for people to read, and frees it. */
+static inline enum status reply_report(struct reply *r, struct buffer *text) {
+    reply_verbatim(r, buffer_slice(text));
+    buffer_free(text);
+    return STATUS_OK;
 }
 
 /* Fails the call unless `label` is fit for a line of CLIENT LIST. `what` names it in the error. */

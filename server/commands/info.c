@@ -11,14 +11,24 @@
 #include "base/alloc.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
+#include "engine/client/tracking.h"
+#include "engine/client/watch.h"
 #include "engine/keyspace/db.h"
+#include "engine/keyspace/disposal.h"
 #include "engine/script/libraries.h"
 #include "engine/script/scripts.h"
 #include "engine/struct/packed_string.h"
 #include "engine/upkeep/eviction.h"
+#include "engine/upkeep/sweep.h"
 #include "server/commands/families.h"
+#include "server/commands/info_sections.h"
 #include "server/core/client_memory.h"
 #include "server/core/loading.h"
+
+enum {
+    ACTIVE_MS = 512, /* since a client last sent or received */
+    SUBEXPIRY_SAMPLE = 1024,
+};
 
 static void put_text(struct buffer *out, const char *name, const char *text) {
     buffer_printf(out, "%s:", name);
@@ -75,14 +85,19 @@ static void server_section(struct server *s, struct buffer *out) {
     put_integer(out, "server_time_usec", s->engine->clock_us);
     put_integer(out, "uptime_in_seconds", uptime_s);
     put_integer(out, "uptime_in_days", uptime_s / (24 * 60 * 60));
+    put_count(out, "hz", 1000 / SWEEP_PERIOD_MS);
+    put_count(out, "configured_hz", 1000 / SWEEP_PERIOD_MS);
+    put_integer(out, "lru_clock", lru_clock_at(s->engine->now_ms));
     put_text(out, "executable", realpath(started_as, executable) ? executable : started_as);
     put_text(out, "config_file", s->config->path ? s->config->path : "");
     put_count(out, "io_threads_active", 0);
 }
 
 static void clients_section(struct server *s, struct buffer *out) {
+    size_t active = 0;
     size_t blocked = 0, subscribed = 0, watching = 0, held = 0, most_input = 0, most_output = 0;
     FOR_EACH_CONNECTION(c, &s->connections, all) {
+        active += s->now_ms - c->active_ms < ACTIVE_MS;
         blocked += connection_is_blocked(c);
         subscribed += client_is_subscribed(&c->client);
         watching += !link_alone(&c->client.transaction.watches);
@@ -91,31 +106,39 @@ static void clients_section(struct server *s, struct buffer *out) {
         most_output = MAX(most_output, reply_memory(&c->client.reply));
     }
     put_count(out, "connected_clients", s->connection_count);
+    put_count(out, "cluster_connections", 0);
     put_integer(out, "maxclients", s->settings->maxclients);
     put_count(out, "client_recent_max_input_buffer", most_input);
     put_count(out, "client_recent_max_output_buffer", most_output);
     put_count(out, "blocked_clients", blocked);
-    put_count(out, "tracking_clients", 0);
+    put_count(out, "tracking_clients", tracking_totals(s->engine).clients);
     put_count(out, "pubsub_clients", subscribed);
     put_count(out, "watching_clients", watching);
-    put_count(out, "total_blocking_keys", blocking_key_count(s->engine->blocking));
+    struct blocking_totals blocking = blocking_totals(s->engine->blocking);
+    put_count(out, "clients_in_timeout_table", blocking.timeouts);
+    put_count(out, "active_clients", active);
+    put_count(out, "total_watched_keys", watches_key_count(s->engine->watches));
+    put_count(out, "total_blocking_keys", blocking.keys);
+    put_count(out, "total_blocking_keys_on_nokey", blocking.keys_woken_by_delete);
     put_count(out, "cairn_clients_waiting_for_disk", held);
 }
 
 static void memory_section(struct server *s, struct buffer *out) {
     struct mem_stats heap = mem_stats();
-    size_t data = eviction_used_memory(s->engine), used = MAX(heap.allocated, data);
+    size_t data = eviction_used_memory(s->engine), used = server_note_memory(s, heap);
     size_t resident = process_resident_bytes(), clients = 0;
     FOR_EACH_CONNECTION(c, &s->connections, all) clients += client_memory_of(c);
-    s->stats.peak_memory = MAX(s->stats.peak_memory, used);
 
     put_memory(out, "used_memory", used);
     put_memory(out, "used_memory_rss", resident);
     put_memory(out, "used_memory_peak", s->stats.peak_memory);
+    put_integer(out, "used_memory_peak_time", s->stats.peak_memory_time_s);
     buffer_printf(out, "used_memory_peak_perc:%.2f%%\r\n",
                   100 * (double)used / (double)s->stats.peak_memory);
     put_count(out, "used_memory_overhead", used - data);
+    put_count(out, "used_memory_startup", s->startup_memory);
     put_count(out, "used_memory_dataset", data);
+    buffer_printf(out, "used_memory_dataset_perc:%.2f%%\r\n", 100 * (double)data / (double)used);
     size_t eval_bytes = scripts_memory(s->engine->scripts);
     struct libraries_usage libraries = libraries_usage(s->engine->libraries);
     put_memory(out, "used_memory_lua", eval_bytes);
@@ -135,6 +158,10 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_setting(s, out, "maxmemory_policy", "maxmemory-policy");
     put_ratio(out, "allocator_frag_ratio", (double)heap.active, (double)heap.allocated);
     put_integer(out, "allocator_frag_bytes", (int64_t)(heap.active - heap.allocated));
+    put_ratio(out, "allocator_rss_ratio", (double)heap.resident, (double)heap.active);
+    put_integer(out, "allocator_rss_bytes", (int64_t)(heap.resident - heap.active));
+    put_ratio(out, "rss_overhead_ratio", (double)resident, (double)heap.resident);
+    put_integer(out, "rss_overhead_bytes", (int64_t)(resident - heap.resident));
     put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)used);
     put_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
     put_count(out, "mem_not_counted_for_evict", used - data);
@@ -144,6 +171,7 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_count(out, "cairn_packed_strings", packed.count);
     put_count(out, "cairn_packed_bytes", packed.packed_bytes);
     put_count(out, "cairn_packed_plain_bytes", packed.plain_bytes);
+    put_count(out, "lazyfree_pending_objects", disposal_pending_values(s->engine->disposal));
     put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
 }
 
@@ -249,6 +277,11 @@ static void put_rates(const struct server *s, struct buffer *out) {
               (double)(stats->input_bytes - then->input_bytes) / KIB, seconds);
     put_ratio(out, "instantaneous_output_kbps",
               (double)(stats->output_bytes - then->output_bytes) / KIB, seconds);
+    uint64_t turns = stats->turns - then->turns;
+    put_count(out, "instantaneous_eventloop_cycles_per_sec",
+              seconds > 0 ? (uint64_t)((double)turns / seconds) : 0);
+    put_count(out, "instantaneous_eventloop_duration_usec",
+              (stats->turn_ns - then->turn_ns) / MAX(turns, 1) / 1000);
 }
 
 static void stats_section(struct server *s, struct buffer *out) {
@@ -262,12 +295,16 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_rates(s, out);
     put_count(out, "rejected_connections", stats->rejected_connections);
     put_count(out, "expired_keys", engine->expired_keys);
+    put_count(out, "expired_keys_active", engine->swept_keys);
     put_count(out, "expired_subkeys", engine->expired_fields);
+    put_count(out, "expired_subkeys_active", engine->swept_fields);
+    put_count(out, "expire_cycle_cpu_milliseconds", stats->expiry_ns / 1000000);
     put_count(out, "evicted_keys", engine->evicted_keys);
     put_count(out, "cairn_string_packs", engine->packed_strings);
     put_count(out, "cairn_string_unpacks", engine->unpacked_strings);
     put_count(out, "cairn_incompressible_strings", engine->incompressible_strings);
     put_count(out, "evicted_clients", stats->evicted_clients);
+    put_count(out, "evicted_scripts", engine->evicted_scripts);
     put_count(out, "keyspace_hits", engine->keyspace_hits);
     put_count(out, "keyspace_misses", engine->keyspace_misses);
     put_count(out, "pubsub_channels", pubsub_name_count(pubsub, SUBSCRIBE_CHANNEL));
@@ -275,12 +312,25 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_count(out, "pubsubshard_channels", pubsub_name_count(pubsub, SUBSCRIBE_SHARD));
     put_count(out, "latest_fork_usec", 0);
     put_count(out, "total_forks", 0);
+    struct tracking_totals tracking = tracking_totals(s->engine);
+    put_count(out, "tracking_total_keys", tracking.keys);
+    put_count(out, "tracking_total_items", tracking.items);
+    put_count(out, "tracking_total_prefixes", tracking.prefixes);
     put_count(out, "total_error_replies", engine->error_replies);
     put_count(out, "total_reads_processed", stats->reads);
     put_count(out, "total_writes_processed", stats->writes);
     put_count(out, "client_query_buffer_limit_disconnections", stats->query_limit_closes);
     put_count(out, "client_output_buffer_limit_disconnections", stats->output_limit_closes);
     put_count(out, "eventloop_cycles", stats->turns);
+    put_count(out, "eventloop_duration_sum", stats->turn_ns / 1000);
+    put_count(out, "eventloop_duration_cmd_sum", stats->command_ns / 1000);
+    put_count(out, "total_client_processing_events", stats->visits);
+    put_count(out, "avg_pipeline_length_sum", stats->pipelined);
+    put_count(out, "avg_pipeline_length_cnt", stats->pipelines);
+    put_ratio(out, "avg_pipeline_length", (double)stats->pipelined, (double)stats->pipelines);
+    put_count(out, "slowlog_commands_count", stats->slow.count);
+    put_ratio(out, "slowlog_commands_time_ms_max", (double)stats->slow.max_ns, 1e6);
+    put_ratio(out, "slowlog_commands_time_ms_sum", (double)stats->slow.sum_ns, 1e6);
     put_count(out, "acl_access_denied_auth", s->denials.totals[DENIED_AUTH]);
     put_count(out, "acl_access_denied_cmd", s->denials.totals[DENIED_COMMAND]);
     put_count(out, "acl_access_denied_key", s->denials.totals[DENIED_KEY]);
@@ -310,24 +360,6 @@ static void cpu_section(struct server *s, struct buffer *out) {
     put_cpu(out, RUSAGE_THREAD, "_main_thread");
 }
 
-static void put_command(const struct command *c, struct buffer *out) {
-    const struct command_stats *stats = c->stats;
-    if (stats->calls || stats->rejected || stats->failed)
-        buffer_printf(out,
-                      "cmdstat_%s:calls=%" PRIu64 ",usec=%" PRIu64
-                      ",usec_per_call=%.2f,rejected_calls=%" PRIu64 ",failed_calls=%" PRIu64 "\r\n",
-                      c->full_name, stats->calls, stats->time_ns / 1000,
-                      stats->calls ? (double)stats->time_ns / 1e3 / (double)stats->calls : 0,
-                      stats->rejected, stats->failed);
-    for (const struct command *sub = c->subcommands; sub && sub->name; sub++) put_command(sub, out);
-}
-
-static void commandstats_section(struct server *s, struct buffer *out) {
-    const struct registry *registry = s->engine->registry;
-    for (size_t i = 0; i < registry_count(registry); i++)
-        put_command(registry_at(registry, i), out);
-}
-
 static void errorstats_section(struct server *s, struct buffer *out) {
     size_t count = s->engine->stats.error_code_count;
     const struct error_count *errors = s->engine->stats.errors;
@@ -345,42 +377,59 @@ static void cluster_section(struct server *s, struct buffer *out) {
     put_count(out, "cluster_enabled", 0);
 }
 
+/* Counts them among the first keys in hash order, and scales that up. */
+static size_t estimate_hashes_with_deadlines(const struct db *db) {
+    size_t seen = 0, found = 0;
+    struct table_iterator it = {0};
+    for (const struct entry *e; seen < SUBEXPIRY_SAMPLE && (e = table_next(&db->entries, &it));
+         seen++) {
+        struct value value = entry_value(e);
+        found += value_has_timed_parts(&value);
+    }
+    return found * db->entries.count / MAX(seen, 1);
+}
+
 static void keyspace_section(struct server *s, struct buffer *out) {
     for (int64_t i = 0; i < s->engine->settings.databases; i++) {
         const struct db *db = s->engine->dbs[i];
         if (db->entries.count)
-            buffer_printf(out, "db%" PRId64 ":keys=%zu,expires=%zu,avg_ttl=%" PRId64 "\r\n", i,
-                          db->entries.count, db->deadline_count,
-                          db_average_ttl_ms(db, s->engine->now_ms));
+            buffer_printf(
+                out, "db%" PRId64 ":keys=%zu,expires=%zu,avg_ttl=%" PRId64 ",subexpiry=%zu\r\n", i,
+                db->entries.count, db->deadline_count, db_average_ttl_ms(db, s->engine->now_ms),
+                estimate_hashes_with_deadlines(db));
     }
 }
 
 static const struct section {
     const char *name, *title;
     void (*write)(struct server *s, struct buffer *out);
-    bool by_default;
+    enum { BY_DEFAULT, WITH_ALL, BY_NAME } when;
 } sections[] = {
-    {"server", "Server", server_section, true},
-    {"clients", "Clients", clients_section, true},
-    {"memory", "Memory", memory_section, true},
-    {"persistence", "Persistence", persistence_section, true},
-    {"stats", "Stats", stats_section, true},
-    {"replication", "Replication", replication_section, true},
-    {"cpu", "CPU", cpu_section, true},
-    {"commandstats", "Commandstats", commandstats_section, false},
-    {"errorstats", "Errorstats", errorstats_section, true},
-    {"cluster", "Cluster", cluster_section, true},
-    {"keyspace", "Keyspace", keyspace_section, true},
+    {"server", "Server", server_section, BY_DEFAULT},
+    {"clients", "Clients", clients_section, BY_DEFAULT},
+    {"memory", "Memory", memory_section, BY_DEFAULT},
+    {"persistence", "Persistence", persistence_section, BY_DEFAULT},
+    {"stats", "Stats", stats_section, BY_DEFAULT},
+    {"replication", "Replication", replication_section, BY_DEFAULT},
+    {"cpu", "CPU", cpu_section, BY_DEFAULT},
+    {"hotkeys", "Hotkeys", hotkeys_section, BY_DEFAULT},
+    {"commandstats", "Commandstats", commandstats_section, WITH_ALL},
+    {"errorstats", "Errorstats", errorstats_section, BY_DEFAULT},
+    {"latencystats", "Latencystats", latencystats_section, WITH_ALL},
+    {"cluster", "Cluster", cluster_section, BY_DEFAULT},
+    {"keyspace", "Keyspace", keyspace_section, BY_DEFAULT},
+    {"keysizes", "Keysizes", keysizes_section, BY_NAME},
 };
 
 static bool is_wanted(const struct call *call, const struct section *section) {
     for (size_t i = 1; i < call->argc; i++) {
         struct slice word = call->argv[i];
-        if (slice_is(word, section->name) || slice_is(word, "all") ||
-            slice_is(word, "everything") || (section->by_default && slice_is(word, "default")))
+        bool is_all = slice_is(word, "all") || slice_is(word, "everything");
+        if (slice_is(word, section->name) || (is_all && section->when != BY_NAME) ||
+            (section->when == BY_DEFAULT && slice_is(word, "default")))
             return true;
     }
-    return call->argc == 1 && section->by_default;
+    return call->argc == 1 && section->when == BY_DEFAULT;
 }
 
 static enum status cmd_info(struct call *call) {
@@ -402,8 +451,9 @@ const struct command info_commands[] = {
      .categories = CATEGORY_DANGEROUS, .syntax = "[section]...",
      .summary = "Gives the server's state and counters.",
      .difference = "Fields about Redis's internals are left out, and cairn's own start with "
-                   "`cairn_`. A command's time inside a transaction or script counts toward EXEC "
-                   "or EVAL. A SORT or XAUTOCLAIM that fails counts fewer hits and misses."},
+                   "`cairn_`. `keysizes` goes through every key, so it is given only when named. "
+                   "`subexpiry` is estimated in a database of over 1,024 keys. "
+                   "A SORT or XAUTOCLAIM that fails counts fewer hits and misses."},
     {0},
 };
 /* clang-format on */

@@ -48,7 +48,6 @@ const char *const ignored_directives[] = {
     "events-per-io-thread", "extended-redis-compatibility", "gopher-enabled", "hash-seed",
     "hide-user-data-from-log", "hz", "ignore-warnings", "io-threads", "io-threads-always-active",
     "io-threads-do-reads", "jemalloc-bg-thread", "key-load-delay", "key-memory-histograms",
-    "latency-monitor-threshold", "latency-tracking", "latency-tracking-info-percentiles",
     "lazyexpire-nested-arbitrary-keys", "lazyfree-lazy-eviction", "lazyfree-lazy-expire",
     "lazyfree-lazy-server-del", "lazyfree-lazy-user-del", "lazyfree-lazy-user-flush",
     "list-max-ziplist-entries", "list-max-ziplist-value", "loading-process-events-interval-bytes",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "base/real.h"
 #include "base/words.h"
 
 static const char *const class_names[CLIENT_CLASSES] = {"normal", "slave", "pubsub"};
@@ -12,6 +13,31 @@ bool client_class_named(struct slice name, enum client_class *class) {
     for (*class = 0; *class < CLIENT_CLASSES; ++*class)
         if (slice_is(name, class_names[*class])) return true;
     return false;
+}
+
+static enum status parse_percentiles(void *field, struct slice text, struct error *err) {
+    struct percentiles list = {0};
+    for (struct slice word; (word = words_take_plain(&text)).size; list.count++) {
+        double value;
+        if (!parse_double(word, &value))
+            return error_set(err, STATUS_INVALID,
+                             "Invalid latency-tracking-info-percentiles parameters");
+        if (value < 0 || value > 100)
+            return error_set(err, STATUS_INVALID,
+                             "latency-tracking-info-percentiles parameters "
+                             "should sit between [0.0,100.0]");
+        if (list.count == COUNT_OF(list.values))
+            return error_set(err, STATUS_INVALID, "there may be at most %zu", list.count);
+        list.values[list.count] = value;
+    }
+    *(struct percentiles *)field = list;
+    return STATUS_OK;
+}
+
+static void format_percentiles(const void *field, struct buffer *out) {
+    const struct percentiles *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(out, "%s%.10g", i ? " " : "", list->values[i]);
 }
 
 /* Classes that the text leaves out keep their limits. */
@@ -234,6 +260,14 @@ const struct setting server_setting_table[] = {
     {.name = "slowlog-entry-max-string-len", FIELD(slowlog_entry_max_string_len),
      .kind = SETTING_BYTES, RANGE(1, INT64_MAX), .initial = "128",
      .summary = "How much of each argument it keeps."},
+    {.name = "latency-monitor-threshold", FIELD(latency_monitor_threshold), .kind = SETTING_INTEGER,
+     RANGE(0, INT64_MAX), .initial = "0",
+     .summary = "LATENCY keeps what holds the server up for this many milliseconds; 0 keeps none."},
+    {.name = "latency-tracking", FIELD(latency_tracking), .kind = SETTING_BOOL, .initial = "yes",
+     .summary = "Keeps the spread of each command's time, for LATENCY HISTOGRAM and INFO."},
+    {.name = "latency-tracking-info-percentiles", FIELD(latency_percentiles), .kind = SETTING_CUSTOM,
+     .flags = SETTING_WORDS, .parse = parse_percentiles, .format = format_percentiles,
+     .initial = "50 99 99.9", .summary = "The percentiles in INFO latencystats."},
     {0},
 };
 /* clang-format on */

@@ -28,6 +28,11 @@ struct clients_limit {
     int64_t amount;
 };
 
+struct percentiles {
+    size_t count;
+    double values[32];
+};
+
 struct server_settings {
     char *bind;
     int64_t port, tcp_backlog, tcp_keepalive, busy_poll_us;
@@ -57,6 +62,9 @@ struct server_settings {
 
     int64_t slowlog_log_slower_than, slowlog_max_len;
     int64_t slowlog_entry_max_argc, slowlog_entry_max_string_len;
+    int64_t latency_monitor_threshold;
+    bool latency_tracking;
+    struct percentiles latency_percentiles;
 };
 
 extern const struct setting server_setting_table[];

@@ -59,7 +59,8 @@ struct connection {
     union address peer;
     char *name, *library_name, *library_version; /* NULL if not set */
     int64_t opened_ms, active_ms, over_soft_limit_ms;
-    uint64_t input_bytes, output_bytes, commands;
+    uint64_t input_bytes, output_bytes, commands, reads;
+    uint64_t pipelines, pipelined; /* as in server_stats */
 };
 
 /* Goes over one of the server's lists. The body may remove `c` from it. */

@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 
+#include "engine/client/blocking.h"
 #include "engine/client/tracking.h"
+#include "engine/dispatch/request.h"
 #include "server/core/client_memory.h"
+#include "server/core/round.h"
 
 static void append_flags(const struct connection *c, struct buffer *out) {
     const struct tracker *tracker = c->client.tracker;
@@ -39,6 +42,32 @@ static const char *or_empty(const char *label) {
     return label ? label : "";
 }
 
+static size_t sum_of_sizes(const struct slice *argv, size_t argc) {
+    size_t size = 0;
+    for (size_t i = 0; i < argc; i++) size += argv[i].size;
+    return size;
+}
+
+/* A request that is running is still in the input. Output is one buffer, with no list after it. */
+static void append_buffers(const struct server *s, const struct connection *c, struct buffer *out) {
+    size_t input_bytes = c->unread.size, argument_bytes = 0;
+    if (c->client.blocked) {
+        const struct wait *wait = blocking_wait(&c->client);
+        argument_bytes = sum_of_sizes(wait->argv, wait->argc);
+    } else if (c->round && (c == s->current || c == s->busy)) {
+        const struct request *request = round_running_request(c->round);
+        input_bytes += resp_request_size(request->argv, request->argc);
+        argument_bytes = sum_of_sizes(request->argv, request->argc);
+    }
+    const struct reply *reply = &c->client.reply;
+    size_t unsent = connection_unsent_bytes(c);
+    buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=%zu multi-mem=%zu rbs=%zu rbp=%zu",
+                  input_bytes, c->input.capacity - c->input.size, argument_bytes,
+                  c->client.transaction.queued.size, reply->bytes.capacity, reply->bytes.size);
+    buffer_printf(out, " obl=%zu oll=0 omem=%zu omem-shared=%zu omem-unshared=%zu", unsent, unsent,
+                  reply->borrowed_bytes, unsent - reply->borrowed_bytes);
+}
+
 void connection_describe(const struct server *s, const struct connection *c, struct buffer *out) {
     const struct client *client = &c->client;
     const struct transaction *multi = &client->transaction;
@@ -58,16 +87,17 @@ void connection_describe(const struct server *s, const struct connection *c, str
                   client->db_index, subscriptions[SUBSCRIBE_CHANNEL],
                   subscriptions[SUBSCRIBE_PATTERN], subscriptions[SUBSCRIBE_SHARD],
                   multi->open ? (int64_t)multi->count : -1, watches);
-    /* There is no second copy of the arguments, and output is one buffer rather than a list. */
-    buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu obl=%zu oll=0 omem=%zu",
-                  c->unread.size, c->input.capacity - c->input.size, multi->queued.size,
-                  connection_unsent_bytes(c), connection_unsent_bytes(c));
+    append_buffers(s, c, out);
     buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=%s redir=%" PRId64 " resp=%d",
                   client_memory_of(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
                   client->last_command ? client->last_command->full_name : "NULL",
                   client->user->name, tracking_redirect_id(client), client->reply.protocol);
-    buffer_printf(out, " lib-name=%s lib-ver=%s", or_empty(c->library_name),
+    buffer_printf(out, " lib-name=%s lib-ver=%s io-thread=0", or_empty(c->library_name),
                   or_empty(c->library_version));
-    buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
+    buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64,
                   c->input_bytes, c->output_bytes, c->commands);
+    buffer_printf(out,
+                  " read-events=%" PRIu64 " avg-pipeline-len-sum=%" PRIu64
+                  " avg-pipeline-len-cnt=%" PRIu64 "\n",
+                  c->reads, c->pipelined, c->pipelines);
 }

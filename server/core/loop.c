@@ -7,9 +7,11 @@
 #include "base/alloc.h"
 #include "engine/client/unit.h"
 #include "server/core/access.h"
+#include "server/core/client_memory.h"
 #include "server/core/listeners.h"
 #include "server/core/output.h"
 #include "server/core/round.h"
+#include "server/core/timing.h"
 #include "server/core/waiting.h"
 
 enum {
@@ -40,14 +42,18 @@ static void consider_sync(struct server *s) {
     facts.now_us = clock_steady_us(s->platform.clock);
     struct group_decision decision = group_commit_decide(&s->group_commit, &facts);
     s->sync_due_in_us = decision.ask_again_us;
-    if (decision.starts && survives(s, store_start_sync(s->store, decision.place, &s->error)) &&
-        decision.place == SYNC_HERE)
-        output_flush(s);
+    if (!decision.starts) return;
+    uint64_t began = latency_begin(s);
+    if (!survives(s, store_start_sync(s->store, decision.place, &s->error))) return;
+    latency_end(s, decision.place == SYNC_HERE ? LATENCY_LOG_SYNC : LATENCY_LOG_WRITE, began);
+    if (decision.place == SYNC_HERE) output_flush(s);
 }
 
 static void end_round(struct server *s, struct round *round) {
     round_finish(round);
+    uint64_t began = latency_begin(s);
     if (s->stopped || !survives(s, store_commit(s->store, false, &s->error))) return;
+    latency_end(s, LATENCY_LOG_WRITE, began);
     output_flush(s);
     consider_sync(s);
 }
@@ -131,6 +137,7 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     int count = s->transport->wait(s->transport, request);
     if (count < 0 && errno != EINTR) survives(s, error_from_errno(&s->error, errno, "epoll_wait"));
     s->now_ms = clock_steady_ms(s->platform.clock);
+    uint64_t ticks = stopwatch_ticks(&s->stopwatch);
     s->stats.turns++;
     s->serves_others = false;
 
@@ -139,10 +146,13 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     serve_ready(s, round);
     end_round(s, round);
 
+    uint64_t began = latency_begin(s);
     if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
+    latency_end(s, LATENCY_STORE, began);
     if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);
     output_flush(s);
     consider_sync(s);
+    if (!s->busy) s->stats.turn_ns += stopwatch_lap_ns(&s->stopwatch, &ticks);
     return wait_ms;
 }
 
@@ -172,9 +182,12 @@ static void run_cron(struct server *s) {
     struct server_stats *stats = &s->stats;
     s->next_cron_ms = s->now_ms + CRON_INTERVAL_MS;
     stopwatch_calibrate(&s->stopwatch);
-    stats->peak_memory = MAX(stats->peak_memory, mem_stats().allocated);
-    stats->samples[stats->sample_count++ % RATE_SAMPLES] = (struct rate_sample){
-        s->now_ms, s->engine->stats.commands, stats->input_bytes, stats->output_bytes};
+    server_note_memory(s, mem_stats());
+    hotkeys_tick(s);
+    stats->samples[stats->sample_count++ % RATE_SAMPLES] =
+        (struct rate_sample){s->now_ms,          s->engine->stats.commands,
+                             stats->input_bytes, stats->output_bytes,
+                             stats->turns,       stats->turn_ns};
     if (s->now_ms < s->next_sweep_ms) return;
 
     s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
@@ -214,13 +227,26 @@ static void on_script_log(void *context, unsigned level, struct slice text) {
     logger_write(&s->log, (enum log_level)level, "%.*s", SLICE_ARGS(text));
 }
 
+static struct host_memory measure_memory(void *context) {
+    struct server *s = context;
+    server_note_memory(s, mem_stats());
+    struct host_memory memory = {.peak_bytes = s->stats.peak_memory,
+                                 .startup_bytes = s->startup_memory,
+                                 .resident_bytes = process_resident_bytes()};
+    FOR_EACH_CONNECTION(c, &s->connections, all) memory.client_bytes += client_memory_of(c);
+    return memory;
+}
+
 struct engine_listener server_engine_listener(struct server *s) {
-    return (struct engine_listener){.context = s,
-                                    .wake = on_wake,
-                                    .has_room = has_room,
-                                    .denied = access_note_denied,
-                                    .interrupt = on_interrupt,
-                                    .log = on_script_log};
+    struct engine_listener listener = {.context = s,
+                                       .wake = on_wake,
+                                       .has_room = has_room,
+                                       .denied = access_note_denied,
+                                       .interrupt = on_interrupt,
+                                       .log = on_script_log,
+                                       .measure_memory = measure_memory};
+    timing_listen(&listener);
+    return listener;
 }
 
 void server_turn(struct server *s) {

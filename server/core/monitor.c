@@ -46,11 +46,12 @@ static void drop_monitors_if_flooded(struct server *s) {
     s->monitor_lines.size = 0;
 }
 
-/* EXEC runs before its commands, but is shown after them. */
+/* EXEC runs before its commands, but is shown after them. A script is shown before its own, which
+ * is all that its CMD_SKIP_MONITOR stands for. */
 static void observe(void *context, const struct call *call) {
     struct server *s = context;
     const struct command *command = call->command;
-    if (command->flags & (CMD_ADMIN | CMD_SKIP_MONITOR)) return;
+    if (command->flags & CMD_ADMIN) return;
     bool is_exec = command->flags & CMD_EXEC;
     if (is_exec || !(s->current->client.last_command->flags & CMD_EXEC)) add_exec_line(s);
     append_line(s, call, is_exec ? &s->monitor_exec_line : &s->monitor_lines);

@@ -7,6 +7,7 @@
 #include "engine/client/push.h"
 #include "engine/dispatch/dispatch.h"
 #include "server/core/output.h"
+#include "server/core/timing.h"
 #include "server/core/waiting.h"
 
 enum {
@@ -25,7 +26,6 @@ enum {
     VISIT_SIZE = 256 * 1024,      /* of a backlog that runs before other clients have a turn */
     KEPT_ARGUMENT_BYTES = 64 * 1024,
 
-    STALE_CLOCK_NS = 250 * 1000,
     HTTP_WARNING_INTERVAL_MS = 60 * 1000,
 };
 
@@ -117,23 +117,21 @@ static inline void run_request(struct round *r, struct connection *c, const stru
     struct server *s = r->server;
     const struct command *command = request->command;
     if (UNLIKELY(!command) && drop_if_http(s, c, request->argv[0])) return;
-    size_t mark = c->client.reply.bytes.size;
+    size_t mark = c->client.reply.bytes.size, borrowed = c->client.reply.borrowed_bytes;
     uint64_t executed = s->engine->stats.commands;
     s->current = c;
-    dispatch_run(request);
+    dispatch_run_alone(request);
+    size_t reply_bytes = reply_size(&c->client.reply) - mark - borrowed;
     r->reply_bytes += c->client.reply.bytes.size - mark;
     if (UNLIKELY(c->reply_mode != REPLIES_ON)) apply_reply_mode(c, command, mark);
 
-    bool ran = command && s->engine->stats.commands != executed; /* not queued or refused */
+    bool ran =
+        command && s->engine->stats.commands != executed; /* not queued, refused or blocked */
     uint64_t elapsed_ns = stopwatch_lap_ns(&s->stopwatch, ticks);
-    if (UNLIKELY(!ran)) return;
-    c->commands++;
-    command->stats->time_ns += elapsed_ns;
-    if (UNLIKELY(elapsed_ns > STALE_CLOCK_NS)) store_set_time(s->store);
-    if (UNLIKELY(slowlog_wants(s->settings, elapsed_ns))) {
-        slowlog_record(s, request, elapsed_ns);
+    bool took_time =
+        LIKELY(ran) && timing_record(s, (struct timed_run){request, c, elapsed_ns, reply_bytes});
+    if (UNLIKELY(dispatch_serve_blocked(s->engine) || took_time))
         *ticks = stopwatch_ticks(&s->stopwatch);
-    }
 }
 
 static void run_batch(struct round *r) {
@@ -144,7 +142,7 @@ static void run_batch(struct round *r) {
                          ARRAY_ITEMS(&r->arguments.slices, struct slice));
     }
 
-    uint64_t ticks = stopwatch_ticks(&s->stopwatch);
+    uint64_t began = stopwatch_ticks(&s->stopwatch), ticks = began;
     for (r->next = 0; r->next < r->batch_size;) {
         const uint8_t *start = r->starts[r->next];
         const struct request *request = &r->batch[r->next++];
@@ -156,6 +154,7 @@ static void run_batch(struct round *r) {
         else
             pause_at(c, start);
     }
+    if (!s->busy) s->stats.command_ns += stopwatch_span_ns(&s->stopwatch, began, ticks);
     s->current = NULL;
     r->batch_size = 0;
     r->arguments.text_size = 0;
@@ -228,6 +227,7 @@ static size_t receive(struct server *s, struct connection *c, uint8_t *to, size_
     if (size < 0 && errno != EAGAIN && errno != EINTR) connection_close(s, c, strerror(errno));
     if (size <= 0) return 0;
     c->active_ms = s->now_ms;
+    c->reads++;
     c->input_bytes += (size_t)size;
     s->stats.input_bytes += (size_t)size;
     s->stats.reads++;
@@ -261,6 +261,14 @@ static void read_into_own(struct server *s, struct connection *c) {
     c->unread = slice_after(buffer_slice(&c->input), used);
 }
 
+static void count_visit(struct server *s, struct connection *c, size_t request_count) {
+    s->stats.visits++;
+    s->stats.pipelines += request_count > 0;
+    s->stats.pipelined += request_count;
+    c->pipelines += request_count > 0;
+    c->pipelined += request_count;
+}
+
 void round_serve(struct round *r, struct connection *c, bool readable) {
     struct server *s = r->server;
     if (c->round || c->phase == PHASE_CLOSED) return;
@@ -273,7 +281,9 @@ void round_serve(struct round *r, struct connection *c, bool readable) {
         read_into_shared(r, c);
     else if (readable)
         read_into_own(s, c);
+    size_t count_before = r->request_count;
     take_requests(r, c);
+    count_visit(s, c, r->request_count - count_before);
 }
 
 /* Moves what has not run out of the shared buffer. */
@@ -305,8 +315,12 @@ void round_finish(struct round *r) {
     r->member_count = r->request_count = r->request_bytes = r->reply_bytes = r->shared_size = 0;
 }
 
+const struct request *round_running_request(const struct round *r) {
+    return &r->batch[r->next - 1];
+}
+
 void round_yield(struct round *r) {
-    struct connection *running = connection_of(r->batch[r->next - 1].client);
+    struct connection *running = connection_of(round_running_request(r)->client);
     while (r->batch_size > r->next) {
         r->batch_size--;
         pause_at(connection_of(r->batch[r->batch_size].client), r->starts[r->batch_size]);

@@ -22,3 +22,5 @@ void round_finish(struct round *r);
 /* From inside a long request: pauses and lets go of every connection but that request's, so that
  * another round can serve them. */
 void round_yield(struct round *r);
+/* Only while one of its requests is running. */
+const struct request *round_running_request(const struct round *r);

@@ -7,17 +7,28 @@
 #include "base/cli/cli.h"
 #include "base/cli/format.h"
 #include "engine/call/registry.h"
+#include "engine/upkeep/eviction.h"
 #include "server/core/access.h"
 #include "server/core/connection.h"
 #include "server/core/listeners.h"
 #include "server/core/loading.h"
 #include "server/core/round.h"
+#include "server/core/timing.h"
 #include "server/io/sockets.h"
 
 enum { PROGRESS_INTERVAL_MS = 1000 };
 
 struct config_view server_config(const struct server *s) {
     return (struct config_view){s->settings, store_settings(s->store), &s->engine->settings};
+}
+
+size_t server_note_memory(struct server *s, struct mem_stats heap) {
+    size_t used = MAX(heap.allocated, eviction_used_memory(s->engine));
+    if (used > s->stats.peak_memory) {
+        s->stats.peak_memory = used;
+        s->stats.peak_memory_time_s = s->engine->clock_us / 1000000;
+    }
+    return used;
 }
 
 bool server_watch(const struct server *s, int operation, struct source *source, uint32_t events) {
@@ -90,6 +101,7 @@ static enum status open_store(struct server *s, struct error *err) {
         .fs = s->fs,
     };
     s->next_progress_ms = s->started_ms + PROGRESS_INTERVAL_MS;
+    s->startup_memory = mem_stats().allocated;
     enum status st = loading_begin(s, err);
     if (st != STATUS_OK) return st;
     s->add_commands(s->engine->registry);
@@ -135,6 +147,7 @@ static void init_state(struct server *s, struct config *config, struct platform 
                             &s->waiting,     &s->monitors,      &s->closed};
     for (size_t i = 0; i < COUNT_OF(lists); i++) link_init(lists[i]);
     slowlog_init(&s->slowlog);
+    timing_update(s);
     denials_init(&s->denials);
     s->round = round_new(s);
 
@@ -194,6 +207,7 @@ void server_close(struct server *s) {
     round_free(s->round);
     round_free(s->interrupt_round);
     slowlog_trim(&s->slowlog, 0);
+    hotkeys_reset(s);
     access_close(s);
     buffer_free(&s->monitor_lines);
     buffer_free(&s->monitor_exec_line);

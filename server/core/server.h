@@ -12,9 +12,11 @@
  * This file has the state that they share; server.c sets it up and takes it down. */
 #pragma once
 
+#include "base/alloc.h"
 #include "server/acl/denials.h"
 #include "server/acl/users.h"
 #include "server/core/group_commit.h"
+#include "server/core/latency.h"
 #include "server/core/slowlog.h"
 #include "server/io/logger.h"
 #include "server/io/process.h"
@@ -37,12 +39,16 @@ struct server_stats {
     uint64_t connections, rejected_connections;
     uint64_t reads, writes, input_bytes, output_bytes;
     uint64_t query_limit_closes, output_limit_closes, evicted_clients;
-    uint64_t turns;
+    uint64_t turns, visits;        /* A visit is a turn of one connection. */
+    uint64_t pipelines, pipelined; /* visits that found requests, and how many they found */
+    uint64_t turn_ns, command_ns, expiry_ns; /* The first leaves out the wait. */
+    struct slow_totals slow;
     size_t peak_memory;
+    int64_t peak_memory_time_s;
 
     struct rate_sample {
         int64_t time_ms;
-        uint64_t commands, input_bytes, output_bytes;
+        uint64_t commands, input_bytes, output_bytes, turns, turn_ns;
     } samples[RATE_SAMPLES]; /* a ring, from which INFO works out recent rates */
     size_t sample_count;
 };
@@ -111,7 +117,10 @@ struct server {
     struct denials denials;
 
     struct stopwatch stopwatch;
+    uint64_t plain_below_ns; /* A quicker command needs only counting: see timing.h. */
     struct slowlog slowlog;
+    struct hotkeys *hotkeys; /* the latest session, or NULL */
+    size_t startup_memory;
     struct buffer monitor_lines, monitor_exec_line; /* not yet given to the monitors */
     struct server_stats stats;
     char run_id[41];
@@ -125,6 +134,8 @@ struct server {
     bool stopped;
     enum status failure; /* why it stopped, with `error` */
     struct error error;
+
+    struct latency_history latency[LATENCY_EVENTS];
 };
 
 /* Listens, recovers the data and announces that it is ready. Borrows `config`. Without a `host` it
@@ -143,6 +154,8 @@ _Noreturn void server_exit(struct server *s);
 
 /* What the event loop wants to hear from the engine. */
 struct engine_listener server_engine_listener(struct server *s);
+/* Brings the peak up to date, and returns the bytes in use. */
+size_t server_note_memory(struct server *s, struct mem_stats heap);
 /* The settings that are in use. */
 struct config_view server_config(const struct server *s);
 /* Adds, changes or removes what the transport watches for; `operation` is an EPOLL_CTL_*. */

@@ -34,8 +34,8 @@ static void reply_arguments(const struct server_settings *settings, const struct
     buffer_free(&text);
 }
 
-void slowlog_record(struct server *s, const struct request *request, uint64_t elapsed_ns) {
-    const struct connection *c = connection_of(request->client);
+void slowlog_record(struct server *s, const struct request *request, const struct connection *c,
+                    uint64_t elapsed_ns) {
     struct slowlog *log = &s->slowlog;
     struct slowlog_entry *entry = mem_alloc(sizeof *entry);
     struct reply *reply = &entry->reply;
@@ -45,8 +45,8 @@ void slowlog_record(struct server *s, const struct request *request, uint64_t el
     reply_integer(reply, s->engine->clock_us / 1000000);
     reply_integer(reply, (int64_t)(elapsed_ns / 1000));
     reply_arguments(s->settings, request, reply);
-    reply_text(reply, connection_peer_text(s, c).text);
-    reply_text(reply, c->name ? c->name : "");
+    reply_text(reply, c ? connection_peer_text(s, c).text : "");
+    reply_text(reply, c && c->name ? c->name : "");
 
     link_before(log->entries.next, &entry->link);
     log->count++;

@@ -5,6 +5,7 @@
 #include "engine/dispatch/dispatch.h"
 #include "server/config/settings.h"
 
+struct connection;
 struct server;
 
 struct slowlog {
@@ -18,7 +19,9 @@ static inline bool slowlog_wants(const struct server_settings *settings, uint64_
 }
 
 void slowlog_init(struct slowlog *log);
-void slowlog_record(struct server *s, const struct request *request, uint64_t elapsed_ns);
+/* `c` is NULL for a command of a script. */
+void slowlog_record(struct server *s, const struct request *request, const struct connection *c,
+                    uint64_t elapsed_ns);
 /* Frees all but the newest `count`. */
 void slowlog_trim(struct slowlog *log, size_t count);
 enum status slowlog_reply(const struct slowlog *log, size_t count, struct reply *reply);

@@ -1,5 +1,9 @@
 #include "server/core/waiting.h"
 
+#include "engine/dispatch/transaction.h"
+
+enum { WRITING_FLAGS = CMD_WRITE | CMD_MAY_GROW | CMD_HAS_EFFECTS | CMD_MAY_WRITE };
+
 static void begin(struct server *s, struct connection *c, struct server_wait wait) {
     c->wait = wait;
     c->phase = PHASE_WAITING;
@@ -44,12 +48,32 @@ void waiting_interrupt(struct server *s, struct connection *c, const char *error
     end(s, c);
 }
 
+static bool command_may_write(struct engine *engine, const struct command *command,
+                              const struct slice *argv, size_t argc) {
+    if (!(command->flags & WRITING_FLAGS)) return false;
+    return !command->only_reads || !command_arity_fits(command, argc) ||
+           !command->only_reads(engine, argv);
+}
+
+static bool transaction_may_write(const struct client *client) {
+    if (!(client->transaction.flags & WRITING_FLAGS)) return false;
+    struct cursor queued = cursor_over(buffer_slice(&client->transaction.queued));
+    struct buffer arguments = {0};
+    bool writes = false;
+    for (; queued.left && !writes; arguments.size = 0) {
+        struct request request = transaction_read(&queued, &arguments);
+        writes = command_may_write(client->engine, request.command,
+                                   ARRAY_ITEMS(&arguments, struct slice), request.argc);
+    }
+    buffer_free(&arguments);
+    return writes;
+}
+
 static bool may_write(const struct request *request) {
     const struct command *command = request->command;
     if (!command) return false;
-    unsigned flags =
-        command->flags & CMD_EXEC ? request->client->transaction.flags : command->flags;
-    return flags & (CMD_WRITE | CMD_MAY_GROW | CMD_HAS_EFFECTS | CMD_MAY_WRITE);
+    if (command->flags & CMD_EXEC) return transaction_may_write(request->client);
+    return command_may_write(request->client->engine, command, request->argv, request->argc);
 }
 
 bool waiting_out_pause(struct server *s, const struct request *request) {

@@ -39,3 +39,16 @@ void resp_describe_fault(struct resp_result fault, struct slice input, struct bu
     buffer_printf(out, "ERR Protocol error: %s", texts[fault.verdict]);
     if (fault.verdict == RESP_NOT_BULK) buffer_printf(out, "'%c'", input.data[fault.size]);
 }
+
+/* Of a type byte, the number and a line end. */
+static size_t header_size(size_t number) {
+    size_t size = 4;
+    for (; number >= 10; number /= 10) size++;
+    return size;
+}
+
+size_t resp_request_size(const struct slice *argv, size_t argc) {
+    size_t size = header_size(argc);
+    for (size_t i = 0; i < argc; i++) size += header_size(argv[i].size) + argv[i].size + 2;
+    return size;
+}

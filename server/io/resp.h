@@ -18,6 +18,9 @@ struct resp_result resp_parse(struct slice input, const struct resp_limits *limi
 /* Appends the error reply's message for a fault in `input`. */
 void resp_describe_fault(struct resp_result fault, struct slice input, struct buffer *out);
 
+/* The size of a request in the usual form. */
+size_t resp_request_size(const struct slice *argv, size_t argc);
+
 static inline bool resp_arguments_full(const struct resp_arguments *a) {
     return a->text_size > RESP_MAX_LINE;
 }

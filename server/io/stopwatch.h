@@ -31,10 +31,14 @@ static inline void stopwatch_calibrate(struct stopwatch *w) {
     w->tick_ns = elapsed_ns / (double)(stopwatch_ticks(w) - w->origin_ticks + 1);
 }
 
+static inline uint64_t stopwatch_span_ns(const struct stopwatch *w, uint64_t from, uint64_t to) {
+    int64_t elapsed = (int64_t)(to - from); /* Two cores' counters may differ a little. */
+    return elapsed > 0 ? (uint64_t)(int64_t)((double)elapsed * w->tick_ns) : 0;
+}
+
 /* The time since the reading `*ticks`, which becomes the present one. */
 static inline uint64_t stopwatch_lap_ns(const struct stopwatch *w, uint64_t *ticks) {
-    uint64_t now = stopwatch_ticks(w);
-    int64_t elapsed = (int64_t)(now - *ticks); /* Two cores' counters may differ a little. */
-    *ticks = now;
-    return elapsed > 0 ? (uint64_t)(int64_t)((double)elapsed * w->tick_ns) : 0;
+    uint64_t before = *ticks;
+    *ticks = stopwatch_ticks(w);
+    return stopwatch_span_ns(w, before, *ticks);
 }
