@@ -52,9 +52,12 @@ static void drop_for_size(struct hearing *h) {
         if (is_needed_room_short(h) || (h->log_bytes > r->max_bytes && i < last_flush)) drop(h, i);
 }
 
-/* Bases should take less room than the log does, and the log should not give way all at once. */
-static uint64_t longest_stretch_bytes(const struct retention *r, uint64_t base_bytes) {
-    return MIN(MAX(MIN(USUAL_STRETCH_BYTES, r->max_bytes / 8), 3 * base_bytes), r->max_bytes / 2);
+/* Bases should take less room than the log does, and the log should not give way all at once. A
+ * stretch with a flush stays long, so it grows only to spare a base that would be bigger. */
+static uint64_t longest_stretch_bytes(const struct retention *r, bool has_flush,
+                                      uint64_t base_bytes) {
+    uint64_t usual_bytes = has_flush ? 0 : MIN(USUAL_STRETCH_BYTES, r->max_bytes / 8);
+    return MIN(MAX(usual_bytes, 3 * base_bytes), r->max_bytes / 2);
 }
 
 static void join_short_stretches(struct hearing *h) {
@@ -65,11 +68,13 @@ static void join_short_stretches(struct hearing *h) {
         int64_t end_ms = next[1].first_ms ? next[1].first_ms : r->now_ms;
         joined.log_bytes += next->log_bytes;
         if (h->fates[i - 1] != FATE_DROP && h->fates[i] != FATE_DROP && !joined.is_broken &&
-            !next->is_broken && joined.log_bytes <= longest_stretch_bytes(r, next->base_bytes) &&
+            !next->is_broken &&
+            joined.log_bytes <= longest_stretch_bytes(r, joined.has_flush, next->base_bytes) &&
             end_ms - joined.first_ms <= retention_longest_stretch_ms(r->keep_ms))
             h->fates[i] = FATE_JOIN;
         else
             joined = *next;
+        joined.has_flush |= next->has_flush;
     }
 }
 

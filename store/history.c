@@ -13,11 +13,12 @@ enum { RETRY_US = 30000000 };
 
 static struct retention rules(const struct store *s) {
     const struct store_settings *settings = &s->settings;
-    return (struct retention){.checkpoint_count = (uint64_t)settings->checkpoint_keep,
-                              .now_ms = clock_wall_ms(s->platform.clock),
-                              .keep_ms = settings->history_keep_ms.value,
-                              .max_bytes = (uint64_t)settings->history_max_size.value,
-                              .floor_lsn = aof_writer_committed_lsn(s->log)};
+    return (struct retention){
+        .checkpoint_count = (uint64_t)settings->checkpoint_keep,
+        .now_ms = clock_wall_ms(s->platform.clock),
+        .keep_ms = settings->history_keep_ms.value,
+        .max_bytes = MIN((uint64_t)settings->history_max_size.value, fs_total_bytes(s->fs)),
+        .floor_lsn = aof_writer_committed_lsn(s->log)};
 }
 
 void store_history_apply_settings(struct store *s) {
@@ -41,7 +42,7 @@ void store_history_apply_settings(struct store *s) {
 static void retire_job(void *context) {
     struct retirement *r = context;
     retirement_run(r);
-    if (r->rules.needed_bytes) fs_reclaim(r->fs);
+    if (r->rules.wanted_bytes || r->rules.needed_bytes) fs_reclaim(r->fs);
 }
 
 static void prepare(struct store *s, uint64_t newest_lsn, struct room_request room) {

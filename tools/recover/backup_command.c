@@ -30,8 +30,8 @@ static void say_progress(struct session *s, struct backup_progress progress) {
             "Brought %s from LSN %" PRIu64 " to LSN %" PRIu64 ": copied and verified %s.",
             s->target, progress.earlier_lsn, progress.lsn, size.text);
     else
-        say(s, COLOUR_GREEN, "Wrote and verified %s: the data at LSN %" PRIu64 ", %s.", s->target,
-            progress.lsn, size.text);
+        say(s, COLOUR_GREEN, "Wrote and verified %s: the data at LSN %" PRIu64 ", %s copied.",
+            s->target, progress.lsn, size.text);
 }
 
 /* Until a signal to stop, after which it catches up once more. */

@@ -191,6 +191,28 @@ static void the_hourly_checkpoint_waits_for_a_tenth_unless_it_was_set(void **sta
     assert_int_equal(store_info(rig->store).checkpoint.completed, 3);
 }
 
+static void the_hourly_checkpoint_keeps_a_dump_current(void **state) {
+    struct store_rig *rig = *state;
+    rig->settings.writes_dumps = true;
+    opened(state, "auto", "auto");
+    store_rig_fill(rig, 1000, 1000);
+    assert_ok(store_save(rig->store, &rig->err));
+    store_rig_fill(rig, 1, 10);
+    idle(rig, 61);
+    assert_int_equal(store_info(rig->store).save.completed, 2);
+}
+
+static void a_flush_is_not_joined_to_all_the_log_that_follows(void **state) {
+    struct store_rig *rig = opened(state, "auto", "auto");
+    run_rounds(rig, 1);
+    uint64_t lsn = flush(rig, "FLUSHALL");
+    run_rounds(rig, 30);
+    store_rig_set(rig, "history-max-size", "200kb");
+    idle(rig, 1);
+    assert_true(can_rebuild(rig, lsn));
+    assert_in_range(history(rig).log_bytes, 0, 200 * KIB);
+}
+
 static void no_rule_takes_the_newest_stretch_or_one_past_the_floor(void **state) {
     (void)state;
     struct random r = unit_random();
@@ -234,6 +256,8 @@ int main(void) {
         STORE_RIG_TEST(a_filling_disk_takes_history_then_the_flush_then_the_spare),
         STORE_RIG_TEST(a_cache_has_no_history_unless_it_is_asked_for),
         STORE_RIG_TEST(the_hourly_checkpoint_waits_for_a_tenth_unless_it_was_set),
+        STORE_RIG_TEST(the_hourly_checkpoint_keeps_a_dump_current),
+        STORE_RIG_TEST(a_flush_is_not_joined_to_all_the_log_that_follows),
         cmocka_unit_test(no_rule_takes_the_newest_stretch_or_one_past_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

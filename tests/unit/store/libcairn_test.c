@@ -155,6 +155,16 @@ static void bad_settings_are_refused_by_name(void **state) {
     assert_string_equal(value, "1073741824");
 }
 
+static void history_follows_the_same_defaults_as_in_the_server(void **state) {
+    struct fixture *f = *state;
+    const char *value;
+    assert_done(cairn_setting(f->db, "history-keep", &value, &f->err));
+    assert_string_equal(value, "24h");
+    assert_done(cairn_configure(f->db, "maxmemory-policy", "allkeys-lru", &f->err));
+    assert_done(cairn_setting(f->db, "history-keep", &value, &f->err));
+    assert_string_equal(value, "0");
+}
+
 static void closing_without_a_log_keeps_the_data(void **state) {
     struct fixture *f = *state;
     assert_done(cairn_configure(f->db, "appendonly", "no", &f->err));
@@ -211,6 +221,7 @@ int main(void) {
         FIXTURE_TEST(nothing_can_make_a_call_wait_for_another_client),
         FIXTURE_TEST(stores_are_independent_and_a_folder_has_one),
         FIXTURE_TEST(bad_settings_are_refused_by_name),
+        FIXTURE_TEST(history_follows_the_same_defaults_as_in_the_server),
         FIXTURE_TEST(closing_without_a_log_keeps_the_data),
         FIXTURE_TEST(checkpoints_happen_while_the_owner_is_idle_or_busy),
         FIXTURE_TEST(keys_expire_unread),
