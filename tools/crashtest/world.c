@@ -60,8 +60,11 @@ static void call(struct world *w, const char *what, enum status st, const struct
 static enum status run_batch(struct world *w, struct client *client, struct error *err) {
     store_set_time(w->store);
     struct workload_request request = {0};
+    enum status st = STATUS_OK;
     for (uint64_t left = 1 + random_below(&w->random, MAX_BATCH);
          left > 0 || request.leaves_transaction_open; left -= left > 0) {
+        /* To make room for a write, the store may commit those before it. */
+        if (st == STATUS_OK && w->disk.capacity < GIB) st = note_state(w, err);
         request = workload_next(w->workload, clock_wall_ms(&w->host.clock));
         dispatch_one(client, request.argv, request.argc);
         client->reply.bytes.size = 0;
@@ -69,7 +72,7 @@ static enum status run_batch(struct world *w, struct client *client, struct erro
         w->totals->commands++;
     }
     struct error why;
-    enum status st = note_state(w, err);
+    if (st == STATUS_OK) st = note_state(w, err);
     call(w, "commit", store_commit(w->store, random_one_in(&w->random, 2), &why), &why);
     return st;
 }
