@@ -18,10 +18,16 @@ static struct slice table_key(const void *item) {
 static const struct table_type change_type = {.key = table_key};
 
 struct key_change *changes_get(struct changes *c, struct db_key key) {
+    /* Keys mostly come in the order of the list, and then a guess spares two cache misses. */
+    struct key_change **list = ARRAY_ITEMS(&c->list, struct key_change *);
+    if (c->guess < changes_count(c) && db_key_compare(&list[c->guess]->key, &key) == 0)
+        return list[c->guess++];
     c->scratch.size = 0;
     buffer_append_le(&c->scratch, key.db, DB_SIZE);
     buffer_append(&c->scratch, key.name);
-    return table_get(&c->table, buffer_slice(&c->scratch));
+    struct key_change *change = table_get(&c->table, buffer_slice(&c->scratch));
+    if (change) c->guess = change->index + 1;
+    return change;
 }
 
 static struct key_change *get_or_add(struct changes *c, struct db_key key) {
@@ -29,7 +35,8 @@ static struct key_change *get_or_add(struct changes *c, struct db_key key) {
     if (change) return change;
     change = mem_alloc(sizeof *change + c->scratch.size);
     uint8_t *bytes = (uint8_t *)(change + 1);
-    *change = (struct key_change){.key = {key.db, slice_make(bytes + DB_SIZE, key.name.size)}};
+    *change = (struct key_change){.key = {key.db, slice_make(bytes + DB_SIZE, key.name.size)},
+                                  .index = changes_count(c)};
     slice_copy(bytes, buffer_slice(&c->scratch));
     table_insert(&c->table, change, table_hash(&c->table, table_key(change)));
     *ARRAY_PUSH(&c->list, struct key_change *) = change;
@@ -58,11 +65,13 @@ static bool is_selected_key(const struct changes *c, const struct touch *t) {
 /* ---- The first reading: which keys ---- */
 
 static void note_write(struct changes *c, struct needs *needs, struct walk *walk) {
+    if (walk_has_one_key(walk) && !globs_accept(&c->selection->globs, walk->record->argv[1]))
+        return;
     const struct footprint *f = walk_footprint(walk);
     bool counts = footprint_is_wide(f);
     if (f->scope == SCOPE_FLUSH_ALL) needs_want_all_dbs(needs);
     for (size_t i = 0; counts && i < COUNT_OF(f->dbs); i++) needs_want_db(needs, f->dbs[i]);
-    c->keyless_count += !counts && f->count == 0 && c->selection->globs.size == 0;
+    c->function_count += walk->record->opcode == OP_FUNCTION && c->selection->globs.size == 0;
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++) {
         if (!is_selected_key(c, t)) continue;
         if (get_or_add(c, (struct db_key){t->db, t->key})->writes_left++ == 0)
@@ -145,8 +154,9 @@ static void list_wide_keys(struct changes *c, const struct excerpt *e, const str
     }
 }
 
-static enum status apply_selected(struct changes *c, struct excerpt *e, const struct footprint *f,
-                                  struct buffer *touched, struct error *err) {
+static enum status apply_selected(struct changes *c, struct excerpt *e, struct buffer *touched,
+                                  struct error *err) {
+    const struct footprint *f = walk_footprint(&e->walk);
     touched->size = 0;
     if (footprint_is_wide(f)) list_wide_keys(c, e, f, touched);
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++) {
@@ -163,7 +173,7 @@ static enum status apply_selected(struct changes *c, struct excerpt *e, const st
         changes[i]->first_lsn = changes[i]->last_lsn;
         capture(c, e, changes[i], &changes[i]->before);
     }
-    enum status st = excerpt_apply(e, f, err);
+    enum status st = excerpt_apply(e, count > 0, err);
     for (size_t i = 0; i < count; i++)
         if (changes[i]->writes_left == 0) capture(c, e, changes[i], &changes[i]->after);
     return st;
@@ -174,10 +184,9 @@ static enum status find_values(struct changes *c, struct excerpt *e, struct erro
     enum status st = excerpt_reach(e, c->first_lsn - 1, c->last_lsn, err);
     while (st == STATUS_OK && e->walk.lsn < c->last_lsn &&
            (st = excerpt_next(e, err)) == STATUS_OK) {
-        const struct footprint *f = walk_footprint(&e->walk);
         st = write_selection_has(c->selection, e->walk.record, e->walk.author)
-                 ? apply_selected(c, e, f, &touched, err)
-                 : excerpt_apply(e, f, err);
+                 ? apply_selected(c, e, &touched, err)
+                 : excerpt_apply(e, false, err);
     }
     buffer_free(&touched);
     return st;

@@ -31,12 +31,13 @@ struct changes {
 
     struct buffer list;                        /* of struct key_change *, by database and name */
     uint64_t write_count, first_lsn, last_lsn; /* of the records that were selected */
-    uint64_t keyless_count;     /* of those that change no key, such as FUNCTION LOAD */
-    uint64_t unsigned_count;    /* of those in the range that do not say who made them */
+    uint64_t function_count; /* of those that changed function libraries, which are not followed */
+    uint64_t unsigned_count; /* of those in the range that do not say who made them */
     struct history_start start; /* as write_selection_find_start gives it */
 
     struct hash_secret secret;
     struct table table;
+    size_t guess; /* the index after that of the last one found */
     struct buffer scratch;
 };
 

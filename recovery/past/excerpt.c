@@ -149,11 +149,18 @@ static void drop_unneeded_keys(struct excerpt *e, const struct footprint *f, uin
     }
 }
 
-enum status excerpt_apply(struct excerpt *e, const struct footprint *f, struct error *err) {
-    if (!footprint_is_wide(f) && !writes_needed_key(e, f)) return STATUS_OK;
+enum status excerpt_apply(struct excerpt *e, bool writes_wanted_key, struct error *err) {
+    const struct record *record = e->walk.record;
+    if (walk_has_one_key(&e->walk)) {
+        bool runs =
+            writes_wanted_key || needs_key(&e->needs, record->db, record->argv[1], e->place);
+        return runs ? replay_record(e->replay, record, err) : STATUS_OK;
+    }
+    const struct footprint *f = walk_footprint(&e->walk);
+    if (!writes_wanted_key && !footprint_is_wide(f) && !writes_needed_key(e, f)) return STATUS_OK;
     /* A destination that is no longer followed could be of the wrong type by now. */
     if (f->count > 1) drop_unneeded_keys(e, f, e->place);
-    enum status st = replay_record(e->replay, e->walk.record, err);
+    enum status st = replay_record(e->replay, record, err);
     if (f->count > 1) drop_unneeded_keys(e, f, e->place + 1);
     return st;
 }
@@ -173,7 +180,7 @@ enum status excerpt_reach(struct excerpt *e, uint64_t lsn, uint64_t last_lsn, st
                             .needs_authors = true};
     while (st == STATUS_OK && e->walk.lsn < lsn) {
         st = step(e, lsn, err);
-        if (st == STATUS_OK) st = excerpt_apply(e, walk_footprint(&e->walk), err);
+        if (st == STATUS_OK) st = excerpt_apply(e, false, err);
     }
     return st;
 }

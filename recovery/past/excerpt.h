@@ -34,9 +34,9 @@ void excerpt_free(struct excerpt *e);
 MUST_USE enum status excerpt_reach(struct excerpt *e, uint64_t lsn, uint64_t last_lsn,
                                    struct error *err);
 /* Moves `walk` to the next record, or returns STATUS_NOT_FOUND after `last_lsn`. Follow each with
- * excerpt_apply, giving it walk_footprint. */
+ * excerpt_apply. `writes_wanted_key` may be false in any case; if true, it spares a look-up. */
 MUST_USE enum status excerpt_next(struct excerpt *e, struct error *err);
-MUST_USE enum status excerpt_apply(struct excerpt *e, const struct footprint *f, struct error *err);
+MUST_USE enum status excerpt_apply(struct excerpt *e, bool writes_wanted_key, struct error *err);
 
 /* A wanted key, or NULL if it does not exist. Good until the next record is applied. */
 const struct entry *excerpt_find(const struct excerpt *e, uint32_t db, struct slice name);

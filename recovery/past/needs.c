@@ -114,7 +114,13 @@ struct tracing {
     struct buffer marks;   /* of struct mark */
 };
 
-static void add_link(struct tracing *t, const struct footprint *f, uint64_t place) {
+static void count_db(struct needs *n, uint32_t db) {
+    if (db >= n->db_count && db < NEEDS_DB_LIMIT) n->db_count = db + 1;
+}
+
+static void note_record(struct tracing *t, const struct footprint *f, uint64_t place) {
+    count_db(t->needs, MAX(f->dbs[0], f->dbs[1]));
+    if (f->count < 2 && f->scope != SCOPE_SWAP_DBS) return;
     *ARRAY_PUSH(&t->links, struct link_record) = (struct link_record){
         place, f->scope == SCOPE_SWAP_DBS, {f->dbs[0], f->dbs[1]}, t->touches.size, f->count};
     for (const struct touch *touch = f->touches; touch < f->touches + f->count; touch++) {
@@ -165,11 +171,9 @@ static enum status gather_links(struct tracing *t, uint64_t last_lsn, struct err
     t->links.size = t->touches.size = 0;
     enum status st;
     while ((st = walk_next(&walk, last_lsn, err)) == STATUS_OK) {
-        const struct footprint *f = walk_footprint(&walk);
         at = (struct mark){walk.lsn, at.place + 1};
-        uint32_t highest_db = MIN(MAX(f->dbs[0], f->dbs[1]), NEEDS_DB_LIMIT - 1);
-        t->needs->db_count = MAX(t->needs->db_count, highest_db + 1);
-        if (f->count > 1 || f->scope == SCOPE_SWAP_DBS) add_link(t, f, at.place);
+        count_db(t->needs, walk.record->db);
+        if (!walk_has_one_key(&walk)) note_record(t, walk_footprint(&walk), at.place);
         if (t->links.size + t->touches.size < STRETCH_BYTES || !walk.record->ends_unit ||
             walk.lsn == last_lsn)
             continue;

@@ -5,11 +5,25 @@
 #include "engine/call/registry.h"
 #include "engine/commands/families.h"
 
+static bool has_one_key(const struct command *c) {
+    const struct key_spec *spec = &c->keys[0];
+    return command_key_spec_count(c) == 1 && spec->search == KEY_SEARCH_RANGE && spec->first == 1 &&
+           spec->last == 1 && !(spec->access & KEY_MOVED);
+}
+
+static void learn_commands(struct walk *w) {
+    w->registry = registry_new(engine_families);
+    for (enum opcode op = 0; op < OPCODE_LIMIT; op++) {
+        w->commands[op] = registry_by_opcode(w->registry, op);
+        w->has_one_key[op] = w->commands[op] && has_one_key(w->commands[op]);
+    }
+}
+
 static enum status open_log(struct walk *w, struct error *err) {
     struct aof_reader_options options = {
         .from_lsn = w->lsn + 1, .folder = w->folder->folder, .seeks = true};
     w->authors = (struct log_authors){.fs = w->folder->fs, .log = options};
-    if (!w->registry) w->registry = registry_new(engine_families);
+    if (!w->registry) learn_commands(w);
     return aof_reader_open(w->folder->fs, &options, &w->log, err);
 }
 
@@ -54,7 +68,7 @@ static enum status read_record(struct walk *w, struct error *err) {
         enum status st = enter_next_frame(w, err);
         if (st != STATUS_OK) return st;
     }
-    if (UNLIKELY(!registry_by_opcode(w->registry, w->record->opcode)))
+    if (UNLIKELY(!w->commands[w->record->opcode]))
         return refuse_frame(w, "the frame has a command that this version does not know", err);
     if (w->needs_authors) w->author = log_authors_next(&w->authors);
     return STATUS_OK;
@@ -87,7 +101,6 @@ void walk_end(struct walk *w) {
 
 const struct footprint *walk_footprint(struct walk *w) {
     const struct record *r = w->record;
-    footprint_of(&w->footprint, registry_by_opcode(w->registry, r->opcode), r->db, r->argv,
-                 r->argc);
+    footprint_of(&w->footprint, w->commands[r->opcode], r->db, r->argv, r->argc);
     return &w->footprint;
 }

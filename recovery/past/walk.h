@@ -20,6 +20,8 @@ struct walk {
 
     struct aof_reader *log;
     struct registry *registry;
+    const struct command *commands[OPCODE_LIMIT];
+    bool has_one_key[OPCODE_LIMIT];
     struct log_authors authors;
     struct aof_frame frame;
     struct record_reader records;
@@ -31,9 +33,15 @@ struct walk {
  *   STATUS_NOT_FOUND  there is none; it can go on later, to a higher LSN or in a log that has grown
  *   another failure   with `has_crossed_gap`, some LSNs are missing, and it can go on after them */
 MUST_USE enum status walk_next(struct walk *w, uint64_t last_lsn, struct error *err);
-/* For after pinned_folder_advance. */
+/* For when a live folder's log is known to have grown. */
 void walk_refresh(struct walk *w);
 void walk_end(struct walk *w);
 
 /* Of the record; good until the next step. */
 const struct footprint *walk_footprint(struct walk *w);
+
+/* Whether the record touches only the key argv[1], in its own database, as most do. That is much
+ * quicker to tell than its footprint. */
+static inline bool walk_has_one_key(const struct walk *w) {
+    return w->has_one_key[w->record->opcode] && w->record->argc > 1;
+}

@@ -350,3 +350,24 @@ def test_unix_socket_and_password(make_server, tmp_path_factory):
     run_undo(*arguments, "a", "--password", "secret")
     run_undo(*arguments, "b", env={"REDISCLI_AUTH": "secret"})
     assert client("DBSIZE") == 0
+
+
+def test_it_selects_by_user_and_needs_the_rights_of_its_own(server, client):
+    write(client, "SET k good", "ACL SETUSER deploy on >d ~* +@all -@admin",
+          "ACL SETUSER narrow on >n ~other:* +@all",
+          "ACL SETUSER rescue on >r ~* +undo +del +select +multi +exec +client|setname")
+    write(server.client(), "AUTH deploy d", "SET k bad", "SET made 1")
+    write(client, "SET mine 1")
+    for user in "deploy", "narrow":
+        assert "NOPERM" in undo(server, "--user", "deploy", "--auth-user", user, "--password",
+                                user[0], status=1)["error"]
+    undo(server, "--user", "deploy", "--auth-user", "rescue", "--password", "r")
+    assert client("MGET", "k", "made", "mine") == [b"good", None, b"1"]
+    assert len(diff(server, "--since", 1, "--user", "rescue")) == 2
+
+
+def test_changes_to_libraries_are_named_and_left(server, client):
+    client("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('f', function() end)")
+    write(client, "SET k 1", "SAVE", "FUNCTION FLUSH", "DEL k")
+    report = undo(server, "--since", 3)
+    assert report["restored"] == 1 and "1 FUNCTION command" in report["warnings"][0]

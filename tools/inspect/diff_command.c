@@ -28,6 +28,9 @@ static void print_changes(struct diff *d, struct changes *changes) {
             inspection_problem(in, "%s", err.message);
     }
     difference_printer_free(&printer);
+    if (changes->function_count)
+        inspection_note(in, "passed over %s, which dump --command function lists",
+                        counted(changes->function_count, "FUNCTION command").text);
     if (changes->unsigned_count && author_filter_is_set(&d->selection.authors))
         inspection_note(in, "passed over %s whose author the log does not name",
                         counted(changes->unsigned_count, "write").text);

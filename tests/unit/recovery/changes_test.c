@@ -66,6 +66,19 @@ static struct slice pick_name(const struct moment *m, struct random *random) {
     return name;
 }
 
+static void assert_payload_fits(const struct changes *changes, const struct key_state *state) {
+    struct value_env env = {.secret = &changes->secret, .settings = changes->folder->settings};
+    struct rdb_value serialized;
+    struct buffer scratch = {0};
+    struct value value;
+    struct error err;
+    assert_true(rdb_open_dump(state->payload, &serialized));
+    assert_int_equal(rdb_decode(&serialized, &env, &scratch, &value, &err), STATUS_OK);
+    assert_int_equal(key_state_digest(&value, state->deadline_ms), state->digest);
+    value_free(&value);
+    buffer_free(&scratch);
+}
+
 /* Returns how many keys had changed. */
 static size_t check_stretch(const struct recovery *folder, const struct moment *from,
                             const struct moment *to, struct slice glob) {
@@ -82,6 +95,7 @@ static size_t check_stretch(const struct recovery *folder, const struct moment *
         assert_true(globs_accept(&selection.globs, change->key.name));
         assert_int_equal(change->before.digest, digest_at(from, change->key));
         assert_int_equal(change->after.digest, digest_at(to, change->key));
+        if (change->before.digest) assert_payload_fits(&changes, &change->before);
     }
     assert_differences_are_listed(&changes, from, to);
     assert_differences_are_listed(&changes, to, from);

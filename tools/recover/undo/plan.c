@@ -4,8 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/integer.h"
-#include "engine/call/registry.h"
-#include "recovery/rescue/pinned_folder.h"
 
 struct key_notes {
     struct later_write other; /* the first since the first selected write, or since `undone_lsn` */
@@ -64,8 +62,7 @@ static void forget(struct later_write *write) {
 static void note(struct plan *p, struct later_write *write) {
     const struct walk *w = &p->walk;
     p->scratch.size = 0;
-    buffer_append_upper(&p->scratch,
-                        slice_of(registry_by_opcode(w->registry, w->record->opcode)->name));
+    buffer_append_upper(&p->scratch, slice_of(w->commands[w->record->opcode]->name));
     if (w->author->kind != AUTHOR_UNKNOWN) buffer_append(&p->scratch, SLICE(" by "));
     author_append_text(&p->scratch, w->author);
     forget(write);
@@ -99,10 +96,14 @@ static uint64_t restored_digest(struct plan *p, const struct record *record) {
     return digest;
 }
 
+static bool is_undo(const struct author *author) {
+    return slice_equal(author->name, SLICE(UNDO_CLIENT_NAME));
+}
+
 /* Whether the record is an undo's, and gave the key what this one would. */
 static bool puts_back(struct plan *p, const struct key_change *change) {
     const struct record *record = p->walk.record;
-    if (!slice_equal(p->walk.author->name, SLICE(UNDO_CLIENT_NAME))) return false;
+    if (!is_undo(p->walk.author)) return false;
     if (record->opcode == OP_DEL) return goal_digest(p, change->index) == 0;
     return record->opcode == OP_RESTORE && change->before.digest &&
            restored_digest(p, record) == change->before.digest;
@@ -129,6 +130,7 @@ static void follow_record(struct plan *p) {
         w->record->opcode == OP_PFCOUNT)
         return;
     bool is_in_selection = write_selection_has(p->changes->selection, w->record, w->author);
+    if (is_in_selection && !is_undo(w->author)) return;
     const struct footprint *f = walk_footprint(&p->walk);
     if (footprint_is_wide(f) && !is_in_selection) note_wide_write(p, f);
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
@@ -165,15 +167,19 @@ enum status plan_begin(struct plan *p, struct error *err) {
                             .activity = "looking for later writes",
                             .needs_authors = true};
     enum status st = follow(p, AOF_LSN_LIMIT, err);
-    p->walk.activity = NULL;
-    return st;
+    uint64_t lsn = p->walk.lsn;
+    walk_end(&p->walk);
+    p->live = *p->changes->folder;
+    p->live.fs = NULL;
+    p->walk = (struct walk){.folder = &p->live, .lsn = lsn, .needs_authors = true};
+    if (st != STATUS_OK) return st;
+    return fs_open_folder(fs_path(p->changes->folder->fs), FS_FOLDER_EXISTING, &p->live.fs, err);
 }
 
 enum status plan_catch_up(struct plan *p, uint64_t lsn, struct error *err) {
     if (p->walk.lsn >= lsn) return STATUS_OK;
-    enum status st = pinned_folder_advance(p->changes->folder->fs, err);
     walk_refresh(&p->walk);
-    if (st == STATUS_OK) st = follow(p, lsn, err);
+    enum status st = follow(p, lsn, err);
     if (st != STATUS_OK || p->walk.lsn >= lsn) return st;
     return error_set(err, STATUS_INVALID,
                      "the server is at LSN %" PRIu64 ", but the folder's log ends at LSN %" PRIu64,
@@ -188,6 +194,7 @@ void plan_free(struct plan *p) {
     forget(&p->gap);
     mem_free(p->notes);
     walk_end(&p->walk);
+    fs_close(p->live.fs);
     buffer_free(&p->wide_writes);
     buffer_free(&p->scratch);
 }

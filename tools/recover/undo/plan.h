@@ -42,6 +42,7 @@ struct plan {
 
     struct key_notes *notes; /* for each change */
     struct walk walk;
+    struct recovery live; /* the folder again, not pinned, for catching up; only `fs` is owned */
     struct later_write flushall;
     struct buffer wide_writes; /* of struct later_write: each database's last flush or swap */
     struct later_write gap;    /* the last LSN that the log lacks */

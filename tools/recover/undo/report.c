@@ -17,10 +17,10 @@ void report_selection(struct session *s, const struct changes *changes) {
             counted(changes_count(changes), "key").text,
             lsn_span(changes->first_lsn, changes->last_lsn).text);
     const struct observer *observer = &s->recovery.observer;
-    if (changes->keyless_count)
+    if (changes->function_count)
         observer_log(observer, SEVERITY_WARNING,
-                     "Passing over %s to no key, such as FUNCTION's, which undo cannot take back",
-                     counted(changes->keyless_count, "write").text);
+                     "Passing over %s: undo does not take changes to libraries back",
+                     counted(changes->function_count, "FUNCTION command").text);
     if (changes->unsigned_count && author_filter_is_set(&changes->selection->authors))
         observer_log(observer, SEVERITY_WARNING,
                      "Passing over %s whose author the log does not name",
