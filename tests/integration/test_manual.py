@@ -46,5 +46,6 @@ def test_the_tour(make_server, tmp_path):
         for pidfile in tmp_path.glob("*/pid"):
             os.kill(int(pidfile.read_text()), signal.SIGKILL)
         raise
-    assert output.startswith("OK\nhello\n") and output.endswith("hello\nkept\n")
-    assert re.search(r"^\s*2\b.*FLUSHALL", output, re.M)
+    assert output.startswith("OK\nAda\n") and output.endswith("Ada\nGrace\nEdsger\nmilk\n")
+    assert re.search(r"DEL user:2 .*name=deploy", output) and "  - Ada\n  + oops\n" in output
+    assert "Left db0 cart:1" in output

@@ -302,9 +302,9 @@ def follow_runbook(heading, server, **variables):
 
 def test_runbook_has_no_untested_commands():
     assert [heading for heading, text in RUNBOOK.items() if "```sh" in text] == [
-        "The server will not start", "The disk is full", "Someone ran FLUSHALL",
-        "Going back in time", "Purging deleted data", "Backups", "Restoring a dump",
-        "Moving to another machine"]
+        "A bad deploy changed keys", "Someone ran FLUSHALL", "Going back in time",
+        "The server will not start", "The disk is full", "Purging deleted data", "Backups",
+        "Restoring a dump", "Moving to another machine"]
 
 
 def test_runbook_server_will_not_start(server):
@@ -339,10 +339,18 @@ def test_older_checkpoint_makes_room_for_a_new_one_unasked(make_server, tmp_path
         assert server.restart()("DBSIZE") == 3
 
 
+def test_runbook_bad_deploy(server):
+    write(server, "MSET a good b good")
+    write(server, "CLIENT SETNAME deploy", "SET a bad", "DEL b")
+    write(server, "SET c later")
+    client = follow_runbook("A bad deploy changed keys", server, KEY="a", WHEN="1 hour ago",
+                            CLIENT="deploy", PORT=server.port)
+    assert client("MGET", "a", "b", "c") == [b"good", b"good", b"later"]
+
+
 def test_runbook_someone_ran_flushall(server):
     write(server, "SET before 1", "FLUSHALL", "SET after 1")
-    server.stop()
-    assert follow_runbook("Someone ran FLUSHALL", server, LSN=2)("DBSIZE") == 2
+    assert follow_runbook("Someone ran FLUSHALL", server, LSN=2, PORT=server.port)("DBSIZE") == 2
 
 
 def test_runbook_going_back_in_time(server):
