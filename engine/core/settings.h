@@ -48,6 +48,9 @@ struct engine_settings {
     int64_t busy_reply_threshold;
     int64_t script_max_memory;
     struct key_patterns relaxed_keys;
+
+    /* No setting: a server's commands, by whose new names Redis's AOF may call them; or NULL. */
+    const struct registry *renamed;
 };
 
 extern const struct setting engine_setting_table[];

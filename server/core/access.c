@@ -178,6 +178,7 @@ enum status access_open(struct server *s, struct error *err) {
         enum status st =
             rename_command(s->engine->registry, declarations_at(&config->renames, i), err);
         if (st != STATUS_OK) return st;
+        s->config->engine.renamed = s->engine->registry;
     }
     if (s->settings->aclfile[0] && declarations_count(&config->users))
         return error_set(err, STATUS_INVALID,

@@ -11,6 +11,7 @@ import random
 import re
 import sys
 import tempfile
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Iterator
@@ -38,6 +39,13 @@ NOT_RUN = re.compile(rb"[ps]?(un)?subscribe|b[lrz]\w+|xread\w*|multi|exec|discar
 RUN_IN_SCRIPT = b"""if not redis.acl_check_cmd(unpack(ARGV)) then return redis.call(unpack(ARGV)) end
 local reply = redis.pcall(unpack(ARGV)) return type(reply) == 'table' and reply.err and reply"""
 LOGGED_FIELDS = (b"count", b"reason", b"context", b"object", b"username")
+
+
+@dataclass(frozen=True)
+class Round:
+    protocol: int
+    setup: list[Command]  # for the default user
+    runs: list[Command]   # for the user that it makes
 
 
 def arities(client: Client) -> dict[bytes, int]:
@@ -104,26 +112,41 @@ def without_password(reply: Any) -> Any:
     return reply
 
 
-def observe(server: Server, seed: int, dice: Dice) -> Iterator[tuple[Command, Any]]:
-    """Each step of a round, with what came of it."""
+def comparable(requests: list[Command], cairn: Client, redis: Client) -> list[Command]:
+    """Where the two find other keys in a request, it is left out, provided that it cannot run."""
+    asked = [[b"COMMAND", b"GETKEYS", *request] for request in requests]
+    return [request
+            for request, ours, theirs in zip(requests, cairn.pipeline(asked), redis.pipeline(asked))
+            if ours == theirs or not isinstance(cairn.pipeline([request])[0], ReplyError)]
+
+
+def plan_round(seed: int, dice: Dice, cairn: Client, redis: Client) -> Round:
     changes = [[b"ACL", b"SETUSER", b"u", *dice.rules()] for _ in range(dice.random.randint(3, 25))]
-    requests = dice.commands + [dice.odd_request() for _ in range(ROUND_COMMANDS)]
+    commands = comparable(dice.commands, cairn, redis)
+    requests = commands + comparable([dice.odd_request() for _ in commands], cairn, redis)
+    channels = b"resetchannels" if seed % 3 else b"allchannels"
     setup = [[b"ACL", b"DELUSER", b"u"], [b"ACL", b"LOG", b"RESET"],
-             [b"CONFIG", b"SET", b"acl-pubsub-default", (b"allchannels", b"resetchannels")[seed % 3 > 0]],
+             [b"CONFIG", b"SET", b"acl-pubsub-default", channels],
              *changes, [b"ACL", b"GETUSER", b"u"], [b"ACL", b"LIST"],
              [b"ACL", b"SETUSER", b"u", b"on", b">p", b"+multi", b"+discard", b"+eval"],
              *([b"ACL", b"DRYRUN", b"u", *request] for request in requests)]
     runs = [[b"AUTH", b"u", b"wrong"], [b"AUTH", b"u", b"p"]]
-    for command in (it for it in dice.commands if not NOT_RUN.fullmatch(it[0])):
+    for command in (it for it in commands if not NOT_RUN.fullmatch(it[0])):
         runs += dice.random.choice([[command], [[b"MULTI"], command, [b"DISCARD"]],
                                     [[b"EVAL", RUN_IN_SCRIPT, b"0", *command]]])
-    with Client(server.port, 2 + seed % 2) as admin, Client(server.port) as user:
-        yield from zip(setup, map(without_password, admin.pipeline(setup)))
-        yield from zip(runs, map(refusal, user.pipeline(runs)))
+    return Round(2 + seed % 2, setup, runs)
+
+
+def observe(server: Server, round: Round) -> Iterator[tuple[Command, Any]]:
+    """Each step of a round, with what came of it."""
+    with Client(server.port, round.protocol) as admin, Client(server.port) as user:
+        before = admin.info("stats")
+        yield from zip(round.setup, map(without_password, admin.pipeline(round.setup)))
+        yield from zip(round.runs, map(refusal, user.pipeline(round.runs)))
         admin("HELLO", 3)
         yield [b"ACL", b"LOG"], [[entry[field] for field in LOGGED_FIELDS]
                                  for entry in admin("ACL", "LOG", 1000)]
-        yield [b"INFO"], {name: count for name, count in admin.info("stats").items()
+        yield [b"INFO"], {name: count - before[name] for name, count in admin.info("stats").items()
                           if name.startswith("acl_")}
 
 
@@ -131,15 +154,17 @@ def find_differences(scratch: Path, seeds: range) -> Iterator[str]:
     """A report for the first difference of each round."""
     with (Server(scratch / "cairn", appendfsync="no") as cairn,
           RedisServer(scratch / "redis") as redis):
-        ours, theirs = arities(cairn.start().client()), arities(redis.start().client())
+        clients = cairn.start().client(), redis.start().client()
+        ours, theirs = map(arities, clients)
         shared = {name: ours[name] for name in sorted(ours.keys() & theirs.keys() - {b"cluster"})}
-        categories = redis.client()("ACL", "CAT")
+        categories = clients[1]("ACL", "CAT")
         for seed in seeds:
-            steps = [list(observe(it, seed, Dice(seed, shared, categories))) for it in (cairn, redis)]
+            round = plan_round(seed, Dice(seed, shared, categories), *clients)
+            steps = [list(observe(server, round)) for server in (cairn, redis)]
             for (command, our), (_, their) in zip(*steps):
                 if our != their:
                     yield (f"round {seed}: {format_command(command)}\n  redis: {their!r}\n"
-                           f"  cairn: {our!r}\n  {redis.client()('ACL', 'LIST')[-1]!r}")
+                           f"  cairn: {our!r}\n  {clients[1]('ACL', 'LIST')[-1]!r}")
                     break
         cairn.stop()
 
