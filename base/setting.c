@@ -16,8 +16,10 @@ void settings_init(const struct setting *table, void *values) {
 
 void settings_free(const struct setting *table, void *values) {
     for (const struct setting *s = table; s->name; s++) {
+        void *field = (char *)values + s->offset;
+        if (s->kind == SETTING_BINARY) buffer_free(field);
         if (s->kind != SETTING_TEXT) continue;
-        char **text = (char **)((char *)values + s->offset);
+        char **text = field;
         mem_free(*text);
         *text = NULL;
     }
@@ -95,6 +97,10 @@ enum status setting_parse(const struct setting *s, void *values, struct slice te
         *(char **)field = copy;
         return STATUS_OK;
     }
+    case SETTING_BINARY:
+        buffer_free(field);
+        buffer_append(field, text);
+        return STATUS_OK;
     default: return s->parse(field, text, err);
     }
 }
@@ -107,6 +113,7 @@ void setting_format(const struct setting *s, const void *values, struct buffer *
     case SETTING_BYTES: buffer_printf(out, "%" PRId64, *(const int64_t *)field); break;
     case SETTING_CHOICE: buffer_append(out, slice_of(s->choices[*(const int *)field])); break;
     case SETTING_TEXT: buffer_append(out, slice_of(*(char *const *)field)); break;
+    case SETTING_BINARY: buffer_append(out, buffer_slice(field)); break;
     default: s->format(field, out);
     }
 }

@@ -11,6 +11,7 @@ enum setting_kind {
     SETTING_BYTES,   /* the same, with an optional unit: 1k is 1000 and 1kb is 1024 */
     SETTING_CHOICE,  /* int, or an enum: an index into `choices` */
     SETTING_TEXT,    /* char *, owned and never NULL */
+    SETTING_BINARY,  /* struct buffer: any bytes, as a password may have */
     SETTING_CUSTOM,  /* whatever `parse` and `format` agree on; it must own no memory */
 };
 

@@ -5,6 +5,7 @@
 #include "base/data.h"
 #include "base/integer.h"
 #include "base/text.h"
+#include "engine/call/registry.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/script/libraries.h"
@@ -78,7 +79,12 @@ static enum status load_key(struct importer *m, const struct redis_item *item, s
 /* Returns the error, which is empty if there is none. */
 static struct slice try_command(struct importer *m, const struct slice *argv, size_t argc) {
     struct request request = {.client = &m->client, .argv = argv, .argc = argc};
-    dispatch_resolve(m->engine, &request);
+    const struct registry *renamed = m->engine->settings.renamed;
+    const struct command *meant = renamed ? registry_find(renamed, argv[0]) : NULL;
+    if (meant && meant->called != meant->name)
+        request.command = registry_find(m->engine->registry, slice_of(meant->name));
+    else
+        dispatch_resolve(m->engine, &request);
     const char *refusal = admission_check(&request, ORIGIN_IMPORT, NULL);
     if (refusal) return slice_of(refusal);
     struct buffer *reply = &m->client.reply.bytes;

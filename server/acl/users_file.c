@@ -124,9 +124,9 @@ static void write_config_line(struct slice name, struct slice rules, struct buff
     buffer_append_u8(out, '\n');
 }
 
-static bool follow_from_requirepass(const struct users *users, const char *requirepass) {
+static bool follow_from_requirepass(const struct users *users, const struct buffer *requirepass) {
     struct user *implied = user_new_default();
-    user_set_password(implied, slice_of(requirepass));
+    user_set_password(implied, buffer_slice(requirepass));
     struct buffer expected = {0}, actual = {0};
     user_append_rules(implied, &expected);
     user_append_rules(users_default(users), &actual);
@@ -140,7 +140,8 @@ static bool follow_from_requirepass(const struct users *users, const char *requi
 void users_write_config(const struct users *users, const struct config *config,
                         struct buffer *out) {
     const struct declarations *declared = &config->users;
-    if (!declarations_count(declared) && follow_from_requirepass(users, config->server.requirepass))
+    if (!declarations_count(declared) &&
+        follow_from_requirepass(users, &config->server.requirepass))
         return;
     struct buffer rules = {0};
     for (size_t i = 0; i < users_count(users); i++, rules.size = 0) {

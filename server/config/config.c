@@ -293,7 +293,7 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
         const struct slice *words = ARRAY_ITEMS(&flag.words, struct slice);
         st = apply(c, words, ARRAY_COUNT(&flag.words, struct slice), err);
         error_wrap(err, st, "--%.*s", SLICE_ARGS(words[0]));
-        if (slice_is(words[0], "requirepass")) c->requirepass_is_last = true;
+        if (slice_is(words[0], "requirepass")) c->requirepass_is_last = c->server.requirepass.size;
         const struct setting *row = config_find(config_view(c), words[0]).row;
         if (slice_is(words[0], "user") || slice_is(words[0], "rename-command") ||
             (row && row->flags & SETTING_SECRET))

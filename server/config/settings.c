@@ -179,7 +179,7 @@ const struct setting server_setting_table[] = {
 
     {.name = "protected-mode", FIELD(protected_mode), .kind = SETTING_BOOL, .initial = "yes",
      .summary = "Refuses clients on other machines while there is no password."},
-    {.name = "requirepass", FIELD(requirepass), .kind = SETTING_TEXT, .flags = SETTING_SECRET,
+    {.name = "requirepass", FIELD(requirepass), .kind = SETTING_BINARY, .flags = SETTING_SECRET,
      .initial = "", .summary = "The default user's password, which clients give with AUTH or HELLO."},
     {.name = "aclfile", FIELD(aclfile), .kind = SETTING_TEXT, .flags = SETTING_FIXED, .initial = "",
      .summary = "The file of [users](security.md), for start-up, ACL LOAD and ACL SAVE."},

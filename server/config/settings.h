@@ -40,7 +40,7 @@ struct server_settings {
     int64_t unixsocketperm;
 
     bool protected_mode;
-    char *requirepass;
+    struct buffer requirepass;
     char *aclfile;
     enum channel_default acl_pubsub_default;
     int64_t acllog_max_len;

@@ -34,7 +34,6 @@ void access_log_in(struct connection *c, const struct user *user) {
 
 static void note(struct server *s, const struct connection *c, struct denial_report report) {
     s->denials.totals[report.reason]++;
-    if (!s->settings->acllog_max_len) return;
     struct buffer info = {0};
     connection_describe(s, c, &info);
     report.client_info = slice_prefix(buffer_slice(&info), info.size - 1);
@@ -93,7 +92,7 @@ static void follow_change(struct server *s, const struct user *replaced) {
 void access_put_user(struct server *s, struct user *user) {
     /* Otherwise the next start, or ACL LOAD, would ask for the password again. */
     if (user->takes_any_password && strcmp(user->name, "default") == 0)
-        s->settings->requirepass[0] = '\0';
+        s->settings->requirepass.size = 0;
     struct user *replaced = users_put(&s->users, user);
     if (replaced) follow_change(s, replaced);
     user_free(replaced);
@@ -109,7 +108,7 @@ bool access_delete_user(struct server *s, struct slice name) {
 
 void access_adopt_requirepass(struct server *s) {
     struct user *user = user_copy(users_default(&s->users));
-    user_set_password(user, slice_of(s->settings->requirepass));
+    user_set_password(user, buffer_slice(&s->settings->requirepass));
     access_put_user(s, user);
 }
 
@@ -119,7 +118,7 @@ void access_adopt_requirepass(struct server *s) {
 static void settle_default_user(const struct server *s, struct users *users, bool flag_overrides) {
     if (!users_default(users)) user_free(users_put(users, user_new_default()));
     struct user *user = users_default(users);
-    struct slice password = slice_of(s->settings->requirepass);
+    struct slice password = buffer_slice(&s->settings->requirepass);
     if (flag_overrides || (password.size && user->takes_any_password))
         user_set_password(user, password);
     else if (password.size && !user_has_password(user, password))
@@ -133,7 +132,11 @@ enum status access_load_file(struct server *s, struct error *err) {
     struct buffer text = {0};
     struct users users = {0};
     enum status st = config_text_load(path, &text, err);
-    error_wrap(err, st, "Error loading ACLs");
+    if (st == STATUS_NOT_FOUND)
+        error_set(err, st, "Error loading ACLs, opening file '%s': No such file or directory",
+                  path);
+    else
+        error_wrap(err, st, "Error loading ACLs");
     if (st == STATUS_OK) st = users_read_aclfile(&users, buffer_slice(&text), path, &context, err);
     if (st == STATUS_OK) {
         settle_default_user(s, &users, false);

@@ -106,10 +106,21 @@ def refusal(reply: Any) -> Any:
     return None
 
 
-def without_password(reply: Any) -> Any:
+def normalised(reply: Any) -> Any:
+    """cairn hides passwords in errors, and writes %RW~* where ~* could not be read back."""
     if isinstance(reply, ReplyError):
         return re.sub(r"(modifier '(.*?[ (])??[<>#!]).*': ", r"\1': ", str(reply))
-    return reply
+    if isinstance(reply, dict):
+        return {name: normalised(item) for name, item in reply.items()}
+    if isinstance(reply, list):
+        return list(map(normalised, reply))
+    return reply.replace(b"%RW~* ", b"~* ") if isinstance(reply, bytes) else reply
+
+
+def can_be_run(command: Command) -> bool:
+    """Redis may answer a SET with a digest twice."""
+    return not NOT_RUN.fullmatch(command[0]) and \
+        not {b"ifdeq", b"ifdne"} & {word.lower() for word in command}
 
 
 def comparable(requests: list[Command], cairn: Client, redis: Client) -> list[Command]:
@@ -131,7 +142,7 @@ def plan_round(seed: int, dice: Dice, cairn: Client, redis: Client) -> Round:
              [b"ACL", b"SETUSER", b"u", b"on", b">p", b"+multi", b"+discard", b"+eval"],
              *([b"ACL", b"DRYRUN", b"u", *request] for request in requests)]
     runs = [[b"AUTH", b"u", b"wrong"], [b"AUTH", b"u", b"p"]]
-    for command in (it for it in commands if not NOT_RUN.fullmatch(it[0])):
+    for command in filter(can_be_run, commands):
         runs += dice.random.choice([[command], [[b"MULTI"], command, [b"DISCARD"]],
                                     [[b"EVAL", RUN_IN_SCRIPT, b"0", *command]]])
     return Round(2 + seed % 2, setup, runs)
@@ -141,7 +152,7 @@ def observe(server: Server, round: Round) -> Iterator[tuple[Command, Any]]:
     """Each step of a round, with what came of it."""
     with Client(server.port, round.protocol) as admin, Client(server.port) as user:
         before = admin.info("stats")
-        yield from zip(round.setup, map(without_password, admin.pipeline(round.setup)))
+        yield from zip(round.setup, map(normalised, admin.pipeline(round.setup)))
         yield from zip(round.runs, map(refusal, user.pipeline(round.runs)))
         admin("HELLO", 3)
         yield [b"ACL", b"LOG"], [[entry[field] for field in LOGGED_FIELDS]

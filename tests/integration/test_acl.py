@@ -1,4 +1,4 @@
-"""Users and their rules on a running server. tests/compat/test_acl.py compares the replies."""
+"""Users and their rules on a running server. tests/compat has the exact replies."""
 import hashlib
 
 import pytest
@@ -60,6 +60,21 @@ def test_a_script_has_the_rights_of_its_caller(client, log_in):
     assert app.error("EVAL", script, 0).startswith("ERR ACL failure in script: No permissions")
     assert client("EVAL", script, 0) == "OK"
     assert refusals(client) == [(1, b"key", b"lua", b"b")]
+
+
+def test_a_function_has_the_rights_of_its_caller(client, log_in):
+    client("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('put', "
+           "function(keys, args) return redis.call('SET', args[1], 1) end)")
+    app = log_in("+@all ~a")
+    assert app("FCALL", "put", 0, "a") == client("FCALL", "put", 0, "c") == "OK"
+    assert app.error("FCALL", "put", 0, "b").startswith("ERR ACL failure in script: No permissions")
+    assert app.error("FCALL", "put", 1, "b", "a") == NO_KEY
+
+
+def test_requirepass_may_hold_any_byte(server, client):
+    client("CONFIG", "SET", "requirepass", "a\0b")
+    replies = server.client().pipeline([("AUTH", "a"), ("AUTH", "a\0b")])
+    assert str(replies[0]).startswith("WRONGPASS") and replies[1] == "OK"
 
 
 def test_sort_looks_up_other_keys_only_for_who_may_read_all(client, log_in):

@@ -1,7 +1,7 @@
 """Users in the aclfile and in the config file, and rename-command."""
 import pytest
 
-from tests.support import run_tool
+from tests.support import RedisServer, run_tool
 
 AWKWARD_RULES = ["on", ">a b", "~it's", '&"q"', "%RW~*", "%R~\\x", "+select|0",
                  """("~a)" "&b'" "+get|c)")""", "(+@all -config|set)"]
@@ -95,6 +95,11 @@ def test_a_password_that_was_removed_stays_so_after_a_rewrite(make_server, conf)
     assert server.restart()("PING") == "PONG"
 
 
+def test_an_empty_requirepass_flag_leaves_a_user_line_in_force(make_server, conf):
+    conf.write_text("user default on >a +@all\n")
+    assert make_server(conf, requirepass="").client().error("PING").startswith("NOAUTH")
+
+
 def test_a_rewrite_overrides_the_users_of_an_included_file(make_server, acl, conf):
     acl.write_text("user changed on >a\nuser deleted on >a\n")
     conf.write_text(f"include {acl}\n")
@@ -117,7 +122,7 @@ def test_a_default_user_from_before_channels_had_rules_keeps_them(make_server, c
     ("\nuser a >hunter2 +nope", "line 2: user: Error in applying operation '+nope'"),
     ("user a #00", "exactly 64 characters"), ("user a db=0", "line 1: user: Syntax error"),
     ("user a >my hunter2", "line 1: user: Syntax error"),
-    ("user a on\naclfile x", "there is an aclfile too"), ("aclfile none", "cannot open"),
+    ("user a on\naclfile x", "there is an aclfile too"), ("aclfile none", "No such file"),
     ("rename-command nope hunter2", "line 1: rename-command: No such command"),
     ("rename-command get set", "already exists"), ("rename-command get", "a new one")])
 def test_a_bad_line_stops_the_start(make_server, conf, text, cause):
@@ -147,3 +152,21 @@ def test_the_log_is_the_same_whatever_commands_are_called(make_server, conf):
     assert "put" not in run_tool("cairn-aof", "dump", server.dir).stdout.lower()
     conf.write_text("")
     assert server.restart()("MGET", "a", "b") == [None, b"2"]
+
+
+@pytest.mark.redis
+def test_an_aof_that_redis_wrote_under_new_names_is_taken_over(make_server, conf):
+    conf.write_text("appendonly yes\nrename-command FLUSHALL wipe\nrename-command INCR bump\n")
+    redis = make_server(conf, kind=RedisServer)
+    redis.client().pipeline([("SET", "old", 1), ("wipe",), ("bump", "n")])
+    redis.stop()
+    assert make_server(conf, dir=redis.dir).client()("MGET", "old", "n") == [None, b"1"]
+
+
+# The lines that concern access in the configs that GitLab's and Bitnami's packages write.
+@pytest.mark.parametrize("text, gone", [
+    ('rename-command KEYS ""\n', "KEYS"),
+    ('acllog-max-len 128\nrename-command FLUSHDB ""\nrename-command FLUSHALL ""\n', "FLUSHALL")])
+def test_common_packagings_start(make_server, conf, text, gone):
+    conf.write_text(text)
+    assert make_server(conf).client().error(gone).startswith("ERR unknown command")
