@@ -11,11 +11,11 @@ enum { KEPT_KEY_LIST_BYTES = 4096 };
          (s) < end_; (s)++)
 
 static bool allows_command(const struct selector *s, const struct request *request) {
-    const struct command *command = request->command;
+    const struct command *command = command_for_acl(request->command);
     if (LIKELY(selector_has_command(s, command->id)) || command->flags & CMD_NO_AUTH) return true;
     const struct first_argument *allowed = ARRAY_ITEMS(&s->first_arguments, struct first_argument);
     for (size_t i = 0; i < ARRAY_COUNT(&s->first_arguments, struct first_argument); i++)
-        if (allowed[i].command_id == command_for_acl(command)->id && request->argc > 1 &&
+        if (allowed[i].command_id == command->id && request->argc > 1 &&
             slice_is(request->argv[1], allowed[i].text))
             return true;
     return false;

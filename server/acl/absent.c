@@ -15,7 +15,7 @@ static const char names[] =
     "failover lolwut memory|malloc-stats module|load module|loadex module|unload pfdebug "
     "pfselftest psync replconf restore-asking script|debug sync trimslots "
     "vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim "
-    "xcfgset xidmprecord";
+    "xcfgset xidmprecord migrate xackdel xdelex xnack memory|doctor";
 
 static bool equal_in_any_case(struct slice name, struct slice lower) {
     for (size_t i = 0; i < name.size && name.size == lower.size; i++)

@@ -200,6 +200,12 @@ static enum status cmd_protocol(struct call *call) {
                      "integer|double|bignum|null|array|set|map|attrib|push|verbatim|true|false");
 }
 
+static enum status cmd_unknown(struct call *call) {
+    if (!is_allowed(call)) return STATUS_INVALID;
+    return call_fail(call, "ERR unknown subcommand '%.*s'. Try DEBUG HELP.",
+                     QUOTED_ARGS(call->argv[1]));
+}
+
 enum { NEEDS_DATA = CMD_ADMIN | CMD_NO_SCRIPT };
 
 /* clang-format off */
@@ -237,7 +243,8 @@ static const struct command subcommands[] = {
 };
 
 const struct command debug_commands[] = {
-    {.name = "debug", .arity = -2, .flags = CMD_OPERATOR, .subcommands = subcommands,
+    {.name = "debug", .run = cmd_unknown, .arity = -2, .flags = CMD_OPERATOR | CMD_ONE_FOR_ACL,
+     .subcommands = subcommands, .syntax = "subcommand [arg]...",
      .summary = "Helps tests, if `enable-debug-command` allows.",
      .difference = "The subcommands about Redis's internals are left out."},
     {0},

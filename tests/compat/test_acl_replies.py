@@ -55,7 +55,7 @@ def replies(server, protocol):
 def test_odd_requests_get_the_replies_of_redis(make_server, redis_server, protocol):
     ours = make_server(enable_debug_command="yes")
     redis_server.restart(enable_debug_command="yes")
-    assert [(mine, expected[1]) for mine, expected
+    assert [f"{mine} != {expected[1]}" for mine, expected
             in zip(replies(ours, protocol), replies(redis_server, protocol))
             if mine != expected] == []
 

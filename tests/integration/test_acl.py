@@ -71,6 +71,10 @@ def test_a_function_has_the_rights_of_its_caller(client, log_in):
     assert app.error("FCALL", "put", 1, "b", "a") == NO_KEY
 
 
+def test_a_subcommand_of_debug_is_not_allowed_by_a_category_of_its_own(log_in):
+    assert log_in("+@write ~*").error("DEBUG", "POPULATE", 1).endswith("run the 'debug' command")
+
+
 def test_requirepass_may_hold_any_byte(server, client):
     client("CONFIG", "SET", "requirepass", "a\0b")
     replies = server.client().pipeline([("AUTH", "a"), ("AUTH", "a\0b")])
