@@ -104,7 +104,7 @@ enum status backup_open(struct recovery *r, struct fs *to, struct backup **out, 
     *b = (struct backup){.source = r,
                          .to = to,
                          .log = {.from = r->fs, .to = to, .folder = r->folder},
-                         .mirror = {.from = r->fs, .to = to}};
+                         .mirror = {.from = r->fs, .to = to, .folder = r->folder}};
     if (st == STATUS_OK) st = examine_target(b, err); /* before a stranger's folder gets a lock */
     if (st == STATUS_OK) st = fs_lock(to, err);
     b->is_locked = st == STATUS_OK;

@@ -14,9 +14,12 @@ static bool is_known_bad(const struct file_mirror *m, uint64_t lsn) {
 
 /* ---- Checkpoints ---- */
 
-static enum status verify(struct file *file, uint64_t lsn, struct error *err) {
+static enum status verify(const struct file_mirror *m, struct file *file, uint64_t lsn,
+                          struct error *err) {
     struct checkpoint_label label;
     enum status st = trailer_verify(file, &parallel_one_thread, &label, err);
+    if (st == STATUS_OK && !folder_id_equal(label.folder, m->folder))
+        return error_set(err, STATUS_DAMAGED, "%s belongs to another data folder", file_name(file));
     if (st != STATUS_OK || label.lsn == lsn) return st;
     return error_set(err, STATUS_DAMAGED, "%s: it was renamed", file_name(file));
 }
@@ -38,7 +41,7 @@ static enum status copy_bytes(struct file_mirror *m, struct file *from, struct f
 /* A good copy proves a good source, so that is verified only to lay the blame. */
 static enum status blame(struct file_mirror *m, struct file *from, uint64_t lsn,
                          struct error *err) {
-    enum status st = verify(from, lsn, err);
+    enum status st = verify(m, from, lsn, err);
     if (st == STATUS_OK)
         return error_set(err, STATUS_IO, "%s does not read back as it was written",
                          file_name(from));
@@ -56,7 +59,7 @@ static enum status copy_checkpoint(struct file_mirror *m, struct file *from, str
     struct file *to;
     enum status st = fs_open(m->to, CHECKPOINT_DRAFT_NAME, FILE_CREATE, &to, err);
     if (st == STATUS_OK) st = copy_bytes(m, from, to, err);
-    if (st == STATUS_OK) st = verify(to, lsn, err);
+    if (st == STATUS_OK) st = verify(m, to, lsn, err);
     if (st == STATUS_DAMAGED) st = blame(m, from, lsn, err);
     if (st == STATUS_OK) st = fs_publish(m->to, to, file_name(from), err);
     file_close(to);

@@ -3,12 +3,13 @@
  * carried out on another, so that a big checkpoint does not hold up the log. */
 #pragma once
 
-#include "aof/fs.h"
+#include "aof/segment.h"
 #include "base/observer.h"
 
-/* Set the first two fields, and leave the rest zero. Both folders are borrowed. */
+/* Set the first three fields, and leave the rest zero. Both folders are borrowed. */
 struct file_mirror {
     struct fs *from, *to;
+    struct folder_id folder;
     struct observer observer; /* hears of progress, on the thread that copies */
 
     struct buffer bad_lsns; /* of uint64_t: the source's damaged checkpoints, which are left out */

@@ -131,6 +131,18 @@ def test_follow_ends_when_the_source_is_moved(server, copy):
         assert follower.wait(30) == 1 and b"moved or removed" in follower.stderr.read()
 
 
+def test_follow_takes_no_checkpoint_of_another_folder(make_server, server, client, copy):
+    other = make_server()
+    other.client().pipeline([("INCR", "n")] * 5 + [("SAVE",)])
+    client("SET", "k", 1)
+    with following(server.dir, copy) as follower:
+        follower.stdout.readline()
+        [stranger] = checkpoints(other.dir)
+        stranger.rename(server.dir / stranger.name)
+        assert follower.wait(30) == 1 and b"another data folder" in follower.stdout.read()
+    assert lsn_of(copy) == 1
+
+
 def test_a_killed_update_leaves_a_folder_that_starts(make_server, copy):
     server = make_server(appendfsync="no", auto_aof_rewrite_min_size="1mb", history_max_size="3mb")
     client, dice = server.client(), random.Random(1)

@@ -242,6 +242,7 @@ def test_resp_carries_streams_and_field_deadlines(server, redis_server, options)
 
 @pytest.mark.parametrize("until", ["2", "2020-01-01"])
 def test_resp_refuses_a_point_before_the_oldest_keys(server, until):
+    write(server, "CONFIG SET history-keep 0")
     write(server, "SET a 1", "SET b 2", "SET c 3", "SAVE", "SET d 4", "SAVE")
     refused = aof("dump", server.dir, "--until", until, "--resp", status=1)
     assert refused.stdout == "" and "before the oldest keys" in refused.stderr
@@ -293,6 +294,7 @@ def test_damage_comes_after_all_that_precedes_it(server):
     (lambda folder: flip_bit(checkpoints(folder)[0], 5000), "bad checksum"),
     (lambda folder: (folder / "HEAD").unlink(), "HEAD is missing")])
 def test_verify_notices(server, harm, cause):
+    write(server, "CONFIG SET history-keep 0")
     write(server, "SET a 1", "SAVE", "SET b 2", "SAVE", "SET c 3")
     server.stop()
     assert "OK" in aof("verify", server.dir).stdout
@@ -315,6 +317,7 @@ def test_a_torn_tail_and_unlogged_writes_are_no_damage(server):
 # ---- history ----
 
 def test_history_follows_a_key_through_databases(server):
+    write(server, "CONFIG SET history-keep 0")
     write(server, "ZADD k 1.5 m", "PEXPIREAT k 4102444800000", "SAVE", "SET other 1", "SAVE",
           "ZUNIONSTORE copy 1 k", "MOVE k 1", "FLUSHDB", "SWAPDB 1 2", "SWAPDB 0 1", "SELECT 2",
           "COPY k k DB 3", "FLUSHDB", "FLUSHALL", "FLUSHALL", "SET new 1", "RENAME new k")
@@ -393,6 +396,7 @@ def test_the_replay_line_restores_the_data(make_server, tmp_path, mistake):
 
 
 def test_no_undo_is_promised_without_a_start(server):
+    write(server, "CONFIG SET history-keep 0")
     write(server, "SET a 1", "SAVE", "FLUSHALL", "SAVE")
     flip_bit(checkpoints(server.dir)[0], 5000)
     assert undo_lines(server.dir, status=1) == []

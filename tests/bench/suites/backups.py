@@ -4,7 +4,7 @@ from tests.bench.subject import fill, started
 from tests.bench.suites.undoing import run_timed
 
 KEYS = {"small": 10_000, "large": 5_000_000}
-ROWS = {size: [Row(f"backup/{size}-{step}", "s", 2) for step in ("first", "update")]
+ROWS = {size: [Row(f"backup/{size}-{step}", "s") for step in ("first", "update")]
         for size in KEYS}
 
 

@@ -218,7 +218,8 @@ static void writes_outlast_the_removal_of_the_folder(void **state) {
     char moved[64];
     snprintf(moved, sizeof moved, "%s/moved", f->scratch);
     assert_int_equal(rename(f->dir, moved), 0);
-    assert_int_equal(nftw(moved, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+    /* The store may notice half-way, and put new files there. */
+    while (access(moved, F_OK) == 0) nftw(moved, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     while (access(f->dir, F_OK) != 0) assert_done(CALL(f, "INCR", "count"));
     assert_done(CALL(f, "INCR", "count"));
     int64_t count = f->reply->integer;
