@@ -16,7 +16,7 @@ void client_init(struct client *c, struct engine *engine) {
     *c = (struct client){
         .engine = engine,
         .id = ++engine->last_client_id,
-        .signature = {AUTHOR_HOST},
+        .signature = {.kind = AUTHOR_HOST},
         .user = &unrestricted_user,
         .reply = {.protocol = 2, .limit = (size_t)engine->settings.max_reply_size},
     };
