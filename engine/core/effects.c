@@ -7,7 +7,7 @@
 enum { ENDS_UNIT = 1, RECORD_HEAD_MAX = 2 + 2 + 4 * VARINT_MAX_SIZE };
 
 void effects_init(struct effects *e) {
-    *e = (struct effects){.expiry = {AUTHOR_EXPIRY}, .eviction = {AUTHOR_EVICTION}};
+    *e = (struct effects){.expiry = {.kind = AUTHOR_EXPIRY}, .eviction = {.kind = AUTHOR_EVICTION}};
 }
 
 void effects_free(struct effects *e) {

@@ -113,3 +113,12 @@ def test_dump_and_stats_select_by_client_and_user(server):
 def test_a_long_name_is_cut_and_still_selects(server):
     named(server, "n" * 100000)("SET", "a", 1)
     assert authors(server.dir, "--client", "n" * 100000) == [("a", "n" * 255)]
+
+
+def test_each_write_has_the_user_that_its_connection_had_then(server):
+    client = server.client()
+    client("ACL", "SETUSER", "ann", "on", ">sesame", "+@all", "~*")
+    client.pipeline([["SET", "a", 1], ["AUTH", "ann", "sesame"], ["SET", "b", 1],
+                     ["AUTH", "bob", "x"], ["SET", "c", 1], ["RESET"], ["SET", "d", 1]])
+    assert [row["args"][0] for row in rows(server.dir, "--user", "ann")] == ["b", "c"]
+    assert not any(b"sesame" in data for data in contents(server.dir).values())
