@@ -201,29 +201,31 @@ static void hide_password(struct buffer *rule) {
 }
 
 static enum rule_fault find_unmatched(const struct slice *words, size_t count,
-                                      struct buffer *culprit) {
+                                      struct culprit *culprit) {
     for (size_t first = 0, last; first < count; first = last + 1) {
         if ((last = last_word_of_rule(words, count, first)) < count) continue;
-        buffer_append(culprit, words[first]);
+        culprit->index = first;
+        buffer_append(&culprit->text, words[first]);
         return FAULT_UNMATCHED_PARENTHESIS;
     }
     return FAULT_NONE;
 }
 
 enum rule_fault user_apply(struct user *user, const struct slice *rules, size_t count,
-                           const struct rule_context *context, struct buffer *culprit) {
-    culprit->size = 0;
+                           const struct rule_context *context, struct culprit *culprit) {
+    struct buffer *rule = &culprit->text;
     enum rule_fault fault = find_unmatched(rules, count, culprit);
     for (size_t at = 0; !fault && at < count; at++) {
-        culprit->size = 0;
+        culprit->index = at;
+        rule->size = 0;
         for (size_t last = last_word_of_rule(rules, count, at); at < last; at++) {
-            buffer_append(culprit, rules[at]);
-            buffer_append_u8(culprit, ' ');
+            buffer_append(rule, rules[at]);
+            buffer_append_u8(rule, ' ');
         }
-        buffer_append(culprit, rules[at]);
-        fault = apply_rule(user, buffer_slice(culprit), context);
+        buffer_append(rule, rules[at]);
+        fault = apply_rule(user, buffer_slice(rule), context);
     }
-    hide_password(culprit);
+    hide_password(rule);
     user->is_restricted = !selector_allows_all(user_selector(user, 0));
     return fault;
 }

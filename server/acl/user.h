@@ -17,10 +17,16 @@ struct user *user_new_default(void);
 struct user *user_copy(const struct user *user);
 void user_free(struct user *user); /* Accepts NULL. */
 
+/* The rule that has a fault. Start from all zeros, and free `text`. */
+struct culprit {
+    size_t index;       /* of its first word */
+    struct buffer text; /* with any password hidden */
+};
+
 /* Applies the rules in order. A selector in parentheses may be spread over several. After a fault
- * the user is fit only to be freed, and `culprit` has the rule, with any password in it hidden. */
+ * the user is fit only to be freed. */
 MUST_USE enum rule_fault user_apply(struct user *user, const struct slice *rules, size_t count,
-                                    const struct rule_context *context, struct buffer *culprit);
+                                    const struct rule_context *context, struct culprit *culprit);
 const char *rule_fault_text(enum rule_fault fault);
 
 /* Makes it the only password; with an empty one, any will do. */

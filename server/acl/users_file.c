@@ -7,23 +7,31 @@
 #include "server/acl/user_text.h"
 #include "server/config/config_text.h"
 
-/* `words` are the name and the rules. A word that is no rule may be the rest of a password. */
+/* A word that is no rule may be the rest of a password, so it is named by its place. */
+static enum status describe_fault(enum rule_fault fault, const struct culprit *culprit,
+                                  struct error *err) {
+    if (fault != FAULT_UNKNOWN_NAME)
+        return error_set(err, STATUS_INVALID, "%s, at word %zu after the name",
+                         rule_fault_text(fault), culprit->index + 1);
+    struct buffer shown = {0};
+    text_append_printable(&shown, slice_prefix(buffer_slice(&culprit->text), TEXT_BRIEF_BYTES));
+    error_set(err, STATUS_INVALID, "Error in applying operation '%s': %s", buffer_string(&shown),
+              rule_fault_text(fault));
+    buffer_free(&shown);
+    return STATUS_INVALID;
+}
+
+/* `words` are the name and the rules. */
 static enum status declare(struct users *users, const struct slice *words, size_t count,
                            const struct rule_context *context, struct error *err) {
     if (!acl_is_one_word(words[0]))
         return error_set(err, STATUS_INVALID, "Usernames can't contain spaces or null characters");
     struct user *user = user_new(words[0], context);
     user_free(users_put(users, user));
-    struct buffer culprit = {0}, shown = {0};
+    struct culprit culprit = {0};
     enum rule_fault fault = user_apply(user, words + 1, count - 1, context, &culprit);
-    enum status st =
-        fault ? error_set(err, STATUS_INVALID, "%s", rule_fault_text(fault)) : STATUS_OK;
-    if (fault == FAULT_UNKNOWN_NAME) {
-        text_append_printable(&shown, slice_prefix(buffer_slice(&culprit), TEXT_BRIEF_BYTES));
-        error_wrap(err, st, "Error in applying operation '%s'", buffer_string(&shown));
-    }
-    buffer_free(&culprit);
-    buffer_free(&shown);
+    enum status st = fault ? describe_fault(fault, &culprit, err) : STATUS_OK;
+    buffer_free(&culprit.text);
     return st;
 }
 
@@ -74,6 +82,8 @@ enum status users_read_aclfile(struct users *users, struct slice text, const cha
     struct config_line line = config_text_start(text);
     while (st == STATUS_OK && config_text_next(&line)) {
         st = read_line(users, &line, &words, context, err);
+        if (st != STATUS_OK && memmem(line.text.data, line.text.size, "\xc2\xa0", 2))
+            error_wrap(err, st, "the line has a no-break space");
         error_wrap(err, st, "%s:%zu", origin, line.number);
     }
     config_text_end(&line);

@@ -25,14 +25,15 @@ static enum status cmd_setuser(struct call *call) {
     struct rule_context context = access_rule_context(call_server(call));
     const struct user *old = users_find(users_of(call), name);
     struct user *user = old ? user_copy(old) : user_new(name, &context);
-    struct buffer culprit = {0};
+    struct culprit culprit = {0};
     enum rule_fault fault = user_apply(user, call->argv + 3, call->argc - 3, &context, &culprit);
     if (fault)
         user_free(user);
     else
         access_put_user(call_server(call), user);
-    enum status st = fault ? fail_rule(call, fault, buffer_slice(&culprit)) : reply_ok(call->reply);
-    buffer_free(&culprit);
+    enum status st =
+        fault ? fail_rule(call, fault, buffer_slice(&culprit.text)) : reply_ok(call->reply);
+    buffer_free(&culprit.text);
     return st;
 }
 

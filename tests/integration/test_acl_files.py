@@ -54,6 +54,8 @@ def test_the_aclfile_may_be_typed_loosely(make_server, acl):
     (b"user a\nuser a\n", ":2: Duplicate user 'a' found"),
     (b"\nuser a +nope\n", ":2: Error in applying operation '+nope': Unknown command"),
     (b"user a (+get\n", ":1: Unmatched parenthesis"), (b"app on\n", ":1: should start with user"),
+    (b"user a on >my password\n", ":1: Syntax error, at word 3 after the name"),
+    ("user a\u00a0on nopass\u00a0~*\n".encode(), ":1: the line has a no-break space"),
     ("user a\n".encode("utf-16"), "save it as UTF-8")])
 def test_a_bad_aclfile_changes_nothing_and_stops_a_start(make_server, acl, text, cause):
     acl.write_text("user app on >p\n")
