@@ -75,6 +75,10 @@ size_t mem_good_size(size_t size) {
     return heap_good_size(MAX(size, 1));
 }
 
+void mem_describe(mem_text_sink *write, void *context) {
+    heap_describe(write, context);
+}
+
 struct mem_stats mem_stats(void) {
     struct mem_stats stats = heap_stats();
     size_t slab_bytes = slab_live_bytes();

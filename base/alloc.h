@@ -34,6 +34,9 @@ struct mem_stats {
 
 /* Figures for all threads together, data included. Takes some microseconds. */
 struct mem_stats mem_stats(void);
+/* The allocator's own report, a piece at a time. */
+typedef void mem_text_sink(void *context, const char *text);
+void mem_describe(mem_text_sink *write, void *context);
 /* Gives unused pages back to the system now. */
 void mem_purge(void);
 /* The same under a limit on memory. The process gets no new huge pages from then on, since the

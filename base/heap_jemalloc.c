@@ -165,6 +165,10 @@ struct mem_stats heap_stats(void) {
     return stats;
 }
 
+void heap_describe(mem_text_sink *write, void *context) {
+    malloc_stats_print(write, context, NULL);
+}
+
 void heap_forgo_huge_pages(void) {
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }

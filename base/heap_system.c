@@ -74,6 +74,10 @@ struct mem_stats heap_stats(void) {
     return (struct mem_stats){.allocated = allocated, .active = allocated, .resident = allocated};
 }
 
+void heap_describe(mem_text_sink *write, void *context) {
+    write(context, "The allocator is the host's, and gives no report.\n");
+}
+
 void heap_forgo_huge_pages(void) {
     /* That is for the host to choose. */
 }

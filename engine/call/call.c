@@ -61,7 +61,9 @@ static bool logs(const struct call *call) {
 }
 
 bool call_may_write(struct call *call) {
-    return !logs(call) || !engine_admit_to_log(call->engine, SMALL_RECORD_SIZE, false);
+    if (!logs(call)) return true;
+    return !engine_clients_are_paused(call->engine) &&
+           !engine_admit_to_log(call->engine, SMALL_RECORD_SIZE, false);
 }
 
 static struct signature *author_of(const struct call *call) {

@@ -19,6 +19,7 @@ void db_flush(struct engine *engine, uint32_t index) {
 }
 
 void db_swap(struct engine *engine, uint32_t a, uint32_t b) {
+    engine->changes++;
     if (a == b) return;
     struct db *pair[] = {engine->dbs[a], engine->dbs[b]};
     for (size_t i = 0; i < 2; i++) {
@@ -27,5 +28,4 @@ void db_swap(struct engine *engine, uint32_t a, uint32_t b) {
         pair[i]->index = i == 0 ? b : a;
         engine->dbs[pair[i]->index] = pair[i];
     }
-    engine->changes++;
 }

@@ -8,11 +8,23 @@
 
 enum { FEW_PARTS = 128 };
 
+/* Under CLIENT PAUSE nothing is to reach the log, and a read has no need to remove the key. */
+static bool only_hides(const struct call *call, const struct key *key) {
+    const struct command *command = call->command;
+    return engine_clients_are_paused(call->engine) && command && command->flags & CMD_READ &&
+           command_key_spec_count(command) && key_deadline_ms(key) < call->engine->now_ms;
+}
+
 void hook_key_read(struct call *call, struct key *key) {
     visibility_see_key(&call->engine->visibility, key->db->index, key->hash);
     if (LIKELY(!key->entry || entry_due_ms(key->entry) >= call->engine->now_ms) ||
         call->policy & POLICY_NO_EXPIRY)
         return;
+    if (only_hides(call, key)) {
+        key->entry = NULL;
+        key->value = (struct value){0};
+        return;
+    }
     bool needs_all = !call->command || !(call->command->flags & CMD_NAMED_PARTS);
     expiry_remove_due(call->engine, key, needs_all ? SIZE_MAX : FEW_PARTS);
 }
@@ -30,7 +42,8 @@ static void note_visible_change(const struct call *call, const struct key *key) 
 
 void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
     struct engine *engine = call->engine;
-    engine->changes += !call->changed && call->client; /* Expiry and eviction do not count. */
+    /* Expiry and eviction do not count. */
+    engine->changes += (!call->changed || is_quiet) && call->client;
     call->changed = true;
     if (key->entry) access_note_use(engine, key->entry, true);
     if (!(call->policy & POLICY_NO_LOG)) note_visible_change(call, key);

@@ -123,6 +123,12 @@ enum status reply_verbatim(struct reply *r, struct slice text) {
     return reply_formatted(r, SLICE("txt"), text);
 }
 
+enum status reply_report(struct reply *r, struct buffer *text) {
+    reply_verbatim(r, buffer_slice(text));
+    buffer_free(text);
+    return STATUS_OK;
+}
+
 enum status reply_big_number(struct reply *r, struct slice digits) {
     return r->protocol == 3 ? reply_line(r, '(', digits) : reply_bulk(r, digits);
 }

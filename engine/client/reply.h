@@ -60,7 +60,9 @@ enum status reply_bulk(struct reply *r, struct slice bytes);
 enum status reply_text(struct reply *r, const char *text);
 enum status reply_bulk_integer(struct reply *r, int64_t value);
 enum status reply_verbatim(struct reply *r, struct slice text); /* a plain string in RESP2 */
-/* The same with another format than "txt", of which three bytes count. */
+/* The same for text that has been put together in a buffer, which it frees. */
+enum status reply_report(struct reply *r, struct buffer *text);
+/* reply_verbatim with another format than "txt", of which three bytes count. */
 enum status reply_formatted(struct reply *r, struct slice format, struct slice text);
 enum status reply_big_number(struct reply *r, struct slice digits); /* a string in RESP2 */
 /* A string value, or a range that lies within one. */

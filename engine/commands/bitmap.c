@@ -292,7 +292,7 @@ static enum status run_fields(struct call *call, const struct bitfield_program *
         return STATUS_INVALID;
     bool grew = writes && prepare_to_write(call, &key, program->written_size);
 
-    bool wrote = false;
+    size_t written = 0;
     reply_array(call->reply, program->count);
     for (const struct bitfield_op *op = program->ops; op < program->ops + program->count; op++) {
         struct bitfield_result result = run_field(&key, op);
@@ -301,10 +301,11 @@ static enum status run_fields(struct call *call, const struct bitfield_program *
             continue;
         }
         reply_integer(call->reply, result.value);
-        wrote |= result.changed || (grew && op->action != BITFIELD_GET);
+        written += result.changed || (grew && op->action != BITFIELD_GET);
     }
     /* The string grows even for writes that are refused. That has no event, but must be logged. */
-    if (wrote || grew) key_changed(call, &key, EVENT_STRING, wrote ? "setbit" : NULL);
+    if (written || grew) key_changed(call, &key, EVENT_STRING, written ? "setbit" : NULL);
+    call_count_changes(call, written);
     return STATUS_OK;
 }
 

@@ -43,6 +43,16 @@ static enum status cmd_evalsha_ro(struct call *call) {
     return evaluate(call, true, true);
 }
 
+static bool source_only_reads(struct engine *engine, const struct slice *argv) {
+    (void)engine;
+    return script_declared_flags(argv[1]) & SCRIPT_NO_WRITES;
+}
+
+static bool sha_only_reads(struct engine *engine, const struct slice *argv) {
+    const struct script *script = script_find(engine, argv[1]);
+    return script && script->flags & SCRIPT_NO_WRITES;
+}
+
 static enum status cmd_load(struct call *call) {
     const struct script *script = script_load(call, call->argv[2], true);
     return script ? reply_bulk(call->reply, slice_of(script->name)) : STATUS_INVALID;
@@ -83,10 +93,12 @@ static const struct command script_subcommands[] = {
 
 static const struct command script_commands[] = {
     {.name = "eval", .run = cmd_eval, EVALUATES(KEY_READS_AND_EDITS),
+     .only_reads = source_only_reads,
      .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "script numkeys [key]... [arg]...",
      .summary = "Runs a Lua script as one unit.",
      .difference = "`redis.set_repl` refuses to keep a write out of the log."},
     {.name = "evalsha", .run = cmd_evalsha, EVALUATES(KEY_READS_AND_EDITS),
+     .only_reads = sha_only_reads,
      .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "sha1 numkeys [key]... [arg]...",
      .summary = "Runs a script from the cache."},
     {.name = "eval_ro", .run = cmd_eval_ro, EVALUATES(KEY_READS), .flags = RUNS_SCRIPT | CMD_READ,

@@ -17,6 +17,7 @@ static enum status cmd_del(struct call *call) {
         count += key.entry != NULL;
         if (key.entry) delete_and_log(call, &key);
     }
+    call_count_changes(call, (size_t)count);
     return reply_integer(call->reply, count);
 }
 

@@ -188,6 +188,7 @@ static void store_matches(struct call *call, const struct geo_request *r,
     log_result(call, *r->destination, &result, count);
     key_store_result(call, *r->destination, result, EVENT_ZSET,
                      r->general ? "geosearchstore" : "georadiusstore");
+    if (count > 0) call_count_changes(call, count);
     reply_integer(call->reply, (int64_t)count);
 }
 

@@ -54,6 +54,7 @@ static enum status set_pairs(struct call *call, size_t *added) {
     if (!open_fields(call, key_edit, &key)) return STATUS_INVALID;
     *added = put_fields(call, &key, call->argv + 2, call->argc / 2 - 1, NO_DEADLINE);
     key_changed(call, &key, EVENT_HASH, "hset");
+    call_count_changes(call, call->argc / 2 - 1);
     return STATUS_OK;
 }
 
@@ -135,6 +136,7 @@ static enum status cmd_hdel(struct call *call) {
         removed++;
     }
     if (removed > 0) key_changed(call, &key, EVENT_HASH, "hdel");
+    call_count_changes(call, (size_t)removed);
     return reply_integer(call->reply, removed);
 }
 

@@ -93,6 +93,7 @@ static enum status finish_retiming(struct retiming *r) {
         log_clause(call, OP_HPEXPIREAT, &time, 1, names, count, 1);
         key_changed(call, &r->key, EVENT_HASH, "hexpire");
     }
+    if (deadline_ms != NO_DEADLINE) call_count_changes(call, count);
     buffer_free(&r->changed);
     return STATUS_OK;
 }
@@ -235,6 +236,7 @@ static enum status cmd_hsetex(struct call *call) {
         set_and_remove(call, &key, &request);
     else
         set_with_deadline(call, &key, &request);
+    call_count_changes(call, request.count);
     return reply_integer(call->reply, 1);
 }
 

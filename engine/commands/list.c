@@ -89,6 +89,7 @@ static enum status cmd_ltrim(struct call *call) {
     list_drop(&key.value, LIST_HEAD, first, &call->engine->env);
     list_drop(&key.value, LIST_TAIL, count - first - kept, &call->engine->env);
     key_changed(call, &key, EVENT_LIST, "ltrim");
+    call_count_changes(call, count - kept);
     return reply_ok(call->reply);
 }
 
@@ -104,6 +105,7 @@ static enum status cmd_lrem(struct call *call) {
     size_t removed = list_remove(&key.value, count < 0 ? LIST_TAIL : LIST_HEAD, call->argv[3], most,
                                  &call->engine->env);
     if (removed > 0) key_changed(call, &key, EVENT_LIST, "lrem");
+    call_count_changes(call, removed);
     return reply_integer(call->reply, (int64_t)removed);
 }
 

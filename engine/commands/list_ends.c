@@ -34,11 +34,13 @@ static void push_to_key(struct call *call, struct key *key, enum list_end end,
     if (!key->entry) key_set_value(call, key, list_new());
     list_push(&key->value, end, texts, count, &call->engine->env);
     key_changed(call, key, EVENT_LIST, ends[end].push_event);
+    call_count_changes(call, count);
 }
 
 static void drop_from_key(struct call *call, struct key *key, enum list_end end, size_t count) {
     list_drop(&key->value, end, count, &call->engine->env);
     key_changed(call, key, EVENT_LIST, ends[end].pop_event);
+    call_count_changes(call, count);
 }
 
 static enum status push(struct call *call, enum list_end end, bool only_existing) {

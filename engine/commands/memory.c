@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "engine/commands/argument.h"
+#include "engine/commands/memory_doctor.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/snapshot.h"
 #include "engine/upkeep/eviction.h"
@@ -27,6 +28,27 @@ static enum status cmd_usage(struct call *call) {
 static void reply_figure(struct reply *r, const char *name, size_t figure) {
     reply_text(r, name);
     reply_integer(r, (int64_t)figure);
+}
+
+static void reply_share(struct reply *r, const char *name, size_t part, size_t whole,
+                        double scale) {
+    reply_text(r, name);
+    reply_double(r, whole ? scale * (double)part / (double)whole : 0);
+}
+
+/* Returns how many pairs that made: none if the host tells nothing of its process. */
+static size_t reply_host_figures(struct call *call, size_t used) {
+    const struct engine_listener *listener = &call->engine->listener;
+    if (!listener->measure_memory) return 0;
+    struct host_memory host = listener->measure_memory(listener->context);
+    struct reply *r = call->reply;
+    reply_figure(r, "peak.allocated", host.peak_bytes);
+    reply_share(r, "peak.percentage", used, host.peak_bytes, 100);
+    reply_figure(r, "startup.allocated", host.startup_bytes);
+    reply_figure(r, "clients.normal", host.client_bytes);
+    reply_share(r, "fragmentation", host.resident_bytes, used, 1);
+    reply_figure(r, "fragmentation.bytes", host.resident_bytes - used);
+    return 6;
 }
 
 static enum status cmd_stats(struct call *call) {
@@ -66,7 +88,26 @@ static enum status cmd_stats(struct call *call) {
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         reply_figure(r, figures[i].name, figures[i].figure);
-    return reply_header_at(r, mark, REPLY_MAP, pairs + COUNT_OF(figures));
+    reply_share(r, "dataset.percentage", data, used, 100);
+    reply_share(r, "allocator-fragmentation.ratio", heap.active, heap.allocated, 1);
+    pairs += COUNT_OF(figures) + 2 + reply_host_figures(call, used);
+    return reply_header_at(r, mark, REPLY_MAP, pairs);
+}
+
+static enum status cmd_doctor(struct call *call) {
+    struct buffer text = {0};
+    memory_diagnose(call->engine, &text);
+    return reply_report(call->reply, &text);
+}
+
+static void append_text(void *buffer, const char *text) {
+    buffer_append(buffer, slice_of(text));
+}
+
+static enum status cmd_malloc_stats(struct call *call) {
+    struct buffer text = {0};
+    mem_describe(append_text, &text);
+    return reply_report(call->reply, &text);
 }
 
 static enum status cmd_purge(struct call *call) {
@@ -86,6 +127,11 @@ static const struct command memory_subcommands[] = {
     {.name = "stats", .run = cmd_stats, .arity = 2, .syntax = "",
      .summary = "Gives figures on the use of memory.",
      .difference = "It has only the fields that have a meaning here."},
+    {.name = "doctor", .run = cmd_doctor, .arity = 2, .syntax = "",
+     .summary = "Describes anything unusual in the use of memory, with advice."},
+    {.name = "malloc-stats", .run = cmd_malloc_stats, .arity = 2, .syntax = "",
+     .summary = "Gives the allocator's own report.",
+     .difference = "The slabs that hold keys and short values are not in it."},
     {.name = "purge", .run = cmd_purge, .arity = 2, .syntax = "",
      .summary = "Gives unused memory back to the system now."},
     {0},

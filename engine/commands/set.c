@@ -40,6 +40,7 @@ static enum status cmd_sadd(struct call *call) {
     struct key key;
     if (!key_edit(call, call->argv[1], TYPE_SET, &key)) return STATUS_INVALID;
     size_t added = add_members(call, &key, call->argv + 2, call->argc - 2);
+    call_count_changes(call, added);
     return reply_integer(call->reply, (int64_t)added);
 }
 
@@ -53,6 +54,7 @@ static enum status cmd_srem(struct call *call) {
         removed += set_remove(&key.value, members[i]);
     }
     if (removed > 0) key_changed(call, &key, EVENT_SET, "srem");
+    call_count_changes(call, (size_t)removed);
     return reply_integer(call->reply, removed);
 }
 
@@ -66,7 +68,7 @@ static enum status cmd_smove(struct call *call) {
     if (!key_edit(call, call->argv[2], TYPE_SET, &to)) return STATUS_INVALID;
     if (!set_remove(&from.value, member)) return reply_integer(call->reply, 0);
     key_changed(call, &from, EVENT_SET, "srem");
-    add_members(call, &to, &member, 1);
+    call_count_changes(call, 1 + add_members(call, &to, &member, 1));
     return reply_integer(call->reply, 1);
 }
 
@@ -134,8 +136,10 @@ static enum status pop_all(struct call *call, struct key *key) {
     if (call->reply->overflowed) return STATUS_OK; /* The client would never get them. */
     CALL_LOG(call, OP_DEL, key->name);
     key_notify(call, key, EVENT_SET, "spop");
+    size_t count = set_count(&key->value);
     key_delete(call, key);
     key_changed(call, key, EVENT_GENERIC, "del");
+    call_count_changes(call, count);
     return STATUS_OK;
 }
 
@@ -159,6 +163,7 @@ static void pop_picks(struct call *call, struct key *key, const union pick *pick
             set_remove(&key->value, member);
         }
         key_changed(call, key, EVENT_SET, "spop");
+        call_count_changes(call, count);
     }
     buffer_free(&members);
 }

@@ -235,6 +235,7 @@ static enum status store_output(struct sort *s) {
     if (old.entry) CALL_LOG(call, OP_DEL, *s->destination);
     if (count > 0) log_list(call, *s->destination, &list);
     key_store_result(call, *s->destination, list, EVENT_LIST, "sortstore");
+    if (count > 0) call_count_changes(call, count);
     return reply_integer(call->reply, (int64_t)count);
 }
 

@@ -176,6 +176,7 @@ static bool set_many(struct call *call, size_t first, size_t end, const struct s
         key_prefetch_from(call, i, first, end, 2);
         if (key_find(call, call->argv[i], TYPE_ANY, &key)) store(call, &key, call->argv[i + 1], o);
     }
+    if (call->changed) call_count_changes(call, (end - first) / 2);
     return true;
 }
 

@@ -89,6 +89,7 @@ static enum status add_entries(struct call *call, const struct zset_addition *a,
         key_changed(call, &key, EVENT_ZSET, a->increment ? "zincr" : "zadd");
     else
         key_store(&key);
+    call_count_changes(call, (size_t)(outcomes[ADDED] + outcomes[UPDATED]));
 
     if (outcomes[NOT_A_NUMBER]) return call_fail(call, "ERR resulting score is not a number (NaN)");
     if (a->increment)
@@ -154,6 +155,7 @@ static enum status cmd_zrem(struct call *call) {
         removed += zset_remove(&key.value, members[i]);
     }
     if (removed > 0) key_changed(call, &key, EVENT_ZSET, "zrem");
+    call_count_changes(call, (size_t)removed);
     return reply_integer(call->reply, removed);
 }
 

@@ -20,6 +20,7 @@ static enum status take(struct call *call, struct key *key, enum end end, size_t
     call_log(call, end == HIGHEST ? OP_ZPOPMAX : OP_ZPOPMIN, args, count > 1 ? 2 : 1);
     zset_remove_range(&key->value, rank, count);
     key_changed(call, key, EVENT_ZSET, end == HIGHEST ? "zpopmax" : "zpopmin");
+    call_count_changes(call, count);
     return STATUS_OK;
 }
 

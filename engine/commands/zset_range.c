@@ -228,6 +228,7 @@ static enum status remove_range(struct call *call, enum measure measure) {
         zset_remove_range(&key.value, span.first, span.count);
         key_changed(call, &key, EVENT_ZSET, call->command->name);
     }
+    call_count_changes(call, span.count);
     return reply_integer(call->reply, (int64_t)span.count);
 }
 

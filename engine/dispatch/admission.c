@@ -106,10 +106,11 @@ const char *admission_check_room(const struct client *client, unsigned flags, si
     if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_DENY_OOM | CMD_MAY_GROW)) ||
         client->policy & POLICY_HAS_MEMORY)
         return NULL;
-    /* A script that may only read asks for the log only to evict, and on a full disk does not. */
+    /* A script that may only read asks for the log only to evict, and on a full disk or in a pause
+     * does not. */
     if (!(flags & (CMD_WRITE | CMD_DENY_OOM)) &&
         (eviction_used_memory(engine) <= (size_t)engine->settings.maxmemory ||
-         engine_admit_to_log(engine, size, false)))
+         engine_is_paused(engine) || engine_admit_to_log(engine, size, false)))
         return NULL;
     if (!eviction_make_room(engine) && flags & CMD_DENY_OOM)
         return "OOM command not allowed when used memory > 'maxmemory'.";

@@ -97,6 +97,7 @@ static void forget_oldest(struct scripts *s) {
     table_take(&s->by_sha, sha_of(script), table_hash(&s->by_sha, sha_of(script)));
     link_remove(&script->by_use);
     s->unpinned_count--;
+    s->engine->stats.evicted_scripts++;
     luaL_unref(s->lua, LUA_REGISTRYINDEX, script->script.function);
     mem_free(script);
 }
@@ -118,37 +119,45 @@ unsigned script_flag_named(struct slice name) {
     return 0;
 }
 
-static enum status parse_flags(struct call *call, struct slice names, unsigned *flags) {
+static enum status parse_flags(struct slice names, unsigned *flags, struct error *err) {
     while (names.size) {
         struct slice name = take_until(&names, ',');
         unsigned flag = script_flag_named(name);
         *flags |= flag;
         if (!flag)
-            return call_fail(call, "ERR Unexpected flag in script shebang: %.*s", SLICE_ARGS(name));
+            return error_set(err, STATUS_INVALID, "Unexpected flag in script shebang: %.*s",
+                             SLICE_ARGS(name));
     }
     return STATUS_OK;
 }
 
 /* Takes any "#!lua flags=a,b" line off `source`, but for its end, so that line numbers hold. */
-static enum status parse_shebang(struct call *call, struct slice *source, unsigned *flags) {
+static enum status parse_shebang(struct slice *source, unsigned *flags, struct error *err) {
     if (!slice_equal(slice_prefix(*source, 2), SLICE("#!"))) return STATUS_OK;
     struct slice rest = *source, line = take_until(&rest, '\n');
-    if (line.size == source->size) return call_fail(call, "ERR Invalid script shebang");
+    if (line.size == source->size) return error_set(err, STATUS_INVALID, "Invalid script shebang");
     *source = slice_after(*source, line.size);
     *flags = SCRIPT_DECLARES_FLAGS;
     line.size -= line.data[line.size - 1] == '\r';
 
     struct slice language = take_until(&line, ' ');
     if (!slice_equal(language, SLICE("#!lua")))
-        return call_fail(call, "ERR Unexpected engine in script shebang: %.*s",
+        return error_set(err, STATUS_INVALID, "Unexpected engine in script shebang: %.*s",
                          SLICE_ARGS(language));
     while (line.size) {
         struct slice option = take_until(&line, ' '), names = option;
         if (option.size && !slice_is(take_until(&names, '='), "flags"))
-            return call_fail(call, "ERR Unknown lua shebang option: %.*s", SLICE_ARGS(option));
-        if (parse_flags(call, names, flags) != STATUS_OK) return STATUS_INVALID;
+            return error_set(err, STATUS_INVALID, "Unknown lua shebang option: %.*s",
+                             SLICE_ARGS(option));
+        if (parse_flags(names, flags, err) != STATUS_OK) return STATUS_INVALID;
     }
     return STATUS_OK;
+}
+
+unsigned script_declared_flags(struct slice source) {
+    unsigned flags = 0;
+    struct error err;
+    return parse_shebang(&source, &flags, &err) == STATUS_OK ? flags : 0;
 }
 
 struct compilation {
@@ -169,7 +178,11 @@ static struct cached_script *add_script(struct call *call, struct slice source, 
     struct scripts *s = engine->scripts;
     struct compilation c = {.source = source};
     unsigned flags = 0;
-    if (parse_shebang(call, &c.source, &flags) != STATUS_OK) return NULL;
+    struct error err;
+    if (parse_shebang(&c.source, &flags, &err) != STATUS_OK) {
+        call_fail(call, "ERR %s", err.message);
+        return NULL;
+    }
     if (s->unpinned_count >= UNPINNED_MAX) forget_oldest(s);
     scripts_enter(s);
     if (lua_cpcall(s->lua, compile, &c) != 0)

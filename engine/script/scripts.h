@@ -39,6 +39,8 @@ struct script *script_find(struct engine *engine, struct slice sha);
 /* Finds or compiles a script, or fails the call and returns NULL. Of those that were never
  * `pinned`, only the 500 last used stay. */
 struct script *script_load(struct call *call, struct slice source, bool pinned);
+/* Those of its "#!lua" line; none if that is wrong. */
+unsigned script_declared_flags(struct slice source);
 
 /* Runs it with the call's arguments from argv[3] on, of which `key_count` are keys, and replies. */
 enum status script_run(struct call *call, struct script *script, size_t key_count, bool read_only);

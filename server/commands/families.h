@@ -38,13 +38,6 @@ static inline int64_t lru_clock_at(int64_t unix_ms) {
     return unix_ms / 1000 & 0xffffff;
 }
 
-/* Replies with text for people to read, and frees it. */
-static inline enum status reply_report(struct reply *r, struct buffer *text) {
-    reply_verbatim(r, buffer_slice(text));
-    buffer_free(text);
-    return STATUS_OK;
-}
-
 /* Fails the call unless `label` is fit for a line of CLIENT LIST. `what` names it in the error. */
 MUST_USE bool arg_label(struct call *call, struct slice label, const char *what);
 /* The start of an argument, for an error that quotes it. */
