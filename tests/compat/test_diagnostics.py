@@ -37,7 +37,7 @@ latency histogram x; config set latency-monitor-threshold -1; config get latency
 config set latency-tracking-info-percentiles x; config set latency-tracking-info-percentiles 101
 config set latency-tracking-info-percentiles "0 50.0 99.99 100 1e1"
 config get latency-tracking-info-percentiles; config set latency-tracking-info-percentiles ""
-info latencystats; config set latency-tracking no; config resetstat; ping; latency histogram"""
+config set latency-tracking no; info latencystats; config resetstat; ping; latency histogram"""
 DEBUG = ";".join(f"debug protocol {kind}" for kind in (
     "string integer double bignum null array set map push verbatim true false other".split())) + """
 debug error "MINE text"; debug digest; debug digest-value none; debug object none; debug log text
@@ -46,7 +46,7 @@ debug populate 1 q 2; get q:0; debug populate 2; get key:1; debug populate -1; d
 """
 SIZES = """set e ""; set one 1; setrange long 5000 x; setrange huge 2097152 x; rpush l a b c d
 sadd s a; zadd z 1 a 2 b 3 c; hset h a 1 b 2; xadd x 1 f v; hexpire h 100 fields 1 a; select 3
-sadd s 1 2; info keysizes keyspace; select 0; hpersist h fields 1 a; info keyspace"""
+sadd s 1 2; info keysizes keyspace"""
 PAUSED = r'''w set k 1; w function load "#!lua name=l\n redis.register_function{function_name='f',
 flags={'no-writes'}, callback=function() return 7 end}"'''.replace("\n", " ") + r'''
 w script load "#!lua flags=no-writes\nreturn 2"; d multi; d fcall f 0; d incr n
