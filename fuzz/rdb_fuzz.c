@@ -43,7 +43,6 @@ static void check_value(struct rdb_value serialized, const struct value_env *env
     struct buffer scratch = {0};
     struct value value;
     struct error err;
-    serialized.forget_producers = true;
     if (rdb_decode(&serialized, env, &scratch, &value, &err) == STATUS_OK) {
         struct wire w = {.in = cursor_over(serialized.body)};
         outline_skip(&w, form_find(serialized.dialect, serialized.form)->outline);

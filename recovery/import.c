@@ -34,10 +34,10 @@ static enum status cannot_hold(struct importer *m, const char *what, struct erro
     return STATUS_OK;
 }
 
-static const char *describe_key(struct importer *m, const struct redis_item *item, const char *part,
+static const char *describe_key(struct importer *m, const struct redis_item *item,
                                 const char *cause) {
     m->text.size = 0;
-    buffer_printf(&m->text, "%sthe key ", part);
+    buffer_printf(&m->text, "the key ");
     text_append_brief(&m->text, item->key);
     buffer_printf(&m->text, " in database %" PRIu32 ": %s", item->db, cause);
     return buffer_string(&m->text);
@@ -46,17 +46,11 @@ static const char *describe_key(struct importer *m, const struct redis_item *ite
 /* Leaves `value` with no object if there is nothing to keep. */
 static enum status decode(struct importer *m, const struct redis_item *item, struct value *value,
                           struct error *err) {
-    struct rdb_value serialized = item->value;
-    struct error cause, ignored;
-    enum status st = rdb_decode(&serialized, &m->engine->env, &m->scratch, value, &cause);
+    struct error cause;
+    enum status st = rdb_decode(&item->value, &m->engine->env, &m->scratch, value, &cause);
     if (st == STATUS_OK) return st;
-    if (st != STATUS_INVALID)
-        return error_set(err, st, "%s", describe_key(m, item, "", cause.message));
-    serialized.forget_producers = true;
-    bool has_rest =
-        m->import->skip_unsupported &&
-        rdb_decode(&serialized, &m->engine->env, &m->scratch, value, &ignored) == STATUS_OK;
-    return cannot_hold(m, describe_key(m, item, has_rest ? "a part of " : "", cause.message), err);
+    const char *what = describe_key(m, item, cause.message);
+    return st == STATUS_INVALID ? cannot_hold(m, what, err) : error_set(err, st, "%s", what);
 }
 
 static enum status load_key(struct importer *m, const struct redis_item *item, struct error *err) {
@@ -65,7 +59,7 @@ static enum status load_key(struct importer *m, const struct redis_item *item, s
     struct key key;
     key_peek(&call, call.db, item->key, &key);
     if (key.entry)
-        return error_set(err, STATUS_DAMAGED, "%s", describe_key(m, item, "", "it comes twice"));
+        return error_set(err, STATUS_DAMAGED, "%s", describe_key(m, item, "it comes twice"));
     struct value value;
     enum status st = decode(m, item, &value, err);
     if (!value.object) return st;
@@ -112,23 +106,15 @@ static void keep_words(struct importer *m, const struct slice *words, size_t cou
     buffer_append(&m->argv, slice_make(words, count * sizeof *words));
 }
 
-/* Redis logs XADD and XTRIM with options that no longer matter: LIMIT, since the logged trim is
- * exact; IDMP, since the ID is given; and KEEPREF, the default. Copies the command to `m->argv`
- * without them, and returns whether it named a producer. */
-static bool drop_stream_options(struct importer *m, const struct redis_item *item) {
-    bool has_producer = false;
+/* Redis logs a trim as an exact one, but may leave in the LIMIT that only "~" allows. */
+static void drop_trim_limit(struct importer *m, const struct redis_item *item) {
     size_t at = MIN(item->argc, 2);
     keep_words(m, item->argv, at);
     for (size_t size; at + 1 < item->argc && (size = stream_option_size(&item->argv[at])) &&
                       size <= item->argc - at;
-         at += size) {
-        if (slice_is(slice_prefix(item->argv[at], 4), "idmp"))
-            has_producer = true;
-        else if (!slice_is(item->argv[at], "limit") && !slice_is(item->argv[at], "keepref"))
-            keep_words(m, &item->argv[at], size);
-    }
+         at += size)
+        if (!slice_is(item->argv[at], "limit")) keep_words(m, &item->argv[at], size);
     keep_words(m, &item->argv[at], item->argc - at);
-    return has_producer;
 }
 
 /* Redis takes the low 32 bits of LSET's index, and logs the index as it was given. */
@@ -140,9 +126,9 @@ static void narrow_list_index(struct importer *m, const struct redis_item *item)
 }
 
 static const char *describe_command(struct importer *m, const struct redis_item *item,
-                                    const char *part, struct slice error) {
+                                    struct slice error) {
     m->text.size = 0;
-    buffer_printf(&m->text, "%sthe command", part);
+    buffer_printf(&m->text, "the command");
     for (size_t i = 0; i < MIN(item->argc, 2); i++) {
         buffer_append_u8(&m->text, ' ');
         text_append_brief(&m->text, item->argv[i]);
@@ -158,10 +144,9 @@ static enum status replay_command(struct importer *m, const struct redis_item *i
                                   struct error *err) {
     const struct slice *argv = item->argv;
     size_t argc = item->argc;
-    bool has_producer = false;
     m->argv.size = 0;
     if (slice_is(argv[0], "xadd") || slice_is(argv[0], "xtrim"))
-        has_producer = drop_stream_options(m, item);
+        drop_trim_limit(m, item);
     else if (slice_is(argv[0], "lset"))
         narrow_list_index(m, item);
     if (m->argv.size) {
@@ -170,10 +155,9 @@ static enum status replay_command(struct importer *m, const struct redis_item *i
     }
     m->client.db_index = item->db;
     struct slice error = try_command(m, argv, argc);
-    if (UNLIKELY(error.size)) return cannot_hold(m, describe_command(m, item, "", error), err);
+    if (UNLIKELY(error.size)) return cannot_hold(m, describe_command(m, item, error), err);
     m->import->replayed_commands++;
-    if (!has_producer) return STATUS_OK;
-    return cannot_hold(m, describe_command(m, item, "the idempotent producer of ", error), err);
+    return STATUS_OK;
 }
 
 static enum status load_library(struct importer *m, struct slice code, struct error *err) {

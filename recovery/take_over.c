@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/keyspace/db.h"
+#include "engine/script/libraries.h"
 #include "engine/types/stream_value.h"
 #include "engine/types/string_value.h"
 #include "recovery/import.h"
@@ -104,7 +105,7 @@ static uint64_t digest_data(const struct recovery *r) {
                 observer_progress(&r->observer, "comparing the dump with the AOF", done, count);
         }
     }
-    return sum;
+    return sum + libraries_digest(r->engine->libraries);
 }
 
 static enum status advise(const struct redis_import *import, enum status st, struct error *err) {

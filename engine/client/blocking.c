@@ -6,13 +6,15 @@
 #include "engine/keyspace/db.h"
 #include "engine/struct/timers.h"
 
+enum { RETRY_DELAY_MS = 10 };
+
 struct blocking {
     struct waiter_index *by_db;
     size_t db_count;
     size_t client_count, timeout_count;
     size_t delete_watcher_count; /* Without any, a key that is gone concerns nobody. */
     struct link ready;           /* of struct waiters, for keys that may now serve a client */
-    struct timers timeouts;      /* of those blocked who have a deadline */
+    struct timers timeouts;      /* of those blocked who have a deadline or a retry */
 };
 
 struct blocked {
@@ -83,17 +85,29 @@ enum status blocking_reply_timeout(struct reply *r, const struct wait *wait) {
     return wait->on_timeout ? wait->on_timeout(r) : reply_null_array(r);
 }
 
+static int64_t next_event_ms(const struct wait *wait) {
+    return wait->retry_ms ? MIN(wait->retry_ms, wait->deadline_ms) : wait->deadline_ms;
+}
+
+static void set_timer(struct blocking *b, struct blocked *blocked, int64_t retry_ms) {
+    timers_remove(&b->timeouts, &blocked->timeout);
+    blocked->wait.retry_ms = retry_ms;
+    if (next_event_ms(&blocked->wait) != NO_DEADLINE)
+        timers_add(&b->timeouts, &blocked->timeout, next_event_ms(&blocked->wait));
+}
+
 void blocking_add(struct client *client, const struct command *command, const struct wait *wait) {
     if (client->blocked) {
         client->blocked->again = true;
+        if (wait->retry_ms != client->blocked->wait.retry_ms)
+            set_timer(client->engine->blocking, client->blocked, wait->retry_ms);
         return;
     }
     struct blocking *b = client->engine->blocking;
     struct blocked *blocked = client->blocked = blocked_new(client, command, wait);
     for (size_t i = 0; i < wait->key_count; i++)
         waiters_join(&b->by_db[client->db_index], wait->keys[i], client, &blocked->keys);
-    if (wait->deadline_ms != NO_DEADLINE)
-        timers_add(&b->timeouts, &blocked->timeout, wait->deadline_ms);
+    set_timer(b, blocked, wait->retry_ms);
     b->client_count++;
     b->timeout_count += wait->deadline_ms != NO_DEADLINE;
     b->delete_watcher_count += wait->wake_on_delete;
@@ -123,20 +137,31 @@ void blocking_interrupt(struct client *client, const char *error) {
     client_wake(client);
 }
 
+static void mark_ready(struct blocking *b, struct waiters *waiters) {
+    if (link_alone(&waiters->queued)) link_before(&b->ready, &waiters->queued);
+}
+
+/* The command may write, so it waits while clients' writes do. */
+static void retry(struct engine *engine, struct blocked *blocked) {
+    bool may_write = engine->role == ROLE_PRIMARY && !engine_is_paused(engine);
+    set_timer(engine->blocking, blocked, may_write ? 0 : engine_steady_ms(engine) + RETRY_DELAY_MS);
+    if (may_write) mark_ready(engine->blocking, MEMBER_OF_CLIENT(blocked->keys.next)->waiters);
+}
+
 int64_t blocking_tick(struct engine *engine) {
     int64_t steady_ms = engine_steady_ms(engine);
     for (struct timer *timer; (timer = timers_first(&engine->blocking->timeouts));) {
-        const struct blocked *first = CONTAINER_OF(timer, struct blocked, timeout);
+        struct blocked *first = CONTAINER_OF(timer, struct blocked, timeout);
         /* Past it, not at it: the clock is rounded down, and a wait must not end early. */
-        int64_t left_ms = first->wait.deadline_ms - steady_ms;
+        int64_t left_ms = next_event_ms(&first->wait) - steady_ms;
         if (left_ms >= 0) return engine->now_ms + MIN(left_ms, (int64_t)INT32_MAX) + 1;
+        if (first->wait.deadline_ms >= steady_ms) {
+            retry(engine, first);
+            return engine->now_ms;
+        }
         blocking_interrupt(first->client, NULL);
     }
     return NO_DEADLINE;
-}
-
-static void mark_ready(struct blocking *b, struct waiters *waiters) {
-    if (link_alone(&waiters->queued)) link_before(&b->ready, &waiters->queued);
 }
 
 void blocking_signal(struct blocking *b, uint32_t db, struct slice key) {

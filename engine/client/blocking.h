@@ -11,6 +11,7 @@ struct wait {
     enum type type;      /* the command runs again when a key has changed and holds this type */
     bool wake_on_delete; /* and also when it is gone or holds another */
     int64_t deadline_ms; /* on the steady clock, or NO_DEADLINE; then the reply is a null array */
+    int64_t retry_ms; /* on that clock too, or 0: it runs again then, though no key has changed */
     enum status (*on_timeout)(struct reply *r); /* if that is to be another reply */
     /* What to run again, if not the call's own arguments. */
     const struct slice *argv;

@@ -118,8 +118,8 @@ static const struct command dump_commands[] = {
      .opcode = OP_RESTORE,
      .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
      .summary = "Makes a key from what DUMP gave, here or on Redis or Valkey.",
-     .difference = "The whole payload is always checked, and a stream with idempotent producers is "
-                   "refused. A TTL that overflows is an error, where Redis drops the key."},
+     .difference = "The whole payload is always checked. A TTL that overflows is an error, where "
+                   "Redis drops the key."},
     {0},
 };
 /* clang-format on */

@@ -1,4 +1,4 @@
-/* A stream's entries: adding, listing, deleting and trimming them. */
+/* A stream's entries: adding, listing and trimming them. */
 #include "engine/commands/stream.h"
 
 #include "engine/commands/families.h"
@@ -9,14 +9,11 @@ enum { TRIM_NODES = 100, TRIM_LIMIT_WITHOUT_NODE_SIZE = 10000, TRIM_LIMIT_MAX = 
 /* The options of XADD and XTRIM. */
 struct write_options {
     struct stream_trim trim;
+    enum stream_references references;
+    struct receipt receipt; /* It has no producer without IDMP, and no message with IDMPAUTO. */
     bool trims, has_limit, must_exist;
     size_t end; /* the first argument that is no option */
 };
-
-static bool is_newer_option(struct slice word) {
-    return slice_is(word, "keepref") || slice_is(word, "delref") || slice_is(word, "acked") ||
-           slice_is(word, "idmp") || slice_is(word, "idmpauto");
-}
 
 static enum status parse_trim_size(struct call *call, const char *option, struct slice arg,
                                    size_t *size) {
@@ -42,6 +39,20 @@ static enum status parse_threshold(struct call *call, struct write_options *o) {
     return arg_stream_id(call, call->argv[o->end], &o->trim.below) ? STATUS_OK : STATUS_INVALID;
 }
 
+/* Reads IDMP or IDMPAUTO, leaving `o->end` at its last argument. */
+static enum status parse_producer(struct call *call, bool names_message, struct write_options *o) {
+    if (o->receipt.producer.size)
+        return call_fail(call, "ERR syntax error, IDMP/IDMPAUTO specified multiple times");
+    o->receipt.producer = call->argv[++o->end];
+    if (o->receipt.producer.size == 0)
+        return call_fail(call, "ERR syntax error, %s requires a non-empty producer ID",
+                         names_message ? "IDMP" : "IDMPAUTO");
+    if (!names_message) return STATUS_OK;
+    o->receipt.message = call->argv[++o->end];
+    if (o->receipt.message.size > 0) return STATUS_OK;
+    return call_fail(call, "ERR syntax error, IDMP requires a non-empty idempotent ID");
+}
+
 static enum status parse_write_options(struct call *call, bool adds, struct write_options *o) {
     *o = (struct write_options){.end = 2};
     for (; o->end < call->argc; o->end++) {
@@ -56,8 +67,12 @@ static enum status parse_write_options(struct call *call, bool adds, struct writ
             st = parse_trim_size(call, "LIMIT", call->argv[++o->end], &o->trim.limit);
         } else if (adds && slice_is(word, "nomkstream")) {
             o->must_exist = true;
-        } else {
-            return is_newer_option(word) ? call_fail_newer_option(call, word) : STATUS_OK;
+        } else if (adds && has_value && slice_is(word, "idmpauto")) {
+            st = parse_producer(call, false, o);
+        } else if (adds && o->end + 2 < call->argc && slice_is(word, "idmp")) {
+            st = parse_producer(call, true, o);
+        } else if (!parse_stream_references(word, &o->references)) {
+            break;
         }
         if (st != STATUS_OK) return st;
     }
@@ -86,6 +101,51 @@ static void log_key_and_trim(struct call *call, enum opcode opcode, const struct
     if (!trimmed) return;
     call_log_argument(call, SLICE("MAXLEN"));
     call_log_integer(call, (int64_t)s->log.count);
+}
+
+/* A trim that heeds the groups. */
+struct careful_trim {
+    struct stream *stream;
+    enum stream_references references;
+    struct stream_id last_removed;
+};
+
+static bool may_remove(void *context, struct stream_id id) {
+    struct careful_trim *t = context;
+    if (t->references == REFERENCES_DELETE)
+        stream_drop_references(t->stream, id);
+    else if (stream_is_referred_to(t->stream, id))
+        return false;
+    t->last_removed = id;
+    return true;
+}
+
+/* ACKED has passed over all that it kept below the last entry that it removed, so a trim up to
+ * there does the same wherever the nodes end. */
+static void log_careful_trim(struct call *call, const struct careful_trim *t) {
+    struct stream_id end = t->last_removed;
+    struct stream_id_text id;
+    struct slice word = stream_references_word(t->references);
+    if (stream_id_increment(&end))
+        CALL_LOG(call, OP_XTRIM, call->argv[1], word, SLICE("MINID"), stream_id_text(&id, end));
+    else
+        CALL_LOG(call, OP_XTRIM, call->argv[1], word, SLICE("MAXLEN"), SLICE("0"));
+}
+
+/* Logs a record of its own, and returns how many entries went. */
+static size_t trim_and_log(struct call *call, struct stream *s, const struct write_options *o) {
+    struct careful_trim careful = {.stream = s, .references = o->references};
+    struct stream_trim trim = o->trim;
+    if (o->references > REFERENCES_KEEP) {
+        trim.may_remove = may_remove;
+        trim.context = &careful;
+    }
+    size_t removed = stream_log_trim(&s->log, &trim);
+    if (removed > 0 && trim.may_remove)
+        log_careful_trim(call, &careful);
+    else if (removed > 0)
+        log_key_and_trim(call, OP_XTRIM, s, true, 0);
+    return removed;
 }
 
 /* The ID that XADD was given: "*", "ms-*" or a whole one. */
@@ -121,28 +181,45 @@ static enum status choose_id(struct call *call, const struct id_request *request
 
 static enum status add_entry(struct call *call, struct key *key, const struct write_options *o,
                              struct stream_id id, struct stream_fields fields) {
-    if (!key->entry) key_set_value(call, key, stream_new());
+    bool is_new = !key->entry;
+    if (is_new) key_set_value(call, key, stream_new());
     struct stream *s = key->value.object;
     stream_log_append(&s->log, stream_limits(&call->engine->env), id, fields);
     s->last_id = id;
     s->entries_added++;
-    bool trimmed = o->trims && stream_log_trim(&s->log, &o->trim) > 0;
+    if (UNLIKELY(s->producers)) stream_receipts_tidy(s->producers, call->engine->now_ms);
+    bool is_one_record = o->references <= REFERENCES_KEEP && !o->receipt.producer.size;
+    bool trimmed = o->trims && is_one_record && stream_log_trim(&s->log, &o->trim) > 0;
 
     struct stream_id_text room;
     struct slice id_text = stream_id_text(&room, id);
     log_key_and_trim(call, OP_XADD, s, trimmed, 1 + 2 * fields.count);
     call_log_argument(call, id_text);
     for (size_t i = 0; i < 2 * fields.count; i++) call_log_argument(call, fields.texts[i]);
+    if (UNLIKELY(is_new)) stream_apply_settings(call, key);
+    if (UNLIKELY(o->receipt.producer.size))
+        stream_note_receipt(call, key,
+                            (struct receipt){o->receipt.producer, o->receipt.message, id});
+    if (UNLIKELY(!is_one_record)) trimmed = o->trims && trim_and_log(call, s, o) > 0;
     if (trimmed) key_notify(call, key, EVENT_STREAM, "xadd");
     key_changed(call, key, EVENT_STREAM, trimmed ? "xtrim" : "xadd");
     return reply_bulk(call->reply, id_text);
+}
+
+/* Redis logs the ID that it chose in place of the star. */
+static bool check_id_for_producer(struct call *call, const struct write_options *o,
+                                  const struct id_request *request) {
+    return !o->receipt.producer.size || request->any_ms || stream_call_is_recorded(call) ||
+           call_refuse(call,
+                       "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
 }
 
 static enum status cmd_xadd(struct call *call) {
     struct write_options o;
     struct id_request request = {0};
     if (parse_write_options(call, true, &o) != STATUS_OK ||
-        (o.end < call->argc && !arg_new_id(call, call->argv[o.end], &request)) ||
+        (o.end < call->argc && (!arg_new_id(call, call->argv[o.end], &request) ||
+                                !check_id_for_producer(call, &o, &request))) ||
         settle_trim_limit(call, &o) != STATUS_OK)
         return STATUS_INVALID;
     size_t left = call->argc - o.end;
@@ -154,10 +231,19 @@ static enum status cmd_xadd(struct call *call) {
     if (!key_edit(call, call->argv[1], TYPE_STREAM, &key)) return STATUS_INVALID;
     const struct stream *s = stream_of(&key);
     if (!s && o.must_exist) return reply_null(call->reply);
+    struct stream_fields fields = {.texts = &call->argv[o.end + 1], .count = left / 2};
+    struct stream_content_id content_id;
+    if (UNLIKELY(o.receipt.producer.size)) {
+        if (!o.receipt.message.size) o.receipt.message = stream_content_id(&content_id, fields);
+        if (s && s->producers && request.any_ms &&
+            stream_receipt_find(s->producers, &o.receipt, call->engine->now_ms)) {
+            s->producers->duplicates++;
+            return reply_stream_id(call->reply, o.receipt.id);
+        }
+    }
     struct stream_id id = STREAM_ID_MIN;
     if (choose_id(call, &request, s ? s->last_id : STREAM_ID_MIN, &id) != STATUS_OK)
         return STATUS_INVALID;
-    struct stream_fields fields = {.texts = &call->argv[o.end + 1], .count = left / 2};
     if (stream_entry_size(fields) > STREAM_ENTRY_MAX_SIZE)
         return call_fail(call, "ERR Elements are too large to be stored");
     return add_entry(call, &key, &o, id, fields);
@@ -190,29 +276,9 @@ static enum status cmd_xtrim(struct call *call) {
         !key_edit(call, call->argv[1], TYPE_STREAM, &key))
         return STATUS_INVALID;
     struct stream *s = stream_of(&key);
-    size_t removed = s ? stream_log_trim(&s->log, &o.trim) : 0;
-    if (removed > 0) {
-        log_key_and_trim(call, OP_XTRIM, s, true, 0);
-        key_changed(call, &key, EVENT_STREAM, "xtrim");
-    }
+    size_t removed = s ? trim_and_log(call, s, &o) : 0;
+    if (removed > 0) key_changed(call, &key, EVENT_STREAM, "xtrim");
     return reply_integer(call->reply, (int64_t)removed);
-}
-
-static enum status cmd_xdel(struct call *call) {
-    struct key key;
-    if (!key_edit(call, call->argv[1], TYPE_STREAM, &key)) return STATUS_INVALID;
-    struct stream *s = stream_of(&key);
-    if (!s) return reply_integer(call->reply, 0);
-    if (!arg_stream_ids(call, 2)) return STATUS_INVALID;
-    int64_t removed = 0;
-    for (size_t i = 2; i < call->argc; i++) {
-        struct stream_id id;
-        if (!parse_stream_id(call->argv[i], 0, &id) || !stream_log_remove(&s->log, id)) continue;
-        if (stream_id_less(s->max_deleted_id, id)) s->max_deleted_id = id;
-        removed++;
-    }
-    if (removed > 0) key_changed(call, &key, EVENT_STREAM, "xdel");
-    return reply_integer(call->reply, removed);
 }
 
 static enum status cmd_xlen(struct call *call) {
@@ -303,18 +369,13 @@ static const struct command stream_commands[] = {
     {.name = "xadd", .run = cmd_xadd, .arity = -5, .flags = CMD_WRITE | CMD_DENY_OOM | CMD_FAST,
      .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_XADD, .prefetch = prefetch_tail,
      .prefetch_type = TYPE_STREAM,
-     .syntax = "key [NOMKSTREAM] [" TRIM_SYNTAX "] <*|id> <field value>...",
-     .summary = "Adds an entry at the end of a stream, and may trim its start.",
-     .difference = "KEEPREF, DELREF, ACKED, IDMP and IDMPAUTO are refused, and there is no XCFGSET "
-                   "or XIDMPRECORD."},
+     .syntax = "key [NOMKSTREAM] " REFERENCES_SYNTAX " [<IDMPAUTO pid|IDMP pid iid>] "
+               "[" TRIM_SYNTAX "] <*|id> <field value>...",
+     .summary = "Adds an entry at the end of a stream, and may trim its start."},
     {.name = "xtrim", .run = cmd_xtrim, .arity = -4, .flags = CMD_WRITE,
-     .keys = {KEY_AT(1, KEY_REMOVES_FROM)}, .opcode = OP_XTRIM, .syntax = "key " TRIM_SYNTAX,
-     .summary = "Removes a stream's oldest entries, down to a length or up to an ID.",
-     .difference = "KEEPREF, DELREF and ACKED are refused."},
-    {.name = "xdel", .run = cmd_xdel, .arity = -3, .flags = CMD_WRITE | CMD_FAST,
-     .keys = {KEY_AT(1, KEY_REMOVES_FROM)}, .opcode = OP_XDEL, .syntax = "key id...",
-     .summary = "Removes entries by ID, and counts those that were there.",
-     .difference = "There is no XDELEX."},
+     .keys = {KEY_AT(1, KEY_REMOVES_FROM)}, .opcode = OP_XTRIM,
+     .syntax = "key " TRIM_SYNTAX " " REFERENCES_SYNTAX,
+     .summary = "Removes a stream's oldest entries, down to a length or up to an ID."},
     {.name = "xlen", .run = cmd_xlen, .arity = 2, .flags = CMD_READ | CMD_FAST,
      .keys = {KEY_AT(1, KEY_INSPECTS)}, .syntax = "key", .summary = "Counts a stream's entries."},
     {.name = "xrange", .run = cmd_xrange, .arity = -4, .flags = CMD_READ,
@@ -333,4 +394,5 @@ static const struct command stream_commands[] = {
 
 const struct command_family stream_family = {
     "stream", COMMAND_TABLES(stream_commands, stream_read_commands, stream_group_commands,
-                             stream_pending_commands, stream_info_commands)};
+                             stream_pending_commands, stream_info_commands, stream_delete_commands,
+                             stream_producer_commands)};

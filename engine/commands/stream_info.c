@@ -3,15 +3,6 @@
 
 enum { FULL_DEFAULT_COUNT = 10 };
 
-/* Clients expect these fields. They are as Redis gives them for a stream that never used IDMP. */
-static const struct {
-    const char *name;
-    int64_t value;
-} idempotence_fields[] = {
-    {"idmp-duration", 100}, {"idmp-maxsize", 100}, {"pids-tracked", 0},
-    {"iids-tracked", 0},    {"iids-added", 0},     {"iids-duplicates", 0},
-};
-
 static void put_integer(struct reply *r, const char *name, int64_t value) {
     reply_text(r, name);
     reply_integer(r, value);
@@ -49,9 +40,24 @@ static void begin_named(struct reply *r, size_t field_count, struct slice name) 
     reply_bulk(r, name);
 }
 
+/* Six fields. */
+static void put_producers(struct reply *r, const struct stream_producers *p, int64_t now_ms) {
+    const struct stream_producers none = {.limits = USUAL_RECEIPT_LIMITS};
+    struct receipt_counts counts =
+        p ? stream_receipts_count(p, now_ms) : (struct receipt_counts){0};
+    if (!p) p = &none;
+    put_count(r, "idmp-duration", p->limits.duration_s);
+    put_count(r, "idmp-maxsize", p->limits.count);
+    put_count(r, "pids-tracked", counts.producers);
+    put_count(r, "iids-tracked", counts.receipts);
+    put_count(r, "iids-added", p->added);
+    put_count(r, "iids-duplicates", p->duplicates);
+}
+
 /* Starts the map of a stream, with room for `more` fields. */
-static void begin_stream(struct reply *r, const struct stream *s, size_t more) {
-    reply_map(r, 7 + COUNT_OF(idempotence_fields) + more);
+static void begin_stream(struct call *call, const struct stream *s, size_t more) {
+    struct reply *r = call->reply;
+    reply_map(r, 13 + more);
     put_count(r, "length", s->log.count);
     put_count(r, "radix-tree-keys", stream_log_node_count(&s->log));
     put_count(r, "radix-tree-nodes", stream_log_node_count(&s->log));
@@ -59,8 +65,7 @@ static void begin_stream(struct reply *r, const struct stream *s, size_t more) {
     put_id(r, "max-deleted-entry-id", s->max_deleted_id);
     put_count(r, "entries-added", s->entries_added);
     put_id(r, "recorded-first-entry-id", stream_first_id(s));
-    for (size_t i = 0; i < COUNT_OF(idempotence_fields); i++)
-        put_integer(r, idempotence_fields[i].name, idempotence_fields[i].value);
+    put_producers(r, s->producers, call->engine->now_ms);
 }
 
 /* Three fields. */
@@ -93,7 +98,7 @@ static void reply_full_group(struct reply *r, const struct stream *s,
     begin_named(r, 8, stream_group_name(group));
     put_progress(r, s, group);
     put_count(r, "pel-count", group->pending.count);
-    put_count(r, "nacked-count", 0);
+    put_count(r, "nacked-count", stream_released_count(group));
     put_pending(r, &group->pending, true, most);
     reply_text(r, "consumers");
     reply_array(r, group->consumers.count);
@@ -107,9 +112,10 @@ static void reply_full_group(struct reply *r, const struct stream *s,
     }
 }
 
-static enum status reply_full(struct reply *r, const struct stream *s, size_t most) {
+static enum status reply_full(struct call *call, const struct stream *s, size_t most) {
+    struct reply *r = call->reply;
     struct stream_reader reader = stream_log_all(&s->log);
-    begin_stream(r, s, 2);
+    begin_stream(call, s, 2);
     reply_text(r, "entries");
     reply_stream_entries(r, &reader, most);
     reply_text(r, "groups");
@@ -119,9 +125,10 @@ static enum status reply_full(struct reply *r, const struct stream *s, size_t mo
     return STATUS_OK;
 }
 
-static enum status reply_brief(struct reply *r, const struct stream *s) {
+static enum status reply_brief(struct call *call, const struct stream *s) {
+    struct reply *r = call->reply;
     struct stream_entry entry;
-    begin_stream(r, s, 3);
+    begin_stream(call, s, 3);
     put_count(r, "groups", s->groups.count);
     put_entry(r, "first-entry", stream_log_first(&s->log, &entry) ? &entry : NULL);
     put_entry(r, "last-entry", stream_log_last(&s->log, &entry) ? &entry : NULL);
@@ -139,13 +146,13 @@ static const struct stream *open_stream(struct call *call) {
 static enum status cmd_stream(struct call *call) {
     const struct stream *s = open_stream(call);
     if (!s) return STATUS_INVALID;
-    if (call->argc == 3) return reply_brief(call->reply, s);
+    if (call->argc == 3) return reply_brief(call, s);
     bool has_count = call->argc == 6 && slice_is(call->argv[4], "count");
     if (!slice_is(call->argv[3], "full") || (call->argc != 4 && !has_count))
         return call_fail_subcommand_syntax(call);
     int64_t count = FULL_DEFAULT_COUNT;
     if (has_count && !arg_int64(call, call->argv[5], &count)) return STATUS_INVALID;
-    return reply_full(call->reply, s, count < 0 ? FULL_DEFAULT_COUNT : stream_count_or_all(count));
+    return reply_full(call, s, count < 0 ? FULL_DEFAULT_COUNT : stream_count_or_all(count));
 }
 
 static enum status cmd_groups(struct call *call) {
@@ -188,8 +195,7 @@ static const struct command xinfo_subcommands[] = {
     {.name = "stream", .run = cmd_stream, .arity = -3, OF_A_STREAM,
      .syntax = "key [FULL [COUNT count]]",
      .summary = "Describes a stream; with FULL, its entries, groups and consumers too.",
-     .difference = "Both radix-tree fields count the stream's nodes. The fields about IDMP and "
-                   "XNACK never change."},
+     .difference = "Both radix-tree fields count the stream's nodes."},
     {.name = "groups", .run = cmd_groups, .arity = 3, OF_A_STREAM, .syntax = "key",
      .summary = "Tells how far each of a stream's groups has come."},
     {.name = "consumers", .run = cmd_consumers, .arity = 4, OF_A_STREAM, .syntax = "key group",

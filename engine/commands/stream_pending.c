@@ -1,5 +1,6 @@
-/* A group's pending entries: acknowledging, listing and claiming them. */
+/* A group's pending entries: acknowledging, releasing, listing and claiming them. */
 #include "engine/commands/stream.h"
+#include "engine/keyspace/db.h"
 
 enum { AUTOCLAIM_DEFAULT_COUNT = 100, AUTOCLAIM_LOOKS_PER_ENTRY = 10 };
 
@@ -21,17 +22,94 @@ static enum status cmd_xack(struct call *call) {
     key_begin_edit(call, &key);
     struct stream_group *group = stream_key_group(&key, call->argv[2]);
     if (!group) return reply_integer(call->reply, 0);
-    if (!arg_stream_ids(call, 3)) return STATUS_INVALID;
+    if (!arg_stream_ids(call, 3, call->argc)) return STATUS_INVALID;
     int64_t count = 0;
     for (size_t i = 3; i < call->argc; i++) {
-        struct stream_id id;
-        struct stream_pending *pending =
-            parse_stream_id(call->argv[i], 0, &id) ? stream_pending_find(group, id) : NULL;
+        struct stream_pending *pending = stream_pending_find(group, stream_id_at(call, i));
         if (!pending) continue;
         stream_pending_remove(group, pending);
         count++;
     }
     if (count > 0) key_changed_quietly(call, &key, EVENT_STREAM, NULL);
+    return reply_integer(call->reply, count);
+}
+
+/* A reader that waits with CLAIM may now have something to take. */
+static void wake_claimers(struct call *call, const struct key *key) {
+    blocking_signal(call->engine->blocking, key->db->index, key->name);
+}
+
+/* One run of XNACK. */
+struct release {
+    bool uncounts; /* the last delivery */
+    bool force;
+    int64_t delivery_count; /* to set, unless it is negative */
+    size_t first, end;      /* of the IDs among the arguments */
+};
+
+/* Reads the option at `*at`, and leaves that at its last argument. */
+static enum status parse_release_option(struct call *call, size_t *at, struct release *r) {
+    struct slice word = call->argv[*at];
+    bool has_value = *at + 1 < call->argc;
+    int64_t count;
+    if (slice_is(word, "force")) {
+        r->force = true;
+    } else if (has_value && slice_is(word, "retrycount")) {
+        if (!arg_int64(call, call->argv[++*at], &r->delivery_count)) return STATUS_INVALID;
+        if (r->delivery_count < 0)
+            return call_fail(call, "ERR Invalid RETRYCOUNT value, must be >= 0");
+    } else if (has_value && slice_is(word, "ids")) {
+        if (!arg_in_range(call, call->argv[++*at], 1, INT64_MAX,
+                          "ERR numids must be a positive integer", &count))
+            return STATUS_INVALID;
+        if ((size_t)count >= call->argc - *at)
+            return call_fail(call, "ERR number of IDs doesn't match numids");
+        r->first = *at + 1;
+        r->end = r->first + (size_t)count;
+        *at = r->end - 1;
+    } else {
+        return call_fail(call, "ERR Unrecognized XNACK option '%.*s'", SLICE_ARGS(word));
+    }
+    return STATUS_OK;
+}
+
+static enum status parse_release(struct call *call, struct release *r) {
+    bool is_fatal = slice_is(call->argv[3], "fatal");
+    *r = (struct release){.uncounts = slice_is(call->argv[3], "silent"),
+                          .delivery_count = is_fatal ? INT64_MAX : STREAM_UNKNOWN};
+    if (!is_fatal && !r->uncounts && !slice_is(call->argv[3], "fail"))
+        return call_fail(call, "ERR mode must be SILENT, FAIL, or FATAL");
+    for (size_t at = 4; at < call->argc; at++)
+        if (parse_release_option(call, &at, r) != STATUS_OK) return STATUS_INVALID;
+    if (r->end == 0) return call_fail(call, "ERR syntax error, expected IDS keyword");
+    return arg_stream_ids(call, r->first, r->end) ? STATUS_OK : STATUS_INVALID;
+}
+
+static bool release_entry(const struct stream *s, struct stream_group *group,
+                          const struct release *r, struct stream_id id) {
+    struct stream_pending *pending = stream_pending_find(group, id);
+    struct stream_entry entry;
+    if (!pending && !(r->force && stream_log_find(&s->log, id, &entry))) return false;
+    uint64_t count = pending ? pending->delivery_count : 0;
+    count =
+        r->delivery_count >= 0 ? (uint64_t)r->delivery_count : count - (r->uncounts && count > 0);
+    stream_pending_deliver(group, id, pending, stream_group_nobody(group), 0, count);
+    return true;
+}
+
+static enum status cmd_xnack(struct call *call) {
+    struct key key;
+    struct release release;
+    struct stream_group *group = open_group(call, &key);
+    if (!group || parse_release(call, &release) != STATUS_OK) return STATUS_INVALID;
+    key_begin_edit(call, &key);
+    int64_t count = 0;
+    for (size_t i = release.first; i < release.end; i++)
+        count += release_entry(stream_of(&key), group, &release, stream_id_at(call, i));
+    if (count > 0) {
+        key_changed_quietly(call, &key, EVENT_STREAM, NULL);
+        wake_claimers(call, &key);
+    }
     return reply_integer(call->reply, count);
 }
 
@@ -63,6 +141,7 @@ static enum status summarize_pending(struct call *call) {
 }
 
 struct pending_query {
+    const struct stream_group *group;
     struct stream_id low, high;
     int64_t most, min_idle_ms;
 };
@@ -75,8 +154,9 @@ static enum status list_pending(struct call *call, const struct rank_tree *list,
     for (size_t i = stream_index_count_below(list, query->low, false);
          i < end && count < query->most && !r->overflowed; i++) {
         const struct stream_pending *pending = stream_pending_at(list, i);
-        int64_t idle_ms = stream_idle_ms(call, pending->delivered_ms);
-        if (idle_ms < query->min_idle_ms) continue;
+        bool is_released = stream_pending_is_released(query->group, pending);
+        int64_t idle_ms = is_released ? -1 : stream_idle_ms(call, pending->delivered_ms);
+        if (!is_released && idle_ms < query->min_idle_ms) continue;
         reply_array(r, 4);
         reply_stream_id(r, stream_pending_id(pending));
         reply_bulk(r, stream_consumer_name(pending->consumer));
@@ -104,6 +184,7 @@ static enum status cmd_xpending(struct call *call) {
     struct key key;
     const struct stream_group *group = open_group(call, &key);
     if (!group) return STATUS_INVALID;
+    query.group = group;
     if (at + 3 == call->argc) return list_pending(call, &group->pending, &query);
     const struct stream_consumer *consumer = stream_consumer_find(group, call->argv[at + 3]);
     return consumer ? list_pending(call, &consumer->pending, &query) : reply_array(call->reply, 0);
@@ -145,20 +226,16 @@ static void claim_entry(struct call *call, struct claim *claim, struct stream_id
         *ARRAY_PUSH(&claim->dropped, struct stream_id) = id;
         return;
     }
-    if (pending) {
-        if (stream_idle_ms(call, pending->delivered_ms) < claim->min_idle_ms) return;
-        stream_pending_begin_edit(claim->group, pending);
-        stream_pending_move(pending, claim->consumer);
-    } else {
-        if (!claim->force) return;
-        pending = stream_pending_add(claim->group, claim->consumer, id);
-        pending->delivery_count = 1;
-    }
-    pending->delivered_ms = claim->delivered_ms;
+    if (pending ? !stream_pending_is_released(claim->group, pending) &&
+                      stream_idle_ms(call, pending->delivered_ms) < claim->min_idle_ms
+                : !claim->force)
+        return;
+    uint64_t count = pending ? pending->delivery_count : 1;
     if (claim->delivery_count >= 0)
-        pending->delivery_count = (uint64_t)claim->delivery_count;
+        count = (uint64_t)claim->delivery_count;
     else if (!claim->just_id)
-        stream_pending_count_delivery(pending);
+        count = stream_one_more_delivery(count);
+    stream_pending_deliver(claim->group, id, pending, claim->consumer, claim->delivered_ms, count);
     claim->consumer->active_ms = call->engine->now_ms;
     *ARRAY_PUSH(&claim->taken, struct stream_id) = id;
     if (claim->just_id)
@@ -181,14 +258,17 @@ static void log_ids(struct call *call, const struct buffer *ids) {
 }
 
 /* Logs an XCLAIM of the entries that the claim touched, with no minimum idle time. */
-static void log_claim(struct call *call, const struct claim *claim) {
+static void log_claim(struct call *call, const struct slice *group_and_consumer,
+                      const struct claim *claim) {
     bool sets_count = claim->delivery_count >= 0;
     bool moves_group = !stream_id_is_zero(claim->last_id);
     size_t pairs = (size_t)1 + sets_count + moves_group;
     call_log_begin(call, OP_XCLAIM,
                    4 + id_count(&claim->taken) + id_count(&claim->dropped) + 2 * pairs +
                        claim->force + claim->just_id);
-    for (size_t i = 1; i <= 3; i++) call_log_argument(call, call->argv[i]);
+    call_log_argument(call, claim->key.name);
+    call_log_argument(call, group_and_consumer[0]);
+    call_log_argument(call, group_and_consumer[1]);
     call_log_integer(call, 0);
     log_ids(call, &claim->taken);
     log_ids(call, &claim->dropped);
@@ -206,12 +286,23 @@ static void log_claim(struct call *call, const struct claim *claim) {
     if (claim->just_id) call_log_argument(call, SLICE("JUSTID"));
 }
 
+void stream_log_handover(struct call *call, const struct key *key,
+                         const struct slice *group_and_consumer, const struct buffer *ids) {
+    log_claim(call, group_and_consumer,
+              &(struct claim){.key = *key,
+                              .delivered_ms = call->engine->now_ms,
+                              .delivery_count = STREAM_UNKNOWN,
+                              .taken = *ids});
+}
+
 static enum status end_claim(struct call *call, struct claim *claim) {
     bool moves_group = stream_id_less(claim->group->last_id, claim->last_id);
     if (moves_group) claim->group->last_id = claim->last_id;
     if (moves_group || claim->taken.size > 0 || claim->dropped.size > 0) {
-        log_claim(call, claim);
+        log_claim(call, &call->argv[2], claim);
         key_changed_quietly(call, &claim->key, EVENT_STREAM, NULL);
+        if (claim->force || claim->delivered_ms < call->engine->now_ms)
+            wake_claimers(call, &claim->key);
     }
     buffer_free(&claim->taken);
     buffer_free(&claim->dropped);
@@ -318,8 +409,11 @@ static enum status cmd_xautoclaim(struct call *call) {
 const struct command stream_pending_commands[] = {
     {.name = "xack", .run = cmd_xack, .arity = -4, .flags = CMD_WRITE | CMD_FAST,
      .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_XACK, .syntax = "key group id...",
-     .summary = "Marks entries as done for a group, and counts those that were pending.",
-     .difference = "There is no XACKDEL or XNACK."},
+     .summary = "Marks entries as done for a group, and counts those that were pending."},
+    {.name = "xnack", .run = cmd_xnack, .arity = -7, .flags = CMD_WRITE | CMD_FAST,
+     .keys = {KEY_AT(1, KEY_EDITS)}, .opcode = OP_XNACK,
+     .syntax = "key group <SILENT|FAIL|FATAL> IDS numids id... [RETRYCOUNT count] [FORCE]",
+     .summary = "Takes pending entries from their consumers, so that any other may claim them."},
     {.name = "xpending", .run = cmd_xpending, .arity = -3, .flags = CMD_READ,
      .keys = {KEY_AT(1, KEY_READS)},
      .syntax = "key group [[IDLE min-idle-time] start end count [consumer]]",

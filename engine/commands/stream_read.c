@@ -5,7 +5,8 @@
 enum { SOURCES_ON_STACK = 8 };
 
 struct read_request {
-    bool by_group, blocks, no_ack;
+    bool by_group, blocks, no_ack, claims;
+    int64_t min_idle_ms;       /* of what it claims */
     const struct slice *group; /* followed by the consumer */
     size_t most;               /* from each stream */
     int64_t deadline_ms;
@@ -48,8 +49,12 @@ static enum status parse_option(struct call *call, size_t *at, struct read_reque
         if (!request->by_group) return fail_group_option(call, "NOACK");
         request->no_ack = true;
     } else if (values >= 1 && slice_is(word, "claim")) {
-        return request->by_group ? call_fail_newer_option(call, word)
-                                 : fail_group_option(call, "CLAIM");
+        if (!request->by_group) return fail_group_option(call, "CLAIM");
+        if (!parse_int64(call->argv[++*at], &request->min_idle_ms))
+            return call_fail(call, "ERR min-idle-time is not an integer or out of range");
+        if (request->min_idle_ms < 0)
+            return call_fail(call, "ERR min-idle-time must be a positive integer");
+        request->claims = true;
     } else {
         return call_fail_syntax(call);
     }
@@ -138,18 +143,6 @@ static bool serve_plainly(struct call *call, const struct read_request *request,
     return true;
 }
 
-static void make_pending(struct call *call, struct stream_group *group,
-                         struct stream_consumer *consumer, struct stream_id id) {
-    struct stream_pending *pending = stream_pending_add(group, consumer, id);
-    if (!pending) { /* The group was moved back. */
-        pending = stream_pending_find(group, id);
-        stream_pending_begin_edit(group, pending);
-        stream_pending_move(pending, consumer);
-    }
-    pending->delivered_ms = consumer->active_ms = call->engine->now_ms;
-    pending->delivery_count = 1;
-}
-
 /* Logs a read of this stream alone that went through `count` entries. */
 static void note_delivery(struct call *call, const struct read_request *request,
                           const struct source *source, size_t count) {
@@ -173,31 +166,103 @@ static void cut_reply(struct reply *r, size_t mark) {
     r->overflowed = false;
 }
 
-/* Stops early at an entry that the reply has no room for, which the group then has still to read.
+/* Adds an entry to the reply; with CLAIM, how long it was idle and how often it had been delivered.
+ * Returns false if there is no room, and then leaves the reply as it was unless this is its first.
  */
-static bool deliver_new(struct call *call, const struct read_request *request,
-                        struct source *source, struct stream_consumer *consumer) {
-    const struct stream *s = stream_of(&source->key);
+static bool reply_delivery(struct call *call, const struct read_request *request,
+                           struct stream_entry *entry, const struct stream_pending *pending,
+                           bool is_first) {
     struct reply *r = call->reply;
-    struct stream_reader reader;
-    if (!read_after(s, source->group->last_id, &reader)) return false;
-    key_begin_edit(call, &source->key);
-    reply_source_name(r, source);
-    size_t mark = reply_mark(r), count = 0;
-    for (struct stream_entry entry; count < request->most && stream_read(&reader, &entry);
-         count++) {
-        size_t entry_mark = reply_mark(r);
-        if (!(call->policy & POLICY_NO_REPLY)) reply_stream_entry(r, &entry);
-        if (UNLIKELY(r->overflowed)) {
-            if (count == 0) return true;
-            cut_reply(r, entry_mark);
-            break;
-        }
-        stream_advance_group(s, source->group, entry.id);
-        if (!request->no_ack) make_pending(call, source->group, consumer, entry.id);
+    size_t mark = reply_mark(r);
+    if (call->policy & POLICY_NO_REPLY) return true;
+    reply_array(r, request->claims ? 4 : 2);
+    reply_stream_id(r, entry->id);
+    reply_stream_fields(r, entry);
+    if (request->claims) {
+        reply_integer(r, pending ? stream_idle_ms(call, pending->delivered_ms) : 0);
+        reply_integer(r, pending ? (int64_t)pending->delivery_count : 0);
     }
-    reply_header_at(r, mark, REPLY_ARRAY, count);
-    note_delivery(call, request, source, count);
+    if (LIKELY(!r->overflowed)) return true;
+    if (!is_first) cut_reply(r, mark);
+    return false;
+}
+
+static void deliver_once_more(struct call *call, struct stream_group *group,
+                              struct stream_pending *pending, struct stream_consumer *to) {
+    stream_pending_deliver(group, stream_pending_id(pending), pending, to, call->engine->now_ms,
+                           stream_one_more_delivery(pending->delivery_count));
+}
+
+/* The pending entry at `*rank` by idleness or, if the stream has lost that one, the next. */
+static struct stream_pending *next_idle(const struct source *source, size_t *rank,
+                                        struct stream_entry *entry) {
+    for (struct stream_pending *pending;
+         (pending = stream_pending_by_idleness(source->group, (*rank)++));)
+        if (stream_log_find(&stream_of(&source->key)->log, stream_pending_id(pending), entry))
+            return pending;
+    return NULL;
+}
+
+static bool is_claimable(const struct call *call, const struct read_request *request,
+                         const struct stream_pending *pending) {
+    return pending && stream_idle_ms(call, pending->delivered_ms) >= request->min_idle_ms;
+}
+
+/* These two count what they give, and stop at an entry that the reply has no room for, which is
+ * left as it was. The first then returns false. */
+static bool deliver_idle(struct call *call, const struct read_request *request,
+                         struct source *source, struct stream_consumer *consumer, size_t *count) {
+    struct buffer ids = {0};
+    struct stream_entry entry;
+    bool has_room = true;
+    for (size_t rank = 0; has_room && *count < request->most; *count += has_room) {
+        const struct stream_pending *pending = next_idle(source, &rank, &entry);
+        if (!is_claimable(call, request, pending)) break;
+        has_room = reply_delivery(call, request, &entry, pending, *count == 0);
+        if (has_room) *ARRAY_PUSH(&ids, struct stream_id) = entry.id;
+    }
+    for (size_t i = 0; i < *count; i++)
+        deliver_once_more(
+            call, source->group,
+            stream_pending_find(source->group, ARRAY_ITEMS(&ids, struct stream_id)[i]), consumer);
+    if (*count > 0) {
+        consumer->active_ms = call->engine->now_ms;
+        stream_log_handover(call, &source->key, request->group, &ids);
+        key_changed_quietly(call, &source->key, EVENT_STREAM, NULL);
+    }
+    buffer_free(&ids);
+    return has_room;
+}
+
+static void deliver_new(struct call *call, const struct read_request *request,
+                        struct source *source, struct stream_consumer *consumer,
+                        struct stream_reader *reader, size_t *count) {
+    size_t before = *count;
+    for (struct stream_entry entry; *count < request->most && stream_read(reader, &entry) &&
+                                    reply_delivery(call, request, &entry, NULL, *count == 0);
+         ++*count) {
+        stream_advance_group(stream_of(&source->key), source->group, entry.id);
+        if (request->no_ack) continue;
+        consumer->active_ms = call->engine->now_ms;
+        stream_pending_deliver(source->group, entry.id, NULL, consumer, consumer->active_ms, 1);
+    }
+    if (*count > before) note_delivery(call, request, source, *count - before);
+}
+
+static bool deliver_idle_and_new(struct call *call, const struct read_request *request,
+                                 struct source *source, struct stream_consumer *consumer) {
+    struct stream_reader reader;
+    struct stream_entry entry;
+    bool has_new = read_after(stream_of(&source->key), source->group->last_id, &reader);
+    bool has_idle =
+        request->claims && is_claimable(call, request, next_idle(source, &(size_t){0}, &entry));
+    if (!has_new && !has_idle) return false;
+    key_begin_edit(call, &source->key);
+    reply_source_name(call->reply, source);
+    size_t mark = reply_mark(call->reply), count = 0;
+    bool has_room = !has_idle || deliver_idle(call, request, source, consumer, &count);
+    if (has_room && has_new) deliver_new(call, request, source, consumer, &reader, &count);
+    if (count > 0) reply_header_at(call->reply, mark, REPLY_ARRAY, count);
     return true;
 }
 
@@ -213,9 +278,7 @@ static void deliver_again(struct call *call, const struct read_request *request,
         struct stream_pending *pending = stream_pending_at(&consumer->pending, i);
         struct stream_entry entry;
         if (stream_log_find(&stream_of(&source->key)->log, stream_pending_id(pending), &entry)) {
-            stream_pending_begin_edit(source->group, pending);
-            pending->delivered_ms = call->engine->now_ms;
-            stream_pending_count_delivery(pending);
+            deliver_once_more(call, source->group, pending, pending->consumer);
             delivered = true;
             reply_stream_entry(call->reply, &entry);
         } else {
@@ -231,9 +294,23 @@ static bool serve_group(struct call *call, const struct read_request *request,
                         struct source *source) {
     struct stream_consumer *consumer =
         stream_visit_consumer(call, &source->key, source->group, request->group[1]);
-    if (wants_new(source)) return deliver_new(call, request, source, consumer);
+    if (wants_new(source)) return deliver_idle_and_new(call, request, source, consumer);
     deliver_again(call, request, source, consumer);
     return true;
+}
+
+/* When a pending entry will have been idle long enough, on the steady clock; 0 if none will. */
+static int64_t next_claim_ms(struct call *call, const struct read_request *request,
+                             const struct source *sources) {
+    int64_t left_ms = INT64_MAX;
+    for (const struct source *source = sources; source < sources + request->key_count; source++) {
+        struct stream_entry entry;
+        const struct stream_pending *pending = next_idle(source, &(size_t){0}, &entry);
+        if (pending)
+            left_ms =
+                MIN(left_ms, request->min_idle_ms - stream_idle_ms(call, pending->delivered_ms));
+    }
+    return left_ms < INT64_MAX / 2 ? engine_steady_ms(call->engine) + MAX(left_ms, 1) : 0;
 }
 
 /* Waits with each "$" replaced by the ID that it stands for now. */
@@ -246,13 +323,16 @@ static enum status wait_for_entries(struct call *call, const struct read_request
     struct slice *ids = &argv[request->keys_at + request->key_count];
     for (size_t i = 0; i < request->key_count; i++)
         if (slice_is(ids[i], "$")) ids[i] = stream_id_text(&texts[i], sources[i].after);
-    enum status st = call_block(call, &(struct wait){.keys = &argv[request->keys_at],
-                                                     .key_count = request->key_count,
-                                                     .type = TYPE_STREAM,
-                                                     .wake_on_delete = request->by_group,
-                                                     .deadline_ms = request->deadline_ms,
-                                                     .argv = argv,
-                                                     .argc = call->argc});
+    enum status st = call_block(
+        call,
+        &(struct wait){.keys = &argv[request->keys_at],
+                       .key_count = request->key_count,
+                       .type = TYPE_STREAM,
+                       .wake_on_delete = request->by_group,
+                       .deadline_ms = request->deadline_ms,
+                       .retry_ms = request->claims ? next_claim_ms(call, request, sources) : 0,
+                       .argv = argv,
+                       .argc = call->argc});
     mem_free(texts);
     mem_free(argv);
     return st;
@@ -322,10 +402,11 @@ const struct command stream_read_commands[] = {
     {.name = "xreadgroup", .run = cmd_xreadgroup, .arity = -7, .flags = CMD_WRITE | CMD_BLOCKING,
      .keys = {KEYS_HALF_AFTER("STREAMS", 4, KEY_READS | KEY_ADVANCED)},
      .find_keys = find_stream_keys, .opcode = OP_XREADGROUP,
-     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key... id...",
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] "
+               "[NOACK] STREAMS key... id...",
      .summary = "Gives a consumer the entries that its group has not had, or its own pending ones.",
-     .difference = "CLAIM is refused. It gives fewer new entries than were asked for, if more would "
-                   "exceed max-reply-size."},
+     .difference = "It gives fewer entries than were asked for, if more would exceed "
+                   "max-reply-size."},
     {0},
 };
 /* clang-format on */

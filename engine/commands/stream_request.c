@@ -31,11 +31,16 @@ bool arg_stream_id(struct call *call, struct slice arg, struct stream_id *id) {
     return arg_id(call, arg, 0, id);
 }
 
-bool arg_stream_ids(struct call *call, size_t first) {
+bool arg_stream_ids(struct call *call, size_t first, size_t end) {
     struct stream_id id;
-    for (size_t i = first; i < call->argc; i++)
+    for (size_t i = first; i < end; i++)
         if (!arg_stream_id(call, call->argv[i], &id)) return false;
     return true;
+}
+
+struct stream_id stream_id_at(const struct call *call, size_t index) {
+    struct stream_id id = STREAM_ID_MIN;
+    return parse_stream_id(call->argv[index], 0, &id) ? id : STREAM_ID_MIN;
 }
 
 bool arg_stream_position(struct call *call, struct slice arg, uint64_t default_sequence,
@@ -57,10 +62,6 @@ bool arg_stream_bound(struct call *call, struct slice arg, enum stream_bound bou
     return false;
 }
 
-enum status call_fail_newer_option(struct call *call, struct slice option) {
-    return call_fail(call, "ERR the %.*s option is not supported", SLICE_ARGS(option));
-}
-
 enum status call_fail_no_group(struct call *call) {
     return call_fail(call, "NOGROUP No such consumer group '%.*s' for key name '%.*s'",
                      SLICE_ARGS(call->argv[3]), SLICE_ARGS(call->argv[2]));
@@ -71,9 +72,7 @@ enum status reply_stream_id(struct reply *r, struct stream_id id) {
     return reply_bulk(r, stream_id_text(&text, id));
 }
 
-enum status reply_stream_entry(struct reply *r, struct stream_entry *entry) {
-    reply_array(r, 2);
-    reply_stream_id(r, entry->id);
+enum status reply_stream_fields(struct reply *r, struct stream_entry *entry) {
     reply_array(r, 2 * entry->field_count);
     for (size_t i = 0; i < entry->field_count; i++) {
         struct slice name, value;
@@ -82,6 +81,12 @@ enum status reply_stream_entry(struct reply *r, struct stream_entry *entry) {
         reply_bulk(r, value);
     }
     return STATUS_OK;
+}
+
+enum status reply_stream_entry(struct reply *r, struct stream_entry *entry) {
+    reply_array(r, 2);
+    reply_stream_id(r, entry->id);
+    return reply_stream_fields(r, entry);
 }
 
 enum status reply_stream_entries(struct reply *r, struct stream_reader *reader, size_t most) {

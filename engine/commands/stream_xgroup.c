@@ -71,7 +71,8 @@ static enum status cmd_create(struct call *call) {
     struct stream_id id = key.entry ? stream_of(&key)->last_id : STREAM_ID_MIN;
     if (!slice_is(call->argv[4], "$") && !arg_stream_id(call, call->argv[4], &id))
         return STATUS_INVALID;
-    if (!key.entry) {
+    bool is_new = !key.entry;
+    if (is_new) {
         key_set_value(call, &key, stream_new());
         key_changed(call, &key, EVENT_STREAM, NULL);
     }
@@ -79,6 +80,8 @@ static enum status cmd_create(struct call *call) {
     if (!stream_group_add(&s->groups, call->argv[3], id, possible_entries_read(s, o.entries_read)))
         return call_fail(call, "BUSYGROUP Consumer Group name already exists");
     key_changed_quietly(call, &key, EVENT_STREAM, "xgroup-create");
+    call_log_as(call, OP_XGROUP);
+    if (is_new) stream_apply_settings(call, &key);
     return reply_ok(call->reply);
 }
 

@@ -83,6 +83,7 @@ enum opcode {
     OP_XCFGSET = 82,
     OP_XIDMPRECORD = 83,
     OP_XDELEX = 84,
+    OP_XACKDEL = 85,
 
     OPCODE_LIMIT = 128,
 };

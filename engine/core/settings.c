@@ -82,6 +82,10 @@ const struct setting engine_setting_table[] = {
      .summary = "The size of a stream's nodes; 0 sets no limit."},
     {.name = "stream-node-max-entries", INTEGER(stream_node_max_entries, 0, INT64_MAX),
      .initial = "100", .summary = "The most entries in a stream's node; 0 sets no limit."},
+    {.name = "stream-idmp-duration", INTEGER(stream_idmp_duration, 1, 86400), .initial = "100",
+     .summary = "The seconds for which a new stream remembers a message of XADD IDMP."},
+    {.name = "stream-idmp-maxsize", INTEGER(stream_idmp_maxsize, 1, 10000), .initial = "100",
+     .summary = "How many such messages of each producer a new stream remembers."},
 
     {.name = "maxmemory", BYTES(maxmemory, 0, INT64_MAX), .initial = "0",
      .summary = "The memory past which keys are evicted or writes refused; 0 sets no limit."},

@@ -38,6 +38,7 @@ struct engine_settings {
     int64_t zset_max_listpack_entries, zset_max_listpack_value;
     int64_t hll_sparse_max_bytes;
     int64_t stream_node_max_bytes, stream_node_max_entries;
+    int64_t stream_idmp_duration, stream_idmp_maxsize;
 
     int64_t maxmemory, maxmemory_samples;
     enum eviction_policy maxmemory_policy;

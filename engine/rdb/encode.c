@@ -29,8 +29,7 @@ struct rdb_choice rdb_choose(const struct value *v) {
                                           [TYPE_SET] = FORM_SET,
                                           [TYPE_ZSET] = FORM_ZSET,
                                           [TYPE_HASH] = FORM_HASH};
-    if (v->type == TYPE_STREAM)
-        return (struct rdb_choice){FORM_STREAM_ACTIVE_TIMES, RDB_VERSION_PORTABLE};
+    if (v->type == TYPE_STREAM) return rdb_choose_for_stream(v->object);
     if (v->type == TYPE_HASH && earliest_field_ms(v) != NO_DEADLINE)
         return (struct rdb_choice){FORM_HASH_DEADLINES, RDB_VERSION_FIELD_DEADLINES};
     return (struct rdb_choice){plain_forms[v->type], VERSION_PLAIN};
@@ -89,7 +88,7 @@ void rdb_encode(const struct value *v, struct rdb_choice choice, struct buffer *
     case TYPE_SET: encode_set(v, out); break;
     case TYPE_ZSET: encode_zset(v, out); break;
     case TYPE_HASH: encode_hash(v, choice.form == FORM_HASH_DEADLINES, out); break;
-    default: rdb_encode_stream(v, out);
+    default: rdb_encode_stream(v, choice.form, out);
     }
 }
 

@@ -14,8 +14,10 @@
 enum rdb_dialect { RDB_REDIS, RDB_VALKEY };
 
 enum {
-    RDB_VERSION_PORTABLE = 11,        /* Redis 7.2 and later read it, and every Valkey */
-    RDB_VERSION_FIELD_DEADLINES = 12, /* Redis 7.4 and later; no Valkey */
+    RDB_VERSION_PORTABLE = 11,         /* Redis 7.2 and later read it, and every Valkey */
+    RDB_VERSION_FIELD_DEADLINES = 12,  /* Redis 7.4 and later; no Valkey */
+    RDB_VERSION_PRODUCERS = 13,        /* of a stream: Redis 8.6 and later */
+    RDB_VERSION_RELEASED_ENTRIES = 14, /* Redis 8.8 and later */
     RDB_VERSION_NEWEST = 14,
     RDB_VERSION_VALKEY = 80,
 };
@@ -25,7 +27,6 @@ struct rdb_value {
     enum rdb_dialect dialect;
     uint8_t form;
     struct slice body;
-    bool forget_producers; /* of a stream, rather than refuse it: cairn has no idempotent XADD */
 };
 
 /* TYPE_ANY if cairn has no such type. */

@@ -18,11 +18,13 @@ enum { STREAM_FLAG_DELETED = 1, STREAM_FLAG_NODE_NAMES = 2, STREAM_RAW_ID_SIZE =
 
 /* `w` is over the body. The value is the caller's to free even if `w` has failed. */
 struct value rdb_decode_stream(struct wire *w, const struct rdb_value *serialized);
-/* In FORM_STREAM_ACTIVE_TIMES. */
-void rdb_encode_stream(const struct value *stream, struct buffer *out);
+/* The oldest form that holds all of it. In an older one, producers are left out, and released
+ * entries belong to a consumer with an empty name. */
+struct rdb_choice rdb_choose_for_stream(const struct stream *s);
+void rdb_encode_stream(const struct value *stream, enum rdb_form form, struct buffer *out);
 /* The same in parts, for a writer that has few nodes at a time. The first appends a node's base ID
  * and returns its listpack, built in `scratch`, which is to follow as a string. */
 struct slice rdb_encode_stream_node(const struct stream_node *node, struct buffer *scratch,
                                     struct buffer *out);
 void rdb_encode_stream_end(const struct stream *s, uint64_t length, struct stream_id first_id,
-                           struct buffer *out);
+                           enum rdb_form form, struct buffer *out);

@@ -20,7 +20,7 @@ struct stream_decoder {
     enum rdb_form form;
     struct stream *stream;
     struct stream_id highest_id; /* of the entries so far */
-    struct buffer room;
+    struct buffer room, producer;
     struct buffer names;         /* of struct element */
     struct buffer texts, digits; /* of struct slice and struct integer_text */
     struct buffer deliveries;
@@ -148,6 +148,17 @@ static int compare_with_delivery(const void *wanted, const void *delivery) {
     return stream_id_less(b, a) - stream_id_less(a, b);
 }
 
+/* Deliveries of one time take their turns by ID, and released entries as they are listed. */
+static bool add_pending(const struct stream_decoder *d, struct stream_group *group,
+                        struct stream_consumer *consumer, const struct delivery *delivery) {
+    struct stream_pending like = {
+        consumer, delivery->time_ms, delivery->count,
+        (uint64_t)(delivery - ARRAY_ITEMS(&d->deliveries, struct delivery))};
+    if (consumer == group->nobody)
+        like = (struct stream_pending){consumer, 0, delivery->count, group->turns + 1};
+    return stream_pending_add(group, delivery->id, like) != NULL;
+}
+
 static void take_pending(struct stream_decoder *d, struct stream_group *group,
                          struct stream_consumer *consumer, size_t count) {
     size_t listed = ARRAY_COUNT(&d->deliveries, struct delivery);
@@ -156,13 +167,10 @@ static void take_pending(struct stream_decoder *d, struct stream_group *group,
         const struct delivery *delivery = listed ? bsearch(&id, d->deliveries.data, listed,
                                                            sizeof *delivery, compare_with_delivery)
                                                  : NULL;
-        struct stream_pending *pending = delivery ? stream_pending_add(group, consumer, id) : NULL;
-        if (!pending) {
+        if (!delivery || !add_pending(d, group, consumer, delivery)) {
             wire_fail(d->wire, "a consumer's pending entry is not its own");
             return;
         }
-        pending->delivered_ms = delivery->time_ms;
-        pending->delivery_count = delivery->count;
     }
 }
 
@@ -178,12 +186,9 @@ static void take_consumer(struct stream_decoder *d, struct stream_group *group) 
     take_pending(d, group, consumer, wire_count(d->wire));
 }
 
-/* Here every pending entry has a consumer, so these get the empty name that XPENDING shows. */
 static void take_released(struct stream_decoder *d, struct stream_group *group) {
     size_t count = wire_count(d->wire);
-    if (count == 0) return;
-    struct stream_consumer *nobody = stream_consumer_find(group, SLICE(""));
-    take_pending(d, group, nobody ? nobody : stream_consumer_add(group, SLICE(""), 0), count);
+    if (count > 0) take_pending(d, group, stream_group_nobody(group), count);
 }
 
 static void take_group(struct stream_decoder *d) {
@@ -205,12 +210,31 @@ static void take_group(struct stream_decoder *d) {
                  "a pending entry has no consumer");
 }
 
-static void skip_producers(struct wire *w, bool may_forget) {
-    outline_skip(w, "nn");
-    struct wire ahead = *w;
-    wire_require_limit(w, may_forget || wire_number(&ahead) == 0,
-                       "the stream remembers idempotent producers (XADD IDMP)");
-    outline_skip(w, "(s(snn))nn");
+static void take_receipts(struct stream_decoder *d, struct stream_producers *p) {
+    struct wire *w = d->wire;
+    struct receipt receipt = {.producer = wire_string(w, &d->producer)};
+    for (size_t left = wire_count(w); left > 0 && wire_ok(w); left--) {
+        receipt.message = wire_string(w, &d->room);
+        receipt.id = take_id(w);
+        if (wire_ok(w)) stream_receipt_put(p, receipt);
+    }
+}
+
+static void take_producers(struct stream_decoder *d) {
+    struct wire *w = d->wire;
+    struct receipt_limits limits;
+    uint64_t duration_s = wire_number(w);
+    if (!wire_require(w, receipt_limits_make(duration_s, wire_number(w), &limits),
+                      "a stream's limits for producers are out of range"))
+        return;
+    struct stream_producers *p = stream_producers_new(limits);
+    for (size_t left = wire_count(w); left > 0 && wire_ok(w); left--) take_receipts(d, p);
+    p->added = wire_number(w);
+    p->duplicates = wire_number(w);
+    if (stream_producers_are_blank(p))
+        stream_producers_free(p);
+    else
+        d->stream->producers = p;
 }
 
 struct value rdb_decode_stream(struct wire *w, const struct rdb_value *serialized) {
@@ -219,8 +243,8 @@ struct value rdb_decode_stream(struct wire *w, const struct rdb_value *serialize
     for (size_t left = wire_count(w); left > 0 && wire_ok(w); left--) take_node(&d);
     take_figures(&d);
     for (size_t left = wire_count(w); left > 0 && wire_ok(w); left--) take_group(&d);
-    if (d.form >= FORM_STREAM_PRODUCERS) skip_producers(w, serialized->forget_producers);
-    struct buffer *owned[] = {&d.room, &d.names, &d.texts, &d.digits, &d.deliveries};
+    if (d.form >= FORM_STREAM_PRODUCERS) take_producers(&d);
+    struct buffer *owned[] = {&d.room, &d.producer, &d.names, &d.texts, &d.digits, &d.deliveries};
     for (size_t i = 0; i < COUNT_OF(owned); i++) buffer_free(owned[i]);
     return value;
 }

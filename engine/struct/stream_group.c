@@ -1,5 +1,7 @@
 #include "engine/struct/stream_group.h"
 
+#include <math.h>
+
 #include "base/data.h"
 #include "engine/struct/stream_version.h"
 
@@ -27,11 +29,64 @@ struct stream_consumer *stream_consumer_add(struct stream_group *group, struct s
 
 size_t stream_consumer_rank(const struct stream_group *group,
                             const struct stream_consumer *consumer) {
+    if (consumer == group->nobody) return STREAM_RANK_OF_NOBODY;
     return rank_tree_rank(&group->consumers, ITEM_OF(consumer));
 }
 
-struct stream_pending *stream_pending_add(struct stream_group *group,
-                                          struct stream_consumer *consumer, struct stream_id id) {
+struct stream_consumer *stream_group_nobody(struct stream_group *group) {
+    if (!group->nobody) {
+        group->nobody = stream_part_named(sizeof *group->nobody, SLICE(""));
+        group->nobody->rank_at_cut = STREAM_RANK_OF_NOBODY;
+    }
+    return group->nobody;
+}
+
+/* An item of `by_idleness`. Its score is the time, and its member the turn and the address. */
+struct idle_item {
+    uint8_t bytes[sizeof(struct rank_item) + 1 + 2 * sizeof(uint64_t)];
+};
+
+static struct rank_item *idle_item_init(struct idle_item *room, const struct stream_group *group,
+                                        const struct stream_pending *pending) {
+    uint8_t member[2 * sizeof(uint64_t)];
+    store_be(member, pending->turn, sizeof(uint64_t));
+    memcpy(member + sizeof(uint64_t), (const void *)&pending, sizeof(uint64_t));
+    double time =
+        stream_pending_is_released(group, pending) ? -INFINITY : (double)pending->delivered_ms;
+    return rank_item_init(room, time, slice_make(member, sizeof member));
+}
+
+static void list_as_idle(struct stream_group *group, const struct stream_pending *pending) {
+    if (UNLIKELY(group->by_idleness))
+        rank_tree_insert(group->by_idleness,
+                         idle_item_init(data_alloc(sizeof(struct idle_item)), group, pending));
+}
+
+static void unlist_as_idle(struct stream_group *group, const struct stream_pending *pending) {
+    struct idle_item room;
+    const struct rank_item *like = idle_item_init(&room, group, pending);
+    size_t rank =
+        rank_tree_count_below(group->by_idleness, like->score, rank_item_member(like), false);
+    struct rank_item *item = stream_index_at(group->by_idleness, 0, rank);
+    rank_tree_remove_range(group->by_idleness, rank, 1);
+    data_free(item);
+}
+
+struct stream_pending *stream_pending_by_idleness(struct stream_group *group, size_t rank) {
+    if (!group->by_idleness) {
+        group->by_idleness = data_zalloc(sizeof *group->by_idleness);
+        for (size_t i = 0; i < group->pending.count; i++)
+            list_as_idle(group, stream_pending_at(&group->pending, i));
+    }
+    const struct rank_item *item = stream_index_at(group->by_idleness, 0, rank);
+    struct stream_pending *pending = NULL;
+    if (item)
+        memcpy((void *)&pending, rank_item_member(item).data + sizeof(uint64_t), sizeof(uint64_t));
+    return pending;
+}
+
+struct stream_pending *stream_pending_add(struct stream_group *group, struct stream_id id,
+                                          struct stream_pending like) {
     /* Entries are mostly delivered in order, which needs no search. */
     const struct stream_pending *last =
         stream_pending_at(&group->pending, group->pending.count - 1);
@@ -40,7 +95,10 @@ struct stream_pending *stream_pending_add(struct stream_group *group,
     if (UNLIKELY(group->version)) pending_version_note(group->version, id, NULL);
     struct stream_pending *pending = stream_part_numbered(sizeof *pending, id);
     struct rank_item *item = ITEM_OF(pending);
-    pending->consumer = consumer;
+    struct stream_consumer *consumer = like.consumer;
+    *pending = like;
+    group->turns = MAX(group->turns, like.turn);
+    list_as_idle(group, pending);
     if (is_last) {
         rank_tree_append(&group->pending, &item, 1);
         rank_tree_append(&consumer->pending, &item, 1);
@@ -51,20 +109,30 @@ struct stream_pending *stream_pending_add(struct stream_group *group,
     return pending;
 }
 
-void stream_pending_begin_edit(struct stream_group *group, const struct stream_pending *pending) {
+/* Before it is changed or removed. */
+static void withdraw(struct stream_group *group, const struct stream_pending *pending) {
     if (UNLIKELY(group->version))
         pending_version_note(group->version, stream_pending_id(pending), pending);
+    if (UNLIKELY(group->by_idleness)) unlist_as_idle(group, pending);
 }
 
-void stream_pending_move(struct stream_pending *pending, struct stream_consumer *to) {
-    if (pending->consumer == to) return;
-    rank_tree_remove(&pending->consumer->pending, ITEM_OF(pending));
-    rank_tree_insert(&to->pending, ITEM_OF(pending));
-    pending->consumer = to;
+void stream_pending_deliver(struct stream_group *group, struct stream_id id,
+                            struct stream_pending *pending, struct stream_consumer *to,
+                            int64_t time_ms, uint64_t delivery_count) {
+    struct stream_pending delivered = {to, time_ms, delivery_count, ++group->turns};
+    if (!pending && stream_pending_add(group, id, delivered)) return;
+    if (!pending) pending = stream_pending_find(group, id);
+    withdraw(group, pending);
+    if (pending->consumer != to) {
+        rank_tree_remove(&pending->consumer->pending, ITEM_OF(pending));
+        rank_tree_insert(&to->pending, ITEM_OF(pending));
+    }
+    *pending = delivered;
+    list_as_idle(group, pending);
 }
 
 void stream_pending_remove(struct stream_group *group, struct stream_pending *pending) {
-    stream_pending_begin_edit(group, pending);
+    withdraw(group, pending);
     rank_tree_remove(&group->pending, ITEM_OF(pending));
     rank_tree_remove(&pending->consumer->pending, ITEM_OF(pending));
     data_free(pending);
@@ -85,6 +153,9 @@ static void consumer_free(void *part) {
 static void group_free(void *part) {
     struct stream_group *group = part;
     rank_tree_clear(&group->pending);
+    if (group->by_idleness) release_all(group->by_idleness, 0, data_free);
+    data_free(group->by_idleness);
+    if (group->nobody) consumer_free(group->nobody);
     release_all(&group->consumers, sizeof(struct stream_consumer), consumer_free);
     data_free(group);
 }
@@ -92,7 +163,7 @@ static void group_free(void *part) {
 void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer) {
     const struct stream_pending *pending;
     for (size_t i = 0; (pending = stream_pending_at(&consumer->pending, i)); i++) {
-        stream_pending_begin_edit(group, pending);
+        withdraw(group, pending);
         rank_tree_remove(&group->pending, ITEM_OF(pending));
     }
     rank_tree_remove(&group->consumers, ITEM_OF(consumer));
@@ -116,11 +187,11 @@ static void copy_contents(struct stream_group *to, const struct stream_group *fr
             consumer->active_ms;
     const struct stream_pending *pending;
     for (size_t i = 0; (pending = stream_pending_at(&from->pending, i)); i++) {
-        struct stream_consumer *owner =
-            stream_consumer_at(to, stream_consumer_rank(from, pending->consumer));
-        struct stream_pending *copy = stream_pending_add(to, owner, stream_pending_id(pending));
-        copy->delivered_ms = pending->delivered_ms;
-        copy->delivery_count = pending->delivery_count;
+        struct stream_pending like = *pending;
+        like.consumer = stream_pending_is_released(from, pending)
+                            ? stream_group_nobody(to)
+                            : stream_consumer_at(to, stream_consumer_rank(from, pending->consumer));
+        stream_pending_add(to, stream_pending_id(pending), like);
     }
 }
 
@@ -140,5 +211,7 @@ size_t stream_group_memory(const struct stream_group *group) {
     if (consumer) size += group->consumers.count * data_size(consumer);
     /* The consumers' trees together are about as big as the group's. */
     if (pending) size += group->pending.count * data_size(pending) + 2 * group->pending.memory;
+    if (group->by_idleness)
+        size += group->by_idleness->memory + group->pending.count * sizeof(struct idle_item);
     return size;
 }

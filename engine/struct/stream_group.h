@@ -13,6 +13,13 @@ struct stream_group {
     struct stream_id last_id; /* of the last entry delivered */
     int64_t entries_read;     /* entries ever added up to `last_id`, or STREAM_UNKNOWN */
     struct rank_tree consumers, pending;
+    /* Holds the pending entries that XNACK took from their consumers. It has an empty name, and is
+     * not among `consumers`. NULL until it is needed. */
+    struct stream_consumer *nobody;
+    uint64_t turns; /* deliveries so far, which orders those of one time */
+    /* The pending entries again, longest idle first, from the time that this was first asked for.
+     */
+    struct rank_tree *by_idleness;
     struct pending_version *version; /* or NULL (stream_version.h) */
 };
 
@@ -23,10 +30,14 @@ struct stream_consumer {
     size_t rank_at_cut; /* for its group's version */
 };
 
+#define STREAM_RANK_OF_NOBODY SIZE_MAX
+
+/* Change one only through the functions below. */
 struct stream_pending {
     struct stream_consumer *consumer;
-    int64_t delivered_ms;
+    int64_t delivered_ms; /* 0 if its consumer is `nobody` */
     uint64_t delivery_count;
+    uint64_t turn;
 };
 
 /* Each of the three `add` functions returns NULL if the name or ID is taken. */
@@ -34,15 +45,30 @@ struct stream_group *stream_group_add(struct rank_tree *groups, struct slice nam
                                       struct stream_id last_id, int64_t entries_read);
 struct stream_consumer *stream_consumer_add(struct stream_group *group, struct slice name,
                                             int64_t seen_ms);
-/* Its time and count start at 0. */
-struct stream_pending *stream_pending_add(struct stream_group *group,
-                                          struct stream_consumer *consumer, struct stream_id id);
-/* Call before changing any part of a pending entry, by the next two or directly. */
-void stream_pending_begin_edit(struct stream_group *group, const struct stream_pending *pending);
-void stream_pending_move(struct stream_pending *pending, struct stream_consumer *to);
+/* With all that `like` has, for a pending entry that is loaded or copied. */
+struct stream_pending *stream_pending_add(struct stream_group *group, struct stream_id id,
+                                          struct stream_pending like);
+/* Gives the entry to a consumer, as the group's latest turn. `pending` is the one with that ID,
+ * or NULL if the caller has none at hand. */
+void stream_pending_deliver(struct stream_group *group, struct stream_id id,
+                            struct stream_pending *pending, struct stream_consumer *to,
+                            int64_t time_ms, uint64_t delivery_count);
+struct stream_consumer *stream_group_nobody(struct stream_group *group);
+/* Longest idle first, so those of `nobody` lead. NULL past the end. The first call on a group takes
+ * O(n log n). */
+struct stream_pending *stream_pending_by_idleness(struct stream_group *group, size_t rank);
 
-static inline void stream_pending_count_delivery(struct stream_pending *pending) {
-    pending->delivery_count += pending->delivery_count < INT64_MAX;
+static inline bool stream_pending_is_released(const struct stream_group *group,
+                                              const struct stream_pending *pending) {
+    return pending->consumer == group->nobody;
+}
+
+static inline size_t stream_released_count(const struct stream_group *group) {
+    return group->nobody ? group->nobody->pending.count : 0;
+}
+
+static inline uint64_t stream_one_more_delivery(uint64_t count) {
+    return count + (count < INT64_MAX);
 }
 
 /* Each frees the part, and the parts that belong to it. */
@@ -78,6 +104,7 @@ static inline struct stream_consumer *stream_consumer_at(const struct stream_gro
     return stream_index_at(&group->consumers, sizeof(struct stream_consumer), rank);
 }
 
+/* STREAM_RANK_OF_NOBODY for that one. */
 size_t stream_consumer_rank(const struct stream_group *group,
                             const struct stream_consumer *consumer);
 

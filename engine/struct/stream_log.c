@@ -108,16 +108,19 @@ static struct stream_node *locate(const struct stream_log *log, struct stream_id
     return stream_id_equal(entry->id, id) ? n : NULL;
 }
 
-bool stream_log_remove(struct stream_log *log, struct stream_id id) {
-    size_t index;
-    struct stream_entry entry;
-    struct stream_node *n = locate(log, id, &index, &entry);
-    if (!n) return false;
+static void remove_entry(struct stream_log *log, struct stream_node *n, size_t index) {
     begin_edit(log, n);
     stream_node_remove(n, index);
     log->count--;
     if (stream_node_count(n) == 0) remove_node(log, n);
-    return true;
+}
+
+bool stream_log_remove(struct stream_log *log, struct stream_id id) {
+    size_t index;
+    struct stream_entry entry;
+    struct stream_node *n = locate(log, id, &index, &entry);
+    if (n) remove_entry(log, n, index);
+    return n != NULL;
 }
 
 /* Drops entries from the head, which is not to go as a whole. */
@@ -132,23 +135,40 @@ static void trim_head(struct stream_log *log, size_t count) {
         remove_node(log, n);
 }
 
+static void trim_entry_by_entry(struct stream_log *log, struct stream_node *n, bool was_to_go,
+                                const struct stream_trim *trim) {
+    size_t index = 0;
+    for (size_t left = stream_node_count(n); left > 0; left--) { /* The last may free the node. */
+        struct stream_entry entry;
+        stream_node_read(n, index, &entry);
+        if (trim->by_id ? !stream_id_less(entry.id, trim->below) : log->count <= trim->keep) return;
+        if (!trim->may_remove(trim->context, entry.id))
+            index++;
+        else if (n == log->head && index == 0 && !was_to_go)
+            trim_head(log, 1);
+        else
+            remove_entry(log, n, index);
+    }
+}
+
 size_t stream_log_trim(struct stream_log *log, const struct stream_trim *trim) {
     size_t before = log->count;
     if (log->emptied && trim->by_id && stream_id_less(log->emptied->last_id, trim->below))
         forget_emptied(log);
-    while (log->head && (trim->by_id || log->count > trim->keep)) {
-        struct stream_node *n = log->head;
+    for (struct stream_node *n = log->head, *next; n && (trim->by_id || log->count > trim->keep);
+         n = next) {
         size_t count = stream_node_count(n);
         if (trim->limit && before - log->count + count > trim->limit) break;
-        if (trim->by_id ? stream_id_less(n->last_id, trim->below)
-                        : count <= log->count - trim->keep) {
+        bool is_to_go = trim->by_id ? stream_id_less(n->last_id, trim->below)
+                                    : count <= log->count - trim->keep;
+        next = is_to_go ? n->next : NULL;
+        if (UNLIKELY(trim->may_remove))
+            trim_entry_by_entry(log, n, is_to_go, trim);
+        else if (is_to_go)
             remove_node(log, n);
-            continue;
-        }
-        if (!trim->whole_nodes)
+        else if (!trim->whole_nodes)
             trim_head(log, trim->by_id ? stream_node_count_below(n, trim->below, false)
                                        : log->count - trim->keep);
-        break;
     }
     return before - log->count;
 }

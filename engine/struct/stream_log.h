@@ -41,6 +41,11 @@ struct stream_trim {
     bool by_id;
     bool whole_nodes;
     size_t limit; /* the most entries to remove, in whole nodes; 0 for no limit */
+    /* If set, it is asked about each entry, and one that it refuses stays. Then, as in Redis,
+     * `whole_nodes` has no effect, and the trim ends with the first node that was not to go whole.
+     */
+    bool (*may_remove)(void *context, struct stream_id id);
+    void *context;
 };
 
 size_t stream_log_trim(struct stream_log *log, const struct stream_trim *trim); /* how many went */

@@ -35,7 +35,7 @@ struct saved_pending {
     struct stream_id id;
     size_t consumer_rank;
     int64_t delivered_ms;
-    uint64_t delivery_count;
+    uint64_t delivery_count, turn;
 };
 
 static inline struct saved_pending stream_pending_to_save(const struct stream_pending *pending,
@@ -43,7 +43,8 @@ static inline struct saved_pending stream_pending_to_save(const struct stream_pe
     return (struct saved_pending){.id = stream_pending_id(pending),
                                   .consumer_rank = consumer_rank,
                                   .delivered_ms = pending->delivered_ms,
-                                  .delivery_count = pending->delivery_count};
+                                  .delivery_count = pending->delivery_count,
+                                  .turn = pending->turn};
 }
 
 struct pending_version {

@@ -7,11 +7,15 @@ enum record_kind {
     RECORD_NODE = 'N',
     RECORD_GROUP = 'G',
     RECORD_CONSUMER = 'C',
-    RECORD_PENDING = 'P',
+    RECORD_PENDING = 'D',
+    RECORD_OLD_PENDING = 'P',
+    RECORD_PRODUCERS = 'K',
+    RECORD_RECEIPT = 'R',
 };
 
 /* The cursor's `node` is the next node to save. After those, `ranks` tell how many groups have been
- * started, and how many consumers and pending entries of the latest have been saved. */
+ * started, and how many consumers and pending entries of the latest have been saved. Last come
+ * the receipts: `done` is one more than have been saved. */
 enum { GROUPS, CONSUMERS, PENDING };
 
 static void save_counters(const struct stream *s, struct buffer *out) {
@@ -19,6 +23,24 @@ static void save_counters(const struct stream *s, struct buffer *out) {
     buffer_append_stream_id(out, s->last_id);
     buffer_append_stream_id(out, s->max_deleted_id);
     buffer_append_varint(out, s->entries_added);
+    const struct stream_producers *p = s->producers;
+    if (!p) return;
+    const uint64_t figures[] = {p->limits.duration_s, p->limits.count, p->added, p->duplicates};
+    buffer_append_u8(out, RECORD_PRODUCERS);
+    for (size_t i = 0; i < COUNT_OF(figures); i++) buffer_append_varint(out, figures[i]);
+}
+
+/* Returns whether nothing remains. */
+static bool save_receipts(const struct stream *s, uint64_t *done, size_t full, struct buffer *out) {
+    for (; s->producers && *done <= s->producers->by_age.count; ++*done) {
+        if (out->size >= full) return false;
+        struct receipt receipt = stream_receipt_at(s->producers, *done - 1);
+        buffer_append_u8(out, RECORD_RECEIPT);
+        buffer_append_sized(out, receipt.producer);
+        buffer_append_sized(out, receipt.message);
+        buffer_append_stream_id(out, receipt.id);
+    }
+    return true;
 }
 
 static void save_group(const struct stream_group *group, struct buffer *out) {
@@ -37,10 +59,12 @@ static void save_consumer(const struct stream_consumer *consumer, struct buffer 
 
 static void save_pending(struct saved_pending pending, struct buffer *out) {
     buffer_append_u8(out, RECORD_PENDING);
-    buffer_append_varint(out, pending.consumer_rank);
+    buffer_append_varint(
+        out, pending.consumer_rank == STREAM_RANK_OF_NOBODY ? 0 : pending.consumer_rank + 1);
     buffer_append_stream_id(out, pending.id);
     buffer_append_varint(out, (uint64_t)pending.delivered_ms);
     buffer_append_varint(out, pending.delivery_count);
+    buffer_append_varint(out, pending.turn);
 }
 
 /* Returns whether nothing remains. Otherwise it stopped because `out` has reached `full`. */
@@ -71,7 +95,8 @@ static bool save_groups(const struct stream *s, uint32_t *ranks, size_t full, st
 bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, struct buffer *out) {
     const struct stream *s = v->object;
     size_t full = out->size + MIN(MAX(budget, 1), SIZE_MAX - out->size);
-    if (at->done++ == 0) {
+    if (at->done == 0) {
+        at->done = 1;
         save_counters(s, out);
         at->node = s->log.head;
     }
@@ -80,7 +105,7 @@ bool stream_save(const struct value *v, struct save_cursor *at, size_t budget, s
         buffer_append_u8(out, RECORD_NODE);
         stream_node_save(node, out);
     }
-    return save_groups(s, at->ranks, full, out);
+    return save_groups(s, at->ranks, full, out) && save_receipts(s, &at->done, full, out);
 }
 
 /* Groups and consumers are few, so their records are written out at once. */
@@ -93,6 +118,7 @@ struct stream_version {
     struct version base;
     struct stream *live;
     struct log_version nodes;
+    struct buffer receipts; /* Their records are written out at once too. */
     size_t saved_groups, group_count;
     struct group_version groups[];
 };
@@ -102,7 +128,7 @@ static bool has_more(struct stream_version *v) {
         const struct group_version *group = &v->groups[v->saved_groups];
         if (group->records.size || group->pending.left) return true;
     }
-    return !log_version_is_done(&v->nodes);
+    return !log_version_is_done(&v->nodes) || v->receipts.size;
 }
 
 static bool save_version(struct version *base, size_t budget, struct buffer *out) {
@@ -112,6 +138,9 @@ static bool save_version(struct version *base, size_t budget, struct buffer *out
         if (!log_version_is_done(&v->nodes)) {
             buffer_append_u8(out, RECORD_NODE);
             log_version_save_node(&v->nodes, out);
+        } else if (v->receipts.size) {
+            buffer_append(out, buffer_slice(&v->receipts));
+            buffer_free(&v->receipts);
         } else if (group->records.size) {
             buffer_append(out, buffer_slice(&group->records));
             buffer_free(&group->records);
@@ -126,6 +155,7 @@ static void free_version(struct version *base) {
     struct stream_version *v = (struct stream_version *)base;
     v->live->version = NULL;
     log_version_end(&v->nodes);
+    buffer_free(&v->receipts);
     for (size_t i = 0; i < v->group_count; i++) {
         buffer_free(&v->groups[i].records);
         pending_version_end(&v->groups[i].pending);
@@ -144,6 +174,7 @@ struct version *stream_freeze(const struct value *v, const struct save_cursor *a
     version->live = s;
     version->group_count = count;
     log_version_begin(&version->nodes, &version->base, &s->log, at->node);
+    save_receipts(s, &(uint64_t){at->done}, SIZE_MAX, &version->receipts);
     for (size_t i = 0; i < count; i++) {
         struct stream_group *group = stream_group_at(&s->groups, first + i);
         struct group_version *kept = &version->groups[i];
@@ -198,13 +229,34 @@ static bool load_consumer(struct stream_group *group, struct cursor *in) {
     return consumer == stream_consumer_at(group, group->consumers.count - 1);
 }
 
-static bool load_pending(struct stream_group *group, struct cursor *in) {
-    struct stream_consumer *consumer = group ? stream_consumer_at(group, cursor_varint(in)) : NULL;
-    if (!consumer) return false;
-    struct stream_pending *pending = stream_pending_add(group, consumer, cursor_stream_id(in));
-    if (!pending) return false;
-    pending->delivered_ms = (int64_t)cursor_varint(in);
-    pending->delivery_count = cursor_varint(in);
+static bool load_pending(struct stream_group *group, struct cursor *in, bool is_old) {
+    if (!group) return false;
+    uint64_t number = cursor_varint(in) + is_old;
+    struct stream_pending like = {.consumer = number ? stream_consumer_at(group, number - 1)
+                                                     : stream_group_nobody(group)};
+    struct stream_id id = cursor_stream_id(in);
+    like.delivered_ms = (int64_t)cursor_varint(in);
+    like.delivery_count = cursor_varint(in);
+    like.turn = is_old ? group->turns + 1 : cursor_varint(in);
+    return like.consumer && stream_pending_add(group, id, like);
+}
+
+static bool load_producers(struct stream *s, struct cursor *in) {
+    struct receipt_limits limits;
+    uint64_t duration_s = cursor_varint(in);
+    if (!receipt_limits_make(duration_s, cursor_varint(in), &limits) || s->producers) return false;
+    s->producers = stream_producers_new(limits);
+    s->producers->added = cursor_varint(in);
+    s->producers->duplicates = cursor_varint(in);
+    return true;
+}
+
+static bool load_receipt(struct stream_producers *p, struct cursor *in) {
+    struct receipt receipt = {.producer = cursor_sized(in)};
+    receipt.message = cursor_sized(in);
+    receipt.id = cursor_stream_id(in);
+    if (!p || in->failed) return false;
+    stream_receipt_put(p, receipt);
     return true;
 }
 
@@ -213,7 +265,10 @@ static bool load_record(struct stream *s, struct cursor *in) {
     case RECORD_NODE: return load_node(s, in);
     case RECORD_GROUP: return load_group(s, in);
     case RECORD_CONSUMER: return load_consumer(latest_group(s), in);
-    case RECORD_PENDING: return load_pending(latest_group(s), in);
+    case RECORD_PENDING: return load_pending(latest_group(s), in, false);
+    case RECORD_OLD_PENDING: return load_pending(latest_group(s), in, true);
+    case RECORD_PRODUCERS: return load_producers(s, in);
+    case RECORD_RECEIPT: return load_receipt(s->producers, in);
     default: return false;
     }
 }

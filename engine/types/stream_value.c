@@ -17,6 +17,30 @@ struct stream_id stream_first_id(const struct stream *s) {
     return stream_log_first(&s->log, &first) ? first.id : STREAM_ID_MIN;
 }
 
+bool stream_delete(struct stream *s, struct stream_id id) {
+    if (!stream_log_remove(&s->log, id)) return false;
+    if (stream_id_less(s->max_deleted_id, id)) s->max_deleted_id = id;
+    return true;
+}
+
+bool stream_is_referred_to(const struct stream *s, struct stream_id id) {
+    const struct stream_group *group;
+    for (size_t i = 0; (group = stream_group_at(&s->groups, i)); i++)
+        if (stream_id_less(group->last_id, id) || stream_pending_find(group, id)) return true;
+    return false;
+}
+
+bool stream_drop_references(struct stream *s, struct stream_id id) {
+    bool was_pending = false;
+    struct stream_group *group;
+    for (size_t i = 0; (group = stream_group_at(&s->groups, i)); i++) {
+        struct stream_pending *pending = stream_pending_find(group, id);
+        if (pending) stream_pending_remove(group, pending);
+        was_pending |= pending != NULL;
+    }
+    return was_pending;
+}
+
 /* Whether the group's own count still holds for what it has yet to read: no deletion lies there. */
 static bool count_holds(const struct stream *s, const struct stream_group *group) {
     return group->entries_read != STREAM_UNKNOWN &&
@@ -71,13 +95,14 @@ static size_t stream_memory(const struct value *v) {
     size_t size = data_size(s) + stream_log_memory(&s->log) + s->groups.memory;
     for (size_t i = 0; i < s->groups.count; i++)
         size += stream_group_memory(stream_group_at(&s->groups, i));
-    return size;
+    return size + (s->producers ? stream_producers_memory(s->producers) : 0);
 }
 
 static void stream_free(struct value *v) {
     struct stream *s = v->object;
     stream_log_clear(&s->log);
     stream_groups_clear(&s->groups);
+    stream_producers_free(s->producers);
     data_free(s);
 }
 
@@ -91,6 +116,7 @@ static struct value stream_copy(const struct value *v, const struct value_env *e
     to->entries_added = from->entries_added;
     stream_log_copy(&to->log, &from->log);
     stream_groups_copy(&to->groups, &from->groups);
+    if (from->producers) to->producers = stream_producers_copy(from->producers);
     return copy;
 }
 
@@ -129,8 +155,9 @@ static uint64_t stream_digest(const struct value *v) {
         digest = digest_integer(digest, (uint64_t)group->entries_read);
         for (size_t c = 0; c < group->consumers.count; c++)
             digest = digest_consumer(digest, stream_consumer_at(group, c));
+        if (stream_released_count(group)) digest = digest_consumer(digest, group->nobody);
     }
-    return digest;
+    return s->producers ? digest_integer(digest, stream_producers_digest(s->producers)) : digest;
 }
 
 static struct version *stream_version(const struct value *v) {

@@ -348,13 +348,21 @@ static void add_stream_records(struct rdb_values *v, struct cursor in) {
 
 static void end_stream(struct rdb_values *v) {
     fill_in_count(v);
-    rdb_encode_stream_end(v->stream.rest.object, v->stream.length, v->stream.first_id,
+    struct rdb_choice choice = rdb_choose_for_stream(v->stream.rest.object);
+    v->newer_streams += choice.version > RDB_VERSION_PORTABLE;
+    if (v->format.dialect == RDB_VALKEY)
+        choice.form = FORM_STREAM_ACTIVE_TIMES;
+    else
+        v->streams_version = MAX(v->streams_version, choice.version);
+    rdb_output_fill_gap(&v->out, v->stream.form_offset, slice_make(&choice.form, 1));
+    rdb_encode_stream_end(v->stream.rest.object, v->stream.length, v->stream.first_id, choice.form,
                           &v->out.pending);
     value_free(&v->stream.rest);
 }
 
 static void begin_stream(struct rdb_values *v, struct slice key, struct cursor in) {
-    put_key(v, FORM_STREAM_ACTIVE_TIMES, key);
+    v->stream.form_offset = rdb_output_leave_gap(&v->out, 1); /* Only its end tells the form. */
+    put_text(v, key);
     leave_count(v);
     v->stream.length = 0;
     v->add = add_stream_records;

@@ -15,6 +15,8 @@ struct rdb_values {
     struct rdb_output out;
     struct rdb_format format;
     uint64_t hashes_with_deadlines;
+    uint64_t newer_streams;   /* with producers or released entries */
+    unsigned streams_version; /* that those need */
 
     /* Of the value being written. */
     void (*add)(struct rdb_values *, struct cursor chunk); /* NULL if it was written whole */
@@ -34,6 +36,7 @@ struct rdb_values {
         struct value rest; /* all but the nodes, which go as they come */
         uint64_t length;
         struct stream_id first_id;
+        uint64_t form_offset;
     } stream;
     struct buffer scratch;
 };

@@ -143,6 +143,7 @@ static unsigned put_magic(struct rdb_values *v) {
     unsigned version = !v->hashes_with_deadlines         ? RDB_VERSION_PORTABLE
                        : v->format.dialect == RDB_VALKEY ? RDB_VERSION_VALKEY
                                                          : RDB_VERSION_FIELD_DEADLINES;
+    version = MAX(version, v->streams_version);
     struct buffer magic = {0};
     buffer_printf(&magic, "%s%03u", version == RDB_VERSION_VALKEY ? "VALKEY" : "REDIS0", version);
     rdb_output_fill_gap(&v->out, 0, buffer_slice(&magic));
@@ -163,6 +164,7 @@ enum status rdb_writer_finish(struct rdb_writer *w, struct rdb_summary *summary,
                                     .key_count = w->key_count,
                                     .size_bytes = out->written_bytes,
                                     .hashes_with_deadlines = w->values.hashes_with_deadlines,
+                                    .newer_streams = w->values.newer_streams,
                                     .checksum = end.checksum};
     enum status st = outcome(out, err);
     /* A rewind may have left bytes beyond the end. */

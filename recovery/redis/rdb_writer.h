@@ -18,7 +18,8 @@ struct rdb_summary {
     unsigned version;
     uint64_t key_count, size_bytes;
     uint64_t hashes_with_deadlines;
-    uint64_t checksum; /* of all but the last 8 bytes */
+    uint64_t newer_streams; /* with producers or released entries, which Valkey's format lacks */
+    uint64_t checksum;      /* of all but the last 8 bytes */
 };
 
 /* A snapshot's block, with what the writer must know before a big value's first chunk. */

@@ -71,7 +71,7 @@ const char *const ignored_directives[] = {
     "set-proc-title", "shutdown-timeout", "slave-announce-ip", "slave-announce-port",
     "slave-ignore-maxmemory", "slave-lazy-flush", "slave-priority", "slave-read-only",
     "slave-serve-stale-data", "slot-migration-max-failover-repl-bytes", "socket-mark-id",
-    "stream-idmp-duration", "stream-idmp-maxsize", "tls-auth-clients", "tls-auth-clients-user",
+    "tls-auth-clients", "tls-auth-clients-user",
     "tls-auto-reload-interval", "tls-ca-cert-dir", "tls-ca-cert-file", "tls-cert-file",
     "tls-ciphers", "tls-ciphersuites", "tls-client-cert-file", "tls-client-key-file",
     "tls-client-key-file-pass", "tls-cluster", "tls-dh-params-file", "tls-key-file",

@@ -46,7 +46,29 @@ static enum status check_target(const struct export_request *request, struct err
     return STATUS_OK;
 }
 
+static const char *readers_of(unsigned version) {
+    switch (version) {
+    case RDB_VERSION_PORTABLE: return "Valkey or Redis 7.2 and later";
+    case RDB_VERSION_FIELD_DEADLINES: return "Redis 7.4 and later";
+    case RDB_VERSION_PRODUCERS: return "Redis 8.6 and later";
+    case RDB_VERSION_VALKEY: return "Valkey 9 and later";
+    default: return "Redis 8.8 and later";
+    }
+}
+
+static void warn_of_streams(struct session *s, const struct rdb_summary *done) {
+    bool is_kept =
+        done->version == RDB_VERSION_PRODUCERS || done->version == RDB_VERSION_RELEASED_ENTRIES;
+    observer_log(
+        &s->recovery.observer, SEVERITY_WARNING,
+        "Valkey and older releases of Redis have neither idempotent producers nor XNACK, used in "
+        "%s; %s the producers, and %s released entries to a consumer with an empty name",
+        counted(done->newer_streams, "stream").text, is_kept ? "--valkey leaves out" : "left out",
+        is_kept ? "gives" : "gave");
+}
+
 static void report_export(struct session *s, const char *path, const struct rdb_summary *done) {
+    if (done->newer_streams) warn_of_streams(s, done);
     if (done->version == RDB_VERSION_FIELD_DEADLINES)
         observer_log(&s->recovery.observer, SEVERITY_WARNING,
                      "Field TTLs, in %s, need RDB version %u, which Valkey does not read; "
@@ -58,9 +80,7 @@ static void report_export(struct session *s, const char *path, const struct rdb_
     json_count(&s->json, "size_bytes", done->size_bytes);
     say(s, COLOUR_GREEN, "Wrote %s: %s, %s, in RDB version %u, for %s.", path,
         counted(done->key_count, "key").text, format_size(done->size_bytes).text, done->version,
-        done->version == RDB_VERSION_PORTABLE ? "Valkey or Redis 7.2 and later"
-        : done->version == RDB_VERSION_VALKEY ? "Valkey 9 and later"
-                                              : "Redis 7.4 and later");
+        readers_of(done->version));
 }
 
 static void warn_of_aof(struct session *s, struct fs *folder) {
@@ -142,7 +162,8 @@ const struct subcommand export_command = {
               .description =
                   "NEWDIR gets a dump and an AOF, so Redis starts whole there under either\n"
                   "`appendonly`. They are of RDB version 11, which Valkey and Redis 7.2 and later\n"
-                  "load. Field TTLs need version 12, for Redis 7.4 and later, or else --valkey.",
+                  "load. Field TTLs need version 12, for Redis 7.4 and later, or else --valkey.\n"
+                  "So do streams that used IDMP, XCFGSET or XNACK, for Redis 8.6 or 8.8.",
               .options = options,
               .examples = "cairn-recover export cairn-data --to redis-data\n"
                           "cairn-recover export cairn-data --rdb dump.rdb"},

@@ -39,10 +39,9 @@ static void give(struct stream_group *group, uint8_t *owners, size_t number, siz
         if (pending) stream_pending_remove(group, pending);
     } else {
         struct stream_consumer *consumer = consumer_numbered(group, owner);
-        struct stream_pending *added = stream_pending_add(group, consumer, id_numbered(number));
-        assert_int_equal(added != NULL, owners[number] == NOBODY);
-        if (pending) stream_pending_move(pending, consumer);
-        if (added) added->delivery_count = number;
+        assert_int_equal(pending == NULL, owners[number] == NOBODY);
+        stream_pending_deliver(group, id_numbered(number), number % 2 ? pending : NULL, consumer, 0,
+                               number);
     }
     owners[number] = (uint8_t)owner;
 }
