@@ -107,6 +107,18 @@ static bool tolerate_failure(void *context, const struct record *record, struct 
     return true;
 }
 
+static enum status refuse_retired_gap(const struct rewinding *w, struct error *err) {
+    const struct log_gap *gaps = ARRAY_ITEMS(&w->history.gaps, struct log_gap);
+    for (size_t i = 0; i < ARRAY_COUNT(&w->history.gaps, struct log_gap); i++)
+        if (gaps[i].unlogged && gaps[i].is_retired && gaps[i].first_lsn <= w->plan->until_lsn &&
+            gaps[i].last_lsn > engine_lsn(w->recovery->engine))
+            return error_set(err, STATUS_INVALID,
+                             "LSNs %" PRIu64 " to %" PRIu64 " are no longer kept: stop before them "
+                             "with --until, or undo the flush in the running server",
+                             gaps[i].first_lsn, gaps[i].last_lsn);
+    return STATUS_OK;
+}
+
 static enum status replay_part(struct rewinding *w, struct error *err) {
     struct recovery *r = w->recovery;
     enum status st = history_survey(r, err);
@@ -118,7 +130,8 @@ static enum status replay_part(struct rewinding *w, struct error *err) {
     if (!r->report.from_checkpoint && w->history.first_lsn != 1) return refuse_too_early(w, err);
 
     struct replay_filter filter = {w, accept_record, tolerate_failure};
-    st = recovery_replay(r, until_lsn, filter, err);
+    st = refuse_retired_gap(w, err);
+    if (st == STATUS_OK) st = recovery_replay(r, until_lsn, filter, err);
     if (st != STATUS_OK) return st;
     if (engine_lsn(r->engine) < until_lsn)
         return error_set(err, STATUS_INVALID,

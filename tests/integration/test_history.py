@@ -88,6 +88,11 @@ def test_flushed_data_stays_when_later_history_has_gone(make_server, tmp_path):
         assert "no longer kept" in run_tool("cairn-recover", "check", folder).stdout
         assert "FLUSHALL" in run_tool("cairn-aof", "dump", folder, "--command", "flushall").stdout
     assert value_at(make_server, tmp_path / "copy", 1, "k") == b"good"
+    skip = run_tool("cairn-recover", "replay", server.dir, "--skip", 2, "--to", tmp_path / "new",
+                    status=1)
+    assert "no longer kept" in skip.stderr and "salvage" not in skip.stderr
+    run_tool("cairn-recover", "undo", server.dir, "--lsn", 2, "--port", server.port)
+    assert client("GET", "k") == b"good"
 
 
 def test_deleted_data_leaves_a_quiet_server(make_server):
