@@ -27,6 +27,7 @@ static enum status cmd_undo_watch(struct call *call) {
     if (t->open) return call_fail(call, "ERR WATCH inside MULTI is not allowed");
     t->watches_quiet_changes = true;
     for (size_t i = 2; i < call->argc; i++) {
+        key_prefetch_from(call, i, 2, call->argc, 1);
         struct key expired_first; /* or its removal would count as a change */
         key_peek(call, call->db, call->argv[i], &expired_first);
         watch_add(call->client, call->argv[i]);

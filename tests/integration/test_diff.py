@@ -1,11 +1,14 @@
 """cairn-aof diff, and reaching a point of the history."""
 import os
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from tests.support import run_tool
+from tests.support import program, run_tool
 from tests.support.folders import checkpoints, flip_bit, segments
+from tests.support.programs import is_sanitized
 from tests.support.undoing import diff, last_lsn, named
 
 FAR_MS = 4_102_444_800_000
@@ -153,3 +156,16 @@ def test_wrong_usage_is_refused(server, client):
     assert "comes after" in text(server, "--since", 2, "--until", 1, status=2).stderr
     assert "not a data folder" in run_tool("cairn-aof", "diff", server.dir / "dump.rdb", "--since",
                                            1, status=2).stderr
+
+
+@pytest.mark.skipif(is_sanitized(), reason="the sanitizer has memory of its own")
+@pytest.mark.parametrize("query", ["diff --since 101 --json", "dump --until 100 --resp"])
+def test_memory_follows_the_selected_keys(server, client, query):
+    client.pipeline([("SET", f"k:{i}", os.urandom(1000000)) for i in range(100)])
+    write(client, "RENAME k:7 moved", "FLUSHALL")
+    with subprocess.Popen([program("cairn-aof"), *query.split(), server.dir, "--key", "k:7"],
+                          stdout=subprocess.PIPE) as tool:
+        assert b"k:7" in tool.stdout.read(100)  # The rest does not fit the pipe, so it waits.
+        peak_kb = int(Path(f"/proc/{tool.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+        tool.stdout.read()
+    assert tool.returncode == 0 and peak_kb < 70000

@@ -371,3 +371,14 @@ def test_changes_to_libraries_are_named_and_left(server, client):
     write(client, "SET k 1", "SAVE", "FUNCTION FLUSH", "DEL k")
     report = undo(server, "--since", 3)
     assert report["restored"] == 1 and "1 FUNCTION command" in report["warnings"][0]
+
+
+def test_a_flush_is_undone_after_the_log_since_has_given_way(make_server):
+    server = make_server(history_max_size="2mb")
+    client = server.client()
+    write(client, "MSET a 1 b 1", "SAVE", "FLUSHALL", "SAVE", "SET b 2")
+    for _ in range(8):
+        client.pipeline([("SET", "filler", os.urandom(500000)), ("SAVE",)])
+    report = undo(server, "--lsn", 2)
+    assert "later writes are unknown" in report["warnings"][0]
+    assert client("MGET", "a", "b") == [b"1", b"2"]

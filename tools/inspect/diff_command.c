@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "recovery/rescue/history.h"
 #include "tools/inspect/output/difference.h"
 #include "tools/inspect/query/inspection.h"
 
@@ -42,16 +41,10 @@ static void print_changes(struct diff *d, struct changes *changes) {
 
 static void compare(struct diff *d) {
     struct inspection *in = d->in;
-    struct platform platform = platform_system();
-    struct recovery folder = {.fs = source_folder(&in->source),
-                              .platform = &platform,
-                              .settings = &in->source.engine->settings,
-                              .observer = in->source.observer};
-    struct changes changes = {.folder = &folder, .selection = &d->selection, .keeps_after = true};
+    struct changes changes = {
+        .folder = source_folder(&in->source), .selection = &d->selection, .keeps_after = true};
     struct error err;
-    enum status st = history_survey(&folder, &err);
-    if (st == STATUS_OK) st = changes_find(&changes, &err);
-    if (st == STATUS_OK)
+    if (changes_find(&changes, &err) == STATUS_OK)
         print_changes(d, &changes);
     else if (changes.start.lsn)
         inspection_problem(in, "%s; the earliest point is LSN %" PRIu64 ", at %s", err.message,
@@ -59,7 +52,6 @@ static void compare(struct diff *d) {
     else
         inspection_problem(in, "%s", err.message);
     changes_free(&changes);
-    recovery_free(&folder);
 }
 
 static enum status handle_option(void *context, int id, const char *argument, struct error *err) {

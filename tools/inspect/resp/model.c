@@ -9,6 +9,7 @@
 
 void model_init(struct model *m, struct source *source) {
     m->source = source;
+    m->engine = source->engine;
     client_init(&m->client, source->engine);
     m->client.reply.limit = SIZE_MAX;
     m->client.policy = POLICY_RECORDED;
@@ -67,8 +68,7 @@ enum status model_apply(struct model *m, const struct change *c, struct error *e
 }
 
 const struct table *model_entries(const struct model *m, uint32_t db) {
-    const struct engine *engine = m->source->engine;
-    return db < engine->settings.databases ? &engine->dbs[db]->entries : NULL;
+    return db < m->engine->settings.databases ? &m->engine->dbs[db]->entries : NULL;
 }
 
 const struct entry *model_find(const struct model *m, struct db_key key) {

@@ -9,6 +9,7 @@
 
 struct model {
     struct source *source;
+    const struct engine *engine; /* whose keys it gives: the source's, unless another is put here */
     struct client client;
 };
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "recovery/past/excerpt.h"
 
 struct rebuild {
     struct inspection *in;
@@ -10,6 +11,7 @@ struct rebuild {
     struct model model;
     struct mirror mirror;
     struct footprint footprint;
+    bool takes_excerpt; /* for the values, so that only the model's LSN moves */
 
     uint64_t lsn;      /* of the model */
     bool in_unit;      /* more commands may have that LSN */
@@ -77,6 +79,7 @@ static void note_names(struct rebuild *r, const struct footprint *f) {
 static enum status load_key(void *context, const struct stored_key *stored, struct error *err) {
     struct rebuild *r = context;
     note_name(r, (struct db_key){stored->db, stored->name});
+    if (r->takes_excerpt) return STATUS_OK;
     enum status st = model_add_stored(&r->model, stored, err);
     if (st == STATUS_INVALID && !selection_has_name(r->selection, stored->name)) return STATUS_OK;
     return error_wrap(err, st, "cannot rebuild a key, which --verbatim would pass on");
@@ -129,8 +132,11 @@ static bool writes_selected_name(const struct rebuild *r) {
 
 static void apply(struct rebuild *r, const struct change *c) {
     struct error err;
-    enum status st = r->is_sending ? mirror_apply(&r->mirror, c, &r->footprint, &err)
-                                   : model_apply(&r->model, c, &err);
+    enum status st = STATUS_OK;
+    if (r->is_sending)
+        st = mirror_apply(&r->mirror, c, &r->footprint, &err);
+    else if (!r->takes_excerpt)
+        st = model_apply(&r->model, c, &err);
     r->lsn = c->lsn;
     r->in_unit = c->in_transaction;
     if (st == STATUS_OK || !writes_selected_name(r)) return;
@@ -191,9 +197,30 @@ static bool read_to_the_end(struct rebuild *r) {
     return false;
 }
 
+static void send_excerpt(struct rebuild *r) {
+    const struct selection *s = r->selection;
+    struct excerpt excerpt;
+    excerpt_init(&excerpt, source_folder(&r->in->source), &s->globs);
+    if (s->dbs.size == 0) needs_want_all_dbs(&excerpt.needs);
+    for (size_t i = 0; i < ARRAY_COUNT(&s->dbs, uint64_t); i++)
+        needs_want_db(&excerpt.needs, (uint32_t)ARRAY_ITEMS(&s->dbs, uint64_t)[i]);
+    struct error err;
+    if (excerpt_reach(&excerpt, r->lsn, r->lsn, &err) == STATUS_OK) {
+        r->model.engine = excerpt.engine;
+        mirror_send_all(&r->mirror, &r->names);
+        r->model.engine = r->in->source.engine;
+    } else {
+        inspection_problem(r->in, "%s", err.message);
+    }
+    excerpt_free(&excerpt);
+}
+
 static bool send_values(struct rebuild *r) {
     if (!read_to_the_end(r)) return false;
-    mirror_send_all(&r->mirror, &r->names);
+    if (r->takes_excerpt)
+        send_excerpt(r);
+    else
+        mirror_send_all(&r->mirror, &r->names);
     if (r->mirror.overdue_count)
         inspection_note(r->in, "deleting %s whose deadline has since passed",
                         counted(r->mirror.overdue_count, "key").text);
@@ -210,6 +237,8 @@ bool rebuild_start(struct rebuild *r) {
     const struct point *since = &r->selection->since;
     bool sends_values = !since->is_time && since->lsn == 0;
     source->from_lsn = 0;
+    r->takes_excerpt = sends_values && source->kind == SOURCE_FOLDER && !source->follows &&
+                       !r->in->keeps_going && !selection_has_all_keys(r->selection);
     if (!source->starts_empty) {
         load_checkpoint(r, 0);
         const struct source_checkpoint *base = source_checkpoint(source, 0);

@@ -1,7 +1,9 @@
 /* `dump --resp`: runs the history in a model, and has a mirror send the selected keys.
  *
  * Without --since, the keys are sent by value once the model has reached --until or the log's end,
- * and later changes follow. With it, only the changes from there on are sent. */
+ * and later changes follow. With it, only the changes from there on are sent.
+ *
+ * The values of just some keys of a folder come from an excerpt, and the model then stays empty. */
 #pragma once
 
 #include "tools/inspect/resp/mirror.h"

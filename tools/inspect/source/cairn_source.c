@@ -17,6 +17,7 @@
 #define MAPPED_BYTES_MAX (8 * MIB) /* of a checkpoint, at a time */
 
 struct cairn_source {
+    struct platform platform;
     struct recovery folder; /* only surveyed */
     struct fs_name only_file;
 
@@ -226,8 +227,7 @@ static enum status visit_database(struct source *s, uint32_t db, const struct ke
 static enum status read_checkpoint(struct source *s, struct source_checkpoint *about,
                                    const struct key_visitor *visitor, struct error *err) {
     struct cairn_source *c = s->state;
-    struct platform platform = platform_system();
-    struct parallel parallel = parallel_all_cores(&platform, s->observer);
+    struct parallel parallel = parallel_all_cores(&c->platform, s->observer);
     struct checkpoint *file;
     enum status st = checkpoint_open(c->folder.fs, about->file.text, &parallel, &file, err);
     if (st != STATUS_OK) return st;
@@ -304,8 +304,8 @@ static enum status survey_file(struct source *s, const char *path, struct error 
     return st;
 }
 
-struct fs *source_folder(const struct source *s) {
-    return ((const struct cairn_source *)s->state)->folder.fs;
+const struct recovery *source_folder(const struct source *s) {
+    return &((const struct cairn_source *)s->state)->folder;
 }
 
 static void close_source(struct source *s) {
@@ -323,6 +323,9 @@ enum status cairn_source_open(struct source *s, const char *path, bool is_folder
     static const struct source_driver driver = {next_change, read_checkpoint, load_value,
                                                 dump_value, close_source};
     struct cairn_source *c = s->state = mem_zalloc(sizeof *c);
+    c->platform = platform_system();
+    c->folder = (struct recovery){
+        .platform = &c->platform, .settings = &s->engine->settings, .observer = s->observer};
     enum status st = is_folder ? survey_folder(s, path, err) : survey_file(s, path, err);
     if (st != STATUS_OK) {
         close_source(s);

@@ -11,6 +11,7 @@
 #include "engine/engine.h"
 #include "tools/inspect/source/change.h"
 
+struct recovery;
 struct source;
 
 struct source_checkpoint {
@@ -88,8 +89,8 @@ struct source {
 /* `path` is a folder or one file, and is borrowed. Close the source even if this fails. */
 MUST_USE enum status source_open(struct source *s, const char *path, struct error *err);
 void source_close(struct source *s);
-/* The pinned files of a SOURCE_FOLDER. */
-struct fs *source_folder(const struct source *s);
+/* A SOURCE_FOLDER, pinned and surveyed, for recovery/past. */
+const struct recovery *source_folder(const struct source *s);
 
 /* The next command, good until the next call. A transaction comes whole or not at all.
  *   STATUS_NOT_FOUND  the end; call again later to follow a live log
