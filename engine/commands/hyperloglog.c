@@ -2,7 +2,8 @@
  *
  * When one turns dense depends on a setting. So replay lets a sparse one grow without limit, and a
  * call that turned one dense is logged as the value that it left. */
-#include "engine/call/call.h"
+#include "engine/commands/hyperloglog.h"
+
 #include "engine/commands/families.h"
 #include "engine/struct/hll.h"
 #include "engine/types/string_value.h"
@@ -68,7 +69,8 @@ static size_t sparse_max_bytes(const struct call *call) {
 /* Opens the call's first key for editing, and creates it if it is missing. */
 static bool begin_edit(struct call *call, struct edit *e) {
     struct key *key = &e->hll.key;
-    if (!key_edit(call, call->argv[1], TYPE_STRING, key)) return false;
+    if (!key_edit(call, call->argv[command_first_key_at(call->command)], TYPE_STRING, key))
+        return false;
     bool is_new = !key->entry;
     if (is_new) {
         key_resize_string(call, key, hll_empty().size);
@@ -162,6 +164,28 @@ static enum status cmd_pfmerge(struct call *call) {
     hll_store(&e.editor, &sum, any_dense);
     finish_edit(&e, !any_dense && turned_dense(&e));
     return reply_ok(call->reply);
+}
+
+enum status cmd_pfdebug(struct call *call) {
+    struct slice action = call->argv[1];
+    struct edit e;
+    if (!key_find(call, call->argv[2], TYPE_STRING, &e.hll.key)) return STATUS_INVALID;
+    if (!e.hll.key.entry) return call_fail(call, "ERR The specified key does not exist");
+    if (!begin_edit(call, &e)) return STATUS_INVALID;
+    if (slice_is(action, "encoding"))
+        return reply_status(call->reply, e.was_dense ? "dense" : "sparse");
+    if (!slice_is(action, "todense") && !slice_is(action, "getreg"))
+        return call_fail(call, "ERR Unknown PFDEBUG subcommand '%.*s'",
+                         SLICE_ARGS(slice_prefix(action, 128)));
+
+    struct hll_registers registers = {0};
+    if (!hll_merge_into(&registers, e.hll.bytes)) return fail_damaged(call);
+    if (!e.was_dense) hll_store(&e.editor, &registers, true);
+    finish_edit(&e, true);
+    if (slice_is(action, "todense")) return reply_integer(call->reply, !e.was_dense);
+    reply_array(call->reply, HLL_REGISTERS);
+    for (size_t i = 0; i < HLL_REGISTERS; i++) reply_integer(call->reply, registers.values[i]);
+    return STATUS_OK;
 }
 
 static const struct command commands[] = {

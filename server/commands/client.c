@@ -202,7 +202,7 @@ static enum status cmd_kill(struct call *call) {
 }
 
 static enum status cmd_unblock(struct call *call) {
-    if (call->argc > 4) return call_fail_syntax(call);
+    if (call->argc > 4) return call_fail_subcommand_syntax(call);
     const char *error = NULL;
     if (call->argc == 4 && slice_is(call->argv[3], "error"))
         error = "UNBLOCKED client unblocked via CLIENT UNBLOCK";

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "engine/client/push.h"
+#include "engine/commands/hyperloglog.h"
 #include "engine/keyspace/access.h"
 #include "engine/rdb/rdb.h"
 #include "server/commands/families.h"
@@ -100,6 +101,15 @@ static enum status cmd_set_active_expire(struct call *call) {
     int64_t is_on;
     if (!is_allowed(call) || !arg_int64(call, call->argv[2], &is_on)) return STATUS_INVALID;
     call->engine->never_sweeps = !is_on;
+    return reply_ok(call->reply);
+}
+
+static enum status cmd_pause_cron(struct call *call) {
+    int64_t is_paused;
+    if (!is_allowed(call) || !arg_int64(call, call->argv[2], &is_paused)) return STATUS_INVALID;
+    struct server *s = call_server(call);
+    s->next_cron_ms = is_paused ? INT64_MAX : s->now_ms;
+    call->engine->never_sweeps = is_paused;
     return reply_ok(call->reply);
 }
 
@@ -225,6 +235,10 @@ static const struct command subcommands[] = {
     {.name = "object", .run = cmd_object, .arity = 3, .flags = NEEDS_DATA, .syntax = "key",
      .summary = "Gives a value's encoding, its size in a dump, and its idle time.",
      .difference = "There are no `ql_` fields."},
+    {.name = "pause-cron", .run = cmd_pause_cron, .arity = 3, .flags = NEEDS_DATA,
+     .syntax = "paused",
+     .summary = "With 1, stops the periodic work: expiry, idle timeouts and INFO's samples.",
+     .difference = "0 also undoes SET-ACTIVE-EXPIRE 0."},
     {.name = "populate", .run = cmd_populate, .arity = -3,
      .flags = NEEDS_DATA | CMD_WRITE | CMD_DENY_OOM | CMD_UNNAMED_KEYS,
      .syntax = "count [prefix [size]]", .summary = "Creates the strings `key:0`, `key:1` and so on.",
@@ -239,6 +253,15 @@ static const struct command subcommands[] = {
      .syntax = "enabled", .summary = "With 0, keys and fields expire only when they are looked up."},
     {.name = "sleep", .run = cmd_sleep, .arity = 3, .flags = CMD_OPERATOR, .syntax = "seconds",
      .summary = "Holds the whole server up."},
+    {0},
+};
+
+const struct command pfdebug_commands[] = {
+    {.name = "pfdebug", .run = cmd_pfdebug, .arity = 3,
+     .flags = CMD_WRITE | CMD_DENY_OOM | CMD_ADMIN, .keys = {KEY_AT(2, KEY_RW | KEY_ACCESS)},
+     .syntax = "<ENCODING|TODENSE|GETREG> key",
+     .summary = "Names a HyperLogLog's encoding, makes it dense, or also gives its registers.",
+     .difference = "There is no DECODE or SIMD."},
     {0},
 };
 

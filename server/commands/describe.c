@@ -19,6 +19,7 @@ static const struct flag_name flag_names[] = {
     {CMD_SKIP_SLOWLOG, "skip_slowlog"},
     {CMD_FAST, "fast"},
     {CMD_NO_AUTH, "no_auth"},
+    {CMD_SKIP_MONITOR, "no_mandatory_keys"}, /* Both mark the commands that run a script. */
     {CMD_NO_MULTI, "no_multi"},
     {CMD_ALLOW_BUSY, "allow_busy"},
 };

@@ -3,6 +3,7 @@
 static const struct command_family families[] = {
     {"connection", COMMAND_TABLES(session_commands, client_commands)},
     {"generic", COMMAND_TABLES(waitaof_commands)},
+    {"hyperloglog", COMMAND_TABLES(pfdebug_commands)},
     {"cluster", COMMAND_TABLES(cluster_commands)},
     {"server",
      COMMAND_TABLES(config_commands, info_commands, catalog_commands, acl_commands,

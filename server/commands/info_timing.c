@@ -50,8 +50,7 @@ static void put_percentiles(const struct server *s, const struct command *c, str
 }
 
 void latencystats_section(struct server *s, struct buffer *out) {
-    if (s->settings->latency_tracking && s->settings->latency_percentiles.count)
-        put_each_command(s, put_percentiles, out);
+    if (s->settings->latency_tracking) put_each_command(s, put_percentiles, out);
 }
 
 void hotkeys_section(struct server *s, struct buffer *out) {

@@ -19,6 +19,10 @@ def test_node_redis(server, protocol):
     run_node("node_redis.js", server.port, protocol)
 
 
+def test_node_redis_with_client_side_caching(server):
+    run_node("node_redis_cache.js", server.port)
+
+
 def test_bullmq_orders_delays_retries_and_joins_jobs(server):
     run_node("bullmq_features.js", server.port)
 

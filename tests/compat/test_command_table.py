@@ -9,10 +9,9 @@ pytestmark = pytest.mark.redis
 
 COMPLETE_GROUPS = {b"string", b"generic", b"hash", b"list", b"set", b"sorted-set", b"geo",
                    b"bitmap", b"hyperloglog", b"transactions", b"pubsub", b"stream"}
-LEFT_OUT = {b"migrate", b"pfdebug", b"pfselftest",
-            b"xdelex", b"xackdel", b"xnack", b"xcfgset", b"xidmprecord"}
+LEFT_OUT = {b"migrate", b"pfselftest"}
 # These are about replication, clusters and modules.
-IGNORED_FLAGS = {"no_async_loading", "no_mandatory_keys", "asking", "module"}
+IGNORED_FLAGS = {"no_async_loading", "asking", "module"}
 
 
 def rows(server):

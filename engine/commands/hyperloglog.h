@@ -1,0 +1,6 @@
+#pragma once
+
+#include "engine/call/call.h"
+
+/* PFDEBUG. It is for tests of a server, which adds the row. */
+enum status cmd_pfdebug(struct call *call);
