@@ -22,11 +22,15 @@ static bool allows_command(const struct selector *s, const struct request *reque
 }
 
 /* As in Redis, not even a star matches the empty name. */
-static bool grant_matches(const struct grant *grant, struct slice name) {
+static inline bool grant_matches(const struct grant *grant, struct slice name) {
     if (UNLIKELY(name.size == 0)) return grant->size == 0;
     if (!grant->is_prefix) return glob_match(grant_pattern(grant), name);
     size_t size = grant->size - 1;
-    return slice_equal(slice_prefix(name, size), slice_make(grant->pattern, size));
+    if (name.size < size) return false;
+    /* Prefixes are short and most differ at once, so this beats a call to memcmp. */
+    for (size_t i = 0; i < size; i++)
+        if (name.data[i] != (uint8_t)grant->pattern[i]) return false;
+    return true;
 }
 
 /* One pattern must give all the rights: two that each give half do not add up. */
@@ -49,10 +53,21 @@ static bool allows_channel(const struct selector *s, struct slice name, bool is_
     return s->all_channels;
 }
 
+/* Whether it has one key, in a fixed place, and its row says the most that it may do to it. */
+static bool has_lone_key(const struct command *c) {
+    const struct key_spec *spec = &c->keys[0];
+    return spec->search == KEY_SEARCH_RANGE && spec->first == spec->last && !c->keys[1].access &&
+           (!c->find_keys || spec->access & KEY_VARIABLE);
+}
+
 /* These two return the index of the first argument that is denied, or 0. */
 static size_t denied_key(const struct selector *s, const struct request *request) {
     const struct command *command = request->command;
     if (s->all_keys || !command->keys[0].access) return 0;
+    const struct key_spec *spec = &command->keys[0];
+    if (has_lone_key(command) && (size_t)spec->first < request->argc &&
+        allows_key(s, request->argv[spec->first], spec->access))
+        return 0;
     struct buffer *kept = &request->client->engine->checked_keys;
     struct key_list keys = {.uses = *kept};
     size_t count = key_list_find(&keys, command, request->argv, request->argc), i = 0;
