@@ -14,7 +14,8 @@ enum right { RIGHT_READ = 1 << 0, RIGHT_WRITE = 1 << 1, RIGHT_BOTH = RIGHT_READ 
 /* A glob pattern of keys or channels. */
 struct grant {
     char *pattern;
-    uint32_t size;
+    uint16_t size;
+    uint16_t plain_size; /* of its start, up to the first special character */
     uint8_t rights;
     bool is_prefix; /* Its only special character is a star at the end. */
 };

@@ -23,14 +23,12 @@ static bool allows_command(const struct selector *s, const struct request *reque
 
 /* As in Redis, not even a star matches the empty name. */
 static inline bool grant_matches(const struct grant *grant, struct slice name) {
-    if (UNLIKELY(name.size == 0)) return grant->size == 0;
-    if (!grant->is_prefix) return glob_match(grant_pattern(grant), name);
-    size_t size = grant->size - 1;
-    if (name.size < size) return false;
-    /* Prefixes are short and most differ at once, so this beats a call to memcmp. */
-    for (size_t i = 0; i < size; i++)
+    if (name.size < grant->plain_size) return false;
+    /* Plain starts are short and most differ at once, so this beats a call to memcmp. */
+    for (size_t i = 0; i < grant->plain_size; i++)
         if (name.data[i] != (uint8_t)grant->pattern[i]) return false;
-    return true;
+    if (UNLIKELY(name.size == 0)) return grant->size == 0;
+    return grant->is_prefix || glob_match(grant_pattern(grant), name);
 }
 
 /* One pattern must give all the rights: two that each give half do not add up. */

@@ -30,11 +30,13 @@ static enum rule_fault add_grant(struct buffer *grants, struct slice pattern, un
     }
     if (ARRAY_COUNT(grants, struct grant) == ACL_LIST_MAX) return FAULT_TOO_MANY;
     char *text = mem_copy_string(pattern);
+    size_t plain_size = strcspn(text, "*?[\\");
     *ARRAY_PUSH(grants, struct grant) = (struct grant){
         .pattern = text,
-        .size = (uint32_t)pattern.size,
+        .size = (uint16_t)pattern.size,
+        .plain_size = (uint16_t)plain_size,
         .rights = (uint8_t)rights,
-        .is_prefix = strcmp(text + strcspn(text, "*?[\\"), "*") == 0,
+        .is_prefix = strcmp(text + plain_size, "*") == 0,
     };
     return FAULT_NONE;
 }
