@@ -16,7 +16,7 @@ from tests.support.folders import checkpoints, flip_bit, segments
 
 @pytest.fixture
 def source(make_server):
-    return make_server(appendfsync="no")
+    return make_server(appendfsync="no", history_keep=0)
 
 
 @pytest.fixture

@@ -2,8 +2,10 @@
 import contextlib
 import os
 import pty
+import select
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -32,26 +34,24 @@ def run_undo(folder, *arguments, status=0, **options):
 
 
 @contextlib.contextmanager
-def relay(server, before_request):
+def relay(server, before_request=lambda data: False, tls=None):
     """A port that passes one connection after another on to the server. `before_request` is shown
     what the tool sends, and cuts the connection by returning true."""
-    def pump(source, sink, watch):
-        with contextlib.suppress(OSError):
-            while (data := source.recv(1 << 16)) and not watch(data):
-                sink.sendall(data)
-        for end in source, sink:
-            with contextlib.suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
+    def pump(near, far):
+        while True:
+            for source in select.select([near, far], [], [])[0]:
+                data = source.recv(1 << 16)
+                if not data or (source is near and before_request(data)):
+                    return
+                (far if source is near else near).sendall(data)
 
     def serve():
         with contextlib.suppress(OSError):
-            while True:
-                with listener.accept()[0] as near, \
-                        socket.create_connection(("127.0.0.1", server.port)) as far:
-                    replies = threading.Thread(target=pump, args=(far, near, lambda data: False))
-                    replies.start()
-                    pump(near, far, before_request)
-                    replies.join()
+            while accepted := listener.accept()[0]:
+                with (contextlib.suppress(OSError), accepted,
+                      tls.wrap_socket(accepted, server_side=True) if tls else accepted as near,
+                      socket.create_connection(("127.0.0.1", server.port)) as far):
+                    pump(near, far)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=serve)
@@ -205,7 +205,8 @@ def test_it_goes_on_after_an_interruption_and_shows_progress(server, client):
     fill(named(server, "bad"), 20000, "bad")
     lsn = last_lsn(client)
     with relay(server, lambda data: last_lsn(client) > lsn) as port:
-        assert "run this again" in undo(server, "--client", "bad", "--port", port, status=1)["error"]
+        report = undo(server, "--client", "bad", "--port", port, status=1)
+    assert "run this again" in report["error"]
     client = server.restart()
 
     screen, terminal = pty.openpty()
@@ -382,3 +383,35 @@ def test_a_flush_is_undone_after_the_log_since_has_given_way(make_server):
     report = undo(server, "--lsn", 2)
     assert "later writes are unknown" in report["warnings"][0]
     assert client("MGET", "a", "b") == [b"1", b"2"]
+
+
+def make_certificate(folder, name, alternative_name):
+    paths = folder / f"{name}.crt", folder / f"{name}.key"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+                    f"/CN={name}", "-addext", f"subjectAltName={alternative_name}", "-out",
+                    paths[0], "-keyout", paths[1]], check=True, capture_output=True)
+    return paths
+
+
+def test_tls_checks_the_server_and_shows_a_certificate(server, client, tmp_path):
+    ours = make_certificate(tmp_path, "tool", "DNS:tool")
+    theirs = make_certificate(tmp_path, "server", "DNS:cairn.test,IP:127.0.0.1")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ours[0])
+    tls.load_cert_chain(*theirs)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    client("MSET", "a", os.urandom(3000000), "b", 1)
+    client("DEL", "a", "b")
+    trust, identity = ["--cacert", theirs[0]], ["--cert", ours[0], "--cert-key", ours[1]]
+    with relay(server, tls=tls) as port:
+        def attempt(*arguments, status=1):
+            return undo(server, "--lsn", 2, "--port", port, *arguments, status=status).get("error")
+
+        assert attempt()
+        assert attempt("--tls", *trust)
+        assert "not trusted" in attempt("--tls", "--cacert", ours[0], *identity)
+        assert "not for other.test" in attempt("--tls", *trust, *identity, "--sni", "other.test")
+        assert "No such file" in attempt("--tls", "--cacert", tmp_path / "none")
+        assert client("DBSIZE") == 0
+        attempt("--tls", *trust, *identity, "--key", "a", status=0)
+        attempt("--tls", *trust, *identity, "--sni", "cairn.test", status=0)
+    assert client("STRLEN", "a") == 3000000 and client("GET", "b") == b"1"

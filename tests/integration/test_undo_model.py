@@ -145,7 +145,8 @@ def test_diff_and_undo_follow_the_model(make_server, round):
     writes = make_history(rng, server)
     for _ in range(4):
         options, _, by_key = select(rng, writes)
-        ends = {key: (own[0].before.get(key), own[-1].after.get(key)) for key, own in by_key.items()}
+        ends = {key: (own[0].before.get(key), own[-1].after.get(key))
+                for key, own in by_key.items()}
         assert [((line["db"], line["key"]), (as_held(line["before"]), as_held(line["after"])))
                 for line in diff(server, *options)] == sorted(
             item for item in ends.items() if item[1][0] != item[1][1]), options

@@ -91,9 +91,10 @@ def reach_points(wanted: set[str], scale: float) -> dict[str, Round]:
 
 UNDO = Suite(
     "Undo",
-    "`cairn-recover undo` of a million overwritten strings, and of a FLUSHALL of them, on a running "
-    "server with `appendfsync always`. Then the slowest of a dozen points in 8 GB of log "
-    "over 500,000 strings of 200 bytes: `cairn-aof diff` and `dump` of one key during "
-    "the second after the point. The peers have nothing like these.",
+    "`cairn-recover undo` of a million overwritten strings, and of a FLUSHALL of them, on a "
+    "running server with `appendfsync always`. Then the slowest of a dozen points in 8 GB of log "
+    "over 500,000 strings of 200 bytes: `cairn-aof diff` and `dump` of one key during the second "
+    "after the point. `diff` takes longer with more data, as the checkpoints then lie further "
+    "apart. The peers have nothing like these.",
     [Experiment([OVERWRITES, FLUSH], undo_a_million),
      Experiment([VALUES_AT_POINT, COMMANDS_AT_POINT], reach_points)])
