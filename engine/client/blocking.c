@@ -205,13 +205,19 @@ static void serve_waiters(struct engine *engine, const struct waiters *waiters,
     }
 }
 
-bool blocking_serve(struct engine *engine, blocking_runner *run_again) {
+/* Apart, so that the usual case in blocking_serve costs no call. */
+__attribute__((noinline)) static void serve_ready(struct engine *engine,
+                                                  blocking_runner *run_again) {
     struct link *ready = &engine->blocking->ready;
-    if (LIKELY(link_alone(ready))) return false;
     while (!link_alone(ready)) {
         struct waiters *waiters = CONTAINER_OF(ready->next, struct waiters, queued);
         link_remove(&waiters->queued);
         serve_waiters(engine, waiters, run_again);
     }
+}
+
+bool blocking_serve(struct engine *engine, blocking_runner *run_again) {
+    if (LIKELY(link_alone(&engine->blocking->ready))) return false;
+    serve_ready(engine, run_again);
     return true;
 }
