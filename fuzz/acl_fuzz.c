@@ -102,7 +102,7 @@ void fuzz_describe(struct fuzz_plan *plan) {
     static const char *const seeds[] = {
         "\xef\xbb\xbf# users\r\nuser a on >p >q <p ~a* %R~b %W~b resetchannels &a* +@read -get\r\n",
         "user default off nopass allkeys allchannels +@all -config +config|get\nuser  on \n",
-        "user a +select|0 +debug|digest -pfdebug (+set ~b) ( '~it\\'s' \"&a)\" +copy )\n",
+        "user a +select|0 +debug|digest -vadd (+set ~b) ( '~it\\'s' \"&a)\" +copy )\n",
         "user a %RW~* ~a (+get) clearselectors reset skip-sanitize-payload alldbs\nuser a\n",
         ("user a #ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb <a "
          "!ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"),

@@ -1,5 +1,6 @@
 #include "server/core/waiting.h"
 
+#include "engine/dispatch/permission.h"
 #include "engine/dispatch/transaction.h"
 
 enum { WRITING_FLAGS = CMD_WRITE | CMD_MAY_GROW | CMD_HAS_EFFECTS | CMD_MAY_WRITE };
@@ -76,7 +77,13 @@ static bool may_write(const struct request *request) {
     return command_may_write(request->client->engine, command, request->argv, request->argc);
 }
 
+static bool is_denied(const struct request *request) {
+    return request->command && command_arity_fits(request->command, request->argc) &&
+           permission_check(request->client->user, request).reason;
+}
+
 bool waiting_out_pause(struct server *s, const struct request *request) {
+    if (is_denied(request)) return false;
     bool asked_for = engine_clients_are_paused(s->engine);
     if (!(asked_for && s->engine->pause.reads_too) && !may_write(request)) return false;
     begin(s, connection_of(request->client),

@@ -25,7 +25,7 @@ ODD_RULES = [
     b"", b"+", b"-", b"+@", b"-@nope", b"+nope", b"+get|", b"+|get", b"-get|a", b"+get|a|b",
     b"+config|", b"+config|nope", b"+config|get|x", b"%", b"%~a", b"%RR~a", b"%X~a", b"%W", b"~",
     b"&", b"~a b", b"&a\tb", b"(", b")", b"()", b"(on)", b"(+get (+set))", b"nope", b"#00", b"!AB",
-    b"<absent", b"+PFDEBUG", b"-module|load", b"-cluster|reset", b"+@array",
+    b"<absent", b"+ARGET", b"-module|load", b"-cluster|reset", b"+@array",
     b"+debug|digest", b"+debug|1", b"-debug|digest", b"( +get  '~a' )"]
 USER_RULES = [
     b"on", b"OFF", b"nopass", b"resetpass", b"reset", b"clearselectors", b"sanitize-payload",

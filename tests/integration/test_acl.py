@@ -75,6 +75,12 @@ def test_a_subcommand_of_debug_is_not_allowed_by_a_category_of_its_own(log_in):
     assert log_in("+@write ~*").error("DEBUG", "POPULATE", 1).endswith("run the 'debug' command")
 
 
+def test_a_refusal_does_not_wait_out_a_pause(client, log_in):
+    app = log_in("+@all ~a")
+    client("CLIENT", "PAUSE", 1_000_000, "WRITE")
+    assert app.error("SET", "b", 1) == NO_KEY
+
+
 def test_requirepass_may_hold_any_byte(server, client):
     client("CONFIG", "SET", "requirepass", "a\0b")
     replies = server.client().pipeline([("AUTH", "a"), ("AUTH", "a\0b")])

@@ -134,7 +134,7 @@ def test_a_bad_line_stops_the_start(make_server, conf, text, cause):
 
 
 def test_renamed_commands_answer_to_their_new_names_only(make_server, conf):
-    conf.write_text('rename-command KEYS ""\nrename-command PFDEBUG ""\n'
+    conf.write_text('rename-command KEYS ""\nrename-command VADD ""\n'
                     "rename-command CONFIG A-Long-Secret\nuser app on nopass +@all -config\n")
     client = make_server(conf).client()
     for command in ("KEYS", "CONFIG", ""):
