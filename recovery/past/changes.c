@@ -140,6 +140,7 @@ static void capture(struct changes *c, const struct excerpt *e, struct key_chang
 /* Adds to `touched`, an array of struct key_change *, the keys of a flush or a swap. */
 static void list_wide_keys(struct changes *c, const struct excerpt *e, const struct footprint *f,
                            struct buffer *touched) {
+    if (f->scope == SCOPE_SWAP_DBS && f->dbs[0] == f->dbs[1]) return;
     for (uint32_t db = 0; db < e->engine->settings.databases; db++) {
         if (!footprint_covers(f, db)) continue;
         struct table_iterator it = {0};

@@ -169,6 +169,12 @@ def test_the_report_says_what_was_done_and_how_to_take_it_back(server, client):
     assert client("MGET", "a", "b", "c") == [b"1", b"1", None]
 
 
+def test_swapping_a_database_with_itself_changes_no_key(server, client):
+    write(client, "SET k 1", "SWAPDB 0 0", "SET k 2", "SWAPDB 0 0")
+    assert undo(server, "--lsn", 2, "--force")["keys"] == 0
+    assert undo(server, "--lsn", 3)["restored"] == 1
+
+
 def test_expiry_and_a_count_are_not_somebody_writing(server, client):
     write(client, "SET session 1", "HSET hash f 1", "PFADD hll a", "SET brief 1 PX 150")
     write(named(server, "bad"), "PEXPIRE session 1", "HPEXPIRE hash 1 FIELDS 1 f", "PFADD hll b",
