@@ -278,6 +278,7 @@ static enum status cmd_xtrim(struct call *call) {
     struct stream *s = stream_of(&key);
     size_t removed = s ? trim_and_log(call, s, &o) : 0;
     if (removed > 0) key_changed(call, &key, EVENT_STREAM, "xtrim");
+    call_count_changes(call, removed);
     return reply_integer(call->reply, (int64_t)removed);
 }
 

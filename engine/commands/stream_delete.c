@@ -28,6 +28,7 @@ static enum status cmd_xdel(struct call *call) {
     int64_t removed = 0;
     for (size_t i = 2; i < call->argc; i++) removed += stream_delete(s, stream_id_at(call, i));
     if (removed > 0) key_changed(call, &key, EVENT_STREAM, "xdel");
+    call_count_changes(call, (size_t)removed);
     return reply_integer(call->reply, removed);
 }
 
@@ -37,7 +38,8 @@ struct deletion {
     size_t first, end; /* of the IDs among the arguments */
     struct stream *stream;
     struct stream_group *group; /* that acknowledges them */
-    bool deleted, changed_groups;
+    size_t deleted, acknowledged;
+    bool dropped_references;
 };
 
 static enum status parse_deletion(struct call *call, size_t at, struct deletion *d) {
@@ -62,14 +64,14 @@ static enum outcome delete_one(struct deletion *d, struct stream_id id) {
         struct stream_pending *pending = stream_pending_find(d->group, id);
         if (!pending) return NO_SUCH_ENTRY;
         stream_pending_remove(d->group, pending);
-        d->changed_groups = true;
+        d->acknowledged++;
     }
     if (d->references == REFERENCES_PROTECT && stream_is_referred_to(d->stream, id))
         return STILL_REFERRED_TO;
     if (d->references == REFERENCES_DELETE)
-        d->changed_groups |= stream_drop_references(d->stream, id);
+        d->dropped_references |= stream_drop_references(d->stream, id);
     bool was_there = stream_delete(d->stream, id);
-    d->deleted |= was_there;
+    d->deleted += was_there;
     return was_there || d->group ? DELETED : NO_SUCH_ENTRY;
 }
 
@@ -91,8 +93,9 @@ static enum status delete_entries(struct call *call, bool acknowledges) {
                       d.stream ? delete_one(&d, stream_id_at(call, i)) : NO_SUCH_ENTRY);
     if (d.deleted)
         key_changed(call, &key, EVENT_STREAM, "xdel");
-    else if (d.changed_groups)
+    else if (d.acknowledged || d.dropped_references)
         key_changed_quietly(call, &key, EVENT_STREAM, NULL);
+    call_count_changes(call, MAX(d.deleted + d.acknowledged, (size_t)d.dropped_references));
     return STATUS_OK;
 }
 

@@ -31,6 +31,7 @@ static enum status cmd_xack(struct call *call) {
         count++;
     }
     if (count > 0) key_changed_quietly(call, &key, EVENT_STREAM, NULL);
+    call_count_changes(call, (size_t)count);
     return reply_integer(call->reply, count);
 }
 
@@ -110,6 +111,7 @@ static enum status cmd_xnack(struct call *call) {
         key_changed_quietly(call, &key, EVENT_STREAM, NULL);
         wake_claimers(call, &key);
     }
+    call_count_changes(call, (size_t)count);
     return reply_integer(call->reply, count);
 }
 
@@ -304,6 +306,8 @@ static enum status end_claim(struct call *call, struct claim *claim) {
         if (claim->force || claim->delivered_ms < call->engine->now_ms)
             wake_claimers(call, &claim->key);
     }
+    size_t changes = id_count(&claim->taken) + id_count(&claim->dropped);
+    if (changes > 0) call_count_changes(call, changes);
     buffer_free(&claim->taken);
     buffer_free(&claim->dropped);
     return STATUS_OK;

@@ -10,8 +10,7 @@ from tests.compat.notation import format_command
 pytestmark = pytest.mark.redis
 
 # These may count fewer or more than in Redis.
-OWN_COUNTS = {b"pfadd", b"xack", b"xackdel", b"xautoclaim", b"xclaim", b"xdel", b"xdelex",
-              b"xgroup", b"xnack", b"xreadgroup", b"xtrim"}
+OWN_COUNTS = {b"pfadd", b"xautoclaim", b"xclaim", b"xdelex", b"xgroup", b"xreadgroup", b"xcfgset"}
 
 
 def changes_by_command(server, commands):

@@ -133,6 +133,11 @@ static void fill_group(struct draft *d) {
     put_one_of(d, busy ? "g1" : "g2");
 }
 
+/* Whether a server still remembers one for an old entry depends on the clock. */
+static void fill_message_id(struct draft *d) {
+    put_between(d, 1, d->clock_free ? INT32_MAX : 4);
+}
+
 /* The first row that fits applies. It has a filler or a list of words to choose from. */
 static const struct meaning {
     const char *commands; /* or groups; NULL for all */
@@ -161,9 +166,10 @@ static const struct meaning {
     {"stream", "threshold", .fill = fill_trim_threshold},
     {"stream", "min-idle-time|ms", .fill = fill_idle_time},
     {"stream", "group", .fill = fill_group},
-    {"stream", "consumer|pid|iid", .words = "c1|c2|c3"},
+    {"stream", "consumer|pid", .words = "c1|c2|c3"},
+    {"stream", "iid", .fill = fill_message_id},
     {"stream", "entries-read|entries-added", .words = "0|1|5|50|1000|-1|-2"},
-    {"stream", "idmp-duration|idmp-maxsize", .words = "0|3600|7200"},
+    {"stream", "idmp-duration|idmp-maxsize", .words = "0|2|100|3600|7200"},
     {"scripting", "script", .fill = fill_script},
     {"scripting", "function-code", .fill = fill_library},
     {"scripting", "serialized-libraries", .fill = fill_serialized_libraries},
