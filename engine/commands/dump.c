@@ -107,19 +107,23 @@ static enum status cmd_restore(struct call *call) {
     return is_sound ? reply_ok(call->reply) : call_fail(call, "ERR Bad data format");
 }
 
+#define RESTORES                                                                                   \
+    .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM, .keys = {KEY_AT(1, KEY_REPLACES)},             \
+    .categories = CATEGORY_KEYSPACE | CATEGORY_DANGEROUS,                                          \
+    .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+
 /* clang-format off */
 static const struct command dump_commands[] = {
     {.name = "dump", .run = cmd_dump, .arity = 2, .flags = CMD_READ, .keys = {KEY_AT(1, KEY_READS)},
      .syntax = "key", .summary = "Gives a value in the serialized form that RESTORE takes.",
      .difference = "The bytes differ from Redis's: they are in the oldest form that fits, so that "
                    "more releases take them."},
-    {.name = "restore", .run = cmd_restore, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
-     .keys = {KEY_AT(1, KEY_REPLACES)}, .categories = CATEGORY_KEYSPACE | CATEGORY_DANGEROUS,
-     .opcode = OP_RESTORE,
-     .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+    {.name = "restore", .run = cmd_restore, RESTORES, .opcode = OP_RESTORE,
      .summary = "Makes a key from what DUMP gave, here or on Redis or Valkey.",
      .difference = "The whole payload is always checked. A TTL that overflows is an error, where "
                    "Redis drops the key."},
+    {.name = "restore-asking", .run = cmd_restore, RESTORES,
+     .summary = "The same as RESTORE. It is what MIGRATE sends from a node of a cluster."},
     {0},
 };
 /* clang-format on */

@@ -6,7 +6,6 @@
 #include "engine/commands/argument.h"
 #include "engine/commands/eval.h"
 #include "engine/rdb/libraries.h"
-#include "engine/rdb/rdb.h"
 #include "engine/script/function.h"
 
 /* Whatever the call then finds, its reply waits for the last change to any library. */
@@ -32,6 +31,13 @@ static enum status fail_with(struct call *call, struct buffer *refusal) {
     call_fail(call, "ERR %s", buffer_string(refusal));
     buffer_free(refusal);
     return STATUS_INVALID;
+}
+
+/* The word is often a library's code, put in the wrong place. */
+static enum status fail_unknown(struct call *call, const char *what, struct slice word) {
+    while (word.size && (word.data[word.size - 1] == '\n' || word.data[word.size - 1] == '\r'))
+        word.size--;
+    return call_fail(call, "ERR Unknown %s %.*s", what, SLICE_ARGS(word));
 }
 
 static enum status call_function(struct call *call, bool read_only) {
@@ -69,7 +75,7 @@ static enum status load_recorded(struct call *call, struct slice code) {
 static enum status cmd_load(struct call *call) {
     for (size_t i = 2; i < call->argc - 1; i++)
         if (!slice_is(call->argv[i], "replace"))
-            return call_fail(call, "ERR Unknown option given: %.*s", SLICE_ARGS(call->argv[i]));
+            return fail_unknown(call, "option given:", call->argv[i]);
     struct slice code = call->argv[call->argc - 1];
     if (call->policy & POLICY_NO_REPLY) return load_recorded(call, code);
     struct buffer refusal = {0};
@@ -104,12 +110,8 @@ static enum status cmd_flush(struct call *call) {
 }
 
 static enum status cmd_dump(struct call *call) {
-    struct buffer list = {0}, payload = {0};
-    size_t count = libraries_list(open_libraries(call), &list);
-    for (size_t i = 0; i < count; i++)
-        rdb_put_library(&payload, ARRAY_ITEMS(&list, const struct library *)[i]->code);
-    buffer_free(&list);
-    rdb_seal(&payload, 0, RDB_VERSION_PORTABLE);
+    struct buffer payload = {0};
+    libraries_dump(open_libraries(call), &payload);
     reply_bulk(call->reply, buffer_slice(&payload));
     buffer_free(&payload);
     return STATUS_OK;
@@ -181,7 +183,7 @@ static enum status cmd_list(struct call *call) {
         if (!with_code && slice_is(call->argv[i], "withcode"))
             with_code = true;
         else if (pattern || !slice_is(call->argv[i], "libraryname"))
-            return call_fail(call, "ERR Unknown argument %.*s", SLICE_ARGS(call->argv[i]));
+            return fail_unknown(call, "argument", call->argv[i]);
         else if (++i < call->argc)
             pattern = &call->argv[i];
         else

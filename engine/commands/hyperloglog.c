@@ -5,7 +5,8 @@
 #include "engine/commands/hyperloglog.h"
 
 #include "engine/commands/families.h"
-#include "engine/struct/hll.h"
+#include "engine/struct/hll_kernels.h"
+#include "engine/struct/hll_self_test.h"
 #include "engine/types/string_value.h"
 
 _Static_assert((size_t)HLL_MAX_SIZE < STRING_FLAT_MAX, "a sound HyperLogLog is never paged");
@@ -166,14 +167,39 @@ static enum status cmd_pfmerge(struct call *call) {
     return reply_ok(call->reply);
 }
 
+static enum status debug_simd(struct call *call) {
+    bool is_on = slice_is(call->argv[2], "on");
+    if (!is_on && !slice_is(call->argv[2], "off"))
+        return call_fail(call, "ERR Argument must be ON or OFF");
+    hll_kernels_allow_vectors(is_on);
+    return reply_status(call->reply,
+                        hll_kernels_best() == &hll_kernels_portable ? "disabled" : "enabled");
+}
+
+static enum status debug_decode(struct call *call, struct slice hll) {
+    if (hll_is_dense(hll)) return call_fail(call, "ERR HLL encoding is not sparse");
+    struct buffer text = {0};
+    hll_sparse_describe(slice_after(hll, HLL_HEADER_SIZE), &text);
+    reply_bulk(call->reply, buffer_slice(&text));
+    buffer_free(&text);
+    return STATUS_OK;
+}
+
+enum status cmd_pfselftest(struct call *call) {
+    const char *fault = hll_self_test();
+    return fault ? call_fail(call, "TESTFAILED %s", fault) : reply_ok(call->reply);
+}
+
 enum status cmd_pfdebug(struct call *call) {
     struct slice action = call->argv[1];
+    if (slice_is(action, "simd")) return debug_simd(call);
     struct edit e;
     if (!key_find(call, call->argv[2], TYPE_STRING, &e.hll.key)) return STATUS_INVALID;
     if (!e.hll.key.entry) return call_fail(call, "ERR The specified key does not exist");
     if (!begin_edit(call, &e)) return STATUS_INVALID;
     if (slice_is(action, "encoding"))
         return reply_status(call->reply, e.was_dense ? "dense" : "sparse");
+    if (slice_is(action, "decode")) return debug_decode(call, e.hll.bytes);
     if (!slice_is(action, "todense") && !slice_is(action, "getreg"))
         return call_fail(call, "ERR Unknown PFDEBUG subcommand '%.*s'",
                          SLICE_ARGS(slice_prefix(action, 128)));

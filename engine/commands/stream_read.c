@@ -290,12 +290,12 @@ static void deliver_again(struct call *call, const struct read_request *request,
     if (delivered) note_delivery(call, request, source, count);
 }
 
-static bool serve_group(struct call *call, const struct read_request *request,
-                        struct source *source) {
+static bool serve_group(struct call *call, struct read_request *request, struct source *source) {
     struct stream_consumer *consumer =
         stream_visit_consumer(call, &source->key, source->group, request->group[1]);
     if (wants_new(source)) return deliver_idle_and_new(call, request, source, consumer);
     deliver_again(call, request, source, consumer);
+    request->claims = false; /* for the streams after this one too, as in Redis */
     return true;
 }
 
@@ -338,7 +338,7 @@ static enum status wait_for_entries(struct call *call, const struct read_request
     return st;
 }
 
-static enum status read_sources(struct call *call, const struct read_request *request,
+static enum status read_sources(struct call *call, struct read_request *request,
                                 struct source *sources) {
     const struct slice *names = &call->argv[request->keys_at], *ids = names + request->key_count;
     for (size_t i = 0; i < request->key_count; i++) {

@@ -4,6 +4,8 @@
 
 #include "base/data.h"
 #include "engine/keyspace/disposal.h"
+#include "engine/rdb/libraries.h"
+#include "engine/rdb/rdb.h"
 #include "engine/script/function.h"
 
 enum { LEVEL_WARNING = 3 };
@@ -146,6 +148,15 @@ size_t libraries_list(const struct libraries *l, struct buffer *list) {
     if (list->size)
         qsort(list->data, l->set.by_name.count, sizeof(struct library *), compare_names);
     return l->set.by_name.count;
+}
+
+void libraries_dump(const struct libraries *l, struct buffer *out) {
+    struct buffer list = {0};
+    size_t start = out->size, count = libraries_list(l, &list);
+    for (size_t i = 0; i < count; i++)
+        rdb_put_library(out, ARRAY_ITEMS(&list, const struct library *)[i]->code);
+    rdb_seal(out, start, RDB_VERSION_PORTABLE);
+    buffer_free(&list);
 }
 
 uint64_t libraries_digest(const struct libraries *l) {

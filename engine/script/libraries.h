@@ -41,7 +41,8 @@ static inline const struct library *libraries_next(const struct libraries *l,
 
 /* Fills an empty array of const struct library *, in order of name. Returns how many there are. */
 size_t libraries_list(const struct libraries *l, struct buffer *list);
-uint64_t libraries_digest(const struct libraries *l); /* 0 if there are none */
+void libraries_dump(const struct libraries *l, struct buffer *out); /* as FUNCTION DUMP gives it */
+uint64_t libraries_digest(const struct libraries *l);               /* 0 if there are none */
 
 /* Adds or replaces a library that was found good before. Only its first line is checked. */
 MUST_USE enum status libraries_store(struct libraries *l, struct slice code, struct error *err);

@@ -1,5 +1,7 @@
 #include "engine/struct/hll_kernels.h"
 
+#include <stdatomic.h>
+
 #include "base/bytes.h"
 
 /* Four registers fill three bytes. */
@@ -40,7 +42,15 @@ static struct hll_position approach(struct slice runs, uint32_t index) {
 
 const struct hll_kernels hll_kernels_portable = {merge, pack, weigh, approach};
 
+static atomic_bool stays_portable;
+
+void hll_kernels_allow_vectors(bool allowed) {
+    stays_portable = !allowed;
+}
+
 const struct hll_kernels *hll_kernels_best(void) {
+    if (UNLIKELY(atomic_load_explicit(&stays_portable, memory_order_relaxed)))
+        return &hll_kernels_portable;
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512vbmi")) return &hll_kernels_avx512;
     if (__builtin_cpu_supports("avx2")) return &hll_kernels_avx2;

@@ -27,3 +27,5 @@ extern const struct hll_kernels hll_kernels_avx2, hll_kernels_avx512; /* Defined
 
 /* The fastest set that this processor runs. */
 const struct hll_kernels *hll_kernels_best(void);
+/* While they are not allowed, that is the portable set, in the whole process. */
+void hll_kernels_allow_vectors(bool allowed);

@@ -37,6 +37,17 @@ static inline bool read_run(struct slice runs, size_t offset, struct run *run) {
     return true;
 }
 
+void hll_sparse_describe(struct slice runs, struct buffer *out) {
+    struct run run;
+    for (size_t offset = 0; read_run(runs, offset, &run); offset += run.size) {
+        if (offset > 0) buffer_append_u8(out, ' ');
+        if (run.value)
+            buffer_printf(out, "v:%u,%u", run.value, run.length);
+        else
+            buffer_printf(out, "%c:%u", run.size == 1 ? 'z' : 'Z', run.length);
+    }
+}
+
 /* Writes nothing for a length of 0. Returns the end of what it wrote. */
 static uint8_t *store_run(uint8_t *to, uint8_t value, uint32_t length) {
     if (length == 0) return to;

@@ -8,6 +8,7 @@
  * These functions are pure, and `runs` may be any bytes. */
 #pragma once
 
+#include "base/buffer.h"
 #include "engine/struct/hll.h"
 
 enum {
@@ -25,6 +26,9 @@ struct hll_position {
 MUST_USE bool hll_sparse_merge_into(struct hll_registers *sum, struct slice runs);
 /* Adds to `histogram` the number of registers that have each value. */
 MUST_USE bool hll_sparse_tally(struct slice runs, uint32_t histogram[HLL_VALUES]);
+
+/* Appends a word for each run, as PFDEBUG DECODE shows it: z:3, Z:300 or v:value,length. */
+void hll_sparse_describe(struct slice runs, struct buffer *out);
 
 /* Bytes to put in place of others. */
 struct hll_splice {

@@ -4,5 +4,5 @@
 
 #include "base/slice.h"
 
-/* `name` is as in a rule: "pfdebug" or "module|load", in any letter case. */
+/* `name` is as in a rule: "vadd" or "module|load", in any letter case. */
 bool command_is_absent(struct slice name);

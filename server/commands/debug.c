@@ -259,9 +259,10 @@ static const struct command subcommands[] = {
 const struct command pfdebug_commands[] = {
     {.name = "pfdebug", .run = cmd_pfdebug, .arity = 3,
      .flags = CMD_WRITE | CMD_DENY_OOM | CMD_ADMIN, .keys = {KEY_AT(2, KEY_RW | KEY_ACCESS)},
-     .syntax = "<ENCODING|TODENSE|GETREG> key",
-     .summary = "Names a HyperLogLog's encoding, makes it dense, or also gives its registers.",
-     .difference = "There is no DECODE or SIMD."},
+     .syntax = "<<ENCODING|DECODE|TODENSE|GETREG> key|SIMD <ON|OFF>>",
+     .summary = "Shows how a HyperLogLog is stored, makes it dense, or also gives its registers."},
+    {.name = "pfselftest", .run = cmd_pfselftest, .arity = 1, .flags = CMD_ADMIN, .syntax = "",
+     .summary = "Checks that HyperLogLogs count well on this processor."},
     {0},
 };
 

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.redis
 
 COMPLETE_GROUPS = {b"string", b"generic", b"hash", b"list", b"set", b"sorted-set", b"geo",
                    b"bitmap", b"hyperloglog", b"transactions", b"pubsub", b"stream"}
-LEFT_OUT = {b"migrate", b"pfselftest"}
+LEFT_OUT = {b"migrate"}
 # These are about replication, clusters and modules.
 IGNORED_FLAGS = {"no_async_loading", "asking", "module"}
 

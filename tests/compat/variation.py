@@ -21,7 +21,7 @@ ALL_AT_ONCE = [b"COUNT", b"1000000"]
 EMBSTR_MAX_SIZE = 44
 DIGEST_SIZE = 16
 VARYING_STREAM_FIELDS = (b"idle", b"inactive", b"seen-time", b"active-time",
-                         b"radix-tree-keys", b"radix-tree-nodes")
+                         b"radix-tree-keys", b"radix-tree-nodes", b"pids-tracked", b"iids-tracked")
 
 
 @dataclass(frozen=True)
@@ -229,6 +229,22 @@ def _stream_report(command: Command) -> Probe:
 # Representation
 
 
+def _sorted_libraries(frame: Frame) -> Frame:
+    """Each library is a name, an engine, its functions and perhaps its code."""
+    kind, libraries = frame
+    if not isinstance(libraries, list):
+        return frame
+    return kind, sorted((shape, [*parts[:5], (parts[5][0], sorted(parts[5][1])), *parts[6:]])
+                        for shape, parts in libraries)
+
+
+def _function(command: Command) -> Probe | None:
+    subcommand = command[1].lower()
+    if subcommand == b"list":
+        return Probe([command], _sorted_libraries)
+    return _only_kind(command) if subcommand in (b"help", b"dump") else None
+
+
 def _object(command: Command) -> Probe | None:
     """A string of up to 44 bytes is embstr here, whereas Redis 8.8 also counts its key."""
     subcommand = command[1].lower()
@@ -311,6 +327,7 @@ _RULES: dict[str, Rule] = {
     "pexpiretime hpexpiretime": _time(1, relative=False),
     "xinfo xpending xreadgroup": _stream_report,
     "object": _object,
+    "function": _function,
     "dbsize": _dbsize,
     "set": _set,
     "lset": _lset,

@@ -40,6 +40,13 @@ static const char overrun[] = "redis.call('SET', KEYS[1], ARGV[1]) "
                               "for i = 1, 6 do redis.call('SET', 'noise', ARGV[2]) end "
                               "redis.call('DEL', 'noise')";
 
+#define LIBRARY(version)                                                                           \
+    "#!lua name=l\nredis.register_function{function_name = 'version', flags = {'no-writes'}, "     \
+    "callback = function() return " #version " end} redis.register_function('store', "             \
+    "function(keys, args) redis.call('SET', keys[1], args[1]) return " #version " end)"
+
+static const char first_library[] = LIBRARY(1), second_library[] = LIBRARY(2);
+
 /* clang-format off */
 /* Of keys that they name, of other keys, and of the wrong type. */
 static const struct pattern reads[] = {
@@ -60,6 +67,8 @@ static const struct pattern reads[] = {
     {5, SHOWS_DATA, {"EVAL", read_and_publish, "1", "s#"}},
     {3, SHOWS_DATA, {"EVAL", read_undeclared, "0", "s#"}},
     {1, SHOWS_DATA, {"EVAL", slow_read, "1", "s#"}},
+    {4, SHOWS_DATA, {"FCALL_RO", "version", "0"}},
+    {1, SHOWS_DATA, {"FUNCTION", "LIST", "WITHCODE"}},
     {6, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "PING", ";", "EXEC"}},
     {3, SHOWS_DATA, {"BLPOP", "l#", "0.005"}},
     {8, SHOWS_ITS_ARGUMENT, {"ECHO", "$"}},
@@ -89,6 +98,7 @@ static const struct pattern writes[] = {
     {2, SHOWS_DATA, {"SREM", "e#", "#"}},
     {4, SHOWS_DATA, {"ZADD", "z#", "%", "#"}},
     {3, SHOWS_DATA, {"XADD", "x#", "MAXLEN", "2", "*", "f", "$"}},
+    {2, SHOWS_DATA, {"XADD", "x#", "IDMP", "p", "#", "MAXLEN", "2", "*", "f", "$"}},
     {2, SHOWS_DATA, {"DEL", "x#", "h#"}},
     {2, SHOWS_DATA, {"SWAPDB", "0", "1"}},
     {2, SHOWS_DATA, {"FLUSHDB"}},
@@ -102,6 +112,10 @@ static const struct pattern writes[] = {
     {8, SHOWS_WATCHED_DATA, {"WATCH", "w#", ";", "MULTI", ";", "SET", "w#", "$", ";", "EXEC"}},
     {5, SHOWS_DATA, {"EVAL", set_and_publish, "1", "s#", "$"}},
     {2, SHOWS_DATA, {"EVAL", slow_set_and_publish, "1", "s#", "$"}},
+    {2, SHOWS_DATA, {"FUNCTION", "LOAD", "REPLACE", first_library}},
+    {2, SHOWS_DATA, {"FUNCTION", "LOAD", "REPLACE", second_library}},
+    {1, SHOWS_DATA, {"FUNCTION", "DELETE", "l"}},
+    {3, SHOWS_DATA, {"FCALL", "store", "1", "s#", "$"}},
     /* The rest */
     {2, SHOWS_NOTHING, {"PUBLISH", "chat", "$"}},
     {6, SHOWS_NOTHING, {"SET", "s#", "$", ";", "PUBLISH", "chat", "="}},

@@ -122,6 +122,10 @@ static bool print_earlier_keys(struct dump *d) {
     source->from_lsn = oldest->lsn + 1;
     if (!inspection_read_checkpoint(d->in, 0, (struct key_visitor){NULL, print_key, d}))
         return d->in->keeps_going;
+    struct change at = {.lsn = oldest->lsn, .time_ms = oldest->time_ms};
+    if (is_in_range(d, at.lsn, at.time_ms) && has_wanted_name(d, SLICE("FUNCTION")) &&
+        selection_has_all_keys(&d->selection))
+        printer_add_libraries(&d->printer, at, source->engine->libraries);
     return inspection_check_until(d->in, &d->selection, oldest);
 }
 

@@ -8,7 +8,8 @@
 #define SUPPORTING_COMMANDS "SET|del|copy|object|rpush|sadd|zadd|hset"
 
 bool workload_covers(const struct command *command, bool exhaustive) {
-    if (!command->run || command_among(command, "migrate|multi|exec|discard")) return false;
+    if (!command->run || command_among(command, "migrate|multi|exec|discard|restore-asking"))
+        return false;
     if (exhaustive) return true;
     if (command_among(command, "memory")) return false;
     if (command_among(command, "scripting"))

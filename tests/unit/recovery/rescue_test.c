@@ -1,6 +1,7 @@
 #include "tests/unit/support/store_rig.h"
 
 #include "engine/keyspace/db.h"
+#include "engine/script/libraries.h"
 #include "recovery/rescue/check.h"
 #include "recovery/rescue/rewind.h"
 #include "recovery/rescue/salvage.h"
@@ -97,6 +98,8 @@ static void salvage_of_a_lone_checkpoint_keeps_only_whole_values(void **state) {
     store_rig_set(rig, "appendonly", "no");
     store_rig_open(rig);
     store_rig_fill(rig, 1500, 100);
+    struct slice code = SLICE("#!lua name=a\nredis.register_function('f', redis.log)");
+    assert_ok(libraries_store(rig->engine->libraries, code, &rig->err));
     for (int i = 0; i < 8000; i++)
         store_rig_send(rig, "RPUSH list:%d %016lx%016lx%016lx", i % 2, random_next(&rig->random),
                        random_next(&rig->random), random_next(&rig->random));
@@ -110,6 +113,7 @@ static void salvage_of_a_lone_checkpoint_keeps_only_whole_values(void **state) {
         *ARRAY_PUSH(&bits, uint64_t) = 8 * (at + PIECE_HEADER_SIZE);
     }
 
+    size_t library_losses = 0;
     for (size_t i = 0; i < ARRAY_COUNT(&bits, uint64_t); i++) {
         sim_disk_flip_bit(&rig->disk, name.text, ARRAY_ITEMS(&bits, uint64_t)[i]);
         struct recovery r = store_rig_recovery(rig);
@@ -117,7 +121,10 @@ static void salvage_of_a_lone_checkpoint_keeps_only_whole_values(void **state) {
         assert_ok(salvage_run(&r, &found, &rig->err));
         assert_true(found.scavenged);
         assert_int_equal(r.report.keys + found.keys_lost, 1502);
-        assert_in_range(found.keys_lost, i > 0, i > 0 ? 1400 : 0);
+        assert_int_equal(libraries_digest(r.engine->libraries) == 0, found.libraries_lost);
+        library_losses += found.libraries_lost;
+        bool loses_keys = i > 0 && !found.libraries_lost;
+        assert_in_range(found.keys_lost, loses_keys, loses_keys ? 1400 : 0);
         struct table_iterator it = {0};
         for (const struct entry *e; (e = table_next(&r.engine->dbs[0]->entries, &it));) {
             struct value value = entry_value(e);
@@ -127,6 +134,7 @@ static void salvage_of_a_lone_checkpoint_keeps_only_whole_values(void **state) {
         recovery_free(&r);
         sim_disk_flip_bit(&rig->disk, name.text, ARRAY_ITEMS(&bits, uint64_t)[i]);
     }
+    assert_int_equal(library_losses, 2);
     buffer_free(&bits);
 }
 

@@ -18,6 +18,7 @@ static const struct {
     {"monitor|subscribe|psubscribe|ssubscribe", "cairn-crashtest judges what they go on to get"},
     {"publish|spublish|pubsub|unsubscribe|punsubscribe|sunsubscribe", "they count subscribers"},
     {"evalsha|eval_ro|evalsha_ro", "they run a script as EVAL does"},
+    {"restore-asking", "it is RESTORE"},
     {"script", "scripts are not data"},
     {"waitaof|wait", "they tell of syncs and replicas; cairn-crashtest judges WAITAOF"},
     {"auth|hello|quit|client|ping|echo|asking|readonly|readwrite", "they concern the connection"},

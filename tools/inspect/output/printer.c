@@ -5,6 +5,7 @@
 #include "base/cli/terminal.h"
 #include "base/integer.h"
 #include "engine/client/reply.h"
+#include "engine/script/libraries.h"
 #include "recovery/author_filter.h"
 
 struct printer printer_make(struct buffer *out, enum print_form form) {
@@ -119,6 +120,18 @@ void printer_add(struct printer *p, const struct change *c, struct slice remark)
     case PRINT_JSON: add_json(p, c); break;
     case PRINT_RESP: add_resp(p, c); break;
     }
+}
+
+void printer_add_libraries(struct printer *p, struct change at, const struct libraries *libraries) {
+    if (libraries->set.by_name.count == 0) return;
+    struct buffer payload = {0};
+    libraries_dump(libraries, &payload);
+    struct slice argv[] = {SLICE("FUNCTION"), SLICE("RESTORE"), buffer_slice(&payload),
+                           SLICE("REPLACE")};
+    at.argv = argv;
+    at.argc = COUNT_OF(argv);
+    printer_add(p, &at, SLICE(""));
+    buffer_free(&payload);
 }
 
 void printer_add_restore(struct printer *p, struct change at, struct slice key, int64_t deadline_ms,

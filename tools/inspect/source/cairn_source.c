@@ -6,6 +6,8 @@
 #include "base/cli/format.h"
 #include "engine/call/registry.h"
 #include "engine/rdb/rdb.h"
+#include "engine/script/libraries.h"
+#include "engine/sections.h"
 #include "recovery/checkpoint/reader.h"
 #include "recovery/checkpoint/trailer.h"
 #include "recovery/folder.h"
@@ -235,6 +237,10 @@ static enum status read_checkpoint(struct source *s, struct source_checkpoint *a
     *about = (struct source_checkpoint){about->file,        m->label.lsn,     m->time_ms,
                                         m->label.key_count, file->size_bytes, true};
     c->view = (struct checkpoint_view){.checkpoint = file};
+    if (key_visitor_takes_all(visitor)) {
+        libraries_flush(s->engine->libraries);
+        st = sections_load(s->engine, buffer_slice(&file->sections), err);
+    }
     for (size_t i = 0; st == STATUS_OK && i < ARRAY_COUNT(&m->databases, struct manifest_database);
          i++) {
         uint32_t db = ARRAY_ITEMS(&m->databases, struct manifest_database)[i].index;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/integer.h"
 #include "engine/call/registry.h"
+#include "engine/script/libraries.h"
 #include "recovery/redis/reader.h"
 #include "tools/inspect/source/drivers.h"
 
@@ -120,13 +121,23 @@ static enum status visit_item(const struct redis_item *item, const struct key_vi
     return visitor->visit(visitor->context, &key, err);
 }
 
+static void take_library(struct source *s, const struct redis_item *item) {
+    struct error err;
+    if (libraries_store(s->engine->libraries, item->code, &err) != STATUS_OK)
+        observer_log(&s->observer, SEVERITY_NOTICE, "%s: passed over a function library: %s",
+                     item->file, err.message);
+}
+
 static enum status read_checkpoint(struct source *s, struct source_checkpoint *about,
                                    const struct key_visitor *visitor, struct error *err) {
     struct redis_source *r = s->state;
     enum status st;
     while ((st = advance(s, err)) == STATUS_OK && r->item->kind != REDIS_COMMAND) {
         about->size_bytes = r->item->offset + r->item->size;
-        if (r->item->kind == REDIS_LIBRARY) continue;
+        if (r->item->kind == REDIS_LIBRARY) {
+            if (key_visitor_takes_all(visitor)) take_library(s, r->item);
+            continue;
+        }
         if (r->item->kind == REDIS_FOREIGN) {
             observer_log(&s->observer, SEVERITY_NOTICE, "%s: passed over %s", r->item->file,
                          r->item->description);

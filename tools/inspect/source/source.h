@@ -37,6 +37,11 @@ struct key_visitor {
     void *context;
 };
 
+/* A visit to all keys also leaves the checkpoint's function libraries in the source's engine. */
+static inline bool key_visitor_takes_all(const struct key_visitor *visitor) {
+    return visitor->visit && !visitor->only;
+}
+
 /* What has been read of the log so far. */
 struct log_totals {
     uint64_t commands;
