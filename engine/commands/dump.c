@@ -122,6 +122,10 @@ static const struct command dump_commands[] = {
      .summary = "Makes a key from what DUMP gave, here or on Redis or Valkey.",
      .difference = "The whole payload is always checked. A TTL that overflows is an error, where "
                    "Redis drops the key."},
+    {0},
+};
+
+static const struct command migration_commands[] = {
     {.name = "restore-asking", .run = cmd_restore, RESTORES,
      .summary = "The same as RESTORE. It is what MIGRATE sends from a node of a cluster."},
     {0},
@@ -129,3 +133,4 @@ static const struct command dump_commands[] = {
 /* clang-format on */
 
 const struct command_family dump_family = {"generic", COMMAND_TABLES(dump_commands)};
+const struct command_family migration_family = {"server", COMMAND_TABLES(migration_commands)};

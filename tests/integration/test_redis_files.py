@@ -160,8 +160,8 @@ def test_too_few_databases_stop_the_take_over(beside):
 
 
 @pytest.mark.parametrize("kind, names", [
-    ("rdb", ["function library helpers", "module type vectorset", "an array", "XADD IDMP"]),
-    ("aof", ["FUNCTION LOAD", "VADD vectors", "ARSET array", "idempotent producer"])])
+    ("rdb", ["module type vectorset", "an array"]),
+    ("aof", ["VADD vectors", "ARSET array"])])
 def test_what_cairn_cannot_hold_is_named_and_left_out_only_on_request(beside, kind, names):
     server = beside(f"unsupported/{kind}")
     log = server.start_refused().log
@@ -170,6 +170,8 @@ def test_what_cairn_cannot_hold_is_named_and_left_out_only_on_request(beside, ki
     assert [name for name in names if name not in server.log] == []
     assert sorted(client("KEYS", "*")) == [b"kept", b"produced", b"released"]
     assert client("XLEN", "produced") == client("XPENDING", "released", "g")[0] == 1
+    assert client("FUNCTION", "LIST")[0][1] == b"helpers"
+    assert client("XPENDING", "released", "g", "-", "+", 1)[0][1:3] == [b"", -1]
 
 
 @pytest.mark.parametrize("path", ["rdb/dump.rdb", "aof", "aof/appendonlydir",

@@ -141,13 +141,36 @@ def test_a_group_is_given_only_what_fits_in_the_reply(make_server):
     assert [client("XPENDING", key, "workers")[0] for key in ("jobs", "more")] == [3, 0]
 
 
-@pytest.mark.parametrize("option, command", [
-    ("IDMPAUTO", "XADD jobs IDMPAUTO producer * a 1"),
-    ("ACKED", "XTRIM jobs MAXLEN 1 ACKED"),
-    ("CLAIM", "XREADGROUP GROUP workers ann CLAIM 1 STREAMS jobs >"),
-])
-def test_options_newer_than_redis_7_are_refused_by_name(client, option, command):
-    assert client.error(*command.split()) == f"ERR the {option} option is not supported"
+def test_a_waiting_claim_takes_an_entry_once_it_is_idle_or_released(server, client, block):
+    client("XGROUP", "CREATE", "jobs", "workers", 0, "MKSTREAM")
+    client("XADD", "jobs", "1-0", "a", 1)
+    client(*READ_GROUP, "ann", "STREAMS", "jobs", ">")
+    [[_, [[_, _, idle_ms, count]]]] = client(*READ_GROUP, "bob", "BLOCK", 0, "CLAIM", 50,
+                                             "STREAMS", "jobs", ">")
+    assert idle_ms >= 50 and count == 1
+    patient = [*READ_GROUP, "cy", "CLAIM", 3_600_000, "BLOCK"]
+    assert client(*patient, 10, "STREAMS", "jobs", ">") is None
+    waiter = block(*patient, 0, "STREAMS", "jobs", ">")
+    client("XNACK", "jobs", "workers", "FAIL", "IDS", 1, "1-0")
+    assert waiter.read()[0][1][0][3] == 2
+    assert server.restart()("XPENDING", "jobs", "workers", "-", "+", 1)[0][1::2] == [b"cy", 3]
+
+
+def test_a_producer_is_remembered_through_a_kill_until_its_time_is_up(make_server):
+    server = make_server(stream_idmp_duration=2, stream_idmp_maxsize=500)
+    client = server.client()
+    adds = [("XADD", "jobs", "IDMP", "p", n, "MAXLEN", 0, "*", "a", 1) for n in range(200)]
+    ids = client.pipeline(adds)
+    client("XCFGSET", "jobs", "IDMP-DURATION", 1000)
+    assert not set(ids) & set(ids := client.pipeline(adds))
+    client = server.restart(stream_idmp_maxsize=1)
+    assert client.pipeline(adds) == ids
+    client("XCFGSET", "jobs", "IDMP-DURATION", 1)
+    ids = client.pipeline(adds)
+    with_receipts = client("MEMORY", "USAGE", "jobs")
+    wait_until(lambda: server.client(3)("XINFO", "STREAM", "jobs")[b"iids-tracked"] == 0)
+    assert client(*adds[0]) != ids[0]
+    assert client("MEMORY", "USAGE", "jobs") < with_receipts / 10
 
 
 def test_each_change_has_its_keyspace_event(server, client):

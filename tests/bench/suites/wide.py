@@ -48,6 +48,12 @@ def script(name: str, text: str, arguments: str) -> Experiment:
                       row(f"script-{name}", f"EVALSHA {digest} {arguments}", 32))
 
 
+def function(name: str, body: str, arguments: str) -> Experiment:
+    code = f"#!lua name=bench\nredis.register_function('f', function(KEYS, ARGV) {body} end)"
+    return on_servers([fill(1, f"FUNCTION LOAD REPLACE {shlex.quote(code)}")],
+                      row(f"fcall-{name}", f"FCALL f {arguments}", 32))
+
+
 def collections(command: str, size: int, count: int, **options: Any) -> list[Load]:
     """`count` collections of `size` elements: in `command`, @s is the key and @S the element."""
     return [fill(size * count, command, keys=count, value_size=16, **options)]
@@ -177,6 +183,7 @@ JSON = ("local job = cjson.decode(ARGV[1]) job.tries = job.tries + 1 "
 MESSAGING = [
     script("lock", LOCK, "1 lock:@r @v"),
     script("limiter", LIMITER, "1 user:@3 @6"),
+    function("limiter", LIMITER, "1 user:@3 @6"),
     script("cjson", JSON, """1 job:@r '{"id":@6,"tries":0,"tags":["a","b"]}'"""),
     on_servers([], row("xadd", "XADD x * kind click user @v")),
     on_servers([], row("xadd-capped", "XADD x:@r MAXLEN ~ 1000 * kind click user @v", keys=100)),

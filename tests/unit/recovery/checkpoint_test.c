@@ -1,8 +1,10 @@
 #include "tests/unit/support/store_rig.h"
 
+#include "engine/script/libraries.h"
 #include "recovery/checkpoint/load.h"
 
-/* Pins format version 1. It holds what add_golden_keys makes, and must never be written again. */
+/* Pins the formats, and must never be written again. The file of version 1 holds what
+ * add_golden_keys makes, and that of version 2 also what add_newer_state does. */
 #define GOLDEN_FOLDER CAIRN_SOURCE_DIR "/tests/unit/recovery/golden"
 
 static struct checkpoint *open_checkpoint(struct store_rig *rig, struct fs *fs, uint64_t lsn) {
@@ -140,13 +142,28 @@ static void add_golden_keys(struct store_rig *rig) {
     }
 }
 
-static void golden_checkpoint_is_read(void **state) {
+static void add_newer_state(struct store_rig *rig) {
+    const char *const commands[] = {"XADD jobs 32503680000000-1 f v",
+                                    "XCFGSET jobs IDMP-MAXSIZE 7",
+                                    "XADD jobs IDMP p m * f v",
+                                    "XGROUP CREATE jobs g 0",
+                                    "XCLAIM jobs g c 0 32503680000000-1 FORCE TIME 5",
+                                    "XNACK jobs g FATAL IDS 1 32503680000000-2 FORCE"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        assert_int_not_equal(store_rig_send(rig, "%s", commands[i])[0], '-');
+    struct slice code = SLICE("#!lua name=a\nredis.register_function('f', redis.log)");
+    assert_ok(libraries_store(rig->engine->libraries, code, &rig->err));
+}
+
+static void golden_checkpoints_are_read(void **state) {
     struct store_rig *rig = *state;
     store_rig_open(rig);
     add_golden_keys(rig);
     struct fs *fs;
     assert_ok(fs_open_folder(GOLDEN_FOLDER, FS_FOLDER_EXISTING, &fs, &rig->err));
     assert_int_equal(digest_of_checkpoint(rig, fs, 2411), engine_digest(rig->engine));
+    add_newer_state(rig);
+    assert_int_equal(digest_of_checkpoint(rig, fs, 2417), engine_digest(rig->engine));
     fs_close(fs);
 }
 
@@ -157,7 +174,7 @@ int main(void) {
         STORE_RIG_TEST(one_key_is_found_without_loading),
         STORE_RIG_TEST(cut_or_renamed_file_is_damaged),
         STORE_RIG_TEST(repetitive_data_is_packed),
-        STORE_RIG_TEST(golden_checkpoint_is_read),
+        STORE_RIG_TEST(golden_checkpoints_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
