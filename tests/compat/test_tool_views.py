@@ -44,7 +44,8 @@ debug error "MINE text"; debug digest; debug digest-value none; debug object non
 debug sleep 0; debug set-active-expire 1; set p:1 mine; debug populate 3 p 10; mget p:0 p:1 p:2 p:3
 debug populate 1 q 2; get q:0; debug populate 2; get key:1; debug populate -1; debug populate 1 a b
 debug pause-cron 1; debug pause-cron 0; pfdebug encoding h; pfadd h a b c; pfdebug encoding h
-pfdebug other h; pfdebug todense h; pfdebug todense h; pfdebug encoding h; pfadd g a b
+pfdebug decode h; pfselftest; pfdebug other h; pfdebug todense h; pfdebug decode h
+pfdebug todense h; pfdebug encoding h; pfadd g a b
 pfdebug getreg g; pfdebug encoding g; pfcount g h; pfdebug getreg p:1; client unblock 1 error x
 """
 SIZES = """set e ""; set one 1; setrange long 5000 x; setrange huge 2097152 x; rpush l a b c d

@@ -3,6 +3,8 @@ import time
 
 import pytest
 
+from tests.support import wait_until
+
 READ_GROUP = ("XREADGROUP", "GROUP", "workers")
 
 
