@@ -68,6 +68,9 @@ struct command_stats {
     uint64_t time_ns;
     struct durations *durations; /* NULL, or a block that the registry frees */
     struct slow_totals slow;
+    /* Reading the clock twice would slow a quick command in a script by a sixth. So this many more
+     * such calls go untimed, and are taken to last as long as the last one that was timed. */
+    uint32_t untimed_calls, untimed_ns;
 };
 
 struct call;

@@ -87,7 +87,8 @@ static void report_run(const struct request *request, size_t size_before, uint64
 }
 
 bool dispatch_invoke_for_script(const struct request *request) {
-    uint64_t ticks = engine_read_ticks(request->client->engine);
+    bool is_timed = request->command->stats->untimed_calls == 0;
+    uint64_t ticks = is_timed ? engine_read_ticks(request->client->engine) : 0;
     bool succeeded = dispatch_invoke(request, false);
     report_run(request, 0, &ticks);
     return succeeded;
@@ -180,7 +181,7 @@ void dispatch_run_alone(const struct request *request) {
     if (UNLIKELY(refusal)) {
         refuse(request, refusal);
         buffer_free(&scratch);
-    } else if (!client->transaction.open || request->command->flags & CMD_NOT_QUEUED) {
+    } else if (!dispatch_would_queue(request)) {
         dispatch_unit(request);
     } else if (transaction_queue(request)) {
         reply_status(&client->reply, "QUEUED");

@@ -20,7 +20,11 @@ bool dispatch_work_ahead(const struct request *request);
 /* Adds one reply to the client's output, unless the client blocks; then serves the blocked clients
  * that the command has made ready. */
 void dispatch_run(const struct request *request);
-/* Both, for one request. */
+/* Whether a prepared request of a known command would now be queued for EXEC. */
+static inline bool dispatch_would_queue(const struct request *request) {
+    return request->client->transaction.open && !(request->command->flags & CMD_NOT_QUEUED);
+}
+/* Prepares and runs one request. */
 void dispatch_one(struct client *client, const struct slice *argv, size_t argc);
 
 /* The parts of the above, for transactions, scripts, replay and blocked clients. */

@@ -112,6 +112,12 @@ static void apply_reply_mode(struct connection *c, const struct command *command
     c->client.is_muted = c->reply_mode != REPLIES_ON || c->mute_wake;
 }
 
+static bool next_is_queued(const struct round *r, const struct connection *c) {
+    const struct request *next = &r->batch[r->next];
+    return r->next < r->batch_size && next->client == &c->client && next->command &&
+           dispatch_would_queue(next);
+}
+
 static inline void run_request(struct round *r, struct connection *c, const struct request *request,
                                uint64_t *ticks) {
     struct server *s = r->server;
@@ -127,6 +133,8 @@ static inline void run_request(struct round *r, struct connection *c, const stru
 
     bool ran =
         command && s->engine->stats.commands != executed; /* not queued, refused or blocked */
+    /* Queueing is not timed, so the clock is read only after the last of a row. */
+    if (UNLIKELY(!ran) && next_is_queued(r, c)) return;
     uint64_t elapsed_ns = stopwatch_lap_ns(&s->stopwatch, ticks);
     bool took_time =
         LIKELY(ran) && timing_record(s, (struct timed_run){request, c, elapsed_ns, reply_bytes});

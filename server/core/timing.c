@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "engine/client/blocking.h"
 
+enum { QUICK_NS = 1000, UNTIMED_CALLS = 16 };
+
 void timing_update(struct server *s) {
     uint64_t slow_us = (uint64_t)s->settings->slowlog_log_slower_than; /* -1 is never */
     s->plain_below_ns = 1000 * MIN(slow_us, (uint64_t)TIMING_LONG_NS / 1000);
@@ -45,11 +47,28 @@ static uint64_t read_ticks(void *context) {
     return stopwatch_ticks(&s->stopwatch);
 }
 
+static uint64_t time_in_script(const struct server *s, const struct command *command,
+                               uint64_t *ticks) {
+    struct command_stats *stats = command->stats;
+    if (stats->untimed_calls) {
+        stats->untimed_calls--;
+        return stats->untimed_ns;
+    }
+    uint64_t elapsed_ns = stopwatch_lap_ns(&s->stopwatch, ticks);
+    /* Any other read may be quick on one key and very slow on the next. */
+    if (command->flags & (CMD_FAST | CMD_WRITE) && elapsed_ns < MIN(QUICK_NS, s->plain_below_ns)) {
+        stats->untimed_calls = UNTIMED_CALLS;
+        stats->untimed_ns = (uint32_t)elapsed_ns;
+    }
+    return elapsed_ns;
+}
+
 static void on_ran(void *context, const struct request *request, size_t reply_bytes,
                    uint64_t *ticks) {
     struct server *s = context;
     struct client *sender = s->engine->running ? s->engine->running : request->client;
-    uint64_t elapsed_ns = stopwatch_lap_ns(&s->stopwatch, ticks);
+    uint64_t elapsed_ns = sender == request->client ? stopwatch_lap_ns(&s->stopwatch, ticks)
+                                                    : time_in_script(s, request->command, ticks);
     if (timing_record(s,
                       (struct timed_run){request, connection_of(sender), elapsed_ns, reply_bytes}))
         *ticks = stopwatch_ticks(&s->stopwatch);
