@@ -25,18 +25,20 @@ ODD_RULES = [
     b"", b"+", b"-", b"+@", b"-@nope", b"+nope", b"+get|", b"+|get", b"-get|a", b"+get|a|b",
     b"+config|", b"+config|nope", b"+config|get|x", b"%", b"%~a", b"%RR~a", b"%X~a", b"%W", b"~",
     b"&", b"~a b", b"&a\tb", b"(", b")", b"()", b"(on)", b"(+get (+set))", b"nope", b"#00", b"!AB",
-    b"<absent", b"+ARGET", b"-module|load", b"-cluster|reset", b"+@array",
+    b"<absent", b"+ARGET", b"-script|debug", b"-cluster|reset", b"+@array",
     b"+debug|digest", b"+debug|1", b"-debug|digest", b"( +get  '~a' )"]
 USER_RULES = [
     b"on", b"OFF", b"nopass", b"resetpass", b"reset", b"clearselectors", b"sanitize-payload",
     b"skip-sanitize-payload", b">a", b">b c", b">", b"<a",
     *(sign + hashlib.sha256(b"a").hexdigest().encode() for sign in (b"#", b"!"))]
-SWEEPING_RULES = [b"allkeys", b"~*", b"resetkeys", b"allchannels", b"&*", b"resetchannels", b"+@all",
-                  b"+@ALL", b"allcommands", b"-@all", b"nocommands", b"%R~*", b"%W~*"]
+SWEEPING_RULES = [
+    b"allkeys", b"~*", b"resetkeys", b"allchannels", b"&*", b"resetchannels", b"+@all", b"+@ALL",
+    b"allcommands", b"-@all", b"nocommands", b"%R~*", b"%W~*"]
 # What would change the connection, or wait for ever once the commands around it are refused.
 NOT_RUN = re.compile(rb"[ps]?(un)?subscribe|b[lrz]\w+|xread\w*|multi|exec|discard|wait\w*|hello",
                      re.IGNORECASE)
-RUN_IN_SCRIPT = b"""if not redis.acl_check_cmd(unpack(ARGV)) then return redis.call(unpack(ARGV)) end
+RUN_IN_SCRIPT = b"""
+if not redis.acl_check_cmd(unpack(ARGV)) then return redis.call(unpack(ARGV)) end
 local reply = redis.pcall(unpack(ARGV)) return type(reply) == 'table' and reply.err and reply"""
 LOGGED_FIELDS = (b"count", b"reason", b"context", b"object", b"username")
 
