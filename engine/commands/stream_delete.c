@@ -95,7 +95,7 @@ static enum status delete_entries(struct call *call, bool acknowledges) {
         key_changed(call, &key, EVENT_STREAM, "xdel");
     else if (d.acknowledged || d.dropped_references)
         key_changed_quietly(call, &key, EVENT_STREAM, NULL);
-    call_count_changes(call, MAX(d.deleted + d.acknowledged, (size_t)d.dropped_references));
+    call_count_changes(call, MAX(MAX(d.deleted, d.acknowledged), (size_t)call->changed));
     return STATUS_OK;
 }
 

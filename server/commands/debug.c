@@ -47,7 +47,7 @@ static enum status reply_digest(struct reply *r, uint64_t digest) {
 }
 
 static enum status cmd_digest(struct call *call) {
-    return is_allowed(call) ? reply_digest(call->reply, engine_digest(call->engine))
+    return is_allowed(call) ? reply_digest(call->reply, engine_keys_digest(call->engine))
                             : STATUS_INVALID;
 }
 
