@@ -19,10 +19,11 @@ static const struct {
     {"publish|spublish|pubsub|unsubscribe|punsubscribe|sunsubscribe", "they count subscribers"},
     {"evalsha|eval_ro|evalsha_ro", "they run a script as EVAL does"},
     {"restore-asking", "it is RESTORE"},
+    {"pfdebug", "it opens its key as PFADD does"},
     {"script", "scripts are not data"},
     {"waitaof|wait", "they tell of syncs and replicas; cairn-crashtest judges WAITAOF"},
     {"auth|hello|quit|client|ping|echo|asking|readonly|readwrite", "they concern the connection"},
-    {"command|config|time|role|shutdown", "they concern the server"},
+    {"acl|command|config|latency|lolwut|time|role|shutdown", "they concern the server"},
     {"info", "its counters may be ahead, as the manual says"},
 };
 
