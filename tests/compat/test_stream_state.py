@@ -88,6 +88,6 @@ def test_an_export_for_valkey_says_what_it_leaves_out(make_server, server, tmp_p
     run(server, [*START, "XADD s IDMP p m * f v", "XREADGROUP GROUP g x STREAMS s >",
                  f"XNACK s g FAIL IDS 1 {FUTURE_MS}-0"])
     done = run_tool("cairn-recover", "export", server.dir, "--to", tmp_path / "new", "--valkey")
-    assert "left out the producers" in done.stderr and "RDB version 11" in done.stdout
+    assert "left out the producers" in done.stdout and "RDB version 11" in done.stdout
     peer = make_server(kind=RedisServer, dir=tmp_path / "new").client()
     assert peer("XPENDING", "s", "g")[3] == [[b"", b"1"], [b"x", b"1"]]

@@ -160,7 +160,7 @@ def test_too_few_databases_stop_the_take_over(beside):
 
 
 @pytest.mark.parametrize("kind, names", [
-    ("rdb", ["module type vectorset", "an array"]),
+    ("rdb", ["an array", "module type vectorset"]),
     ("aof", ["VADD vectors", "ARSET array"])])
 def test_what_cairn_cannot_hold_is_named_and_left_out_only_on_request(beside, kind, names):
     server = beside(f"unsupported/{kind}")
