@@ -9,6 +9,7 @@
 #include "server/config/config_rewrite.h"
 #include "server/config/directives.h"
 #include "server/core/access.h"
+#include "server/core/listeners.h"
 #include "server/core/timing.h"
 
 /* Not settings, but tools ask for them, and this is how cairn behaves whatever they are set to. */
@@ -111,13 +112,44 @@ static enum status apply(struct call *call) {
     return fail_to_set(call, call->argv[2], err.message);
 }
 
-static void roll_back(struct server *s, const struct buffer *undos) {
+/* Whether CONFIG SET has given that setting another value. */
+static bool has_changed(const struct buffer *undos, const char *name) {
+    struct buffer value = {0};
+    bool changed = false;
+    for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo); i++) {
+        const struct undo *undo = &ARRAY_ITEMS(undos, struct undo)[i];
+        if (strcmp(undo->item.row->name, name) == 0)
+            changed =
+                !slice_equal(config_format(undo->item, &value), buffer_slice(&undo->old_value));
+    }
+    buffer_free(&value);
+    return changed;
+}
+
+/* Sets `*tried` if the old sockets are gone. */
+static enum status listen_anew(struct call *call, const struct buffer *undos, bool *tried) {
+    struct server *s = call_server(call);
+    bool is_port = has_changed(undos, "port");
+    if (!is_port && !has_changed(undos, "bind")) return STATUS_OK;
+    struct slice name = slice_of(is_port ? "port" : "bind");
+    if (s->loading) return fail_to_set(call, name, "it cannot change while the data loads");
+    *tried = true;
+    struct error err;
+    if (listeners_reopen_tcp(s, &err) == STATUS_OK) return STATUS_OK;
+    logger_write(&s->log, LEVEL_WARNING, "CONFIG SET failed: %s", err.message);
+    return fail_to_set(call, name,
+                       is_port ? "Unable to listen on this port"
+                               : "Failed to bind to specified addresses.");
+}
+
+static void roll_back(struct server *s, const struct buffer *undos, bool listeners_too) {
     struct error err;
     enum status st = STATUS_OK;
     for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo) && st == STATUS_OK; i++) {
         const struct undo *undo = &ARRAY_ITEMS(undos, struct undo)[i];
         st = setting_parse(undo->item.row, undo->item.values, buffer_slice(&undo->old_value), &err);
     }
+    if (st == STATUS_OK && listeners_too) st = listeners_reopen_tcp(s, &err);
     if (st == STATUS_OK) st = store_apply_settings(s->store, &err);
     if (st != STATUS_OK)
         logger_write(&s->log, LEVEL_WARNING, "Cannot undo CONFIG SET: %s", err.message);
@@ -143,11 +175,13 @@ static enum status cmd_set(struct call *call) {
     enum status st = STATUS_OK;
     for (size_t i = 2; i < call->argc && st == STATUS_OK; i += 2)
         st = set_one(call, call->argv[i], call->argv[i + 1], &undos);
+    bool has_reopened = false;
+    if (st == STATUS_OK) st = listen_anew(call, &undos, &has_reopened);
     if (st == STATUS_OK) st = apply(call);
     if (st == STATUS_OK)
         follow_up(call);
     else
-        roll_back(call_server(call), &undos);
+        roll_back(call_server(call), &undos, has_reopened);
     for (size_t i = 0; i < ARRAY_COUNT(&undos, struct undo); i++)
         buffer_free(&ARRAY_ITEMS(&undos, struct undo)[i].old_value);
     buffer_free(&undos);
@@ -210,7 +244,7 @@ static const struct command subcommands[] = {
     {.name = "set", .run = cmd_set, .arity = -4, .flags = CMD_OPERATOR,
      .is_secret = follows_password_setting, .syntax = "<parameter value>...",
      .summary = "Changes settings: all of them or none.",
-     .difference = "`bind` and `port` need a restart. A directive that has no meaning in cairn is "
+     .difference = "A directive that has no meaning in cairn is "
                    "accepted and named in the log."},
     {0},
 };

@@ -152,11 +152,11 @@ static void format_shutdown_options(const void *field, struct buffer *out) {
 
 /* clang-format off */
 const struct setting server_setting_table[] = {
-    {.name = "bind", FIELD(bind), .kind = SETTING_TEXT, .flags = SETTING_FIXED | SETTING_WORDS,
+    {.name = "bind", FIELD(bind), .kind = SETTING_TEXT, .flags = SETTING_WORDS,
      .initial = "127.0.0.1 -::1",
      .summary = "The addresses to listen on: `*` is any IPv4 address and `::*` any IPv6 address. "
                 "One that starts with `-` is skipped if the machine does not have it."},
-    {.name = "port", FIELD(port), .kind = SETTING_INTEGER, RANGE(0, 65535), .flags = SETTING_FIXED,
+    {.name = "port", FIELD(port), .kind = SETTING_INTEGER, RANGE(0, 65535),
      .initial = "6379", .summary = "The TCP port; 0 turns TCP off."},
     {.name = "tcp-backlog", FIELD(tcp_backlog), .kind = SETTING_INTEGER, RANGE(0, INT32_MAX),
      .flags = SETTING_FIXED, .initial = "511",

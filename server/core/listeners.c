@@ -52,6 +52,25 @@ enum status listeners_start(struct server *s, struct error *err) {
     return STATUS_OK;
 }
 
+/* The old ones go first, since the new may need their port. */
+enum status listeners_reopen_tcp(struct server *s, struct error *err) {
+    int unix_fd = -1;
+    for (size_t i = 0; i < s->listener_count; i++) {
+        struct source *listener = &s->listeners[i];
+        server_watch(s, EPOLL_CTL_DEL, listener, 0);
+        if (s->transport->own_address(s->transport, listener->fd).any.sa_family == AF_UNIX)
+            unix_fd = listener->fd;
+        else
+            s->transport->close(s->transport, listener->fd);
+        listener->fd = -1; /* This turn may still have an event for it. */
+    }
+    s->listener_count = 0;
+    s->accepting = s->accepting_paused = false;
+    enum status st = listeners_open_tcp(s, err);
+    if (unix_fd >= 0) add_listener(s, unix_fd);
+    return st == STATUS_OK ? listeners_start(s, err) : st;
+}
+
 void listeners_set_paused(struct server *s, bool paused) {
     s->accepting_paused = paused;
     for (size_t i = 0; i < s->listener_count; i++)

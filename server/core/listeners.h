@@ -8,6 +8,9 @@ MUST_USE enum status listeners_open_tcp(struct server *s, struct error *err);
 /* These two are harmless to repeat. */
 MUST_USE enum status listeners_open_unix(struct server *s, struct error *err);
 MUST_USE enum status listeners_start(struct server *s, struct error *err);
+/* Once started: replaces the TCP sockets with those that the settings now ask for. After a failure,
+ * put the settings back and call it again. */
+MUST_USE enum status listeners_reopen_tcp(struct server *s, struct error *err);
 /* For when the process has run out of files. */
 void listeners_set_paused(struct server *s, bool paused);
 /* Appends their addresses, for the log. */
