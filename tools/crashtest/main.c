@@ -8,7 +8,7 @@
 #include "base/cli/format.h"
 #include "base/cli/terminal.h"
 #include "base/platform.h"
-#include "tools/crashtest/ledger.h"
+#include "tools/crashtest/real/ledger.h"
 #include "tools/crashtest/trial.h"
 
 enum { OPTION_SEED, OPTION_SECONDS, OPTION_COUNT, OPTION_ONLY, OPTION_TRACE, OPTION_CLIENTS };
@@ -191,7 +191,7 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
     struct error err;
     uint64_t kills = 0;
     signal(SIGPIPE, SIG_IGN);
-    enum status st = victim_init(&victim, command, &err);
+    enum status st = victim_init(&victim, VICTIM_SERVER, command, &err);
     if (st == STATUS_OK) st = victim_start(&victim, &err);
     while (st == STATUS_OK && goes_on(plan, kills)) {
         st = ledger_load_and_kill(ledger, &victim, &err);

@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "aof/fs_driver.h"
-#include "tools/crashtest/sim_folder.h"
+#include "tools/crashtest/disk/sim_folder.h"
 
 /* Is told of each write just before it happens. `hear` may be NULL. */
 struct sim_write_listener {

@@ -1,4 +1,4 @@
-#include "tools/crashtest/sim_content.h"
+#include "tools/crashtest/disk/sim_content.h"
 
 void sim_content_free(struct sim_content *c) {
     buffer_free(&c->cache);

@@ -1,4 +1,4 @@
-#include "tools/crashtest/victim.h"
+#include "tools/crashtest/real/victim.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -17,7 +17,7 @@
 #include "base/integer.h"
 
 #define LOOPBACK "127.0.0.1"
-enum { PATIENCE_SECONDS = 60, RETRY_US = 2000, SHOWN_OUTPUT_BYTES = 600 };
+enum { RETRY_US = 2000, SHOWN_OUTPUT_BYTES = 600 };
 
 /* Checks that nothing listens on the port, or for 0 picks such a port, and binds to it without
  * listening, which leaves the server free to. */
@@ -58,7 +58,7 @@ static void add_argument(struct victim *v, const char *pattern) {
             buffer_printf(&text, "%d", v->port);
             pattern += strlen("{port}");
         } else if (strncmp(pattern, "{dir}", strlen("{dir}")) == 0) {
-            buffer_printf(&text, "%s", buffer_string(&v->scratch_path));
+            buffer_append(&text, buffer_slice(&v->data_path));
             pattern += strlen("{dir}");
         } else {
             buffer_append_u8(&text, (uint8_t)*pattern++);
@@ -75,33 +75,13 @@ static void add_flag_if_missing(struct victim *v, char *const *command, const ch
     add_argument(v, value);
 }
 
-enum status victim_init(struct victim *v, char *const *command, struct error *err) {
-    *v = (struct victim){.port_fd = -1};
-    const char *given_port = mentions(command, "{port}") ? NULL : flag_value(command, "--port");
-    uint64_t port = 0;
-    if (given_port && (!parse_uint64(slice_of(given_port), &port) || !port || port > UINT16_MAX))
-        return error_set(err, STATUS_INVALID, "the server's --port must be from 1 to 65535");
-    v->port = (int)port;
-    enum status st = reserve_port(v, err);
-    if (st != STATUS_OK) return st;
-
+enum status scratch_create(struct buffer *path, const char *prefix, struct error *err) {
     const char *temporary = getenv("TMPDIR");
-    buffer_printf(&v->scratch_path, "%s/cairn-crashtest-XXXXXX", temporary ? temporary : "/tmp");
-    if (!mkdtemp((char *)buffer_string(&v->scratch_path))) {
-        st = error_from_errno(err, errno, "create %s", buffer_string(&v->scratch_path));
-        v->scratch_path.size = 0;
-        return st;
-    }
-    buffer_printf(&v->output_path, "%s/server-output", buffer_string(&v->scratch_path));
-
-    for (char *const *word = command; *word; word++) add_argument(v, *word);
-    if (!given_port) add_flag_if_missing(v, command, "--bind", "{port}", LOOPBACK);
-    add_flag_if_missing(v, command, "--port", "{port}", "{port}");
-    add_flag_if_missing(v, command, "--dir", "{dir}", "{dir}");
-    *ARRAY_PUSH(&v->argv, char *) = NULL;
-    /* Orphans of the server come to this process, which can then wait until they are gone. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return STATUS_OK;
+    buffer_printf(path, "%s/%s-XXXXXX", temporary && *temporary ? temporary : "/tmp", prefix);
+    if (mkdtemp((char *)buffer_string(path))) return STATUS_OK;
+    enum status st = error_from_errno(err, errno, "create %s", buffer_string(path));
+    path->size = 0;
+    return st;
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
@@ -109,32 +89,70 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
     return remove(path);
 }
 
+void scratch_remove(const char *path) {
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+enum status victim_init(struct victim *v, enum victim_kind kind, char *const *command,
+                        struct error *err) {
+    *v = (struct victim){.port_fd = -1};
+    bool serves = kind == VICTIM_SERVER;
+    const char *given_port =
+        !serves || mentions(command, "{port}") ? NULL : flag_value(command, "--port");
+    uint64_t port = 0;
+    if (given_port && (!parse_uint64(slice_of(given_port), &port) || !port || port > UINT16_MAX))
+        return error_set(err, STATUS_INVALID, "the server's --port must be from 1 to 65535");
+    v->port = (int)port;
+    enum status st = reserve_port(v, err);
+    if (st == STATUS_OK) st = scratch_create(&v->scratch_path, "cairn-crashtest", err);
+    if (st != STATUS_OK) return st;
+    buffer_printf(&v->output_path, "%s/output", buffer_string(&v->scratch_path));
+    buffer_printf(&v->data_path, "%s/data", buffer_string(&v->scratch_path));
+    if (mkdir(buffer_string(&v->data_path), 0700) < 0)
+        return error_from_errno(err, errno, "create %s", buffer_string(&v->data_path));
+
+    for (char *const *word = command; *word; word++) add_argument(v, *word);
+    if (serves) {
+        if (!given_port) add_flag_if_missing(v, command, "--bind", "{port}", LOOPBACK);
+        add_flag_if_missing(v, command, "--port", "{port}", "{port}");
+        add_flag_if_missing(v, command, "--dir", "{dir}", "{dir}");
+    }
+    *ARRAY_PUSH(&v->argv, char *) = NULL;
+    /* Orphans of the server come to this process, which can then wait until they are gone. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return STATUS_OK;
+}
+
+bool victim_uses_data_path(struct victim *v) {
+    return mentions(ARRAY_ITEMS(&v->argv, char *), buffer_string(&v->data_path));
+}
+
 void victim_destroy(struct victim *v) {
     victim_kill(v);
     if (v->port_fd >= 0) close(v->port_fd);
-    if (v->scratch_path.size)
-        nftw(buffer_string(&v->scratch_path), remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    if (v->scratch_path.size) scratch_remove(buffer_string(&v->scratch_path));
     for (size_t i = 0; i < ARRAY_COUNT(&v->argv, char *); i++)
         mem_free(ARRAY_ITEMS(&v->argv, char *)[i]);
     buffer_free(&v->argv);
     buffer_free(&v->scratch_path);
+    buffer_free(&v->data_path);
     buffer_free(&v->output_path);
 }
 
-static _Noreturn void become_server(char *const *argv, int output_fd) {
+static _Noreturn void become_victim(char *const *argv, int stdout_fd, int stderr_fd) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_DFL);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(output_fd, STDOUT_FILENO);
-    dup2(output_fd, STDERR_FILENO);
+    dup2(stdout_fd, STDOUT_FILENO);
+    dup2(stderr_fd, STDERR_FILENO);
     execvp(argv[0], argv);
     perror(argv[0]);
     _exit(127);
 }
 
 enum status victim_connect(const struct victim *v, redisContext **out, struct error *err) {
-    struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    struct timeval patience = {.tv_sec = VICTIM_PATIENCE_SECONDS};
     *out = redisConnectWithTimeout(LOOPBACK, v->port, patience);
     if (*out && !(*out)->err && redisSetTimeout(*out, patience) == REDIS_OK) return STATUS_OK;
     error_set(err, STATUS_IO, "connect to port %d: %s", v->port, *out ? (*out)->errstr : "failed");
@@ -143,12 +161,21 @@ enum status victim_connect(const struct victim *v, redisContext **out, struct er
     return STATUS_IO;
 }
 
+enum victim_state victim_state(const struct victim *v, struct error *err) {
+    siginfo_t ended = {0};
+    if (waitid(P_PID, (id_t)v->pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 || !ended.si_pid)
+        return VICTIM_RUNS;
+    error_set(err, STATUS_IO, "it ended with %s %d",
+              ended.si_code == CLD_EXITED ? "status" : "signal", ended.si_status);
+    return ended.si_status == 0 ? VICTIM_FINISHED : VICTIM_FAILED;
+}
+
 /* STATUS_BUSY if it may yet become ready. */
 static enum status probe(const struct victim *v, struct error *err) {
-    siginfo_t ended = {0};
-    if (waitid(P_PID, (id_t)v->pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid)
-        return error_set(err, STATUS_IO, "it ended with %s %d (it must stay in the foreground)",
-                         ended.si_code == CLD_EXITED ? "status" : "signal", ended.si_status);
+    enum victim_state state = victim_state(v, err);
+    if (state == VICTIM_FINISHED)
+        error_set(err, STATUS_IO, "%s (it must stay in the foreground)", err->message);
+    if (state != VICTIM_RUNS) return STATUS_IO;
     redisContext *connection;
     if (victim_connect(v, &connection, err) != STATUS_OK) return STATUS_BUSY;
     redisReply *reply = redisCommand(connection, "GET crashtest:ready");
@@ -163,36 +190,51 @@ static enum status probe(const struct victim *v, struct error *err) {
     return st;
 }
 
-static void append_last_output(int output_fd, struct error *err) {
+void victim_quote_output(struct victim *v, struct error *err) {
+    int output_fd = open(buffer_string(&v->output_path), O_RDONLY | O_CLOEXEC);
+    if (output_fd < 0) return;
     char text[SHOWN_OUTPUT_BYTES];
     off_t end = lseek(output_fd, 0, SEEK_END);
     ssize_t size = pread(output_fd, text, sizeof text, MAX(end - (off_t)sizeof text, 0));
+    close(output_fd);
     if (size > 0)
         error_set(err, STATUS_IO, "%s. Its last output:\n%.*s", err->message,
                   (int)size - (text[size - 1] == '\n'), text);
 }
 
-enum status victim_start(struct victim *v, struct error *err) {
+enum status victim_launch(struct victim *v, int stdout_fd, struct error *err) {
     enum status st = reserve_port(v, err);
     if (st != STATUS_OK) return st;
     const char *path = buffer_string(&v->output_path);
-    int output_fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    int output_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     if (output_fd < 0) return error_from_errno(err, errno, "create %s", path);
 
     pid_t pid = fork();
-    if (pid == 0) become_server(ARRAY_ITEMS(&v->argv, char *), output_fd);
-    st = pid < 0 ? error_from_errno(err, errno, "fork") : STATUS_OK;
-    if (st == STATUS_OK) {
-        setpgid(pid, pid);
-        v->pid = pid;
-        int64_t deadline_ms = clock_steady_ms(&system_clock) + PATIENCE_SECONDS * 1000;
-        while ((st = probe(v, err)) == STATUS_BUSY &&
-               clock_steady_ms(&system_clock) < deadline_ms && usleep(RETRY_US) == 0)
-            continue;
-    }
-    if (st != STATUS_OK) append_last_output(output_fd, err);
+    if (pid == 0)
+        become_victim(ARRAY_ITEMS(&v->argv, char *), stdout_fd < 0 ? output_fd : stdout_fd,
+                      output_fd);
+    if (pid < 0) st = error_from_errno(err, errno, "fork");
     close(output_fd);
-    return error_wrap(err, st, "the server did not start");
+    if (st != STATUS_OK) return st;
+    setpgid(pid, pid);
+    v->pid = pid;
+    return STATUS_OK;
+}
+
+enum status victim_await_service(struct victim *v, struct error *err) {
+    int64_t deadline_ms = clock_steady_ms(&system_clock) + VICTIM_PATIENCE_SECONDS * 1000;
+    enum status st;
+    while ((st = probe(v, err)) == STATUS_BUSY && clock_steady_ms(&system_clock) < deadline_ms &&
+           usleep(RETRY_US) == 0)
+        continue;
+    if (st != STATUS_OK) victim_quote_output(v, err);
+    return st;
+}
+
+enum status victim_start(struct victim *v, struct error *err) {
+    enum status st = victim_launch(v, -1, err);
+    if (st != STATUS_OK) return st;
+    return error_wrap(err, victim_await_service(v, err), "the server did not start");
 }
 
 void victim_kill(struct victim *v) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "tools/crashtest/victim.h"
+#include "tools/crashtest/real/victim.h"
 
 struct ledger_totals {
     uint64_t acknowledged;

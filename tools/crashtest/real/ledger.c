@@ -1,4 +1,4 @@
-#include "tools/crashtest/ledger.h"
+#include "tools/crashtest/real/ledger.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
