@@ -100,8 +100,9 @@ static double survival_error(size_t key_count, size_t steps, uint64_t seed, bool
         enum scope scope = draw_reach(&r, i < MIN(steps - 100, 5000));
         enum key_effect effect =
             scope == SCOPE_MOVE ? EFFECT_DELETED : EFFECT_EDITED + random_below(&r, 3);
-        struct touch touches[] = {{c.db, effect, name_of(&keys[0]), 1},
-                                  {c.db, EFFECT_REPLACED, name_of(&keys[1]), 2}};
+        struct touch touches[] = {
+            {.db = c.db, .effect = effect, .key = name_of(&keys[0]), .at = 1},
+            {.db = c.db, .effect = EFFECT_REPLACED, .key = name_of(&keys[1]), .at = 2}};
         struct footprint f = {.scope = scope, .dbs = {0, 1}, .touches = touches, .count = 1};
         survival_add(&s, &c, &f);
         model_apply(&m, &c, &f, keys);
