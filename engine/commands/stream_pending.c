@@ -60,7 +60,7 @@ static enum status parse_release_option(struct call *call, size_t *at, struct re
         if (r->delivery_count < 0)
             return call_fail(call, "ERR Invalid RETRYCOUNT value, must be >= 0");
     } else if (has_value && slice_is(word, "ids")) {
-        if (!arg_in_range(call, call->argv[++*at], 1, INT64_MAX,
+        if (!arg_in_range(call, call->argv[++*at], 1, INT32_MAX,
                           "ERR numids must be a positive integer", &count))
             return STATUS_INVALID;
         if ((size_t)count >= call->argc - *at)

@@ -37,12 +37,20 @@ static const struct kind kinds[] = {
      COMMANDS("XGROUP CREATE big a 0", "XGROUP CREATE big b 0", "XGROUP CREATE big c 0",
               "XREADGROUP GROUP a m COUNT 3000 STREAMS big >",
               "XREADGROUP GROUP a p COUNT 2500 STREAMS big >",
-              "XREADGROUP GROUP b m STREAMS big >", "XACK big b 100-1"),
+              "XREADGROUP GROUP b m STREAMS big >", "XACK big b 100-1",
+              "XNACK big a FAIL IDS 2 5000-1 7-1"),
      COMMANDS("XADD big * f v", "XDEL big #-1 #-1", "XTRIM big MAXLEN ~ 5500", "XACK big a #-1",
               "XTRIM big MAXLEN = 5#", "XCLAIM big a c# 0 #-1 FORCE", "XCLAIM big b z 0 #-1",
               "XREADGROUP GROUP a m COUNT 3 STREAMS big #", "XAUTOCLAIM big b y 0 # COUNT 5",
-              "XREADGROUP GROUP a q COUNT 3 STREAMS big >", "XGROUP SETID big a #")},
+              "XREADGROUP GROUP a q COUNT 3 STREAMS big >", "XGROUP SETID big a #",
+              "XNACK big a SILENT IDS 2 #-1 #-1 FORCE", "XDELEX big DELREF IDS 1 #-1",
+              "XREADGROUP GROUP a r COUNT 3 CLAIM 0 STREAMS big >", "XTRIM big MINID 1# ACKED")},
 };
+
+/* Its receipts are kept whole. */
+static const struct kind produced_stream = {
+    "XADD big IDMP p# m^+ * f v", COMMANDS("XGROUP CREATE big a 0"),
+    COMMANDS("XADD big IDMP p# m# * f v", "XADD big IDMP p1 m# * f v", "XCFGSET big IDMP-MAXSIZE #")};
 
 /* Whatever the type. A transaction or a script reaches a value as these do. */
 static const char *const *const upheavals = COMMANDS(
@@ -97,8 +105,9 @@ static void check_and_end(struct engine_rig *rig, struct snapshot *snapshot, str
 static void value_is_saved_as_it_was_at_the_cut(void **state) {
     struct engine_rig *rig = *state;
     struct random random = unit_random();
-    for (size_t round = 0; round < 14 * COUNT_OF(kinds); round++) {
-        const struct kind *kind = &kinds[round % COUNT_OF(kinds)];
+    for (size_t round = 0; round < 15 * COUNT_OF(kinds); round++) {
+        const struct kind *kind =
+            round < 14 * COUNT_OF(kinds) ? &kinds[round % COUNT_OF(kinds)] : &produced_stream;
         rig->engine->settings.list_compress_depth = (int64_t)random_below(&random, 2);
         fill(rig, kind, COUNT, &random);
         uint64_t at_cut = engine_digest(rig->engine);
