@@ -103,6 +103,8 @@ REPLY_MUTATIONS = [
     Mutation("replies do not wait", DISPATCH, "client_await(client, unit_end(engine));",
              "unit_end(engine);"),
     Mutation("lookups do not wait", HOOKS, SEE_KEY, ""),
+    Mutation("functions do not wait for their library", "engine/commands/function.c",
+             "visibility_see(&call->engine->visibility, l->lsn);", ""),
     Mutation("lookups ignore the key's slot", HOOKS, SEE_KEY,
              SEE_KEY_WITH % (DB_SLOT, "v->latest.relaxed_lsn")),
     Mutation("lookups ignore the database's slot", HOOKS, SEE_KEY,
