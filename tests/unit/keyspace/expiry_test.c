@@ -63,7 +63,7 @@ static void add_fields_that_will_be_due(struct engine_rig *rig) {
 
 /* Returns how many bytes it took to log the expiry. */
 static size_t expire_leaving(struct engine_rig *rig, const char *count) {
-    const struct effects *log = &rig->engine->effects;
+    struct effects *log = &rig->engine->effects;
     size_t logged = log->bytes.size;
     engine_set_time(rig->engine, (RIG_START_MS + 100) * 1000);
     assert_reply(rig, 0, "HLEN h", count);
@@ -72,7 +72,7 @@ static size_t expire_leaving(struct engine_rig *rig, const char *count) {
     struct engine *twin = engine_rig_new_engine();
     struct replay *r = replay_begin(twin, (struct replay_filter){0});
     struct error err;
-    assert_int_equal(replay_payload(r, buffer_slice(&log->bytes), 1, log->unit_count, &err),
+    assert_int_equal(replay_payload(r, effects_pending(log).payload, 1, log->unit_count, &err),
                      STATUS_OK);
     replay_end(r);
     assert_int_equal(engine_digest(twin), engine_digest(rig->engine));
