@@ -40,7 +40,7 @@ def play(server: Server, scene: str) -> list[str]:
         blocked = director.info("clients")["blocked_clients"] if text.endswith("&") else 0
         client.send(*(ids.get(word, word) for word in parse_command(text.rstrip("&!"))))
         if text.endswith("&"):
-            wait_until(lambda: director.info("clients")["blocked_clients"] > blocked)
+            wait_until(lambda: int(director.info("clients")["blocked_clients"]) > blocked)
         elif text.endswith("!"):
             director("PING")
         else:

@@ -28,7 +28,8 @@ SCENES = {
     "own_writes_come_after_the_reply": """a client tracking on; a mget x y; a set x 1; a get x
         a multi; a set x 2; a get x; a set y 2; a exec; w set x 3""",
     "only_reads_count": """a client tracking on; a getex x; a touch y; a watch z; a incr n
-        a object encoding o; a sort_ro s by w*; a spublish c 1; w mset x 1 y 1 z 1 n 1 o 1 s 1 c 1""",
+        a object encoding o; a sort_ro s by w*; a spublish c 1
+        w mset x 1 y 1 z 1 n 1 o 1 s 1 c 1""",
     "scripts": """a client tracking on; a eval "return redis.call('get','x')" 1 y
         a eval_ro "return redis.call('get','p')" 1 q; w mset y 1 q 1 x 1 p 1; a get x
         a eval "redis.call('set','x',1) return 1" 0""",

@@ -7,7 +7,7 @@ from tests.support.client import Push
 
 def test_a_cache_that_heeds_invalidations_is_right_under_eviction_expiry_and_a_full_table(
         make_server):
-    server = make_server(appendfsync="no", maxmemory="2mb", maxmemory_policy="allkeys-random",
+    server = make_server(appendfsync="no", maxmemory="1mb", maxmemory_policy="allkeys-random",
                          tracking_table_max_keys=1500)
     reader, writer, cache, dice = server.client(3), server.client(), {}, random.Random(1)
     reader("CLIENT", "TRACKING", "ON")
@@ -26,8 +26,9 @@ def test_a_cache_that_heeds_invalidations_is_right_under_eviction_expiry_and_a_f
         cache |= zip(keys[100:], read("MGET", *keys[100:]))
         if turn % 10 == 5:
             writer("BGREWRITEAOF")
+    wait_until(lambda: writer.info("stats")["expired_keys"], "a key to expire")
     info = writer.info("stats")
-    assert info["evicted_keys"] and info["expired_keys"] and info["tracking_total_keys"] <= 1500
+    assert info["evicted_keys"] and info["tracking_total_keys"] <= 1500
 
     names = list(cache)
     truth = dict(zip(names, writer("MGET", *names)))
@@ -67,7 +68,7 @@ def test_the_doctors_say_what_they_find(make_server):
     assert b"peak.allocated" in client("MEMORY", "STATS")
     client("FLUSHALL")
     wait_until(lambda: b"Use peaked at" in client("MEMORY", "DOCTOR"), "the memory to be freed")
-    assert client.info("memory")["lazyfree_pending_objects"] == 0
+    wait_until(lambda: client.info("memory")["lazyfree_pending_objects"] == 0, "the worker")
     assert client("MEMORY", "MALLOC-STATS")
 
 

@@ -259,7 +259,8 @@ def test_info_counts_what_happened(server, client):
     info = client.info("all")
     assert {"keyspace_hits": 1, "keyspace_misses": 1, "total_error_replies": 2, "aof_enabled": 1,
             "errorstat_WRONGTYPE": "count=1", "connected_clients": 1, "role": "master",
-            "db5": "keys=1,expires=0,avg_ttl=0,subexpiry=0", "redis_version": "8.8.0", "cairn_lsn": 3,
+            "db5": "keys=1,expires=0,avg_ttl=0,subexpiry=0", "redis_version": "8.8.0",
+            "cairn_lsn": 3,
             "process_id": server.pid, "tcp_port": server.port, "rdb_changes_since_last_save": 3,
             "maxmemory_policy": "noeviction", "loading": 0}.items() <= info.items()
     assert re.fullmatch(r"keys=2,expires=1,avg_ttl=\d+", info["db0"])
