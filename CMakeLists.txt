@@ -38,6 +38,7 @@ cairn_program(cairn-aof SOURCES tools/inspect USES cairn_cli cairn_recovery)
 cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli cairn_store PkgConfig::openssl)
 cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_server cairn_workload
                                                       PkgConfig::hiredis)
+target_link_libraries(cairn_crashtest PRIVATE PkgConfig::fuse3)
 
 include(cmake/install.cmake)
 

@@ -18,6 +18,7 @@ foreach(module xxhash lz4 lmdb lzf lua md msgpack)
 endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
+  pkg_check_modules(fuse3 REQUIRED IMPORTED_TARGET fuse3)
   pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
   pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
   pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)

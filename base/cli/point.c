@@ -87,19 +87,31 @@ static int64_t take_unit_ms(struct cursor *in) {
     return 0;
 }
 
+/* A number and a unit. Negative if they do not come next. */
+static int64_t take_duration_ms(struct cursor *in) {
+    int64_t thousandths = 1000;
+    if (!take_text(in, "an ") && !take_text(in, "a ")) {
+        thousandths *= (int64_t)take_number(in, 1, 6);
+        thousandths += take_fraction(in);
+    }
+    skip_spaces(in);
+    int64_t unit_ms = take_unit_ms(in);
+    return unit_ms ? thousandths * unit_ms / 1000 : -1;
+}
+
+bool point_parse_duration(const char *text, int64_t *ms) {
+    struct cursor in = cursor_over(slice_of(text));
+    *ms = take_duration_ms(&in);
+    return *ms >= 0 && cursor_finished(&in);
+}
+
 static bool parse_relative(struct cursor in, int64_t now_ms, struct point *point) {
     *point = (struct point){.is_time = true, .time_ms = now_ms};
     if (take_text(&in, "now")) return in.left == 0;
     do {
-        int64_t thousandths = 1000;
-        if (!take_text(&in, "an ") && !take_text(&in, "a ")) {
-            thousandths *= (int64_t)take_number(&in, 1, 6);
-            thousandths += take_fraction(&in);
-        }
-        skip_spaces(&in);
-        int64_t unit_ms = take_unit_ms(&in);
-        point->time_ms -= thousandths * unit_ms / 1000;
-        if (unit_ms == 0 || point->time_ms < 0) return false;
+        int64_t duration_ms = take_duration_ms(&in);
+        point->time_ms -= duration_ms;
+        if (duration_ms < 0 || point->time_ms < 0) return false;
         skip_spaces(&in);
     } while (!take_text(&in, "ago"));
     return cursor_finished(&in);

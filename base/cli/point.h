@@ -25,6 +25,8 @@ struct point {
  */
 MUST_USE enum status point_parse(const char *text, int64_t now_ms, struct point *point,
                                  struct error *err);
+/* "20ms", "1.5s" or "2 minutes" */
+MUST_USE bool point_parse_duration(const char *text, int64_t *ms);
 /* "100" or "100-120" */
 MUST_USE enum status point_parse_range(const char *text, uint64_t *first_lsn, uint64_t *last_lsn,
                                        struct error *err);

@@ -75,9 +75,10 @@ static void add_flag_if_missing(struct victim *v, char *const *command, const ch
     add_argument(v, value);
 }
 
-enum status scratch_create(struct buffer *path, const char *prefix, struct error *err) {
-    const char *temporary = getenv("TMPDIR");
-    buffer_printf(path, "%s/%s-XXXXXX", temporary && *temporary ? temporary : "/tmp", prefix);
+enum status scratch_create(struct buffer *path, const char *parent, const char *prefix,
+                           struct error *err) {
+    if (!parent) parent = getenv("TMPDIR");
+    buffer_printf(path, "%s/%s-XXXXXX", parent && *parent ? parent : "/tmp", prefix);
     if (mkdtemp((char *)buffer_string(path))) return STATUS_OK;
     enum status st = error_from_errno(err, errno, "create %s", buffer_string(path));
     path->size = 0;
@@ -104,7 +105,7 @@ enum status victim_init(struct victim *v, enum victim_kind kind, char *const *co
         return error_set(err, STATUS_INVALID, "the server's --port must be from 1 to 65535");
     v->port = (int)port;
     enum status st = reserve_port(v, err);
-    if (st == STATUS_OK) st = scratch_create(&v->scratch_path, "cairn-crashtest", err);
+    if (st == STATUS_OK) st = scratch_create(&v->scratch_path, NULL, "cairn-crashtest", err);
     if (st != STATUS_OK) return st;
     buffer_printf(&v->output_path, "%s/output", buffer_string(&v->scratch_path));
     buffer_printf(&v->data_path, "%s/data", buffer_string(&v->scratch_path));

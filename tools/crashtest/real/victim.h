@@ -45,6 +45,7 @@ void victim_quote_output(struct victim *v, struct error *err); /* Adds to the me
 MUST_USE enum status victim_connect(const struct victim *v, redisContext **out, struct error *err);
 void victim_kill(struct victim *v);
 
-/* Makes a folder under $TMPDIR whose name begins with `prefix`. */
-MUST_USE enum status scratch_create(struct buffer *path, const char *prefix, struct error *err);
+/* Makes a folder whose name begins with `prefix` in `parent`, or in $TMPDIR if that is NULL. */
+MUST_USE enum status scratch_create(struct buffer *path, const char *parent, const char *prefix,
+                                    struct error *err);
 void scratch_remove(const char *path); /* With all that is in it. */
