@@ -141,7 +141,11 @@ static void run_woken(struct client *client, const struct command *command,
                       const struct wait *wait) {
     struct request request = {
         .client = client, .argv = wait->argv, .argc = wait->argc, .command = command};
-    if (!may_still_run(&request, ORIGIN_WOKEN)) return;
+    if (!may_still_run(&request, ORIGIN_WOKEN)) {
+        /* That the refusal comes now shows the write that woke it. */
+        client_await(client, unit_latest_write(client->engine));
+        return;
+    }
     uint64_t calls = command->stats->calls, ticks = engine_read_ticks(client->engine);
     size_t size_before = reply_size(&client->reply);
     dispatch_unit(&request);

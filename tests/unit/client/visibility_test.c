@@ -2,6 +2,8 @@
  */
 #include "tests/unit/support/engine_rig.h"
 
+#include "engine/client/unit.h"
+
 /* What a new client would wait for after these commands, which are apart by semicolons. */
 static struct commit_point awaited_after(struct engine_rig *rig, const char *commands) {
     rig->clients[1].awaited = (struct commit_point){0};
@@ -72,6 +74,26 @@ static void broken_watch_carries_its_cause(void **state) {
     assert_int_equal(awaited_after(rig, "MULTI; EXEC").lsn, 1);
 }
 
+/* The push and the pop nearly always share a frame, so cairn-crashtest does not see this. */
+static void timeout_waits_for_the_pop_that_kept_its_list_empty(void **state) {
+    struct engine_rig *rig = *state;
+    assert_reply(rig, 0, "BLPOP list 0", "");
+    assert_reply(rig, 1, "BLPOP list 0.01", "");
+    assert_reply(rig, 2, "RPUSH list a", ":1");
+    engine_rig_advance(rig, 20);
+    assert_string_equal(engine_rig_output(rig, 1), "*-1");
+    assert_int_equal(rig->clients[1].awaited.lsn, 2);
+}
+
+static void refusal_of_a_woken_command_waits_for_the_push_that_woke_it(void **state) {
+    struct engine_rig *rig = *state;
+    assert_reply(rig, 1, "BLMOVE list other LEFT LEFT 0", "");
+    rig->clients[1].needs_auth = true;
+    assert_reply(rig, 0, "RPUSH list a", ":1");
+    assert_string_equal(engine_rig_output(rig, 1), "-NOAUTH Authentication required.");
+    assert_int_equal(rig->clients[1].awaited.lsn, 1);
+}
+
 static void relax(struct engine_rig *rig, const char *patterns) {
     struct error err;
     assert_false(setting_parse(settings_find(engine_setting_table, SLICE("relaxed-keys")),
@@ -101,6 +123,31 @@ static void relaxed_write_passes_on_what_it_has_read(void **state) {
     engine_rig_send(rig, 0, "SET job 1");
     assert_awaits(rig, "COPY job cache:job", 1, 2);
     assert_awaits(rig, "GET cache:job", 1, 2);
+}
+
+static void pass_a_minute(void *context) {
+    ((struct engine *)context)->steady_us += 60 * 1000 * 1000;
+}
+
+static void serve_others(void *engine) {
+    unit_wake_listeners_early(engine);
+}
+
+/* Or no sync would be started for the subscriber, who waits for one. */
+static void relaxed_script_turns_strict_once_its_message_is_handed_over(void **state) {
+    struct engine_rig *rig = *state;
+    relax(rig, "cache:*");
+    rig->engine->host = (struct engine_host){.context = rig->engine, .set_time = pass_a_minute};
+    rig->engine->listener =
+        (struct engine_listener){.context = rig->engine, .interrupt = serve_others};
+    engine_rig_send(rig, 2, "SUBSCRIBE c");
+    const struct slice eval[] = {SLICE("EVAL"),
+                                 SLICE("redis.call('SET', 'cache:a', 1) "
+                                       "redis.call('PUBLISH', 'c', 1) for i = 1, 25000 do end"),
+                                 SLICE("0")};
+    dispatch_one(&rig->clients[0], eval, COUNT_OF(eval));
+    assert_int_equal(rig->clients[2].awaited.lsn, 1);
+    assert_int_equal(rig->engine->visibility.latest.lsn, 1);
 }
 
 static void keys_that_share_a_slot_never_hide_a_write_and_seldom_wait(void **state) {
@@ -136,8 +183,11 @@ int main(void) {
         ENGINE_RIG_TEST(flush_and_swap_concern_every_key_of_their_databases),
         ENGINE_RIG_TEST(message_carries_its_unit_and_its_publishers_earlier_writes),
         ENGINE_RIG_TEST(broken_watch_carries_its_cause),
+        ENGINE_RIG_TEST(timeout_waits_for_the_pop_that_kept_its_list_empty),
+        ENGINE_RIG_TEST(refusal_of_a_woken_command_waits_for_the_push_that_woke_it),
         ENGINE_RIG_TEST(unit_is_relaxed_only_if_all_its_writes_are),
         ENGINE_RIG_TEST(relaxed_write_passes_on_what_it_has_read),
+        ENGINE_RIG_TEST(relaxed_script_turns_strict_once_its_message_is_handed_over),
         cmocka_unit_test(keys_that_share_a_slot_never_hide_a_write_and_seldom_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
