@@ -32,7 +32,7 @@ static const struct cli_usage simulate_usage = {
             {"seconds", "S", "stop after this long (default: 10, unless --trials)", OPTION_SECONDS,
              0},
             {"trials", "N", "stop after this many trials", OPTION_COUNT, 0},
-            {"only", "store|server", "run only that kind of trial", OPTION_ONLY, 0},
+            {"only", "store|server|commands", "run only that kind of trial", OPTION_ONLY, 0},
             {"trace", NULL, "print every command, file operation and fault", OPTION_TRACE, 0},
             {0}},
     .examples = "cairn-crashtest --seconds 60\ncairn-crashtest --seed 42 --trials 1 --trace",
@@ -59,6 +59,11 @@ static const struct cli_usage kill_usage = {
                 "cairn-crashtest kill -- redis-server --appendonly yes\n"
                 "cairn-crashtest kill -- other-server -p {port} -d {dir}",
 };
+
+static const char *const subject_names[] = {[TRIAL_OF_EITHER] = "",
+                                            [TRIAL_OF_STORE] = "store",
+                                            [TRIAL_OF_SERVER] = "server",
+                                            [TRIAL_OF_COMMANDS] = "commands"};
 
 struct plan {
     uint64_t seed, seconds, count, clients; /* 0 is no limit */
@@ -95,9 +100,9 @@ static void handle_once(int signal_number, void (*handler)(int)) {
 }
 
 static enum status parse_subject(const char *text, enum trial_subject *subject, struct error *err) {
-    *subject = strcmp(text, "store") == 0 ? TRIAL_OF_STORE : TRIAL_OF_SERVER;
-    if (*subject == TRIAL_OF_STORE || strcmp(text, "server") == 0) return STATUS_OK;
-    return error_set(err, STATUS_INVALID, "'%s' is neither store nor server", text);
+    for (*subject = TRIAL_OF_STORE; *subject < COUNT_OF(subject_names); ++*subject)
+        if (strcmp(text, subject_names[*subject]) == 0) return STATUS_OK;
+    return error_set(err, STATUS_INVALID, "'%s' is not store, server or commands", text);
 }
 
 static enum status take_option(void *context, int id, const char *argument, struct error *err) {
@@ -146,9 +151,6 @@ static void print_coverage(const struct trial_totals *t) {
 }
 
 static enum exit_status simulate(const struct plan *plan) {
-    static const char *const only[] = {[TRIAL_OF_EITHER] = "",
-                                       [TRIAL_OF_STORE] = " --only store",
-                                       [TRIAL_OF_SERVER] = " --only server"};
     struct trial_totals totals = {0};
     struct progress_line progress = {0};
     struct error err;
@@ -160,8 +162,9 @@ static enum exit_status simulate(const struct plan *plan) {
     handle_once(SIGPROF, give_up_on_trial);
     for (; st == STATUS_OK && goes_on(plan, seed - plan->seed); seed++) {
         snprintf(reproduction, sizeof reproduction,
-                 "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1%s --trace\n", seed,
-                 only[plan->subject]);
+                 "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1%s%s --trace\n",
+                 seed, plan->subject == TRIAL_OF_EITHER ? "" : " --only ",
+                 subject_names[plan->subject]);
         setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = TRIAL_CPU_SECONDS}, NULL);
         st = trial_run(seed, plan->subject, plan->traces ? stdout : NULL, &totals, &err);
         if (!plan->traces)

@@ -1,8 +1,12 @@
 #include "tools/crashtest/repertoire.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "base/alloc.h"
 #include "engine/client/reply.h"
+#include "engine/keyspace/db.h"
+#include "tools/crashtest/any_command.h"
 
 enum {
     NAMES_PER_TYPE = 3,
@@ -16,7 +20,7 @@ enum {
  *
  *   #  a digit, to choose a key     $  a new value     +  a new, long value
  *   %  a few milliseconds           !  many random bytes  =  the last new value again
- *   ^  a new value for a relaxed write
+ *   ^  a new value for a relaxed write                 &  the number of a colliding key
  *
  * Strings are s#, and only they expire. Keys r# may be relaxed, w# are watched, and lists l# waited
  * for. */
@@ -53,6 +57,7 @@ static const struct pattern reads[] = {
     {20, SHOWS_DATA, {"GET", "s#"}},
     {6, SHOWS_DATA, {"MGET", "s#", "n#", "w#"}},
     {4, SHOWS_DATA, {"EXISTS", "s#", "l#"}},
+    {12, SHOWS_DATA, {"GET", "c&"}},
     {3, SHOWS_DATA, {"PTTL", "s#"}},
     {3, SHOWS_DATA, {"TYPE", "h#"}},
     {4, SHOWS_DATA, {"LRANGE", "l#", "0", "3"}},
@@ -60,8 +65,8 @@ static const struct pattern reads[] = {
     {3, SHOWS_DATA, {"HGET", "h#", "#"}},
     {6, SHOWS_DATA, {"SORT", "e#", "GET", "s*"}},
     {3, SHOWS_DATA, {"LLEN", "s#"}},
-    {3, SHOWS_DATA_IN_ANY_ORDER, {"SUNION", "e#", "e#"}},
-    {4, SHOWS_DATA_IN_ANY_ORDER, {"KEYS", "[^r]*"}},
+    {3, SHOWS_DATA, {"SUNION", "e#", "e#"}},
+    {4, SHOWS_DATA, {"KEYS", "[^r]*"}},
     {3, SHOWS_DATA, {"XREAD", "BLOCK", "50", "STREAMS", "x#", "0"}},
     {3, SHOWS_DATA, {"MULTI", ";", "GET", "s#", ";", "LLEN", "l#", ";", "EXEC"}},
     {5, SHOWS_DATA, {"EVAL", read_and_publish, "1", "s#"}},
@@ -85,6 +90,8 @@ static const struct pattern writes[] = {
     {6, SHOWS_DATA, {"SET", "s#", "$", "NX"}},
     {4, SHOWS_DATA, {"MSET", "s#", "$", "w#", "$"}},
     {16, SHOWS_DATA, {"SET", "w#", "$"}},
+    {10, SHOWS_DATA, {"SET", "c&", "$"}},
+    {10, SHOWS_DATA, {"MSET", "c&", "$", "c&", "$"}},
     {6, SHOWS_DATA, {"DEL", "s#"}},
     {2, SHOWS_DATA, {"SETRANGE", "s#", "20", "$"}},
     {3, SHOWS_DATA, {"PERSIST", "s#"}},
@@ -147,6 +154,8 @@ static const struct pattern subscribe[] = {
     {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "*:expired"}},
     {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "__keyevent@*"}},
     {1, SHOWS_NOTHING, {"HELLO", "3", ";", "PSUBSCRIBE", "s?", ";", "PSUBSCRIBE", "chat"}},
+    {1, SHOWS_NOTHING, {"HELLO", "3", ";", "CLIENT", "TRACKING", "ON"}},
+    {1, SHOWS_NOTHING, {"HELLO", "3", ";", "CLIENT", "TRACKING", "ON", "BCAST"}},
     {0},
 };
 
@@ -194,7 +203,24 @@ static void pad(struct buffer *word, struct random *r) {
     memset(buffer_extend(word, size), '.', size);
 }
 
-static void expand(const char *pattern, struct buffer *word, uint64_t *value, struct random *r) {
+void repertoire_find_collision(struct repertoire *repertoire, const struct engine *engine) {
+    uint16_t *number_in_slot = mem_zalloc(VISIBILITY_SLOTS * sizeof *number_in_slot);
+    for (uint16_t number = 1;; number++) {
+        char name[8];
+        snprintf(name, sizeof name, "c%u", number);
+        uint64_t hash = table_hash(&engine->dbs[0]->entries, slice_of(name));
+        uint16_t *earlier = &number_in_slot[hash % VISIBILITY_SLOTS];
+        repertoire->colliding[0] = *earlier;
+        repertoire->colliding[1] = number;
+        if (*earlier) break;
+        *earlier = number;
+    }
+    mem_free(number_in_slot);
+}
+
+static void expand(const struct repertoire *repertoire, const char *pattern, struct buffer *word,
+                   uint64_t *value) {
+    struct random *r = repertoire->random;
     size_t stem_size = strlen(pattern) - 1;
     char last = pattern[stem_size];
     if (strchr("$+^", last)) *value = random_next(r) >> 24;
@@ -202,6 +228,8 @@ static void expand(const char *pattern, struct buffer *word, uint64_t *value, st
     buffer_append(word, slice_make(pattern, stem_size));
     if (last == '#')
         buffer_printf(word, "%" PRIu64, random_below(r, NAMES_PER_TYPE));
+    else if (last == '&')
+        buffer_printf(word, "%u", repertoire->colliding[random_below(r, 2)]);
     else if (last == '%')
         buffer_printf(word, "%" PRIu64, 1 + random_below(r, 200));
     else if (strchr("$+=^", last))
@@ -213,8 +241,13 @@ static void expand(const char *pattern, struct buffer *word, uint64_t *value, st
     if (last == '+') pad(word, r);
 }
 
-void repertoire_add(struct transcript *t, enum repertoire_part part, struct random *r) {
-    const struct pattern *pattern = choose(parts[part], r);
+void repertoire_add(const struct repertoire *repertoire, struct transcript *t,
+                    enum repertoire_part part) {
+    if (repertoire->workload && (part == REPERTOIRE_READS || part == REPERTOIRE_WRITES)) {
+        any_command_add(t, repertoire->workload, repertoire->random);
+        return;
+    }
+    const struct pattern *pattern = choose(parts[part], repertoire->random);
     struct exchange exchange = {.kind = pattern->kind, .start = t->requests.size};
     struct reply resp = {.bytes = t->requests, .protocol = 2, .limit = SIZE_MAX};
     struct buffer word = {0};
@@ -224,7 +257,7 @@ void repertoire_add(struct transcript *t, enum repertoire_part part, struct rand
         while (words[count] && strcmp(words[count], ";") != 0) count++;
         reply_array(&resp, count);
         for (; count > 0; count--) {
-            expand(*words++, &word, &value, r);
+            expand(repertoire, *words++, &word, &value);
             reply_bulk(&resp, buffer_slice(&word));
         }
         exchange.request_count++;

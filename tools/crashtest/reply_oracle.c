@@ -5,8 +5,11 @@
 
 #include "base/glob.h"
 #include "base/text.h"
+#include "engine/call/call.h"
 #include "engine/client/reply_reader.h"
 #include "engine/dispatch/dispatch.h"
+#include "server/commands/families.h"
+#include "tools/crashtest/likeness.h"
 
 /* An answer that was made at or after the recovered LSN. */
 struct claim {
@@ -18,7 +21,11 @@ struct judge {
     struct engine *engine;
     uint64_t lsn;
     struct reply_evidence evidence;
+    struct trial_totals *totals;
     struct client client;
+    bool runs_pfcount;
+    uint32_t first_db;    /* that of the last request, when it began */
+    struct buffer reply;  /* to that request */
     struct buffer claims; /* of struct claim */
     struct buffer words;  /* of struct slice */
 };
@@ -50,7 +57,25 @@ static enum status broken(const struct judge *j, const struct claim *c, const ch
 static struct slice run(struct judge *j, const struct slice *argv, size_t argc) {
     j->client.reply.bytes.size = 0;
     dispatch_one(&j->client, argv, argc);
+    j->runs_pfcount = false;
     return buffer_slice(&j->client.reply.bytes);
+}
+
+static void run_words(struct judge *j) {
+    run(j, ARRAY_ITEMS(&j->words, struct slice), ARRAY_COUNT(&j->words, struct slice));
+}
+
+static void note_command(void *context, const struct call *call) {
+    struct judge *j = context;
+    j->totals->judged[call->command->id]++;
+    j->runs_pfcount = strcmp(call->command->name, "pfcount") == 0;
+}
+
+/* PFCOUNT stores its count only if the disk has room, so the server may have left that undone. */
+static const char *admit_write(void *context, size_t size, bool grows, size_t *more) {
+    (void)size, (void)grows;
+    *more = 0;
+    return ((struct judge *)context)->runs_pfcount ? "MISCONF" : NULL;
 }
 
 /* Removes what is due by then, which would otherwise pass for a change that a request made. */
@@ -62,25 +87,38 @@ static void move_to(struct judge *j, int64_t wall_us) {
     }
 }
 
-static uint64_t digest_in_any_order(struct slice array) {
-    struct cursor in = cursor_over(array);
-    struct reply_item header;
-    uint64_t sum = 0;
-    if (!reply_read(&in, &header)) return 0;
-    while (in.left) sum += hash_checksum(0, transcript_take_reply(&in));
-    return sum;
-}
-
 static bool is_null(struct slice reply) {
     struct cursor in = cursor_over(reply);
     struct reply_item item;
     return reply_read(&in, &item) && item.kind == REPLY_KIND_NULL;
 }
 
-/* A blocking command has one null for a timeout, and another where it may not block. */
-static bool say_the_same(enum exchange_kind kind, struct slice a, struct slice b) {
-    if (kind == SHOWS_DATA_IN_ANY_ORDER) return digest_in_any_order(a) == digest_in_any_order(b);
-    return slice_equal(a, b) || (is_null(a) && is_null(b));
+static struct slice take_request(struct judge *j, struct cursor *requests) {
+    transcript_take_words(requests, &j->words);
+    return ARRAY_ITEMS(&j->words, struct slice)[0];
+}
+
+static bool is_like(struct judge *j, struct slice received, struct slice now) {
+    return likeness_holds(&j->client, ARRAY_ITEMS(&j->words, struct slice),
+                          ARRAY_COUNT(&j->words, struct slice), received, now);
+}
+
+/* The reply to EXEC is compared a command at a time. `queued` is empty if there was no MULTI. */
+static bool say_the_same(struct judge *j, struct cursor queued, struct slice received,
+                         struct slice now) {
+    struct cursor in_a = cursor_over(received), in_b = cursor_over(now);
+    struct reply_item a, b;
+    if (!queued.left || !reply_read(&in_a, &a) || !reply_read(&in_b, &b) || a.count == 0 ||
+        a.count != b.count)
+        return is_like(j, received, now);
+    j->client.db_index = j->first_db;
+    while (in_a.left) {
+        struct slice name = take_request(j, &queued);
+        if (slice_is(name, "watch")) continue; /* It was refused at once. */
+        if (!is_like(j, transcript_take_reply(&in_a), transcript_take_reply(&in_b))) return false;
+        if (slice_is(name, "select")) run_words(j);
+    }
+    return true;
 }
 
 static enum status judge_exchange(struct judge *j, const struct claim *c, struct error *err) {
@@ -90,16 +128,34 @@ static enum status judge_exchange(struct judge *j, const struct claim *c, struct
         return broken(j, c, "which has no write after the WATCH", (struct slice){0}, err);
     }
     uint64_t digest = engine_digest(j->engine);
-    struct slice reply = {0};
+    struct cursor queued = {0};
     j->client.reply.protocol = c->client->transcript.protocol;
+    j->engine->listener = (struct engine_listener){.context = j, .observe = note_command};
     for (struct cursor in = cursor_over(requests_of(c)); in.left;) {
-        transcript_take_words(&in, &j->words);
-        reply = run(j, ARRAY_ITEMS(&j->words, struct slice), ARRAY_COUNT(&j->words, struct slice));
+        if (slice_is(take_request(j, &in), "multi")) queued = in;
+        j->first_db = j->client.db_index;
+        run_words(j);
     }
-    if (!say_the_same(kind, reply, c->answer.last))
+    j->engine->listener = (struct engine_listener){0};
+    j->reply.size = 0;
+    buffer_append(&j->reply, buffer_slice(&j->client.reply.bytes));
+    struct slice reply = buffer_slice(&j->reply);
+    if (!say_the_same(j, queued, c->answer.last, reply))
         return broken(j, c, "where the reply is ", reply, err);
     if (engine_digest(j->engine) == digest) return STATUS_OK;
     return broken(j, c, "which lacks that write", (struct slice){0}, err);
+}
+
+/* An invalidation tells of a change that came after its moment, unless its key may have expired.
+ * One without keys may come of flushing nothing. */
+static enum status judge_invalidation(struct judge *j, const struct claim *c, struct cursor keys,
+                                      struct error *err) {
+    for (struct reply_item key; keys.left && reply_read(&keys, &key);) {
+        if (j->evidence.promise != KEEPS_ALL_WRITES && glob_match(SLICE("r?"), key.text)) continue;
+        if (!glob_match(SLICE("s?"), key.text))
+            return broken(j, c, "which lacks that change", (struct slice){0}, err);
+    }
+    return STATUS_OK;
 }
 
 /* A keyspace event tells of a change that came after its moment. Only an expiry need not be on
@@ -110,6 +166,7 @@ static enum status judge_message(struct judge *j, const struct claim *c, struct 
     struct cursor in = cursor_over(c->answer.last);
     transcript_take_words(&in, &j->words);
     const struct slice *words = ARRAY_ITEMS(&j->words, struct slice);
+    if (slice_is(words[0], "invalidate")) return judge_invalidation(j, c, in, err);
     if (j->evidence.promise != KEEPS_ALL_WRITES && glob_match(SLICE("r?"), words[PAYLOAD]))
         return STATUS_OK;
     if (slice_equal(words[CHANNEL], SLICE("__keyevent@0__:expired"))) {
@@ -169,6 +226,20 @@ static enum status consider(struct judge *j, struct claim c, bool is_confirmed, 
     return STATUS_OK;
 }
 
+/* A command that always writes is never run again, unless the promise is broken. So it counts as
+ * judged when its success was the last thing that a client heard, and recovery has kept it. */
+static void count_kept_write(struct judge *j, const struct claim *c) {
+    if (!c->answer.exchange || c->answer.exchange->kind != SHOWS_DATA || c->answer.was_refused ||
+        c->answer.last.data[0] == '-' || c->answer.last_moment.lsn >= j->lsn ||
+        j->evidence.promise == KEEPS_ONLY_WAITAOF)
+        return;
+    for (struct cursor in = cursor_over(requests_of(c)); in.left;) take_request(j, &in);
+    struct request request = {.argv = ARRAY_ITEMS(&j->words, struct slice),
+                              .argc = ARRAY_COUNT(&j->words, struct slice)};
+    dispatch_resolve(j->engine, &request);
+    if (request.command->flags & CMD_WRITE) j->totals->judged[request.command->id]++;
+}
+
 static enum status gather_claims(struct judge *j, const struct sim_client *client,
                                  struct error *err) {
     struct buffer answers = {0};
@@ -176,8 +247,12 @@ static enum status gather_claims(struct judge *j, const struct sim_client *clien
     if (!transcript_read(&client->transcript, buffer_slice(&client->socket->output), &answers))
         st = error_set(err, STATUS_DAMAGED, "client %d got bytes that answer no request",
                        client->socket->number);
+    size_t count = ARRAY_COUNT(&answers, struct answer);
+    if (count)
+        count_kept_write(j,
+                         &(struct claim){ARRAY_ITEMS(&answers, struct answer)[count - 1], client});
     bool is_confirmed = false;
-    for (size_t i = ARRAY_COUNT(&answers, struct answer); st == STATUS_OK && i-- > 0;) {
+    for (size_t i = count; st == STATUS_OK && i-- > 0;) {
         struct answer a = ARRAY_ITEMS(&answers, struct answer)[i];
         st = consider(j, (struct claim){a, client}, is_confirmed, err);
         is_confirmed |= a.exchange && a.exchange->kind == SHOWS_SYNC &&
@@ -197,7 +272,11 @@ static int compare_times(const void *a, const void *b) {
 
 enum status reply_oracle_judge(struct reply_evidence evidence, struct engine *recovered,
                                struct trial_totals *totals, struct error *err) {
-    struct judge j = {.engine = recovered, .evidence = evidence, .lsn = recovered->effects.lsn};
+    struct judge j = {
+        .engine = recovered, .evidence = evidence, .lsn = recovered->effects.lsn, .totals = totals};
+    struct engine_host host = recovered->host;
+    recovered->host = (struct engine_host){.context = &j, .admit_write = admit_write};
+    server_add_commands(recovered->registry);
     client_init(&j.client, recovered);
     enum status st = STATUS_OK;
     for (size_t i = 0; i < evidence.client_count && st == STATUS_OK; i++)
@@ -212,7 +291,9 @@ enum status reply_oracle_judge(struct reply_evidence evidence, struct engine *re
         totals->answers_ahead_of_disk += c->answer.last_moment.lsn > j.lsn;
     }
     client_destroy(&j.client);
+    recovered->host = host;
     buffer_free(&j.claims);
     buffer_free(&j.words);
+    buffer_free(&j.reply);
     return st;
 }

@@ -8,18 +8,20 @@ enum {
 };
 
 void sim_client_connect(struct sim_client *c, struct sim_network *network, bool uses_relaxed_keys,
-                        struct random *r) {
+                        const struct repertoire *repertoire) {
+    struct random *r = repertoire->random;
     bool subscribes = random_one_in(r, 3);
     *c = (struct sim_client){.socket = sim_network_connect(network),
+                             .repertoire = repertoire,
                              .transcript.protocol = subscribes ? 3 : 2,
                              .uses_relaxed_keys = uses_relaxed_keys,
                              .only_reads = random_one_in(r, 3),
                              .busy_percent = (unsigned)random_below(r, subscribes ? 15 : 60)};
-    if (subscribes) repertoire_add(&c->transcript, REPERTOIRE_SUBSCRIBE, r);
+    if (subscribes) repertoire_add(c->repertoire, &c->transcript, REPERTOIRE_SUBSCRIBE);
     c->transcript.is_monitor = !subscribes && random_one_in(r, 12);
     if (!c->transcript.is_monitor) return;
     c->busy_percent = 0;
-    repertoire_add(&c->transcript, REPERTOIRE_MONITOR, r);
+    repertoire_add(c->repertoire, &c->transcript, REPERTOIRE_MONITOR);
 }
 
 static void send_some(struct sim_client *c, size_t size) {
@@ -36,10 +38,11 @@ static enum repertoire_part choose_part(const struct sim_client *c, struct rando
 }
 
 static void ask(struct sim_client *c, struct random *r) {
-    if (random_one_in(r, 100))
-        for (int i = 0; i < BURST; i++) repertoire_add(&c->transcript, REPERTOIRE_PING, r);
+    if (!c->repertoire->workload && random_one_in(r, 100))
+        for (int i = 0; i < BURST; i++)
+            repertoire_add(c->repertoire, &c->transcript, REPERTOIRE_PING);
     for (uint64_t left = random_one_in(r, 2) ? 1 : 1 + random_below(r, PIPELINE_MAX); left; left--)
-        repertoire_add(&c->transcript, choose_part(c, r), r);
+        repertoire_add(c->repertoire, &c->transcript, choose_part(c, r));
 }
 
 /* Whether it has yet to finish sending a transaction that begins with WATCH. */

@@ -7,6 +7,7 @@
 
 struct sim_client {
     struct sim_socket *socket;
+    const struct repertoire *repertoire;
     struct transcript transcript;
     size_t sent_bytes; /* of the transcript's requests */
     bool only_reads;   /* so that its replies never wait behind its own writes */
@@ -17,7 +18,7 @@ struct sim_client {
 };
 
 void sim_client_connect(struct sim_client *c, struct sim_network *network, bool uses_relaxed_keys,
-                        struct random *r);
+                        const struct repertoire *repertoire);
 
 static inline bool sim_client_is_connected(const struct sim_client *c) {
     return c->socket->hangup == SIM_CONNECTED;

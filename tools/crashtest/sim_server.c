@@ -20,6 +20,7 @@ struct sim_server {
     struct config *config;
     struct server server;
     struct sim_network network;
+    struct repertoire repertoire;
     struct sim_client clients[CLIENTS_MAX];
     size_t client_count;
 
@@ -126,8 +127,7 @@ static void connect_some(struct sim_server *s) {
         connected += sim_client_is_connected(&s->clients[i]);
     for (; connected < CLIENTS_AT_ONCE && s->client_count < CLIENTS_MAX; connected++) {
         if (connected > 0 && random_one_in(&s->world->random, 3)) return;
-        sim_client_connect(&s->clients[s->client_count++], &s->network, s->relaxes,
-                           &s->world->random);
+        sim_client_connect(&s->clients[s->client_count++], &s->network, s->relaxes, &s->repertoire);
     }
 }
 
@@ -140,12 +140,12 @@ static void do_something_rare(struct sim_server *s) {
         world_toggle_full_disk(w, 40 * KIB);
     } else if (choice == 1 && random_one_in(&w->random, 2)) {
         world_toggle_full_disk(w, 400 * KIB);
-        if (w->disk.capacity < GIB) repertoire_add(t, REPERTOIRE_OVERRUN, &w->random);
+        if (w->disk.capacity < GIB) repertoire_add(&s->repertoire, t, REPERTOIRE_OVERRUN);
     } else if (choice == 2 || (choice < 10 && w->disk.write_errno)) {
         world_toggle_failing_writes(w);
-        if (s->relaxes) repertoire_add(t, REPERTOIRE_RELAXED_WRITES, &w->random);
+        if (s->relaxes) repertoire_add(&s->repertoire, t, REPERTOIRE_RELAXED_WRITES);
     } else if (choice >= 90 && s->evicts) {
-        repertoire_add(t, choice < 95 ? REPERTOIRE_EVICT : REPERTOIRE_LIFT_LIMIT, &w->random);
+        repertoire_add(&s->repertoire, t, choice < 95 ? REPERTOIRE_EVICT : REPERTOIRE_LIFT_LIMIT);
     }
 }
 
@@ -222,7 +222,8 @@ struct sim_server *sim_server_new(struct world *w, struct config *config) {
                              .config = config,
                              .pace_ms = random_one_in(&w->random, 3) ? 100 : 4,
                              .evicts = random_one_in(&w->random, 3),
-                             .relaxes = random_one_in(&w->random, 3)};
+                             .relaxes = !w->sends_any_command && random_one_in(&w->random, 3),
+                             .repertoire = {&w->random, w->sends_any_command ? w->workload : NULL}};
     s->verdict = config_read_text(config, slice_of(settings), "the simulation", &s->error);
     struct slice relaxed = s->relaxes ? SLICE("relaxed-keys r*\n") : SLICE("relaxed-keys \"\"\n");
     if (s->verdict == STATUS_OK)
@@ -256,6 +257,7 @@ enum status sim_server_open(struct sim_server *s, const struct platform *platfor
         return st;
     }
     w->store = s->server.store;
+    repertoire_find_collision(&s->repertoire, store_engine(w->store));
     s->seen_lsn = engine_lsn(store_engine(w->store));
     w->disk.write_listener = (struct sim_write_listener){s, before_disk_write};
     /* Under everysec, and for relaxed keys, the oracle times releases to the millisecond. */

@@ -51,7 +51,8 @@ static bool is_refusal(struct slice reply) {
 
 /* Subscribers speak RESP3, where the reply to PSUBSCRIBE is a push too. */
 static bool is_message(struct slice reply) {
-    return reply.data[0] == '>' && contains(slice_prefix(reply, 20), "pmessage");
+    struct slice start = slice_prefix(reply, 20);
+    return reply.data[0] == '>' && (contains(start, "pmessage") || contains(start, "invalidate"));
 }
 
 bool transcript_read(const struct transcript *t, struct slice output, struct buffer *answers) {
@@ -61,7 +62,7 @@ bool transcript_read(const struct transcript *t, struct slice output, struct buf
     for (struct cursor in = cursor_over(output); in.left;) {
         size_t offset = output.size - in.left;
         struct slice reply = transcript_take_reply(&in);
-        if (in.failed) return output.data[offset] && strchr("+-:$*>%_,~", output.data[offset]);
+        if (in.failed) return output.data[offset] && strchr("+-:$*>%_,~=(#", output.data[offset]);
         struct moment moment = moment_at(t, offset, &moment_index);
         if (is_message(reply) || (t->is_monitor && answered > 0)) {
             *ARRAY_PUSH(answers, struct answer) =

@@ -7,11 +7,10 @@
 /* What the last reply of an exchange shows. Those before SHOWS_SYNC can be run again. */
 enum exchange_kind {
     SHOWS_DATA,
-    SHOWS_DATA_IN_ANY_ORDER, /* an array, whose order is luck */
-    SHOWS_WATCHED_DATA,      /* begins with WATCH and ends with EXEC */
-    SHOWS_RELAXED_DATA,      /* which a power cut may take */
-    SHOWS_SYNC,              /* WAITAOF */
-    SHOWS_ITS_ARGUMENT,      /* ECHO */
+    SHOWS_WATCHED_DATA, /* begins with WATCH and ends with EXEC */
+    SHOWS_RELAXED_DATA, /* which a power cut may take */
+    SHOWS_SYNC,         /* WAITAOF */
+    SHOWS_ITS_ARGUMENT, /* ECHO */
     SHOWS_NOTHING,
 };
 

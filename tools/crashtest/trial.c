@@ -262,8 +262,12 @@ enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
     sim_host_init(&w->host, random_next(&w->random));
     sim_host_init(&w->tester_host, seed);
     w->disk.trace = trace;
-    t.has_server = random_one_in(&w->random, 3);
-    if (subject != TRIAL_OF_EITHER) t.has_server = subject == TRIAL_OF_SERVER;
+    enum trial_subject drawn = !random_one_in(&w->random, 3) ? TRIAL_OF_STORE
+                               : seed % 3                    ? TRIAL_OF_SERVER
+                                                             : TRIAL_OF_COMMANDS;
+    if (subject == TRIAL_OF_EITHER) subject = drawn;
+    t.has_server = subject != TRIAL_OF_STORE;
+    w->sends_any_command = subject == TRIAL_OF_COMMANDS;
     w->may_stop_logging = !t.has_server && random_one_in(&w->random, 3);
     config_init(&t.config);
     t.config.store.checkpoint_keep = random_one_in(&w->random, 4) ? 1 : 2;
@@ -272,6 +276,7 @@ enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
         !w->may_stop_logging && t.config.store.checkpoint_keep > 1 && !spares_age;
 
     struct workload_options options = {.seed = random_next(&w->random)};
+    options.clock_free = options.may_block = options.evenly = w->sends_any_command;
     enum status st = workload_new(&options, &w->workload, err);
     if (st == STATUS_OK) st = live_all(&t, err);
 

@@ -7,8 +7,14 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "engine/client/user.h"
 
-enum trial_subject { TRIAL_OF_EITHER, TRIAL_OF_STORE, TRIAL_OF_SERVER };
+enum trial_subject {
+    TRIAL_OF_EITHER,
+    TRIAL_OF_STORE,
+    TRIAL_OF_SERVER,
+    TRIAL_OF_COMMANDS, /* the server, with clients that draw from the whole command table */
+};
 
 struct trial_totals {
     uint64_t crashes, power_cuts, crashes_in_recovery;
@@ -18,7 +24,8 @@ struct trial_totals {
     uint64_t old_frames;                           /* rewritten in format version 1 */
     uint64_t replies, turns_in_scripts, evictions; /* of the server */
     uint64_t rehearsed_power_cuts, answers_run_again, answers_ahead_of_disk;
-    uint64_t fingerprint; /* of every recovered state */
+    uint32_t judged[COMMAND_ID_LIMIT]; /* how many answers, by the id of their command */
+    uint64_t fingerprint;              /* of every recovered state */
 };
 
 /* Adds to `totals`. Fails, saying how, if a promise was broken. `trace` may be NULL. */

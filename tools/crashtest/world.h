@@ -20,7 +20,8 @@ struct world {
     struct history_oracle history;
     struct trial_totals *totals;
     bool may_stop_logging;
-    struct store *store; /* NULL while it is down */
+    bool sends_any_command; /* The server's clients draw from `workload`. */
+    struct store *store;    /* NULL while it is down */
 };
 
 /* Whether the store is still running: no crash has come, and no failure has stopped it. */

@@ -61,9 +61,10 @@ enum status workload_check_syntax(const struct command *command, struct error *e
 
 /* A command that cannot be drafted is left out; a unit test sees to it that there is none. */
 static void add_command(struct menu *menu, const struct command *command, const char *wanted,
-                        bool exhaustive) {
-    if (!workload_covers(command, exhaustive)) return;
+                        const struct workload_options *options) {
+    if (!workload_covers(command, options->exhaustive)) return;
     unsigned weight = usual_weight(command);
+    if (options->evenly) weight = MIN(MAX(weight, 40u), 200u);
     if (wanted && !command_among(command, wanted))
         weight = command_among(command, SUPPORTING_COMMANDS) ? weight / 30 : 0;
 
@@ -102,9 +103,9 @@ enum status menu_build(struct menu *menu, const struct workload_options *options
     menu->registry = registry_new(engine_families);
     for (size_t i = 0; i < registry_count(menu->registry); i++) {
         const struct command *command = registry_at(menu->registry, i);
-        add_command(menu, command, wanted, options->exhaustive);
+        add_command(menu, command, wanted, options);
         for (const struct command *sub = command->subcommands; sub && sub->name; sub++)
-            add_command(menu, sub, wanted, options->exhaustive);
+            add_command(menu, sub, wanted, options);
     }
     enum status st = check_all_offered(menu, wanted, err);
     mem_free(wanted);

@@ -25,6 +25,8 @@ struct workload_options {
     /* Adds the commands that touch no data, such as SUBSCRIBE and SCRIPT LOAD, and values so long
      * that a checkpoint gives them in chunks. */
     bool exhaustive;
+    /* No command is rare, not even a flush, so that a short run meets them all. */
+    bool evenly;
 };
 
 struct workload_request {

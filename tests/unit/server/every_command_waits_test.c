@@ -1,28 +1,34 @@
 /* Promise 2 for each row of the command table: a reply that may leave ahead of some writes is the
  * reply of a twin engine that has not had those writes, and running it there changes nothing.
- * cairn-crashtest shows that the server holds back every other reply until its commit. */
+ * Then the simulated server gets every command too, which shows that it holds the other replies. */
 #include "tests/unit/support/engine_rig.h"
 
+#include <inttypes.h>
+
 #include "engine/call/registry.h"
+#include "engine/commands/families.h"
 #include "server/commands/families.h"
+#include "tools/crashtest/trial.h"
 #include "tools/workload/draft.h"
 #include "tools/workload/workload.h"
 
 enum { EXCHANGES = 120000, HELD_MAX = 200, JUDGED_AT_LEAST = 5 };
+enum { LEAST_TRIALS = 15, MOST_TRIALS = 200 }; /* It stops once all have been judged. */
 
-/* The commands that neither this test sends nor wait for every write. */
+/* The commands that only the simulated server's clients send. */
+#define SIMULATED_ONLY "multi|discard|watch|unwatch|eval_ro|restore-asking|pfdebug"
+
+/* The commands that neither test sends, and that do not wait for every write. */
 static const struct {
     const char *names, *reason;
 } excused[] = {
-    {"multi|discard|watch|unwatch|reset", "they answer OK; cairn-crashtest judges a broken watch"},
     {"monitor|subscribe|psubscribe|ssubscribe", "cairn-crashtest judges what they go on to get"},
     {"publish|spublish|pubsub|unsubscribe|punsubscribe|sunsubscribe", "they count subscribers"},
-    {"evalsha|eval_ro|evalsha_ro", "they run a script as EVAL does"},
-    {"restore-asking", "it is RESTORE"},
-    {"pfdebug", "it opens its key as PFADD does"},
+    {"evalsha|evalsha_ro", "they run a script as EVAL does"},
     {"script", "scripts are not data"},
     {"waitaof|wait", "they tell of syncs and replicas; cairn-crashtest judges WAITAOF"},
-    {"auth|hello|quit|client|ping|echo|asking|readonly|readwrite", "they concern the connection"},
+    {"auth|hello|quit|reset|client|ping|echo|asking|readonly|readwrite",
+     "they concern the connection"},
     {"acl|command|config|latency|lolwut|time|role|shutdown", "they concern the server"},
     {"info", "its counters may be ahead, as the manual says"},
 };
@@ -34,7 +40,7 @@ struct twins {
     struct buffer exchange; /* a database, a count and that many requests, with sized words */
     struct buffer held;     /* exchanges that `behind` has yet to run */
     size_t held_count;
-    struct buffer judged; /* of const struct command *, a row of `ahead` for each judgement */
+    uint32_t judged[COMMAND_ID_LIMIT];
     struct buffer argv;
 };
 
@@ -58,9 +64,9 @@ static void draw_exchange(struct twins *t, struct workload *workload) {
     buffer_append_varint(&t->exchange, 0);
 }
 
-/* The same luck for both engines. `commands`, unless NULL, gets the rows that were run. */
+/* The same luck for both engines. `counts`, unless NULL, counts the commands that were run. */
 static void run_exchange(struct twins *t, struct client *client, struct cursor *in,
-                         struct buffer *commands) {
+                         uint32_t *counts) {
     client->db_index = (uint32_t)cursor_varint(in);
     client->awaited = (struct commit_point){0};
     client->reply.bytes.size = 0;
@@ -69,7 +75,7 @@ static void run_exchange(struct twins *t, struct client *client, struct cursor *
         t->argv.size = 0;
         for (size_t i = 0; i < argc; i++) *ARRAY_PUSH(&t->argv, struct slice) = cursor_sized(in);
         dispatch_one(client, ARRAY_ITEMS(&t->argv, struct slice), argc);
-        if (commands) *ARRAY_PUSH(commands, const struct command *) = client->last_command;
+        if (counts && client->last_command) counts[client->last_command->id]++;
     }
 }
 
@@ -86,7 +92,7 @@ static void commit(struct twins *t) {
 static void judge_exchange(struct twins *t) {
     bool is_tested = engine_lsn(t->ahead) > t->committed_lsn;
     struct cursor in = cursor_over(buffer_slice(&t->exchange)), again = in;
-    run_exchange(t, &t->ahead_client, &in, is_tested ? &t->judged : NULL);
+    run_exchange(t, &t->ahead_client, &in, is_tested ? t->judged : NULL);
     if (t->ahead_client.awaited.lsn > t->committed_lsn) {
         buffer_append(&t->held, buffer_slice(&t->exchange));
         t->held_count++;
@@ -102,18 +108,39 @@ static void judge_exchange(struct twins *t) {
                  buffer_string(&t->behind_client.reply.bytes));
 }
 
-static bool is_accounted_for(const struct twins *t, const struct command *command) {
-    if (!command->run || command->flags & CMD_SHOWS_ALL || strcmp(command->name, "help") == 0)
-        return true;
-    size_t count = 0;
-    for (size_t i = 0; i < ARRAY_COUNT(&t->judged, const struct command *); i++)
-        count += ARRAY_ITEMS(&t->judged, const struct command *)[i] == command;
-    if (count >= JUDGED_AT_LEAST) return true;
+struct tally {
+    const struct registry *registry;
+    const uint32_t *counts; /* of judgements, by command id */
+    bool is_simulated;
+};
+
+/* The twins judge only replies that leave early, and one that waits for every write never does. */
+static bool is_accounted_for(struct tally t, const struct command *command) {
+    if (!command->run || strcmp(command->name, "help") == 0) return true;
+    if (t.counts[command->id] >= (t.is_simulated ? 1 : JUDGED_AT_LEAST)) return true;
     const struct command *named = command->parent ? command->parent : command;
+    if (name_among(slice_of(named->name), SIMULATED_ONLY)) return !t.is_simulated;
+    bool shows_data = command->flags & (CMD_READ | CMD_WRITE) && !(command->flags & CMD_ADMIN) &&
+                      workload_covers(command, false);
+    if (command->flags & CMD_SHOWS_ALL) return !t.is_simulated || !shows_data;
     for (size_t i = 0; i < COUNT_OF(excused); i++)
         if (name_among(slice_of(named->name), excused[i].names)) return true;
-    print_error("%s is neither judged nor excused\n", command->full_name);
     return false;
+}
+
+static const struct command *first_unjudged(struct tally t) {
+    for (size_t i = 0; i < registry_count(t.registry); i++) {
+        const struct command *command = registry_at(t.registry, i);
+        if (!is_accounted_for(t, command)) return command;
+        for (const struct command *sub = command->subcommands; sub && sub->name; sub++)
+            if (!is_accounted_for(t, sub)) return sub;
+    }
+    return NULL;
+}
+
+static void assert_all_are_judged(struct tally t) {
+    const struct command *command = first_unjudged(t);
+    if (command) fail_msg("%s is neither judged nor excused", command->full_name);
 }
 
 static void no_reply_leaves_ahead_of_a_write_that_it_shows(void **state) {
@@ -134,39 +161,40 @@ static void no_reply_leaves_ahead_of_a_write_that_it_shows(void **state) {
         if (t.held_count > random_below(&random, HELD_MAX)) commit(&t);
     }
 
-    bool all_are = true;
-    for (size_t i = 0; i < registry_count(registry); i++) {
-        const struct command *command = registry_at(registry, i);
-        all_are &= is_accounted_for(&t, command);
-        for (const struct command *sub = command->subcommands; sub && sub->name; sub++)
-            all_are &= is_accounted_for(&t, sub);
-    }
-    assert_true(all_are);
+    assert_all_are_judged((struct tally){registry, t.judged, false});
 
     workload_free(workload);
     client_destroy(&t.ahead_client);
     client_destroy(&t.behind_client);
     engine_free(t.ahead);
     engine_free(t.behind);
-    struct buffer *buffers[] = {&t.exchange, &t.held, &t.judged, &t.argv};
+    struct buffer *buffers[] = {&t.exchange, &t.held, &t.argv};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_free(buffers[i]);
 }
 
-/* cairn-crashtest cannot see this, since the push and the pop share a frame. */
-static void timeout_waits_for_the_pop_that_kept_its_list_empty(void **state) {
-    struct engine_rig *rig = *state;
-    assert_reply(rig, 0, "BLPOP list 0", "");
-    assert_reply(rig, 1, "BLPOP list 0.01", "");
-    assert_reply(rig, 2, "RPUSH list a", ":1");
-    engine_rig_advance(rig, 20);
-    assert_string_equal(engine_rig_output(rig, 1), "*-1");
-    assert_int_equal(rig->clients[1].awaited.lsn, 2);
+/* The simulated server, on the bytes that its clients receive. */
+static void every_command_is_judged_after_a_crash(void **state) {
+    (void)state;
+    struct random random = unit_random();
+    struct trial_totals totals = {0};
+    struct registry *registry = registry_new(engine_families);
+    server_add_commands(registry);
+    struct tally tally = {registry, totals.judged, true};
+    for (size_t trials = 1; trials < MOST_TRIALS; trials++) {
+        uint64_t seed = (uint32_t)random_next(&random);
+        struct error err;
+        if (trial_run(seed, TRIAL_OF_COMMANDS, NULL, &totals, &err) != STATUS_OK)
+            fail_msg("cairn-crashtest --only commands --seed %" PRIu64 ": %s", seed, err.message);
+        if (trials >= LEAST_TRIALS && !first_unjudged(tally)) break;
+    }
+    assert_all_are_judged(tally);
+    registry_free(registry);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_reply_leaves_ahead_of_a_write_that_it_shows),
-        ENGINE_RIG_TEST(timeout_waits_for_the_pop_that_kept_its_list_empty),
+        cmocka_unit_test(every_command_is_judged_after_a_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
