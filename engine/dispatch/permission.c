@@ -6,9 +6,10 @@
 enum { KEPT_KEY_LIST_BYTES = 4096 };
 
 #define FOR_EACH_SELECTOR(s, user)                                                                 \
-    for (const struct selector *(s) = ARRAY_ITEMS(&(user)->selectors, struct selector),            \
-                               *end_ = (s) + ARRAY_COUNT(&(user)->selectors, struct selector);     \
-         (s) < end_; (s)++)
+    for (const struct selector *(                                                                  \
+             s) = ARRAY_ITEMS(&(user)->selectors, struct selector),                                \
+           *end_ = (s) ? (s) + ARRAY_COUNT(&(user)->selectors, struct selector) : NULL;            \
+         (s) != end_; (s)++)
 
 static bool allows_command(const struct selector *s, const struct request *request) {
     const struct command *command = command_for_acl(request->command);
