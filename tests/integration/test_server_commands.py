@@ -263,7 +263,7 @@ def test_info_counts_what_happened(server, client):
             "cairn_lsn": 3,
             "process_id": server.pid, "tcp_port": server.port, "rdb_changes_since_last_save": 3,
             "maxmemory_policy": "noeviction", "loading": 0}.items() <= info.items()
-    assert re.fullmatch(r"keys=2,expires=1,avg_ttl=\d+", info["db0"])
+    assert re.fullmatch(r"keys=2,expires=1,avg_ttl=\d+,subexpiry=0", info["db0"])
     assert re.fullmatch(r"calls=2,usec=\d+,usec_per_call=[\d.]+,rejected_calls=1,failed_calls=0",
                         info["cmdstat_get"])
     assert min(info["used_memory"], info["used_memory_rss"], info["total_net_input_bytes"]) > 5e6

@@ -157,7 +157,8 @@ def test_announced_lengths_take_no_memory(capped):
     for _ in range(20):
         capped.client().send_raw(b"*67108864\r\n$536870912\r\nabc")
     client = capped.client()
-    wait_until(lambda: client("CLIENT", "LIST").count(b" qbuf=26 ") == 20, "the requests")
+    wait_until(lambda: client("CLIENT", "LIST").count(b" qbuf=26 ") == 21,
+               "the requests, and CLIENT LIST itself, which is as long")
     assert client.info("memory")["mem_clients_normal"] < MB
     client.send_raw(b"*67108865\r\n")
     assert client.read() == ReplyError("ERR Protocol error: invalid multibulk length")
