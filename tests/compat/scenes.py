@@ -37,7 +37,7 @@ def play(server: Server, scene: str) -> list[str]:
     received: dict[str, list[Frame]] = {name: [] for name in clients}
     for name, text in lines:
         client, frames = clients[name], received[name]
-        blocked = director.info("clients")["blocked_clients"] if text.endswith("&") else 0
+        blocked: int = director.info("clients")["blocked_clients"] if text.endswith("&") else 0
         client.send(*(ids.get(word, word) for word in parse_command(text.rstrip("&!"))))
         if text.endswith("&"):
             wait_until(lambda: int(director.info("clients")["blocked_clients"]) > blocked)
