@@ -6,14 +6,17 @@ enum { AUTOCLAIM_DEFAULT_COUNT = 100, AUTOCLAIM_LOOKS_PER_ENTRY = 10 };
 
 #define AUTOCLAIM_MAX_COUNT (INT64_MAX / 16)
 
-/* Opens the key argv[1] for reading, and finds the group argv[2]. NULL if it failed the call. */
-static struct stream_group *open_group(struct call *call, struct key *key) {
-    if (!key_read(call, call->argv[1], TYPE_STREAM, key)) return NULL;
+/* Finds the group argv[2] of the key argv[1]. NULL if it failed the call. */
+static struct stream_group *find_group(struct call *call, const struct key *key) {
     struct stream_group *group = stream_key_group(key, call->argv[2]);
     if (!group)
         call_fail(call, NO_KEY_OR_GROUP_ERROR, SLICE_ARGS(call->argv[1]),
                   SLICE_ARGS(call->argv[2]));
     return group;
+}
+
+static struct stream_group *open_group(struct call *call, struct key *key) {
+    return key_read(call, call->argv[1], TYPE_STREAM, key) ? find_group(call, key) : NULL;
 }
 
 static enum status cmd_xack(struct call *call) {
@@ -101,9 +104,9 @@ static bool release_entry(const struct stream *s, struct stream_group *group,
 static enum status cmd_xnack(struct call *call) {
     struct key key;
     struct release release;
-    struct stream_group *group = open_group(call, &key);
+    if (!key_edit(call, call->argv[1], TYPE_STREAM, &key)) return STATUS_INVALID;
+    struct stream_group *group = find_group(call, &key);
     if (!group || parse_release(call, &release) != STATUS_OK) return STATUS_INVALID;
-    key_begin_edit(call, &key);
     int64_t count = 0;
     for (size_t i = release.first; i < release.end; i++)
         count += release_entry(stream_of(&key), group, &release, stream_id_at(call, i));

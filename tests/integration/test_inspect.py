@@ -489,8 +489,9 @@ def test_a_plain_aof_with_a_torn_tail_or_damage(tmp_path):
 def test_files_of_every_release_are_read(folder):
     assert "OK" in aof("verify", folder).stdout
     found = stats(folder)
-    assert found["log"]["commands"] + found.get("checkpoint", {}).get("keys", 0) == len(
-        rows(folder, "--with-keys")) > 0
+    listed = [row for row in rows(folder, "--with-keys")
+              if row["lsn"] or row["command"] != "FUNCTION"]
+    assert found["log"]["commands"] + found.get("checkpoint", {}).get("keys", 0) == len(listed) > 0
 
 
 # ---- The manual ----

@@ -33,6 +33,7 @@ static void add_every_type(struct engine_rig *rig, int count, int size) {
 
 static void assert_a_flush_leaves_nothing(struct engine_rig *rig) {
     assert_reply(rig, 1, "FLUSHALL", "+OK");
+    assert_reply(rig, 1, "FUNCTION FLUSH", "+OK");
     assert_int_equal(used(rig), 0);
     /* A count below zero would be shown as 0 too. */
     assert_reply(rig, 1, "SET a 1", "+OK");

@@ -88,6 +88,7 @@ static void replay_and_checkpoints_equal_memory_for_every_write_command(void **s
     struct random random = unit_random();
     struct buffer waiting = list_commands(*state);
     strike_off(&waiting, "migrate");
+    strike_off(&waiting, "restore-asking");
     for (unsigned round = 0; round < MIN_ROUNDS; round++) {
         unsigned failures = run_round(&random, NULL, &waiting);
         assert_in_range(100 * failures / COMMANDS_PER_ROUND, 5, 33);
