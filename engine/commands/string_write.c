@@ -272,7 +272,9 @@ const struct command string_write_commands[] = {
     {.name = "msetex", .run = cmd_msetex, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
      .keys = {KEYS_COUNTED_AT(1, 2, KEY_REPLACES)},
      .syntax = "numkeys <key value>... [<NX|XX>] " DEADLINES,
-     .summary = "Sets several keys at once, with one condition and one deadline for all."},
+     .summary = "Sets several keys at once, with one condition and one deadline for all.",
+     .difference = "With a deadline that has passed, the keys are deleted at once, so their event "
+                   "is `del`."},
     {.name = "delex", .run = cmd_delex, .arity = -2, .flags = CMD_WRITE | CMD_FAST,
      .keys = {KEY_AT(1, KEY_REMOVES_FROM | KEY_VARIABLE)}, .find_keys = find_delex_key,
      .syntax = "key [<" COMPARISONS ">]",
