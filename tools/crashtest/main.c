@@ -8,6 +8,7 @@
 #include "base/cli/format.h"
 #include "base/cli/terminal.h"
 #include "base/platform.h"
+#include "tools/crashtest/power/command.h"
 #include "tools/crashtest/real/ledger.h"
 #include "tools/crashtest/trial.h"
 
@@ -17,14 +18,14 @@ enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 
 
 static const struct cli_usage simulate_usage = {
     .program = "cairn-crashtest",
-    .synopsis = "[OPTION...]\nkill [OPTION...] -- COMMAND...",
+    .synopsis = "[OPTION...]\nkill [OPTION...] -- COMMAND...\npower [OPTION...] -- COMMAND...",
     .description =
         "Runs cairn's store on a simulated disk that loses power, tears and reorders writes,\n"
         "fills up, fails syncs and flips bits, and checks every recovery against what was\n"
         "promised. In a third of the trials the server runs too, with simulated clients, and\n"
         "what they were shown must be there after the crash. No real file or socket is touched.\n"
         "A trial is one folder's life of 25 crashes, and depends on its seed alone.\n"
-        "For kills of a real server, see: cairn-crashtest kill --help",
+        "For a real server, see: cairn-crashtest kill --help, and cairn-crashtest power --help",
     .options =
         (const struct cli_option[]){
             {"seed", "N", "the first trial's seed; the next is N+1 (default: random)", OPTION_SEED,
@@ -211,6 +212,8 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
 
     if (st == STATUS_INVALID) return cli_usage_error(&kill_usage, "%s", err.message);
     if (st != STATUS_OK) cli_fail(&kill_usage, "%s", err.message);
+    puts("A kill leaves the page cache intact, so this shows nothing about power loss. For that, "
+         "run: cairn-crashtest power");
     bool is_fine = st == STATUS_OK && totals.lost == 0 && totals.wrong == 0;
     printf("%s: %s in %s, %s, %s lost, %s\n", is_fine ? "ok" : "FAILED",
            counted(kills, "kill").text, format_duration(elapsed_us(plan)).text,
@@ -220,6 +223,7 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
 }
 
 int main(int argc, char **argv) {
+    if (argc > 1 && strcmp(argv[1], "power") == 0) return power_command(argc - 1, argv + 1);
     bool kills = argc > 1 && strcmp(argv[1], "kill") == 0;
     const struct cli_usage *usage = kills ? &kill_usage : &simulate_usage;
     struct platform platform = platform_system();

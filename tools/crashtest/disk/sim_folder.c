@@ -123,11 +123,21 @@ static bool is_in(const struct sim_entry *entry, const struct sim_inode *parent)
     return entry->name.text[0] && entry->parent == parent;
 }
 
+static bool creates_path_to(const struct sim_folder *f, const struct change *change,
+                            const struct sim_inode *folder) {
+    while (folder && folder != change->to.inode) {
+        const struct sim_entry *entry = sim_folder_entry_of(f, folder);
+        folder = entry ? entry->parent : NULL;
+    }
+    return folder && !change->from.name.text[0];
+}
+
 void sim_folder_sync_at(struct sim_folder *f, const struct sim_inode *parent) {
     bool are_all_synced = true;
     for (size_t i = 0; i < ARRAY_COUNT(&f->changes, struct change); i++) {
         struct change *change = &ARRAY_ITEMS(&f->changes, struct change)[i];
-        change->is_synced |= is_in(&change->from, parent) || is_in(&change->to, parent);
+        change->is_synced |= is_in(&change->from, parent) || is_in(&change->to, parent) ||
+                             creates_path_to(f, change, parent);
         are_all_synced &= change->is_synced;
     }
     if (are_all_synced) sync_everything(f);

@@ -49,7 +49,8 @@ const struct sim_entry *sim_folder_entry_of(const struct sim_folder *f,
                                             const struct sim_inode *inode);
 uint64_t sim_folder_used_bytes(const struct sim_folder *f); /* By files that are named or open. */
 
-/* Syncs the changes to one folder's entries. It may free inodes that are neither named nor open. */
+/* Syncs the changes to one folder's entries and, as Linux's file systems do, the creation of that
+ * folder and of those above it. It may free inodes that are neither named nor open. */
 void sim_folder_sync_at(struct sim_folder *f, const struct sim_inode *parent);
 void sim_folder_evict(struct sim_folder *f);
 /* To the files as well. None is open afterwards. */

@@ -118,8 +118,7 @@ static enum status recover(struct campaign *c, bool *is_sound, struct error *err
         st = STATUS_OK;
     }
     if (st == STATUS_DAMAGED) error_wrap(err, st, "the program did not start on an empty folder");
-    *is_sound = !findings.counts[VERDICT_HALF] && !findings.counts[VERDICT_WRONG] &&
-                !findings.counts[VERDICT_NO_START];
+    *is_sound = findings_leave_folder_sound(&findings);
     return st == STATUS_OK ? judge(c, &findings, err) : st;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -121,6 +122,17 @@ void check_read_output(struct acknowledgements *a, struct slice output, bool has
     drop_lost_lines(a);
 }
 
+/* False if it falls silent without ending. */
+static bool read_to_end(int fd, struct buffer *output) {
+    struct pollfd polled = {.fd = fd, .events = POLLIN};
+    while (TEMP_FAILURE_RETRY(poll(&polled, 1, VICTIM_PATIENCE_SECONDS * 1000)) > 0) {
+        ssize_t size = read(fd, buffer_reserve(output, 64 * KIB), 64 * KIB);
+        if (size <= 0) return true;
+        output->size += (size_t)size;
+    }
+    return false;
+}
+
 /* Its standard output and error go to `output`, and its input is the file of its last argument. */
 static enum status run(char *const argv[4], struct buffer *output, bool *has_failed,
                        struct error *err) {
@@ -137,9 +149,11 @@ static enum status run(char *const argv[4], struct buffer *output, bool *has_fai
     signal(SIGPIPE, SIG_IGN);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    for (ssize_t size; (size = read(ends[0], buffer_reserve(output, 64 * KIB), 64 * KIB)) > 0;)
-        output->size += (size_t)size;
+    bool has_ended = read_to_end(ends[0], output);
     close(ends[0]);
+    if (!has_ended) /* The campaign ends, and the script with it. */
+        return error_set(err, STATUS_IO, "%s has been silent for %d seconds, and does not end",
+                         argv[0], VICTIM_PATIENCE_SECONDS);
     int status = 0;
     if (!code && waitpid(pid, &status, 0) < 0) code = errno;
     *has_failed = status != 0;

@@ -18,3 +18,8 @@ struct findings {
 
 void findings_add(struct findings *f, enum verdict verdict, const char *format, ...) PRINTF_LIKE(3);
 void findings_add_loss(struct findings *f, int64_t acknowledged_us, const char *write);
+
+/* Whether work on the folder can go on, as it can after a mere loss. */
+static inline bool findings_leave_folder_sound(const struct findings *f) {
+    return !f->counts[VERDICT_HALF] && !f->counts[VERDICT_WRONG] && !f->counts[VERDICT_NO_START];
+}

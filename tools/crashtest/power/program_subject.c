@@ -67,6 +67,7 @@ static enum status program_recover(struct subject *subject, const struct plan *p
     if (p->has_run && check_run(p->script, buffer_string(&p->workplace), &subject->drive->after_cut,
                                 &p->acknowledgements, findings, err) != STATUS_OK)
         return STATUS_IO;
+    if (!findings_leave_folder_sound(findings)) return STATUS_OK;
     if (launch(p, err) != STATUS_OK) return STATUS_IO;
     drive_follow(subject->drive, plan, subject->victim->pid);
 
