@@ -120,5 +120,6 @@ enum status replay_payload(struct replay *r, struct slice payload, uint64_t firs
         return error_set(err, STATUS_DAMAGED, "the records from LSN %" PRIu64 " on are malformed",
                          first_lsn);
     effects_set_lsn(&r->engine->effects, last_lsn);
+    effects_set_bookmark(&r->engine->effects, last_lsn, r->reader.bookmark);
     return STATUS_OK;
 }

@@ -3,14 +3,13 @@
 #include <inttypes.h>
 
 #include "base/data.h"
-#include "base/integer.h"
 #include "base/text.h"
-#include "engine/call/registry.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/disposal.h"
 #include "engine/script/libraries.h"
 #include "engine/upkeep/eviction.h"
 #include "recovery/recover.h"
+#include "recovery/redis/commands.h"
 
 enum { NAMED_MAX = 50, PROGRESS_EVERY = 4096 };
 
@@ -18,8 +17,8 @@ struct importer {
     struct redis_import *import;
     struct engine *engine;
     struct client client;
-    struct buffer scratch, text, argv;
-    struct integer_text digits;
+    struct buffer scratch, text;
+    struct redis_mending mending;
 };
 
 /* Stops the import at `what`, or notes that it is left out. */
@@ -70,92 +69,20 @@ static enum status load_key(struct importer *m, const struct redis_item *item, s
     return st;
 }
 
-/* Returns the error, which is empty if there is none. */
-static struct slice try_command(struct importer *m, const struct slice *argv, size_t argc) {
-    struct request request = {.client = &m->client, .argv = argv, .argc = argc};
-    const struct registry *renamed = m->engine->settings.renamed;
-    const struct command *meant = renamed ? registry_find(renamed, argv[0]) : NULL;
-    if (meant && meant->called != meant->name)
-        request.command = registry_find(m->engine->registry, slice_of(meant->name));
-    else
-        dispatch_resolve(m->engine, &request);
-    const char *refusal = admission_check(&request, ORIGIN_IMPORT, NULL);
-    if (refusal) return slice_of(refusal);
-    struct buffer *reply = &m->client.reply.bytes;
-    reply->size = 0;
-    dispatch_unit(&request);
-    bool failed = reply->size > 3 && reply->data[0] == '-';
-    return failed ? slice_make(reply->data + 1, reply->size - 3) : (struct slice){0};
-}
-
-/* The words of the option of XADD or XTRIM that `argv` starts with, or 0. It has two or more. */
-static size_t stream_option_size(const struct slice *argv) {
-    static const struct {
-        const char *name;
-        size_t size;
-    } options[] = {{"nomkstream", 1}, {"keepref", 1},  {"delref", 1}, {"acked", 1},
-                   {"limit", 2},      {"idmpauto", 2}, {"idmp", 3}};
-    if (slice_is(argv[0], "maxlen") || slice_is(argv[0], "minid"))
-        return slice_is(argv[1], "=") || slice_is(argv[1], "~") ? 3 : 2;
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (slice_is(argv[0], options[i].name)) return options[i].size;
-    return 0;
-}
-
-static void keep_words(struct importer *m, const struct slice *words, size_t count) {
-    buffer_append(&m->argv, slice_make(words, count * sizeof *words));
-}
-
-/* Redis logs a trim as an exact one, but may leave in the LIMIT that only "~" allows. */
-static void drop_trim_limit(struct importer *m, const struct redis_item *item) {
-    size_t at = MIN(item->argc, 2);
-    keep_words(m, item->argv, at);
-    for (size_t size; at + 1 < item->argc && (size = stream_option_size(&item->argv[at])) &&
-                      size <= item->argc - at;
-         at += size)
-        if (!slice_is(item->argv[at], "limit")) keep_words(m, &item->argv[at], size);
-    keep_words(m, &item->argv[at], item->argc - at);
-}
-
-/* Redis takes the low 32 bits of LSET's index, and logs the index as it was given. */
-static void narrow_list_index(struct importer *m, const struct redis_item *item) {
-    int64_t index;
-    keep_words(m, item->argv, item->argc);
-    if (item->argc == 4 && parse_int64(item->argv[2], &index))
-        ARRAY_ITEMS(&m->argv, struct slice)[2] = integer_text(&m->digits, (int32_t)index);
-}
-
-static const char *describe_command(struct importer *m, const struct redis_item *item,
-                                    struct slice error) {
-    m->text.size = 0;
-    buffer_printf(&m->text, "the command");
-    for (size_t i = 0; i < MIN(item->argc, 2); i++) {
-        buffer_append_u8(&m->text, ' ');
-        text_append_brief(&m->text, item->argv[i]);
-    }
-    if (error.size) {
-        buffer_printf(&m->text, ", which fails with ");
-        text_append_brief(&m->text, error);
-    }
-    return buffer_string(&m->text);
-}
-
 static enum status replay_command(struct importer *m, const struct redis_item *item,
                                   struct error *err) {
-    const struct slice *argv = item->argv;
-    size_t argc = item->argc;
-    m->argv.size = 0;
-    if (slice_is(argv[0], "xadd") || slice_is(argv[0], "xtrim"))
-        drop_trim_limit(m, item);
-    else if (slice_is(argv[0], "lset"))
-        narrow_list_index(m, item);
-    if (m->argv.size) {
-        argv = ARRAY_ITEMS(&m->argv, struct slice);
-        argc = ARRAY_COUNT(&m->argv, struct slice);
-    }
+    struct request request = {.client = &m->client, .argv = item->argv, .argc = item->argc};
     m->client.db_index = item->db;
-    struct slice error = try_command(m, argv, argc);
-    if (UNLIKELY(error.size)) return cannot_hold(m, describe_command(m, item, error), err);
+    m->client.reply.bytes.size = 0;
+    redis_command_resolve(m->engine, &request);
+    const char *refusal = admission_check(&request, ORIGIN_IMPORT, NULL);
+    if (!refusal) {
+        redis_command_mend(&m->mending, &request);
+        dispatch_unit(&request);
+    }
+    struct slice error = refusal ? slice_of(refusal) : redis_command_error(&m->client);
+    if (UNLIKELY(error.size))
+        return cannot_hold(m, redis_command_describe(&request, error, &m->text), err);
     m->import->replayed_commands++;
     return STATUS_OK;
 }
@@ -190,9 +117,11 @@ static enum status take_all(struct importer *m, struct error *err) {
         st = take_item(m, item, err);
         if (st != STATUS_OK)
             return error_wrap(err, st, "%s: byte %" PRIu64, item->file, item->offset);
-        if (count % PROGRESS_EVERY == 0)
-            observer_progress(&m->import->observer, "reading Redis's files",
-                              redis_reader_done_bytes(reader), redis_reader_total_bytes(reader));
+        if (count % PROGRESS_EVERY) continue;
+        if (m->import->is_futile && *m->import->is_futile)
+            return error_set(err, STATUS_BUSY, "the import was called off");
+        observer_progress(&m->import->observer, "reading Redis's files",
+                          redis_reader_done_bytes(reader), redis_reader_total_bytes(reader));
     }
 }
 
@@ -221,11 +150,11 @@ enum status redis_import_run(struct redis_import *import, struct engine *engine,
     client_destroy(&m.client);
     buffer_free(&m.scratch);
     buffer_free(&m.text);
-    buffer_free(&m.argv);
+    buffer_free(&m.mending.argv);
     if (st != STATUS_OK) return st;
 
     warn_of_losses(import);
-    recovery_drop_expired(engine, now_us);
+    if (!import->keeps_due) recovery_drop_expired(engine, now_us);
     effects_set_lsn(&engine->effects, 1);
     return STATUS_OK;
 }

@@ -1,6 +1,8 @@
 /* Loads Redis's files into an engine, as Redis would load them. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/observer.h"
 #include "engine/engine.h"
 #include "recovery/redis/reader.h"
@@ -10,6 +12,8 @@ struct redis_import {
     struct redis_reader *reader; /* borrowed, and not yet read */
     struct observer observer;    /* is warned of a torn tail, and of what is left out */
     bool skip_unsupported;
+    bool keeps_due;               /* for a replica, whose primary will delete them */
+    const atomic_bool *is_futile; /* or NULL. Another thread may set it, to end the import. */
 
     uint64_t loaded_keys, replayed_commands, left_out;
     enum rdb_dialect dialect; /* of the keys */

@@ -88,6 +88,8 @@ enum status new_folder_save(struct fs *fs, struct folder_id id, struct engine *e
                             const struct platform *platform, struct observer observer,
                             uint64_t *size_bytes, struct error *err) {
     if (!folder_id_known(id)) platform_random(platform, &id, sizeof id);
+    /* A tool may have left writes out, so its result is at no place in a primary's stream. */
+    effects_set_bookmark(&engine->effects, 0, (struct slice){0});
     struct checkpoint_task_options options = {
         .engine = engine,
         .fs = fs,

@@ -46,12 +46,21 @@ void effects_end_unit(struct effects *e) {
     e->unit_open = e->unit_visible = false;
 }
 
+void effects_set_bookmark(struct effects *e, uint64_t lsn, struct slice bytes) {
+    if (bytes.size > BOOKMARK_SIZE_MAX) bytes.size = 0;
+    e->bookmark.lsn = lsn;
+    e->bookmark.size = (uint8_t)bytes.size;
+    slice_copy(e->bookmark.bytes, bytes);
+}
+
 struct effects_batch effects_pending(struct effects *e) {
     if (e->unit_open) return (struct effects_batch){0};
     struct effects_batch batch = {e->lsn - e->unit_count + 1, e->unit_count, {0}};
     if (e->unit_count == 0) return batch;
-    /* The credits go beyond the buffer's size, since a full disk may leave the batch to grow. */
-    uint8_t *to = buffer_reserve(&e->bytes, roster_writer_credits_bound(&e->roster));
+    /* The rest goes beyond the buffer's size, since a full disk may leave the batch to grow. */
+    uint8_t *to = buffer_reserve(&e->bytes, effects_pending_bytes(e) - e->bytes.size);
+    struct slice bookmark = effects_bookmark(e);
+    if (UNLIKELY(bookmark.size)) to = store_sized(store_varint(to, OP_BOOKMARK << 1), bookmark);
     to = roster_writer_store_credits(&e->roster, batch.first_lsn, to);
     batch.payload = slice_make(e->bytes.data, (size_t)(to - e->bytes.data));
     return batch;
@@ -89,6 +98,7 @@ void record_reader_start(struct record_reader *r, struct slice payload, uint64_t
     r->cursor = cursor_over(payload);
     if (!is_sound) cursor_fail(&r->cursor);
     r->last = (struct record){.lsn = first_lsn - 1, .ends_unit = true};
+    r->bookmark = (struct slice){0};
 }
 
 /* Reads past any change of database or time, and returns the head of the record after it. */
@@ -105,6 +115,13 @@ static uint64_t read_head(struct cursor *c, struct record *record) {
     }
 }
 
+/* It is the last item. `c` stands after its size. */
+static void read_bookmark(struct record_reader *r, struct cursor c, uint64_t size) {
+    r->bookmark = cursor_take(&c, size);
+    if (c.left || !r->last.ends_unit) cursor_fail(&c);
+    r->cursor = c;
+}
+
 const struct record *record_reader_next(struct record_reader *r) {
     struct record *record = &r->last;
     struct cursor c = r->cursor; /* A copy, which can live in registers. */
@@ -115,6 +132,10 @@ const struct record *record_reader_next(struct record_reader *r) {
     uint64_t head = read_head(&c, record), count = cursor_varint(&c);
     if (head >> 1 <= OP_CLOCK || head >> 1 >= OPCODE_LIMIT || count > c.left) {
         cursor_fail(&r->cursor);
+        return NULL;
+    }
+    if (UNLIKELY(head == OP_BOOKMARK << 1)) {
+        read_bookmark(r, c, count);
         return NULL;
     }
     r->arguments.size = 0;

@@ -9,6 +9,16 @@
 #include "engine/core/opcode.h"
 #include "engine/core/roster.h"
 
+enum { BOOKMARK_SIZE_MAX = 64, BOOKMARK_ITEM_MAX = 3 + BOOKMARK_SIZE_MAX };
+
+/* How far the data at one LSN had come in another server's stream, in the follower's own bytes. It
+ * goes into the frame or checkpoint that ends at that LSN, and any later write outdates it. */
+struct bookmark {
+    uint64_t lsn;
+    uint8_t size;
+    uint8_t bytes[BOOKMARK_SIZE_MAX];
+};
+
 struct effects {
     struct buffer bytes; /* whole units, except while a command runs */
     uint32_t unit_count; /* in `bytes` */
@@ -24,6 +34,7 @@ struct effects {
 
     struct roster_writer roster;
     struct signature expiry, eviction;
+    struct bookmark bookmark;
 };
 
 void effects_init(struct effects *e);
@@ -40,6 +51,14 @@ static inline void effects_add_argument(struct effects *e, struct slice argument
 /* Closes the unit, if it has any record. */
 void effects_end_unit(struct effects *e);
 
+/* For the data as of `lsn`. Bytes that are empty or too many leave it with none. */
+void effects_set_bookmark(struct effects *e, uint64_t lsn, struct slice bytes);
+
+/* That of the data as it is now; empty if it has none. */
+static inline struct slice effects_bookmark(const struct effects *e) {
+    return slice_make(e->bookmark.bytes, e->bookmark.lsn == e->lsn ? e->bookmark.size : 0);
+}
+
 /* The whole units that the host has yet to take, as the payload of one frame. */
 struct effects_batch {
     uint64_t first_lsn;
@@ -52,7 +71,8 @@ struct effects_batch effects_pending(struct effects *e);
 
 /* At least that payload's size, if there is one. */
 static inline size_t effects_pending_bytes(const struct effects *e) {
-    return e->bytes.size ? e->bytes.size + roster_writer_credits_bound(&e->roster) : 0;
+    if (e->bytes.size == 0) return 0;
+    return e->bytes.size + BOOKMARK_ITEM_MAX + roster_writer_credits_bound(&e->roster);
 }
 
 /* Drops them, once they are taken. The next payload will stand alone. */
@@ -81,6 +101,7 @@ struct record_reader {
     struct cursor cursor;
     struct record last;
     struct buffer arguments;
+    struct slice bookmark; /* the payload's, once its records are read; or empty */
 };
 
 void record_reader_start(struct record_reader *r, struct slice payload, uint64_t first_lsn);

@@ -85,5 +85,7 @@ enum opcode {
     OP_XDELEX = 84,
     OP_XACKDEL = 85,
 
+    OP_BOOKMARK = 100, /* not a command: see struct bookmark */
+
     OPCODE_LIMIT = 128,
 };

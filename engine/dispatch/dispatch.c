@@ -94,6 +94,17 @@ bool dispatch_invoke_for_script(const struct request *request) {
     return succeeded;
 }
 
+inline void dispatch_begin_unit(struct client *client) {
+    client->engine->running = client;
+    /* What it publishes or writes may rest on its earlier requests, though it has no reply yet. */
+    client->engine->visibility.shown = client->awaited;
+}
+
+inline void dispatch_end_unit(struct client *client) {
+    client_await(client, unit_end(client->engine));
+    client->engine->running = NULL;
+}
+
 void dispatch_unit(const struct request *request) {
     struct client *client = request->client;
     struct engine *engine = client->engine;
@@ -102,12 +113,9 @@ void dispatch_unit(const struct request *request) {
         dispatch_invoke(request, false);
         return;
     }
-    engine->running = client;
-    /* What it publishes or writes may rest on its earlier requests, though it has no reply yet. */
-    engine->visibility.shown = client->awaited;
+    dispatch_begin_unit(client);
     dispatch_invoke(request, client->may_block);
-    client_await(client, unit_end(engine));
-    engine->running = NULL;
+    dispatch_end_unit(client);
     if (UNLIKELY(engine->copy)) sliced_copy_release(engine, client); /* It was not needed. */
     if (UNLIKELY(client->held_pushes.size) && !client->is_muted) push_release(client);
 }

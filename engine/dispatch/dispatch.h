@@ -47,3 +47,6 @@ bool dispatch_invoke(const struct request *request, bool may_block);
 bool dispatch_invoke_for_script(const struct request *request); /* which also has it timed */
 /* Runs a checked and admitted request as an atomic unit of its own. */
 void dispatch_unit(const struct request *request);
+/* Around calls of dispatch_invoke that are to be one unit. */
+void dispatch_begin_unit(struct client *client);
+void dispatch_end_unit(struct client *client);

@@ -38,10 +38,13 @@ void rdb_parse_magic(struct rdb_parser *p, struct wire *w) {
 }
 
 static void take_note(struct rdb_parser *p, struct wire *w, struct redis_item *item) {
-    bool is_time = slice_equal(wire_string(w, &p->room), SLICE("ctime"));
-    uint64_t seconds;
-    if (parse_uint64(wire_string(w, &p->room), &seconds) && is_time && seconds <= INT64_MAX / 1000)
-        item->time_ms = (int64_t)seconds * 1000;
+    struct slice name = wire_string(w, &p->room);
+    bool is_time = slice_equal(name, SLICE("ctime"));
+    bool is_db = slice_equal(name, SLICE("repl-stream-db"));
+    uint64_t number;
+    if (!parse_uint64(wire_string(w, &p->room), &number)) return;
+    if (is_time && number <= INT64_MAX / 1000) item->time_ms = (int64_t)number * 1000;
+    if (is_db && number <= INT32_MAX) p->stream_db = (uint32_t)number;
 }
 
 static struct buffer *begin_foreign(struct rdb_parser *p, struct redis_item *item,

@@ -28,6 +28,7 @@ struct rdb_parser {
     enum rdb_dialect dialect;
     unsigned version;
     uint64_t stated_checksum; /* once it has given RDB_RECORD_END */
+    uint32_t stream_db;       /* in which the stream after a full sync begins */
     struct buffer room, description;
 };
 

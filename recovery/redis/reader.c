@@ -57,6 +57,10 @@ const struct redis_stop *redis_reader_stop(const struct redis_reader *r) {
     return &r->stop;
 }
 
+uint32_t redis_reader_stream_db(const struct redis_reader *r) {
+    return r->rdb.stream_db;
+}
+
 /* Only a manifest can name a file that is not there. */
 static enum status open_file(struct redis_reader *r, const char *name, struct file **out,
                              struct error *err) {

@@ -87,6 +87,9 @@ MUST_USE enum status redis_reader_next(struct redis_reader *r, const struct redi
 /* After redis_reader_next has given anything but STATUS_OK. */
 const struct redis_stop *redis_reader_stop(const struct redis_reader *r);
 
+/* For the RDB of a full sync, once it is read: the database that the stream begins in. */
+uint32_t redis_reader_stream_db(const struct redis_reader *r);
+
 size_t redis_reader_file_count(const struct redis_reader *r);
 const struct redis_file *redis_reader_file(const struct redis_reader *r, size_t index);
 /* For showing progress. */
