@@ -7,7 +7,6 @@ import json
 import re
 import shlex
 import subprocess
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -21,6 +20,7 @@ class Mutation(NamedTuple):
     old: str
     new: str = "STATUS_OK"
     twin: "Mutation | None" = None  # a second safeguard, which would stand in for this one
+    user: str | None = None  # for a header, the source file in which the change takes effect
 
     def edits(self) -> list["Mutation"]:
         return [self, self.twin] if self.twin else [self]
@@ -93,7 +93,7 @@ STORE_MUTATIONS = [
 
 OUTPUT, HOOKS = "server/core/output.c", "engine/call/hooks.c"
 DISPATCH, UNIT = "engine/dispatch/dispatch.c", "engine/client/unit.c"
-VISIBILITY = "engine/core/visibility.c"
+VISIBILITY, SLOTS = "engine/core/visibility.c", "engine/core/visibility.h"
 SEE_KEY = "visibility_see_key(&call->engine->visibility, key->db->index, key->hash);"
 SEE_KEY_WITH = ("struct visibility *v = &call->engine->visibility; if (!v->is_settled) v->shown ="
                 "commit_point_max(v->shown, (struct commit_point){%s, %s});")
@@ -133,6 +133,18 @@ REPLY_MUTATIONS = [
     Mutation("lookups take the log for settled", VISIBILITY, "v->is_settled = false;", ""),
     Mutation("WAITAOF does not wait", "server/core/waiting.c",
              "store_synced_lsn(s->store) >= lsn", "true"),
+    Mutation("invalidations do not wait", "engine/client/tracking.c",
+             "push_send(to, buffer_slice(&message->bytes));",
+             "if (to == to->engine->running) push_send(to, buffer_slice(&message->bytes));"
+             "else buffer_append(&to->reply.bytes, buffer_slice(&message->bytes)),"
+             "client_wake(to);"),
+    # Keys that share a slot
+    Mutation("a write takes over a slot's tag", SLOTS, "*slot <= v->committed_lsn && ", "",
+             user=HOOKS),
+    Mutation("a unit's second write takes over the tag", SLOTS, " && v->changed_slots.size == 0",
+             "", user=HOOKS),
+    Mutation("a slot of several keys is taken for another's", SLOTS,
+             "tag == VISIBILITY_ANY_KEY || ", "", user=HOOKS),
     # Relaxed keys
     Mutation("one relaxed key relaxes the unit", HOOKS, "    if (!call->expiring)\n",
              "if (key_patterns_match(relaxed, key->name)) v->is_strict = false;"
@@ -151,12 +163,33 @@ REPLY_MUTATIONS = [
              "reply_advance(reply, c->sent, c->sendable - c->sent)"),
     Mutation("a stalled client is not resumed", OUTPUT, "c->sent < c->sendable ? EPOLLOUT : 0",
              "0"),
-    Mutation("an overlapping sync is skipped", "aof/syncer.c", "file_sync(lane->file, &err)"),
     Mutation("a failed sync releases replies", "server/core/loop.c",
              "s->failure = st;",
              "s->failure = st; FOR_EACH_CONNECTION(c, &s->connections, all) {"
              "c->sendable = c->first.end = c->last.end; output_resume(s, c); }"),
 ]
+
+# Only the server overlaps syncs. This shows in a reply, or as a folder that cannot be recovered.
+OVERLAP_MUTATION = Mutation("an overlapping sync is skipped", "aof/syncer.c",
+                            "file_sync(lane->file, &err)")
+
+# Only clients that draw from the whole table send these commands.
+GEO_MUTATION = Mutation("GEO commands do not wait", HOOKS, SEE_KEY,
+                        f'if (!call->command || strcmp(call->command->group, "geo")) {SEE_KEY}')
+
+# No crash shows these. The first needs a frame to end between a push and the pop that it wakes,
+# the second a change of rights, and the third only delays a message. Each has a unit test.
+UNIT_TESTED_MUTATIONS = {
+    "timeout_waits_for_the_pop_that_kept_its_list_empty":
+        Mutation("a timeout does not wait", "engine/client/blocking.c",
+                 "client_await(client, unit_latest_write(client->engine));", ""),
+    "refusal_of_a_woken_command_waits_for_the_push_that_woke_it":
+        Mutation("a woken command's refusal does not wait", DISPATCH,
+                 "client_await(client, unit_latest_write(client->engine));", ""),
+    "relaxed_script_turns_strict_once_its_message_is_handed_over":
+        Mutation("an interrupted script stays relaxed", UNIT, "engine->visibility.is_strict =",
+                 "(void)"),
+}
 
 
 def compile_command(source):
@@ -164,8 +197,8 @@ def compile_command(source):
     return next(shlex.split(entry["command"]) for entry in entries if entry["file"] == str(source))
 
 
-def link_command():
-    target = str(program("cairn-crashtest").relative_to(BUILD))
+def link_command(original):
+    target = str(original.relative_to(BUILD))
     line = subprocess.check_output(["ninja", "-t", "commands", "-s", target], cwd=BUILD, text=True)
     return shlex.split(max(line.split("&&"), key=len))
 
@@ -176,29 +209,32 @@ def with_option(command, option, value):
 
 
 def compile_edited(edit, folder):
-    source, copy = ROOT / edit.path, folder / Path(edit.path).name
+    copy = folder / edit.path
     compiled = copy.with_suffix(".o")
-    copy.write_text(source.read_text().replace(edit.old, edit.new))
-    compiler = with_option(with_option(compile_command(source), "-c", copy), "-o", compiled)
-    subprocess.run(compiler + ["-w", "-O0"], cwd=BUILD, check=True)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_text((ROOT / edit.path).read_text().replace(edit.old, edit.new))
+    compiler = with_option(compile_command(ROOT / (edit.user or edit.path)), "-o", compiled)
+    if not edit.user:
+        compiler = with_option(compiler, "-c", copy)
+    subprocess.run(compiler + ["-w", "-O0", "-iquote", folder], cwd=BUILD, check=True)
     return compiled
 
 
-def build_mutant(mutation, folder):
+def build_mutant(mutation, original, folder):
+    for edit in mutation.edits():
+        assert (ROOT / edit.path).read_text().count(edit.old) == 1, "the text is gone"
+    if BUILD.name != "build-test":
+        pytest.skip("the test preset shows the same, much sooner")
     objects = [compile_edited(edit, folder) for edit in mutation.edits()]
     # An object that comes before the libraries takes the place of its namesake in them.
-    linker, *arguments = with_option(link_command(), "-o", folder / "mutant")
+    linker, *arguments = with_option(link_command(original), "-o", folder / "mutant")
     subprocess.run([linker, *objects, *arguments], cwd=BUILD, check=True)
     return folder / "mutant"
 
 
 def run_mutant(mutation, subject, folder):
     """Returns what the tester said, which must be that it has found a fault."""
-    for edit in mutation.edits():
-        assert (ROOT / edit.path).read_text().count(edit.old) == 1, "the text is gone"
-    if BUILD.name != "build-test":
-        pytest.skip("the test preset shows the same, much sooner")
-    mutant = build_mutant(mutation, folder)
+    mutant = build_mutant(mutation, program("cairn-crashtest"), folder)
     run = subprocess.run([mutant, "--only", subject, "--seed", "1", "--trials", "1500"],
                          capture_output=True, text=True, errors="replace")
     assert run.returncode != 0, run.stdout
@@ -220,3 +256,19 @@ def test_fault_in_the_store_is_found(mutation, tmp_path):
 @pytest.mark.parametrize("mutation", REPLY_MUTATIONS, ids=lambda mutation: mutation.name)
 def test_fault_in_the_reply_path_shows_in_what_a_client_receives(mutation, tmp_path):
     assert re.search(r"FAILED: .*: client \d+ ", run_mutant(mutation, "server", tmp_path))
+
+
+def test_fault_in_overlapping_syncs_is_found(tmp_path):
+    run_mutant(OVERLAP_MUTATION, "server", tmp_path)
+
+
+def test_fault_in_a_few_commands_shows_in_their_replies(tmp_path):
+    assert re.search(r"FAILED: .*: client \d+ ", run_mutant(GEO_MUTATION, "commands", tmp_path))
+
+
+@pytest.mark.parametrize("test", UNIT_TESTED_MUTATIONS)
+def test_fault_that_no_crash_shows_fails_its_unit_test(test, tmp_path):
+    original = BUILD / "tests/unit/visibility_test"
+    mutant = build_mutant(UNIT_TESTED_MUTATIONS[test], original, tmp_path)
+    run = subprocess.run([mutant], capture_output=True, text=True)
+    assert set(re.findall(r"\[  FAILED  \] (\w+)$", run.stdout + run.stderr, re.M)) == {test}

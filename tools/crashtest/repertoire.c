@@ -20,7 +20,7 @@ enum {
  *
  *   #  a digit, to choose a key     $  a new value     +  a new, long value
  *   %  a few milliseconds           !  many random bytes  =  the last new value again
- *   ^  a new value for a relaxed write                 &  the number of a colliding key
+ *   ^  a new value for a relaxed write                 < >  the numbers of the colliding keys
  *
  * Strings are s#, and only they expire. Keys r# may be relaxed, w# are watched, and lists l# waited
  * for. */
@@ -57,7 +57,7 @@ static const struct pattern reads[] = {
     {20, SHOWS_DATA, {"GET", "s#"}},
     {6, SHOWS_DATA, {"MGET", "s#", "n#", "w#"}},
     {4, SHOWS_DATA, {"EXISTS", "s#", "l#"}},
-    {12, SHOWS_DATA, {"GET", "c&"}},
+    {16, SHOWS_DATA, {"GET", "c<"}},
     {3, SHOWS_DATA, {"PTTL", "s#"}},
     {3, SHOWS_DATA, {"TYPE", "h#"}},
     {4, SHOWS_DATA, {"LRANGE", "l#", "0", "3"}},
@@ -90,8 +90,8 @@ static const struct pattern writes[] = {
     {6, SHOWS_DATA, {"SET", "s#", "$", "NX"}},
     {4, SHOWS_DATA, {"MSET", "s#", "$", "w#", "$"}},
     {16, SHOWS_DATA, {"SET", "w#", "$"}},
-    {10, SHOWS_DATA, {"SET", "c&", "$"}},
-    {10, SHOWS_DATA, {"MSET", "c&", "$", "c&", "$"}},
+    {10, SHOWS_DATA, {"SET", "c<", "$", ";", "SET", "c>", "$"}},
+    {10, SHOWS_DATA, {"MSET", "c<", "$", "c>", "$"}},
     {6, SHOWS_DATA, {"DEL", "s#"}},
     {2, SHOWS_DATA, {"SETRANGE", "s#", "20", "$"}},
     {3, SHOWS_DATA, {"PERSIST", "s#"}},
@@ -228,8 +228,8 @@ static void expand(const struct repertoire *repertoire, const char *pattern, str
     buffer_append(word, slice_make(pattern, stem_size));
     if (last == '#')
         buffer_printf(word, "%" PRIu64, random_below(r, NAMES_PER_TYPE));
-    else if (last == '&')
-        buffer_printf(word, "%u", repertoire->colliding[random_below(r, 2)]);
+    else if (last == '<' || last == '>')
+        buffer_printf(word, "%u", repertoire->colliding[last == '>']);
     else if (last == '%')
         buffer_printf(word, "%" PRIu64, 1 + random_below(r, 200));
     else if (strchr("$+=^", last))

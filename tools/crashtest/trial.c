@@ -215,6 +215,7 @@ static enum status crash(struct trial *t, bool is_shut_down, bool sync_failed, s
     sim_host_pass_ms(&w->host, (int64_t)random_below(&w->random, 3000));
     if (random_one_in(&w->random, 2)) w->disk.capacity = random_one_in(&w->random, 6) ? 0 : GIB;
     if (!cuts_power && has_unsynced_names && random_one_in(&w->random, 2)) w->disk.capacity = 0;
+    if (w->tests_flushes) w->disk.capacity = GIB;
     if (cuts_power && random_one_in(&w->random, is_shut_down ? 2 : 6))
         damage_inflict(&t->damage, &w->disk, is_shut_down, &w->random);
     return st;
@@ -272,6 +273,8 @@ enum status trial_run(uint64_t seed, enum trial_subject subject, FILE *trace,
     config_init(&t.config);
     t.config.store.checkpoint_keep = random_one_in(&w->random, 4) ? 1 : 2;
     bool spares_age = choose_history(&t.config.store, &w->random);
+    w->tests_flushes = t.config.store.history_max_size.is_given && !t.has_server &&
+                       !w->may_stop_logging && seed % 2;
     t.has_spare_checkpoint =
         !w->may_stop_logging && t.config.store.checkpoint_keep > 1 && !spares_age;
 

@@ -5,7 +5,7 @@
 
 #include "engine/dispatch/dispatch.h"
 
-enum { MAX_TURNS = 60, MAX_BATCH = 6, SETTLING_TURNS = 50 };
+enum { MAX_TURNS = 60, MAX_BATCH = 6, SETTLING_TURNS = 50, BATCHES_PER_FLUSH = 80 };
 
 void world_trace(const struct world *w, const char *format, ...) {
     if (!w->disk.trace) return;
@@ -71,6 +71,11 @@ static enum status run_batch(struct world *w, struct client *client, struct erro
         trace_request(w, &request);
         w->totals->commands++;
     }
+    if (w->tests_flushes && random_one_in(&w->random, BATCHES_PER_FLUSH)) {
+        request = (struct workload_request){.argc = 1, .argv = &SLICE("FLUSHALL")};
+        dispatch_one(client, request.argv, request.argc);
+        trace_request(w, &request);
+    }
     struct error why;
     if (st == STATUS_OK) st = note_state(w, err);
     call(w, "commit", store_commit(w->store, random_one_in(&w->random, 2), &why), &why);
@@ -104,6 +109,7 @@ static void change_settings(struct world *w) {
 }
 
 void world_toggle_full_disk(struct world *w, uint64_t spare_max) {
+    if (w->tests_flushes) return;
     uint64_t used = sim_folder_used_bytes(&w->disk.folder);
     uint64_t spare = random_one_in(&w->random, 2) ? 0 : random_below(&w->random, spare_max);
     w->disk.capacity = w->disk.capacity < GIB ? GIB : used + spare;
@@ -112,7 +118,7 @@ void world_toggle_full_disk(struct world *w, uint64_t spare_max) {
 }
 
 void world_toggle_failing_writes(struct world *w) {
-    if (!w->disk.write_errno && !random_one_in(&w->random, 3)) return;
+    if (w->tests_flushes || (!w->disk.write_errno && !random_one_in(&w->random, 3))) return;
     w->disk.write_errno = w->disk.write_errno ? 0 : random_one_in(&w->random, 2) ? EIO : EROFS;
     w->totals->spells_of_failing_writes += w->disk.write_errno != 0;
     world_trace(w, "  writes now give: %s", strerror(w->disk.write_errno));

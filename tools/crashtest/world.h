@@ -20,6 +20,8 @@ struct world {
     struct history_oracle history;
     struct trial_totals *totals;
     bool may_stop_logging;
+    /* The history is short of room, flushes are frequent, and the disk takes every write. */
+    bool tests_flushes;
     bool sends_any_command; /* The server's clients draw from `workload`. */
     struct store *store;    /* NULL while it is down */
 };
