@@ -1,4 +1,4 @@
-cairn_program(respload SOURCES tests/bench/load USES cairn_cli)
+cairn_program(respload SOURCES tests/bench/load USES cairn_cli PkgConfig::openssl)
 
 add_library(slow_sync MODULE slow_sync.c)
 set_target_properties(slow_sync PROPERTIES PREFIX "" C_VISIBILITY_PRESET default

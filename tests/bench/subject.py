@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from tests.support import Client, RedisServer, ReplyError, Server, program
+from tests.support.tls import Authority
 
 SCRATCH = os.environ.get("CAIRN_SCRATCH", "/var/tmp")  # A real disk: a sync on tmpfs is free.
 PATIENCE_S = 300
@@ -94,8 +95,10 @@ class Subject:
         return client
 
     def _options(self, load: Load) -> list[str]:
+        tls_port = self.server.settings.get("tls_port")
         options = {
-            "port": self.server.port, "socket": load.unix and self.server.settings["unixsocket"],
+            "port": tls_port or self.server.port,
+            "socket": load.unix and self.server.settings["unixsocket"],
             "clients": load.clients, "pipeline": load.pipeline, "subscribers": load.subscribers,
             "keys": self.scaled(load.keys), "fields": self.scaled(load.fields),
             "value-size": load.value_size, "protocol": load.protocol, "seed": next(self._seeds),
@@ -103,7 +106,7 @@ class Subject:
             "requests": load.requests and self.scaled(load.requests),
             "milliseconds": load.seconds and round(1000 * max(load.seconds * self.scale, 0.2)),
         }
-        flags = ["--compressible"] if load.compressible else []
+        flags = ["--compressible"] * load.compressible + ["--tls"] * bool(tls_port)
         return flags + [f"--{name}={value}" for name, value in options.items() if value]
 
     def run(self, load: Load, meanwhile: Callable[["subprocess.Popen[str]"], object] | None = None,
@@ -204,6 +207,8 @@ def started(name: str, settings: Settings, scale: float,
         settings = {"bind": "127.0.0.1", "unixsocket": scratch / "socket", **settings}
         with (Server(scratch, **settings) if name == "cairn"
               else RedisServer(scratch, peer=name.lower(), **settings)) as server:
+            if "tls_auth_clients" in settings:
+                Authority(scratch / "tls").secure(server)
             if sync_delay_us:
                 server.env |= slow_sync(sync_delay_us)
             subject = Subject(name, server, scale)

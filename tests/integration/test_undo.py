@@ -15,6 +15,7 @@ import pytest
 from tests.support import RedisServer, program, run_tool, wait_until
 from tests.support.contents import read_contents
 from tests.support.folders import checkpoints, segments
+from tests.support.tls import make_certificate
 from tests.support.undoing import diff, last_lsn, named, undo
 
 
@@ -389,14 +390,6 @@ def test_a_flush_is_undone_after_the_log_since_has_given_way(make_server):
     report = undo(server, "--lsn", 2)
     assert "later writes are unknown" in report["warnings"][0]
     assert client("MGET", "a", "b") == [b"1", b"2"]
-
-
-def make_certificate(folder, name, alternative_name):
-    paths = folder / f"{name}.crt", folder / f"{name}.key"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
-                    f"/CN={name}", "-addext", f"subjectAltName={alternative_name}", "-out",
-                    paths[0], "-keyout", paths[1]], check=True, capture_output=True)
-    return paths
 
 
 def test_tls_checks_the_server_and_shows_a_certificate(server, client, tmp_path):

@@ -35,15 +35,20 @@ class Server:
         self.arguments = arguments
         self.wrapper = wrapper
         self.env = env or {}
-        # Bound but not listening, this keeps the port ours while the server is down.
-        self._reservation = socket.socket()
-        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._reservation.bind(("127.0.0.1", 0))
-        self.port: int = self._reservation.getsockname()[1]
+        self._reservations: list[socket.socket] = []
+        self.port = self.reserve_port()
         self.settings = {"port": self.port, "dir": scratch / "data"} | settings
         self._output = scratch / "server.out"
         self._process: subprocess.Popen[bytes] | None = None
         self._clients: list[Client] = []
+
+    def reserve_port(self) -> int:
+        """A socket that is bound but not listening keeps the port ours while the server is down."""
+        reservation = socket.socket()
+        self._reservations.append(reservation)
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("127.0.0.1", 0))
+        return int(reservation.getsockname()[1])
 
     @property
     def dir(self) -> Path:
@@ -113,9 +118,9 @@ class Server:
         except (ConnectionError, FileNotFoundError):
             return False
 
-    def client(self, protocol: int = 2) -> Client:
+    def client(self, protocol: int = 2, port: int | None = None) -> Client:
         """A new connection, closed along with this object."""
-        self._clients.append(Client(self._address(), protocol))
+        self._clients.append(Client(port or self._address(), protocol))
         return self._clients[-1]
 
     def wait(self) -> int:
@@ -159,7 +164,8 @@ class Server:
         finally:
             for client in self._clients:
                 client.close()
-            self._reservation.close()
+            for reservation in self._reservations:
+                reservation.close()
 
     def __enter__(self) -> "Server":
         return self

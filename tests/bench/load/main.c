@@ -6,6 +6,7 @@
 static const struct cli_option options[] = {
     {"port", "N", "connect to this port on 127.0.0.1 (6379)", 'p', 'p'},
     {"socket", "PATH", "connect to this Unix socket instead", 's', 's'},
+    {"tls", NULL, "speak TLS, showing and checking no certificate", 'T', 0},
     {"clients", "N", "connections that send (50)", 'c', 'c'},
     {"subscribers", "N", "more connections, which listen to the channel 'news' (0)", 'S', 0},
     {"protocol", "N", "RESP 2 or 3 (2)", '3', 0},
@@ -59,6 +60,7 @@ static enum status take_option(void *context, int id, const char *text, struct e
     case 'x': return cli_parse_number(text, 0, UINT64_MAX, &c->shape.seed, err);
     case 'o': return cli_parse_number(text, 0, 100, &c->plan.other_percent, err);
     case 's': c->plan.socket_path = text; break;
+    case 'T': c->plan.uses_tls = true; break;
     default: c->shape.compressible = true;
     }
     return STATUS_OK;

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/un.h>
@@ -17,6 +18,7 @@ enum { INBOX_SIZE = 1 << 16, PATIENCE_MS = 60000, HISTOGRAM_US = 1000000 };
 
 struct peer {
     int fd;
+    SSL *tls; /* or NULL */
     bool is_subscriber;
     bool sent_other;
     struct tally tally;
@@ -30,6 +32,7 @@ struct traffic {
     const struct traffic_plan *plan;
     struct requests *requests, *other;
     int poller;
+    SSL_CTX *tls;
     size_t busy_clients;
     int64_t began_us, now_us;
     uint64_t issued, batches, max_us, other_max_us;
@@ -40,15 +43,18 @@ struct traffic {
 
 static enum status peer_send(struct peer *p, struct slice bytes, struct error *err) {
     while (bytes.size) {
-        ssize_t sent = send(p->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-        if (sent < 0) return error_from_errno(err, errno, "send");
+        ssize_t sent = p->tls ? SSL_write(p->tls, bytes.data, (int)bytes.size)
+                              : send(p->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+        if (sent <= 0) return error_from_errno(err, errno, "send");
         bytes = slice_after(bytes, (size_t)sent);
     }
     return STATUS_OK;
 }
 
 static enum status peer_receive(struct peer *p, struct error *err) {
-    ssize_t got = read(p->fd, p->inbox + p->held, INBOX_SIZE - p->held);
+    size_t room = INBOX_SIZE - p->held;
+    ssize_t got = p->tls ? SSL_read(p->tls, p->inbox + p->held, (int)room)
+                         : read(p->fd, p->inbox + p->held, room);
     if (got <= 0) return error_from_errno(err, got ? errno : ECONNRESET, "receive");
     struct slice rest = slice_make(p->inbox, p->held + (size_t)got);
     enum status st = tally_count(&p->tally, &rest, err);
@@ -86,6 +92,9 @@ static enum status add_peer(struct traffic *t, struct error *err) {
     struct epoll_event event = {EPOLLIN, {.ptr = p}};
     if (!dial(t->plan, p->fd) || epoll_ctl(t->poller, EPOLL_CTL_ADD, p->fd, &event) != 0)
         return error_from_errno(err, errno, "connect");
+    if (t->tls &&
+        (!(p->tls = SSL_new(t->tls)) || !SSL_set_fd(p->tls, p->fd) || SSL_connect(p->tls) != 1))
+        return error_set(err, STATUS_IO, "the TLS handshake failed");
     enum status st = peer_ask(p, t->plan->protocol == 3 ? "HELLO 3\r\n" : "PING\r\n", err);
     return st == STATUS_OK && p->is_subscriber ? peer_ask(p, "SUBSCRIBE news\r\n", err) : st;
 }
@@ -154,6 +163,7 @@ enum status traffic_run(const struct traffic_plan *plan, struct requests *reques
     t->requests = requests;
     t->other = other;
     t->poller = poller;
+    t->tls = plan->uses_tls ? SSL_CTX_new(TLS_client_method()) : NULL;
 
     enum status st = STATUS_OK;
     while (st == STATUS_OK && t->peer_count < wanted) st = add_peer(t, err);
@@ -169,8 +179,10 @@ enum status traffic_run(const struct traffic_plan *plan, struct requests *reques
                                 .other_max_us = t->other_max_us};
     for (size_t i = 0; i < t->peer_count; i++) {
         report->nulls += t->peers[i].tally.nulls;
+        SSL_free(t->peers[i].tls);
         close(t->peers[i].fd);
     }
+    SSL_CTX_free(t->tls);
     close(poller);
     mem_free(t);
     return st;

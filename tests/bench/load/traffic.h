@@ -7,6 +7,7 @@
 struct traffic_plan {
     uint64_t port;           /* on 127.0.0.1, unless there is a path */
     const char *socket_path; /* may be NULL */
+    bool uses_tls;           /* with no certificate, and no check of the server's */
     uint64_t clients;
     uint64_t subscribers; /* more connections, which listen to the channel "news" */
     uint64_t protocol;
