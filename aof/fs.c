@@ -253,3 +253,15 @@ enum status file_pace(struct file *file, uint64_t bytes, struct error *err) {
 const char *file_real_path(struct file *file) {
     return file->driver->real_path(file);
 }
+
+enum status fs_replace(struct fs *fs, const char *name, const char *draft, struct slice contents,
+                       struct error *err) {
+    struct file *file;
+    enum status st = fs_open(fs, draft, FILE_CREATE, &file, err);
+    if (st == STATUS_OK) st = file_write(file, 0, contents, err);
+    if (st == STATUS_OK) st = file_sync(file, err);
+    if (st == STATUS_OK) st = file_rename(fs, file, name, err);
+    if (st != STATUS_OK) fs_discard(fs, draft);
+    file_close(file);
+    return st;
+}

@@ -76,6 +76,9 @@ void fs_reclaim(struct fs *fs);
 /* Syncs `file`, renames it and syncs the folder, so that `name` never shows less than all of it. */
 MUST_USE enum status fs_publish(struct fs *fs, struct file *file, const char *name,
                                 struct error *err);
+/* Replaces a small file, all or nothing, by way of `draft`. The caller syncs the folder. */
+MUST_USE enum status fs_replace(struct fs *fs, const char *name, const char *draft,
+                                struct slice contents, struct error *err);
 
 void file_close(struct file *file);             /* Does not sync. Accepts NULL. */
 const char *file_name(const struct file *file); /* As opened, or as last given by file_rename. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/alloc.h"
+#include "engine/call/hiding.h"
 #include "engine/call/registry.h"
 #include "engine/client/blocking.h"
 #include "engine/client/pubsub.h"
@@ -50,6 +51,7 @@ void engine_free(struct engine *engine) {
     if (!engine) return;
     assert(!engine->snapshot);
     data_charge_to(disposal_account(engine->disposal));
+    hiding_release(engine);
     scripts_free(engine->scripts);
     libraries_free(engine->libraries);
     for (uint32_t i = 0; i < engine->settings.databases; i++) db_free(engine->dbs[i]);
@@ -94,6 +96,11 @@ int64_t engine_tick(struct engine *engine) {
     if (engine->running) return engine->now_ms + SWEEP_PERIOD_MS;
     sliced_copy_tick(engine);
     if (engine->tracking && tracking_tick(engine)) return engine->now_ms;
+    if (UNLIKELY(engine->hiding.copies.size)) hiding_release(engine);
+    if (engine->role == ROLE_REPLICA) {
+        int64_t compaction_ms = compaction_tick(engine), timeout_ms = blocking_tick(engine);
+        return MIN(compaction_ms, timeout_ms);
+    }
     if (engine->role != ROLE_PRIMARY || engine_is_paused(engine)) return blocking_tick(engine);
     uint64_t ticks = engine_read_ticks(engine);
     int64_t expiry_ms = do_chore(engine, CHORE_EXPIRY, sweep_tick, &ticks);

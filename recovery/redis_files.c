@@ -4,6 +4,7 @@
 #include "recovery/folder.h"
 #include "recovery/new_folder.h"
 #include "recovery/redis/locate.h"
+#include "recovery/role/role_file.h"
 #include "recovery/take_over.h"
 
 /* What one place has of the files that the settings name. */
@@ -101,6 +102,7 @@ static enum status save_and_reload(struct start *s, struct error *err) {
     if (!folder_id_known(r->folder)) platform_random(r->platform, &r->folder, sizeof r->folder);
     known->folder = r->folder;
     known->quiet_lsn = NO_CLIENT_WRITE;
+    fs_discard(r->fs, ROLE_FILE_NAME); /* No primary or replica shares this data. */
     uint64_t size_bytes;
     enum status st = redis_files_save(s->f, err);
     if (st == STATUS_OK)

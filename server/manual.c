@@ -112,6 +112,7 @@ static void write_directives(struct buffer *out) {
 void manual_write_settings(struct buffer *out) {
     write_settings("Persistence", store_setting_table, out);
     write_settings("Server", server_setting_table, out);
+    write_settings("Replication", replication_setting_table, out);
     write_settings("Data and memory", engine_setting_table, out);
     write_directives(out);
 }

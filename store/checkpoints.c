@@ -90,6 +90,7 @@ static void record_success(struct store *s, const struct checkpoint_result *resu
     store_history_note_checkpoint(s);
     store_disk_note_checkpoint(s, STATUS_OK);
     store_saves_mend_known_files(s);
+    store_role_mend(s);
 }
 
 static enum status begin(struct store *s, struct plan plan, struct error *err) {

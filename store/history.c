@@ -18,7 +18,7 @@ static struct retention rules(const struct store *s) {
         .now_ms = clock_wall_ms(s->platform.clock),
         .keep_ms = settings->history_keep_ms.value,
         .max_bytes = MIN((uint64_t)settings->history_max_size.value, fs_total_bytes(s->fs)),
-        .floor_lsn = aof_writer_committed_lsn(s->log)};
+        .floor_lsn = MIN(aof_writer_committed_lsn(s->log), s->replicated.commit_limit)};
 }
 
 void store_history_apply_settings(struct store *s) {

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
+#include "recovery/role/replace.h"
 
 static void log_recovery(const struct store *s) {
     const struct recovery_report *r = &s->recovered;
@@ -80,8 +81,11 @@ static enum status open_log(struct store *s, struct aof_origin origin, struct er
 
 static enum status load(struct store *s, struct recovery *r, struct error *err) {
     s->redis_files.folders[IN_DATA_FOLDER] = s->fs;
-    enum status st = recovery_run(r, err);
-    if (st != STATUS_OK) return st;
+    enum status st = store_role_load(s, err);
+    if (st == STATUS_OK && s->replicated.has_role && !s->is_read_only)
+        st = replace_finish(s->fs, &s->replicated.role, err);
+    if (st == STATUS_OK) st = recovery_run(r, err);
+    if (st != STATUS_OK || s->replicated.is_reopening) return st;
     const struct store_settings *all = &s->settings;
     struct take_over_settings settings = {.dbfilename = all->dbfilename,
                                           .appendfilename = all->appendfilename,
@@ -220,22 +224,24 @@ static enum status open_folder(struct store *s, const struct store_options *opti
     return error_wrap(err, st, "cannot recover %s", dir);
 }
 
-enum status store_open(const struct store_options *options, struct store **out, struct error *err) {
-    struct store *s = mem_alloc(sizeof *s);
+/* Close it even after a failure. */
+static enum status new_store(const struct store_options *options, struct store **out,
+                             struct error *err) {
+    struct store *s = *out = mem_alloc(sizeof *s);
     *s = (struct store){.settings = *options->settings,
                         .platform = options->platform ? *options->platform : platform_system(),
                         .observer = options->observer,
                         .redis_files.lock = PTHREAD_MUTEX_INITIALIZER,
+                        .replicated.commit_limit = NO_COMMIT_LIMIT,
                         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     enum status st = s->wake_fd < 0 ? error_from_errno(err, errno, "eventfd") : STATUS_OK;
     char **texts[] = {&s->settings.dir, &s->settings.dbfilename, &s->settings.appendfilename,
                       &s->settings.appenddirname};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = mem_copy_string(slice_of(*texts[i]));
-    if (st == STATUS_OK) st = store_settings_check(&s->settings, err);
-    if (st == STATUS_OK && options->memory_only)
-        s->engine = recovery_empty_engine(&s->platform, options->engine_settings);
-    else if (st == STATUS_OK)
-        st = open_folder(s, options, err);
+    return st == STATUS_OK ? store_settings_check(&s->settings, err) : st;
+}
+
+static enum status finish_opening(struct store *s, enum status st, struct store **out) {
     if (st != STATUS_OK) {
         store_close(s);
         *out = NULL;
@@ -246,6 +252,48 @@ enum status store_open(const struct store_options *options, struct store **out, 
     store_set_time(s);
     *out = s;
     return STATUS_OK;
+}
+
+enum status store_open(const struct store_options *options, struct store **out, struct error *err) {
+    struct store *s;
+    enum status st = new_store(options, &s, err);
+    if (st == STATUS_OK && options->memory_only)
+        s->engine = recovery_empty_engine(&s->platform, options->engine_settings);
+    else if (st == STATUS_OK)
+        st = open_folder(s, options, err);
+    return finish_opening(s, st, out);
+}
+
+static void pass_on_folder(struct store *from, struct store *to) {
+    to->fs = from->fs;
+    to->owns_fs = from->owns_fs;
+    memcpy(to->redis_files.folders, from->redis_files.folders, sizeof to->redis_files.folders);
+    to->redis_files.known = from->redis_files.known;
+    to->replicated.role = from->replicated.role;
+    to->replicated.is_reopening = true;
+    from->owns_fs = false;
+    from->redis_files.folders[IN_WORKING_DIRECTORY] = NULL;
+    from->redis_files.known = (struct known_files){0};
+}
+
+enum status store_reopen(struct store *old, struct replacement *change, struct store **out,
+                         struct error *err) {
+    struct engine_settings engine_settings = old->engine->settings;
+    struct store_options options = {.settings = &old->settings,
+                                    .engine_settings = &engine_settings,
+                                    .observer = old->observer,
+                                    .platform = &old->platform};
+    observer_progress(&old->observer, "opening the folder", 0, bytes_to_recover(old->fs));
+    store_checkpoints_give_up(old);
+    struct store *s;
+    enum status st = new_store(&options, &s, err);
+    if (st == STATUS_OK && store_checkpoint_is_owed(old)) st = store_checkpoint(old, err);
+    if (st == STATUS_OK) st = store_shutdown(old, STORE_NO_SAVE, err);
+    pass_on_folder(old, s);
+    store_close(old);
+    if (st == STATUS_OK) st = store_role_replace(s, change, engine_settings.databases, err);
+    if (st == STATUS_OK) st = recover(s, &options, err);
+    return finish_opening(s, error_wrap(err, st, "cannot reload %s", fs_path(s->fs)), out);
 }
 
 enum status store_shutdown(struct store *s, enum store_final_checkpoint checkpoint,
@@ -278,6 +326,7 @@ void store_close(struct store *s) {
     if (s->owns_fs) fs_close(s->fs);
     worker_stop(s->memory_worker);
     if (s->engine) s->engine->host = (struct engine_host){0};
+    replay_end(s->replicated.replay);
     engine_free(s->engine);
     if (s->wake_fd >= 0) close(s->wake_fd);
     settings_free(store_setting_table, &s->settings);

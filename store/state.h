@@ -6,7 +6,7 @@
 #include "recovery/checkpoint_task.h"
 #include "recovery/folder.h"
 #include "recovery/retirement.h"
-#include "store/store.h"
+#include "store/replicated.h"
 
 /* Where the store stood at a checkpoint's cut. */
 struct cut {
@@ -91,6 +91,15 @@ struct disk {
     uint64_t refused_writes;
 };
 
+struct replicated {
+    struct role role;
+    bool has_role;
+    uint64_t own_term_id; /* of the term that it has begun since it was opened, or 0 */
+    uint64_t commit_limit;
+    struct replay *replay; /* of a primary's frames, or NULL */
+    bool is_reopening;     /* so Redis's files have been seen to */
+};
+
 struct store {
     struct store_settings settings;
     struct platform platform;
@@ -121,6 +130,7 @@ struct store {
     struct saves saves;
     struct history_upkeep history;
     struct disk disk;
+    struct replicated replicated;
 };
 
 static inline int64_t store_steady_us(const struct store *s) {
@@ -156,6 +166,16 @@ enum status store_checkpoints_complete(struct store *s, struct error *err);
 void store_checkpoints_give_up(struct store *s);
 /* Whether some data is safe neither in the log nor in a checkpoint. */
 bool store_checkpoint_is_owed(struct store *s);
+
+/* replicated.c */
+MUST_USE enum status store_role_load(struct store *s, struct error *err);
+/* Writes the role file again if it is lost. */
+void store_role_mend(struct store *s);
+/* Before a frame of the store's own is logged: begins a term, if the folder has only others'. */
+MUST_USE enum status store_role_admit_frame(struct store *s, uint64_t first_lsn, struct error *err);
+/* With the log closed. It fails only if the folder may have been changed in part. */
+MUST_USE enum status store_role_replace(struct store *s, struct replacement *change,
+                                        int64_t database_count, struct error *err);
 
 /* saves.c */
 void store_saves_init(struct store *s);

@@ -90,7 +90,8 @@ enum status store_flush(struct store *s, struct error *err) {
                                   .time_ms = s->engine->clock_us / 1000,
                                   .payload = batch.payload};
         bool is_relaxed = s->engine->visibility.latest.lsn < batch.first_lsn;
-        enum status st = aof_writer_append(s->log, &frame, is_relaxed, err);
+        enum status st = store_role_admit_frame(s, batch.first_lsn, err);
+        if (st == STATUS_OK) st = aof_writer_append(s->log, &frame, is_relaxed, err);
         if (st == STATUS_FULL) {
             s->retry_flush_at_us = store_steady_us(s) + AOF_POLL_MS * 1000;
             s->flush_error = *err;
@@ -141,7 +142,7 @@ enum status store_commit(struct store *s, bool may_block, struct error *err) {
 }
 
 struct commit_point store_commit_point(const struct store *s) {
-    return (struct commit_point){s->committed_lsn,
+    return (struct commit_point){MIN(s->committed_lsn, s->replicated.commit_limit),
                                  s->log ? aof_writer_relaxed_lsn(s->log) : s->committed_lsn};
 }
 
@@ -215,18 +216,20 @@ enum status store_apply_settings(struct store *s, struct error *err) {
         s->engine->visibility.latest.relaxed_lsn > s->committed_lsn &&
         store_sync(s, err) == STATUS_IO)
         return STATUS_IO;
-    if (!s->log || (wanted->appendfsync == s->policy && wanted->appendonly == s->logging))
-        return STATUS_OK;
+    /* Replicas are fed from the log, so with them it is written even if it is not to be synced. */
+    bool logs = wanted->appendonly || s->replicated.has_role;
+    enum aof_policy policy = logs && !wanted->appendonly ? AOF_NO : wanted->appendfsync;
+    if (!s->log || (policy == s->policy && logs == s->logging)) return STATUS_OK;
     enum status st = store_flush(s, err);
     if (st == STATUS_FULL) st = STATUS_OK; /* What is left will be written under the new rules. */
-    if (st == STATUS_OK && wanted->appendfsync != s->policy) {
-        st = aof_writer_set_policy(s->log, wanted->appendfsync, err);
-        if (st == STATUS_OK) s->policy = wanted->appendfsync;
+    if (st == STATUS_OK && policy != s->policy) {
+        st = aof_writer_set_policy(s->log, policy, err);
+        if (st == STATUS_OK) s->policy = policy;
     }
-    if (st == STATUS_OK && wanted->appendonly != s->logging) {
+    if (st == STATUS_OK && logs != s->logging) {
         effects_end_roster(&s->engine->effects);
-        st = aof_writer_set_logging(s->log, wanted->appendonly, err);
-        if (st == STATUS_OK) s->logging = wanted->appendonly;
+        st = aof_writer_set_logging(s->log, logs, err);
+        if (st == STATUS_OK) s->logging = logs;
         s->disk.review_at_us = 0;
     }
     return settle(s, st, err);

@@ -1,6 +1,7 @@
 #include "engine/call/hooks.h"
 
 #include "engine/call/expiry.h"
+#include "engine/call/hiding.h"
 #include "engine/client/blocking.h"
 #include "engine/client/tracking.h"
 #include "engine/client/watch.h"
@@ -20,9 +21,8 @@ void hook_key_read(struct call *call, struct key *key) {
     if (LIKELY(!key->entry || entry_due_ms(key->entry) >= call->engine->now_ms) ||
         call->policy & POLICY_NO_EXPIRY)
         return;
-    if (only_hides(call, key)) {
-        key->entry = NULL;
-        key->value = (struct value){0};
+    if (call->engine->role == ROLE_REPLICA || only_hides(call, key)) {
+        hiding_apply(call, key);
         return;
     }
     bool needs_all = !call->command || !(call->command->flags & CMD_NAMED_PARTS);
@@ -46,7 +46,8 @@ void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
     engine->changes += (!call->changed || is_quiet) && call->client;
     call->changed = true;
     if (key->entry) access_note_use(engine, key->entry, true);
-    if (!(call->policy & POLICY_NO_LOG)) note_visible_change(call, key);
+    if (!(call->policy & POLICY_NO_LOG) || engine->role == ROLE_REPLICA)
+        note_visible_change(call, key);
     if (is_quiet) {
         watches_touch_quietly(engine->watches, key->db->index, key->name);
         return;
@@ -58,7 +59,7 @@ void hook_key_changed(struct call *call, const struct key *key, bool is_quiet) {
 
 void hook_db_changed(struct engine *engine, uint32_t index, const struct db *db) {
     struct visibility *v = &engine->visibility;
-    if (engine->role == ROLE_PRIMARY) visibility_change(v, &v->db_lsns[index], false);
+    if (engine->role != ROLE_LOADING) visibility_change(v, &v->db_lsns[index], false);
     watches_touch_keys_of(engine->watches, index, db);
     blocking_signal_db(engine->blocking, index);
 }

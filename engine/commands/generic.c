@@ -137,6 +137,10 @@ static enum status cmd_wait(struct call *call) {
     if (!arg_int64(call, call->argv[1], &replicas) ||
         !arg_timeout_ms(call, call->argv[2], &wait.deadline_ms))
         return STATUS_INVALID;
+    const struct engine_listener *listener = &call->engine->listener;
+    if (listener->wait_for_replicas)
+        return listener->wait_for_replicas(call, replicas, wait.deadline_ms) ? STATUS_OK
+                                                                             : STATUS_INVALID;
     return replicas > 0 ? call_block(call, &wait) : reply_no_replicas(call->reply);
 }
 
@@ -172,7 +176,7 @@ static const struct command key_commands[] = {
      .summary = "Copies a value and its deadline to another key."},
     {.name = "wait", .run = cmd_wait, .arity = 3, .flags = CMD_BLOCKING,
      .categories = CATEGORY_CONNECTION, .syntax = "numreplicas timeout",
-     .summary = "Waits for replicas. There are none, so the answer is 0."},
+     .summary = "Waits until that many replicas have the client's writes, and says how many do."},
     {0},
 };
 /* clang-format on */

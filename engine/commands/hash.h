@@ -18,7 +18,7 @@ MUST_USE static inline bool open_fields(struct call *call, key_opener *open, str
     if (!open(call, call->argv[1], TYPE_HASH, key)) return false;
     /* Taking every argument for a name does no harm, and serves each syntax. */
     if (key->entry && UNLIKELY(hash_earliest_ms(&key->value) < engine->now_ms) &&
-        !(call->policy & POLICY_NO_EXPIRY))
+        !(call->policy & POLICY_NO_EXPIRY) && engine->role != ROLE_REPLICA)
         field_expiry_remove_named(engine, key, call->argv + 2, call->argc - 2);
     return true;
 }

@@ -79,6 +79,8 @@ static enum status cmd_sunsubscribe(struct call *call) {
 
 static enum status publish(struct call *call, bool to_shard) {
     size_t count = pubsub_publish(call->engine, call->argv[1], call->argv[2], to_shard);
+    const struct engine_listener *listener = &call->engine->listener;
+    if (listener->published) listener->published(listener->context, call, to_shard);
     return reply_integer(call->reply, (int64_t)count);
 }
 

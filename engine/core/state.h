@@ -54,6 +54,10 @@ struct engine_listener {
     /* A script's redis.log; `level` is from 0, debug, to 3, warning. */
     void (*log)(void *context, unsigned level, struct slice text);
     struct host_memory (*measure_memory)(void *context);
+    /* PUBLISH or SPUBLISH has run. */
+    void (*published)(void *context, const struct call *call, bool to_shard);
+    /* Takes the place of WAIT's handler once it has its arguments. Returns false if that fails. */
+    bool (*wait_for_replicas)(struct call *call, int64_t count, int64_t deadline_ms);
 
     /* Times what the server does not call for itself. These four are set together or not at all.
      * `*ticks` is the reading from before the work, and becomes the present one. */
@@ -65,12 +69,13 @@ struct engine_listener {
     void (*worked)(void *context, enum chore chore, uint64_t *ticks);
 };
 
-/* While either reason holds, engine_tick changes no data, and a host that can make clients wait
+/* While any reason holds, engine_tick changes no data, and a host that can make clients wait
  * keeps their writes back. */
 struct pause {
     int64_t until_ms; /* CLIENT PAUSE, on the steady clock */
     bool reads_too;
     bool for_checkpoint; /* which needs what is left of a small disk */
+    bool for_failover;
 };
 
 /* A sweep goes through the databases in turn, for what was due when it began. */
@@ -82,11 +87,19 @@ struct sweep {
 
 enum engine_role {
     ROLE_PRIMARY, /* takes clients' writes, and expires and evicts keys by itself */
+    ROLE_REPLICA, /* changes only as its primary says; its readers do not see what is due */
     ROLE_LOADING, /* its data is not all there: clients may run only CMD_LOADING commands */
+};
+
+/* The error replies with which a server's role refuses clients' commands; NULL to let them run. */
+struct refusals {
+    const char *write;
+    const char *read; /* for all without CMD_STALE; set only along with `write` */
 };
 
 struct engine {
     enum engine_role role;
+    struct refusals refusals;
     struct engine_settings settings;
     struct engine_host host;
     struct engine_listener listener;
@@ -129,6 +142,10 @@ struct engine {
     bool runs_function;     /* That unit is inside an FCALL. */
     uint64_t last_client_id;
     struct sweep sweep;
+    struct {
+        struct buffer copies; /* of struct value */
+        uint64_t command;     /* the count of commands when they were made */
+    } hiding;
     bool has_many_timed_parts; /* or has had: in one value, more than expiry removes at once */
     struct pause pause;
     bool never_sweeps; /* DEBUG SET-ACTIVE-EXPIRE 0 */
@@ -158,7 +175,8 @@ static inline bool engine_clients_are_paused(const struct engine *engine) {
 }
 
 static inline bool engine_is_paused(const struct engine *engine) {
-    return engine->pause.for_checkpoint || engine_clients_are_paused(engine);
+    return engine->pause.for_checkpoint || engine->pause.for_failover ||
+           engine_clients_are_paused(engine);
 }
 
 /* The reply to other clients while a script runs. */

@@ -91,6 +91,12 @@ static const char *check_connection(const struct request *request, struct buffer
     return buffer_string(scratch);
 }
 
+static const char *check_role(const struct client *client, unsigned flags) {
+    if (client->policy & POLICY_NO_EXPIRY) return NULL; /* It is the primary's. */
+    if (flags & CMD_WRITE) return client->engine->refusals.write;
+    return flags & CMD_STALE ? NULL : client->engine->refusals.read;
+}
+
 /* Writes, and what old releases log beside them: scripts, and PFCOUNT. */
 static bool belongs_in_aof(const struct command *c) {
     return c->flags & (CMD_WRITE | CMD_READ | CMD_HAS_EFFECTS) ||
@@ -100,6 +106,7 @@ static bool belongs_in_aof(const struct command *c) {
 const char *admission_check_room(const struct client *client, unsigned flags, size_t size) {
     struct engine *engine = client->engine;
     if (flags & CMD_WRITE && !(client->policy & POLICY_HAS_DISK)) {
+        if (UNLIKELY(engine->refusals.write)) return engine->refusals.write;
         const char *refusal = engine_admit_to_log(engine, size, flags & CMD_DENY_OOM);
         if (refusal) return refusal;
     }
@@ -110,7 +117,8 @@ const char *admission_check_room(const struct client *client, unsigned flags, si
      * does not. */
     if (!(flags & (CMD_WRITE | CMD_DENY_OOM)) &&
         (eviction_used_memory(engine) <= (size_t)engine->settings.maxmemory ||
-         engine_is_paused(engine) || engine_admit_to_log(engine, size, false)))
+         engine->role == ROLE_REPLICA || engine_is_paused(engine) ||
+         engine_admit_to_log(engine, size, false)))
         return NULL;
     if (!eviction_make_room(engine) && flags & CMD_DENY_OOM)
         return "OOM command not allowed when used memory > 'maxmemory'.";
@@ -152,6 +160,9 @@ const char *admission_check(const struct request *request, enum origin origin,
         return "LOADING Redis is loading the dataset in memory";
     if (UNLIKELY(client->policy & POLICY_READ_ONLY) && flags & (CMD_WRITE | CMD_HAS_EFFECTS))
         return "ERR Write commands are not allowed from read-only scripts.";
+    if (UNLIKELY(client->engine->refusals.write) && rules & (RULE_ROLE | RULE_SCRIPT) &&
+        (refusal = check_role(client, flags)))
+        return refusal;
     if (rules & RULE_AOF && !belongs_in_aof(command)) return "no such write command";
     return rules & RULE_ROOM ? check_room(request, origin) : NULL;
 }

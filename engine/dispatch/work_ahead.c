@@ -23,8 +23,8 @@ static bool remove_due_parts(struct client *client, struct db *db, struct entry 
     struct work_progress *p = &client->progress;
     struct value value = entry_value(entry);
     int64_t due_ms = entry_due_ms(entry);
-    if (due_ms >= engine->now_ms || entry_deadline_ms(entry) < engine->now_ms ||
-        value_count(&value) <= EXPIRY_PARTS_AT_ONCE)
+    if (engine->role == ROLE_REPLICA || due_ms >= engine->now_ms ||
+        entry_deadline_ms(entry) < engine->now_ms || value_count(&value) <= EXPIRY_PARTS_AT_ONCE)
         return true;
     if (p->passes == 0 || due_ms >= p->goal_ms) {
         if (p->passes == PASSES_MAX) return true;

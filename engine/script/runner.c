@@ -171,6 +171,9 @@ static enum status fail_with_error(struct scripts *s, int lua_status) {
 
 /* A script that declares its flags is refused as a whole, before it has done anything. */
 static enum status admit(struct call *call, const struct script *script, bool read_only) {
+    const char *stale = call->engine->refusals.read;
+    if (stale && script->flags & SCRIPT_DECLARES_FLAGS && !(script->flags & SCRIPT_ALLOW_STALE))
+        return call_fail(call, "%s", stale);
     if (!(script->flags & SCRIPT_DECLARES_FLAGS) || script->flags & SCRIPT_NO_WRITES)
         return STATUS_OK;
     if (read_only)

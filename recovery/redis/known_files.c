@@ -118,15 +118,9 @@ enum status known_files_load(struct fs *fs, struct known_files *k, struct error 
 }
 
 enum status known_files_save(struct fs *fs, const struct known_files *k, struct error *err) {
-    struct file *file;
     struct buffer bytes = {0};
     known_files_encode(k, &bytes);
-    enum status st = fs_open(fs, DRAFT_NAME, FILE_CREATE, &file, err);
-    if (st == STATUS_OK) st = file_write(file, 0, buffer_slice(&bytes), err);
-    if (st == STATUS_OK) st = file_sync(file, err);
-    if (st == STATUS_OK) st = file_rename(fs, file, KNOWN_FILES_NAME, err);
-    if (st != STATUS_OK) fs_discard(fs, DRAFT_NAME);
-    file_close(file);
+    enum status st = fs_replace(fs, KNOWN_FILES_NAME, DRAFT_NAME, buffer_slice(&bytes), err);
     buffer_free(&bytes);
     return st;
 }

@@ -101,14 +101,18 @@ struct filter {
 
 static bool arg_class(struct call *call, struct slice name, struct filter *f) {
     f->by_class = true;
-    f->class = CLASS_REPLICA; /* which no connection is, any more than a master */
-    if (slice_is(name, "master") || client_class_named(name, &f->class)) return true;
+    f->class = CLIENT_CLASSES; /* The link to a primary is no connection. */
+    if (slice_is(name, "master") || slice_is(name, "primary") ||
+        client_class_named(name, &f->class))
+        return true;
     call_fail(call, "ERR Unknown client type '%.*s'", QUOTED_ARGS(name));
     return false;
 }
 
 static bool matches(const struct server *s, const struct connection *c, const struct filter *f) {
     enum client_class class = client_is_subscribed(&c->client) ? CLASS_PUBSUB : CLASS_NORMAL;
+    if (c->replica) class = CLASS_REPLICA;
+    if (f->by_class && c->replica && !replication_is_fed(c->replica)) return false;
     return c != f->except && (!f->id || c->client.id == (uint64_t)f->id) &&
            (!f->by_class || class == f->class) && (!f->user || c->client.user == f->user) &&
            (s->now_ms - c->opened_ms) / 1000 >= f->min_age_s &&
@@ -175,7 +179,8 @@ static enum status read_kill_option(struct call *call, const struct slice *pair,
 
 static int64_t kill_matching(struct call *call, const struct filter *filter) {
     struct server *s = call_server(call);
-    int64_t count = 0;
+    bool means_primary = filter->by_class && filter->class == CLIENT_CLASSES && call->argc == 4;
+    int64_t count = means_primary && replication_break_link(s->replication);
     FOR_EACH_CONNECTION(c, &s->connections, all) {
         if (!matches(s, c, filter)) continue;
         count++;

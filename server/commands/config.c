@@ -23,10 +23,7 @@ static const char *const facts[][2] = {
     {"lazyfree-lazy-server-del", "yes"},
     {"lazyfree-lazy-user-del", "yes"},
     {"lazyfree-lazy-user-flush", "yes"},
-    {"min-replicas-to-write", "0"},
     {"no-appendfsync-on-rewrite", "no"},
-    {"replicaof", ""},
-    {"slaveof", ""},
     {"tls-port", "0"},
 };
 
@@ -159,6 +156,7 @@ static void follow_up(struct call *call) {
     struct server *s = call_server(call);
     slowlog_trim(&s->slowlog, (size_t)s->settings->slowlog_max_len);
     timing_update(s);
+    replication_apply_settings(s->replication);
     for (size_t i = 2; i < call->argc; i += 2) {
         if (slice_is(call->argv[i], "requirepass")) access_adopt_requirepass(s);
         const char *ignored = directive_find_ignored(call->argv[i]);
@@ -215,6 +213,7 @@ static enum status cmd_rewrite(struct call *call) {
         logger_write(&s->log, LEVEL_WARNING, "CONFIG REWRITE failed: %s", err.message);
         return call_fail(call, "ERR Rewriting config file: %s", err.message);
     }
+    if (!s->config->replicaof_is_flag) replication_note_rewrite(s->replication);
     logger_write(&s->log, LEVEL_NOTICE, "CONFIG REWRITE has updated %s", s->config->path);
     return reply_ok(call->reply);
 }

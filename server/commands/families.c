@@ -8,7 +8,7 @@ static const struct command_family families[] = {
     {"server",
      COMMAND_TABLES(config_commands, info_commands, catalog_commands, acl_commands,
                     persistence_commands, diagnostic_commands, debug_commands, latency_commands,
-                    hotkeys_commands, standalone_commands, undo_commands)},
+                    hotkeys_commands, standalone_commands, replication_commands, undo_commands)},
 };
 
 void server_add_commands(struct registry *registry) {

@@ -8,7 +8,8 @@
 extern const struct command session_commands[], client_commands[], acl_commands[];
 extern const struct command config_commands[], info_commands[], catalog_commands[];
 extern const struct command persistence_commands[], diagnostic_commands[], standalone_commands[];
-extern const struct command waitaof_commands[], cluster_commands[], undo_commands[];
+extern const struct command waitaof_commands[], replication_commands[], cluster_commands[],
+    undo_commands[];
 extern const struct command debug_commands[], pfdebug_commands[];
 extern const struct command latency_commands[], hotkeys_commands[];
 

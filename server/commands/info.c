@@ -317,6 +317,7 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_count(out, "tracking_total_items", tracking.items);
     put_count(out, "tracking_total_prefixes", tracking.prefixes);
     put_count(out, "total_error_replies", engine->error_replies);
+    replication_write_stats(s->replication, out);
     put_count(out, "total_reads_processed", stats->reads);
     put_count(out, "total_writes_processed", stats->writes);
     put_count(out, "client_query_buffer_limit_disconnections", stats->query_limit_closes);
@@ -339,10 +340,7 @@ static void stats_section(struct server *s, struct buffer *out) {
 }
 
 static void replication_section(struct server *s, struct buffer *out) {
-    put_text(out, "role", "master");
-    put_count(out, "connected_slaves", 0);
-    put_text(out, "master_replid", s->run_id);
-    put_count(out, "master_repl_offset", 0);
+    replication_write_info(s->replication, out);
 }
 
 static void put_cpu(struct buffer *out, int whose, const char *suffix) {

@@ -47,6 +47,10 @@ static enum status cmd_waitaof(struct call *call) {
     struct server *s = call_server(call);
     struct server_wait wait = {.kind = WAIT_SYNC, .lsn = call->engine->effects.visible_lsn};
     int64_t local, replicas;
+    if (replication_primary(s->replication))
+        return call_fail(call,
+                         "ERR WAITAOF cannot be used with replica instances. Please also note that "
+                         "writes to replicas are just local and are not propagated.");
     if (!arg_in_range(call, call->argv[1], 0, 1, NULL, &local) ||
         !arg_count(call, call->argv[2], &replicas) ||
         !arg_timeout_ms(call, call->argv[3], &wait.deadline_ms))
@@ -54,9 +58,11 @@ static enum status cmd_waitaof(struct call *call) {
     if (local && !store_settings(s->store)->appendonly)
         return call_fail(
             call, "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
-    if (!call->may_block || (!local && !replicas))
-        return waiting_reply_synced(s, call->reply, wait.lsn + engine_unit_is_open(call->engine));
-    wait.needs_replicas = replicas > 0;
+    wait.lsn += engine_unit_is_open(call->engine);
+    wait.replica_count = replicas;
+    wait.is_for_disks = true;
+    wait.needs_own_disk = local;
+    if (!call->may_block) return waiting_reply_synced(s, call->reply, &wait);
     waiting_for_sync(s, connection_of(call->client), wait);
     return STATUS_OK;
 }

@@ -26,14 +26,16 @@ static enum status cmd_auth(struct call *call) {
     return reply_ok(call->reply);
 }
 
-static enum status reply_greeting(struct reply *r, uint64_t client_id) {
+static enum status reply_greeting(struct reply *r, const struct client *client) {
     reply_map(r, 7);
     reply_text(r, "server"), reply_text(r, "redis");
     reply_text(r, "version"), reply_text(r, REDIS_VERSION);
     reply_text(r, "proto"), reply_integer(r, r->protocol);
-    reply_text(r, "id"), reply_integer(r, (int64_t)client_id);
+    reply_text(r, "id"), reply_integer(r, (int64_t)client->id);
     reply_text(r, "mode"), reply_text(r, "standalone");
-    reply_text(r, "role"), reply_text(r, "master");
+    const struct server *s = client->engine->listener.context;
+    reply_text(r, "role"),
+        reply_text(r, replication_primary(s->replication) ? "replica" : "master");
     reply_text(r, "modules");
     return reply_array(r, 0);
 }
@@ -67,7 +69,7 @@ static enum status cmd_hello(struct call *call) {
     if (name) connection_set_label(&call_connection(call)->name, *name);
     signature_renew(&call->client->signature);
     call->reply->protocol = (uint8_t)protocol;
-    return reply_greeting(call->reply, call->client->id);
+    return reply_greeting(call->reply, call->client);
 }
 
 static enum status cmd_reset(struct call *call) {

@@ -1,19 +1,6 @@
-/* What clients ask to learn about replicas, clusters and modules. A cairn server has none,
- * and answers as such a Redis does. */
+/* What clients ask to learn about clusters and modules. A cairn server has none, and answers as
+ * such a Redis does. */
 #include "server/commands/families.h"
-
-static enum status cmd_role(struct call *call) {
-    reply_array(call->reply, 3);
-    reply_text(call->reply, "master");
-    reply_integer(call->reply, 0);
-    return reply_array(call->reply, 0);
-}
-
-static enum status cmd_replicaof(struct call *call) {
-    if (slice_is(call->argv[1], "no") && slice_is(call->argv[2], "one"))
-        return reply_ok(call->reply);
-    return call_fail(call, "ERR cairn has no replication");
-}
 
 static enum status cmd_needs_cluster(struct call *call) {
     return call_fail(call, "ERR This instance has cluster support disabled");
@@ -40,8 +27,6 @@ static enum status cmd_module_list(struct call *call) {
 
 static const char module_summary[] = "Fails, as where `enable-module-command` is no.";
 static const char cluster_summary[] = "Fails, as on any server that is not in a cluster.";
-static const char replica_summary[] = "Confirms that the server is no replica.";
-static const char replica_difference[] = "Anything but NO ONE is refused.";
 
 /* clang-format off */
 static const struct command module_subcommands[] = {
@@ -62,15 +47,6 @@ const struct command standalone_commands[] = {
      .difference = "The drawing is always the same."},
     {.name = "module", .arity = -2, .subcommands = module_subcommands, .summary = "Lists modules.",
      .difference = "None can be loaded."},
-    {.name = "replicaof", .run = cmd_replicaof, .arity = 3,
-     .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
-     .difference = replica_difference},
-    {.name = "role", .run = cmd_role, .arity = 1, .flags = CMD_SHOWS_NO_DATA | CMD_SESSION | CMD_FAST,
-     .categories = CATEGORY_ADMIN | CATEGORY_DANGEROUS, .syntax = "",
-     .summary = "Says that the server is a master without replicas."},
-    {.name = "slaveof", .run = cmd_replicaof, .arity = 3,
-     .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE, .syntax = "NO ONE", .summary = replica_summary,
-     .difference = replica_difference},
     {0},
 };
 

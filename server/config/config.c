@@ -14,6 +14,7 @@ enum { MAX_INCLUDES = 256, MAX_NAME_SHOWN = 64, MAX_CHAIN_SHOWN = 256 };
 
 struct config_item config_item_at(struct config_view view, size_t index) {
     const struct config_item tables[] = {{server_setting_table, view.server},
+                                         {replication_setting_table, &view.server->replication},
                                          {store_setting_table, view.store},
                                          {engine_setting_table, view.engine}};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
@@ -24,6 +25,9 @@ struct config_item config_item_at(struct config_view view, size_t index) {
 
 struct config_item config_find(struct config_view view, struct slice name) {
     struct config_item item = {settings_find(server_setting_table, name), view.server};
+    if (!item.row)
+        item = (struct config_item){settings_find(replication_setting_table, name),
+                                    &view.server->replication};
     if (!item.row)
         item = (struct config_item){settings_find(store_setting_table, name), view.store};
     if (!item.row)
@@ -40,6 +44,7 @@ struct slice config_format(struct config_item item, struct buffer *room) {
 void config_init(struct config *c) {
     *c = (struct config){.includes_left = MAX_INCLUDES};
     settings_init(server_setting_table, &c->server);
+    settings_init(replication_setting_table, &c->server.replication);
     store_settings_init(&c->store);
     settings_init(engine_setting_table, &c->engine);
     c->store.writes_dumps = true;
@@ -47,6 +52,7 @@ void config_init(struct config *c) {
 
 void config_free(struct config *c) {
     settings_free(server_setting_table, &c->server);
+    settings_free(replication_setting_table, &c->server.replication);
     settings_free(store_setting_table, &c->store);
     settings_free(engine_setting_table, &c->engine);
     mem_free(c->path);
@@ -293,6 +299,7 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
         const struct slice *words = ARRAY_ITEMS(&flag.words, struct slice);
         st = apply(c, words, ARRAY_COUNT(&flag.words, struct slice), err);
         error_wrap(err, st, "--%.*s", SLICE_ARGS(words[0]));
+        c->replicaof_is_flag |= slice_is(words[0], "replicaof") || slice_is(words[0], "slaveof");
         if (slice_is(words[0], "requirepass")) c->requirepass_is_last = c->server.requirepass.size;
         const struct setting *row = config_find(config_view(c), words[0]).row;
         if (slice_is(words[0], "user") || slice_is(words[0], "rename-command") ||

@@ -46,8 +46,9 @@ struct config {
     bool dir_given, bulk_limit_lowered;
     size_t includes_left; /* files that may yet be included */
 
-    bool save_given;     /* further `save` lines add to the first */
-    bool has_save_rules; /* of its own, in the file or the flags */
+    bool replicaof_is_flag; /* so that rewriting the file does not change the next start's */
+    bool save_given;        /* further `save` lines add to the first */
+    bool has_save_rules;    /* of its own, in the file or the flags */
 };
 
 void config_init(struct config *c);

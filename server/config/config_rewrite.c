@@ -56,7 +56,8 @@ static void write_change(struct rewrite *r, struct change *change) {
     struct slice value = config_format(change->item, &room);
     if (r->has_includes && value.size && strcmp(row->name, "save") == 0)
         write_line(r, row, SLICE("")); /* or it would add to the included rules */
-    write_line(r, row, value);
+    if (value.size || r->has_includes || strcmp(row->name, "replicaof") != 0)
+        write_line(r, row, value);
     buffer_free(&room);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/setting.h"
+#include "server/config/replication_settings.h"
 
 enum log_level { LEVEL_DEBUG, LEVEL_VERBOSE, LEVEL_NOTICE, LEVEL_WARNING, LEVEL_NOTHING };
 enum supervision { SUPERVISED_NO, SUPERVISED_SYSTEMD, SUPERVISED_AUTO, SUPERVISED_UPSTART };
@@ -62,6 +63,8 @@ struct server_settings {
 
     int64_t slowlog_log_slower_than, slowlog_max_len;
     int64_t slowlog_entry_max_argc, slowlog_entry_max_string_len;
+
+    struct replication_settings replication; /* with a table of its own */
     int64_t latency_monitor_threshold;
     bool latency_tracking;
     struct percentiles latency_percentiles;

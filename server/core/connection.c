@@ -124,6 +124,8 @@ void connection_finish(struct server *s, struct connection *c) {
 /* Returns the socket. */
 static int retire(struct server *s, struct connection *c) {
     c->phase = PHASE_CLOSED;
+    if (c->replica) replication_forget(c->replica);
+    c->replica = NULL;
     stop_waiting(s, c);
     link_remove(&c->pending_write);
     output_set_held(s, c, false);
@@ -214,8 +216,9 @@ bool connection_check_output_limit(struct server *s, struct connection *c) {
 }
 
 static bool may_time_out(const struct connection *c) {
-    return !c->client.blocked && c->phase != PHASE_WAITING && !client_is_subscribed(&c->client) &&
-           link_alone(&c->monitor) && link_alone(&c->held) && link_alone(&c->ready);
+    return !c->client.blocked && c->phase != PHASE_WAITING && !c->replica &&
+           !client_is_subscribed(&c->client) && link_alone(&c->monitor) && link_alone(&c->held) &&
+           link_alone(&c->ready);
 }
 
 void connection_sweep(struct server *s) {

@@ -10,6 +10,7 @@ enum { BACK_PRESSURE_BYTES = 1024 * 1024 };
 enum phase {
     PHASE_SERVING,
     PHASE_WAITING,  /* for the server: see waiting.h */
+    PHASE_LINKED,   /* Its socket is another server's link, which replication reads and writes. */
     PHASE_DRAINING, /* runs nothing more, and closes when its output is sent */
     PHASE_CLOSED,
 };
@@ -53,9 +54,11 @@ struct connection {
         enum { WAIT_SYNC, WAIT_SHUTDOWN, WAIT_PAUSE, WAIT_CHECKPOINT } kind;
         uint64_t lsn;
         int64_t deadline_ms; /* Unix time, or NO_DEADLINE */
-        bool needs_replicas;
+        int64_t replica_count;
+        bool is_for_disks, needs_own_disk; /* WAITAOF rather than WAIT; its first argument */
     } wait;
 
+    struct replica *replica; /* from PHASE_LINKED on; otherwise NULL */
     union address peer;
     char *name, *library_name, *library_version; /* NULL if not set */
     int64_t opened_ms, active_ms, over_soft_limit_ms;

@@ -15,6 +15,7 @@ static void append_flags(const struct connection *c, struct buffer *out) {
         char letter;
     } flags[] = {
         {!link_alone(&c->monitor), 'O'},
+        {c->replica != NULL, 'S'},
         {client_is_subscribed(&c->client), 'P'},
         {c->client.transaction.open, 'x'},
         {connection_is_blocked(c), 'b'},

@@ -24,6 +24,7 @@ struct loading {
     atomic_bool ended;
     struct server_settings log_settings;
     struct logger log;
+    struct buffer first_settings; /* as note_settings has them */
 
     pthread_mutex_t lock;    /* guards the rest */
     struct progress step;    /* as last reported */
@@ -31,13 +32,39 @@ struct loading {
     uint64_t expected_bytes; /* of all steps, as the first report has it */
 };
 
+/* The registry goes along, since queued commands and their counters are in its rows. */
+static void carry_over_clients(struct server *s, struct engine *to) {
+    struct engine *from = s->engine;
+    struct registry *unused = to->registry;
+    to->registry = from->registry;
+    from->registry = unused;
+    to->listener = from->listener;
+    from->listener = (struct engine_listener){0};
+    to->stats = from->stats;
+    to->last_client_id = from->last_client_id;
+    to->pause.until_ms = from->pause.until_ms;
+    to->pause.reads_too = from->pause.reads_too;
+    FOR_EACH_CONNECTION(c, &s->connections, all) client_move(&c->client, to);
+}
+
+/* Appends each setting's value, sized. */
+static void note_settings(const struct server *s, struct buffer *out) {
+    struct buffer room = {0};
+    struct config_item item;
+    for (size_t i = 0; (item = config_item_at(server_config(s), i)).row; i++)
+        buffer_append_sized(out, config_format(item, &room));
+    buffer_free(&room);
+}
+
 enum status loading_begin(struct server *s, struct error *err) {
-    struct store_options options = {.settings = &s->config->store,
-                                    .engine_settings = &s->config->engine,
+    struct config_view settings = s->store ? server_config(s) : config_view(s->config);
+    struct store_options options = {.settings = settings.store,
+                                    .engine_settings = settings.engine,
                                     .memory_only = true,
                                     .platform = &s->platform};
     struct store *empty;
     enum status st = store_open(&options, &empty, err);
+    if (st == STATUS_OK && s->store) carry_over_clients(s, store_engine(empty));
     if (st == STATUS_OK) st = server_use_store(s, empty, err);
     if (st != STATUS_OK) return st;
     engine_begin_loading(s->engine);
@@ -49,6 +76,7 @@ enum status loading_begin(struct server *s, struct error *err) {
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .step.activity = ""};
     l->log.settings = &l->log_settings;
+    note_settings(s, &l->first_settings);
     return STATUS_OK;
 }
 
@@ -114,34 +142,21 @@ void loading_report(struct loading *l, const struct progress *progress) {
     if (!l->worker) start_worker(l);
 }
 
-/* The real store was opened with the settings of start-up. */
-static enum status carry_over_settings(struct server *s, struct store *loaded, struct error *err) {
+/* The real store was opened with the settings as they were when the load began. */
+static enum status carry_over_settings(struct server *s, struct slice first_settings,
+                                       struct store *loaded, struct error *err) {
     struct config_view to = {s->settings, store_settings(loaded), &store_engine(loaded)->settings};
-    struct buffer initial = {0}, wanted = {0};
+    struct cursor first = cursor_over(first_settings);
+    struct buffer wanted = {0};
     enum status st = STATUS_OK;
     struct config_item item;
     for (size_t i = 0; st == STATUS_OK && (item = config_item_at(to, i)).row; i++) {
         struct slice value = config_format(config_item_at(server_config(s), i), &wanted);
-        if (!slice_equal(value, config_format(config_item_at(config_view(s->config), i), &initial)))
+        if (!slice_equal(value, cursor_sized(&first)))
             st = setting_parse(item.row, item.values, value, err);
     }
-    buffer_free(&initial);
     buffer_free(&wanted);
     return st == STATUS_OK ? store_apply_settings(loaded, err) : st;
-}
-
-/* The registry goes along, since queued commands and their counters are in its rows. */
-static void carry_over_clients(struct server *s, struct engine *to) {
-    struct engine *from = s->engine;
-    struct registry *unused = to->registry;
-    to->registry = from->registry;
-    from->registry = unused;
-    to->listener = from->listener;
-    to->stats = from->stats;
-    to->last_client_id = from->last_client_id;
-    to->pause.until_ms = from->pause.until_ms;
-    to->pause.reads_too = from->pause.reads_too;
-    FOR_EACH_CONNECTION(c, &s->connections, all) client_move(&c->client, to);
 }
 
 enum status loading_end(struct server *s, struct store *loaded, struct error *err) {
@@ -150,11 +165,13 @@ enum status loading_end(struct server *s, struct store *loaded, struct error *er
     store_wake(s->store);
     worker_stop(l->worker);
     s->loading = NULL;
+    enum status st =
+        loaded ? carry_over_settings(s, buffer_slice(&l->first_settings), loaded, err) : STATUS_OK;
+    buffer_free(&l->first_settings);
     mem_free(l);
     if (!loaded) return STATUS_OK;
 
     struct store *empty = s->store;
-    enum status st = carry_over_settings(s, loaded, err);
     carry_over_clients(s, store_engine(loaded));
     enum status watched = server_use_store(s, loaded, err);
     int64_t *account = data_charge_to(NULL);

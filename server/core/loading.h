@@ -9,7 +9,8 @@
 
 #include "server/core/server.h"
 
-/* Gives the server the empty store, and sets `loading`. */
+/* Gives the server the empty store, and sets `loading`. Any store that it had loses its clients,
+ * and is the caller's to close. */
 MUST_USE enum status loading_begin(struct server *s, struct error *err);
 /* For the thread that loads. The first call, which means that the folder is locked, writes the pid
  * file and opens the Unix socket; its total is that of all the steps to come. */

@@ -10,6 +10,7 @@
 #include "server/core/client_memory.h"
 #include "server/core/listeners.h"
 #include "server/core/output.h"
+#include "server/core/roles.h"
 #include "server/core/round.h"
 #include "server/core/timing.h"
 #include "server/core/waiting.h"
@@ -56,6 +57,7 @@ static void end_round(struct server *s, struct round *round) {
     latency_end(s, LATENCY_LOG_WRITE, began);
     output_flush(s);
     consider_sync(s);
+    if (UNLIKELY(replication_is_active(s->replication))) replication_flush(s->replication, 0);
 }
 
 static void serve(struct server *s, struct round *round, struct connection *c, bool readable) {
@@ -108,6 +110,9 @@ static void handle(struct server *s, struct round *round, const struct epoll_eve
         handle_connection(s, round, CONTAINER_OF(source, struct connection, source), event->events);
         break;
     case SOURCE_LISTENER: connection_accept(s, source->fd); break;
+    case SOURCE_PEER:
+        peer_note_events(CONTAINER_OF(source, struct peer, source), event->events);
+        break;
     case SOURCE_STORE: store_clear_wake(s->store); break;
     case SOURCE_SIGNAL: handle_signal(s); break;
     }
@@ -146,12 +151,15 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
     serve_ready(s, round);
     end_round(s, round);
 
+    bool replicates = !s->stopped && replication_is_active(s->replication);
+    if (UNLIKELY(replicates)) replication_tick(s->replication);
     uint64_t began = latency_begin(s);
     if (s->stopped || !survives(s, store_tick(s->store, &wait_ms, &s->error))) return 0;
     latency_end(s, LATENCY_STORE, began);
     if (!link_alone(&s->waiting)) wait_ms = waiting_tick(s, wait_ms);
     output_flush(s);
     consider_sync(s);
+    if (UNLIKELY(replicates) && !s->stopped) wait_ms = replication_flush(s->replication, wait_ms);
     if (!s->busy) s->stats.turn_ns += stopwatch_lap_ns(&s->stopwatch, &ticks);
     return wait_ms;
 }
@@ -244,6 +252,8 @@ struct engine_listener server_engine_listener(struct server *s) {
                                        .denied = access_note_denied,
                                        .interrupt = on_interrupt,
                                        .log = on_script_log,
+                                       .published = roles_note_published,
+                                       .wait_for_replicas = waiting_for_replicas,
                                        .measure_memory = measure_memory};
     timing_listen(&listener);
     return listener;
@@ -254,6 +264,8 @@ void server_turn(struct server *s) {
     if (s->now_ms >= s->next_cron_ms) run_cron(s);
     s->wait_ms = take_turn(s, s->round, s->wait_ms);
     if (s->shutdown.pending && !s->stopped) shut_down(s);
+    if (UNLIKELY(replication_replacement(s->replication)) && !s->loading && !s->stopped)
+        survives(s, roles_replace_data(s, &s->error));
     connection_free_closed(s);
 }
 

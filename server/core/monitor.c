@@ -9,7 +9,9 @@
 enum { KEPT_LINE_BYTES = 64 * 1024 };
 
 static void append_origin(const struct server *s, const struct client *client, struct buffer *out) {
-    if (client != &s->current->client)
+    if (!s->current)
+        buffer_append(out, SLICE("master"));
+    else if (client != &s->current->client)
         buffer_append(out, SLICE("lua"));
     else if (s->current->peer.any.sa_family == AF_UNIX)
         buffer_printf(out, "unix:%s", s->unix_path);
@@ -25,7 +27,12 @@ static void append_line(const struct server *s, const struct call *call, struct 
     buffer_append_u8(out, ']');
     for (size_t i = 0; i < call->argc; i++) {
         buffer_append_u8(out, ' ');
-        buffer_append_quoted(out, command_shown_argument(call->command, call->argv, i));
+        if (i == 0 && call->argv[0].size == 0) /* A primary's record has no name. */
+            buffer_append_quoted(
+                out,
+                slice_of((call->command->parent ? call->command->parent : call->command)->name));
+        else
+            buffer_append_quoted(out, command_shown_argument(call->command, call->argv, i));
     }
     buffer_append(out, SLICE("\r\n"));
 }
@@ -53,7 +60,8 @@ static void observe(void *context, const struct call *call) {
     const struct command *command = call->command;
     if (command->flags & CMD_ADMIN) return;
     bool is_exec = command->flags & CMD_EXEC;
-    if (is_exec || !(s->current->client.last_command->flags & CMD_EXEC)) add_exec_line(s);
+    if (is_exec || !s->current || !(s->current->client.last_command->flags & CMD_EXEC))
+        add_exec_line(s);
     append_line(s, call, is_exec ? &s->monitor_exec_line : &s->monitor_lines);
     drop_monitors_if_flooded(s);
 }

@@ -131,6 +131,10 @@ static void decide_next(struct server *s, struct connection *c) {
 
 static void attend(struct server *s, struct connection *c) {
     assert(!c->round && c->phase != PHASE_CLOSED);
+    if (UNLIKELY(c->replica)) {
+        if (c->phase == PHASE_DRAINING) connection_close(s, c, "finished");
+        return;
+    }
     if (UNLIKELY(c->mute_wake) && !connection_is_blocked(c)) {
         reply_truncate(&c->client.reply, c->last.end);
         c->mute_wake = false;

@@ -12,6 +12,7 @@
 #include "server/core/connection.h"
 #include "server/core/listeners.h"
 #include "server/core/loading.h"
+#include "server/core/roles.h"
 #include "server/core/round.h"
 #include "server/core/timing.h"
 #include "server/io/sockets.h"
@@ -180,10 +181,12 @@ enum status server_open(struct server *s, struct config *config, command_adder *
     enum status st = host ? STATUS_OK : take_over_process(s, err);
     if (st != STATUS_OK) return st;
     log_start(s);
+    roles_open(s);
 
     st = fit_clients(s, err);
     if (st == STATUS_OK) st = listeners_open_tcp(s, err);
     if (st == STATUS_OK) st = open_store(s, err);
+    if (st == STATUS_OK) st = replication_start(s->replication, s->store, err);
     if (st == STATUS_OK) st = listeners_open_unix(s, err);
     if (st == STATUS_OK) st = listeners_start(s, err);
     if (st != STATUS_OK) return st;
@@ -197,6 +200,7 @@ void server_close(struct server *s) {
     listeners_close(s);
     struct buffer sockets = {0};
     connection_free_all(s, &sockets);
+    replication_free(s->replication);
     store_close(s->store);
     process_close(&s->process);
     for (size_t i = 0; i < ARRAY_COUNT(&sockets, int); i++)

@@ -22,17 +22,12 @@
 #include "server/io/process.h"
 #include "server/io/stopwatch.h"
 #include "server/io/transport.h"
+#include "server/replication/replication.h"
 #include "store/store.h"
 
 #define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
 
 enum { MAX_LISTENERS = 17, RATE_SAMPLES = 16 };
-
-/* Something that the transport watches. */
-struct source {
-    enum { SOURCE_CONNECTION, SOURCE_LISTENER, SOURCE_STORE, SOURCE_SIGNAL } kind;
-    int fd;
-};
 
 /* What CONFIG RESETSTAT clears. */
 struct server_stats {
@@ -79,6 +74,7 @@ struct server {
     struct store *store;
     struct engine *engine;
     struct loading *loading; /* While it is set, those two are empty stand-ins. */
+    struct replication *replication;
 
     struct platform platform;
     struct fs *fs;

@@ -1,5 +1,6 @@
 #include "server/core/waiting.h"
 
+#include "engine/call/call.h"
 #include "engine/dispatch/permission.h"
 #include "engine/dispatch/transaction.h"
 
@@ -18,34 +19,69 @@ static void end(struct server *s, struct connection *c) {
 }
 
 static bool is_synced(const struct server *s, uint64_t lsn) {
-    return store_info(s->store).logging == AOF_ON && store_synced_lsn(s->store) >= lsn;
+    struct log_progress log = store_log_progress(s->store);
+    return store_settings(s->store)->appendonly && log.is_whole && log.synced_lsn >= lsn;
+}
+
+static int64_t count_replicas(const struct server *s, const struct server_wait *wait) {
+    return (int64_t)replication_count_holders(s->replication, wait->lsn, wait->is_for_disks);
 }
 
 static bool is_satisfied(const struct server *s, const struct server_wait *wait) {
-    return !wait->needs_replicas &&
-           (is_synced(s, wait->lsn) || !store_settings(s->store)->appendonly);
+    return count_replicas(s, wait) >= wait->replica_count &&
+           (!wait->needs_own_disk || is_synced(s, wait->lsn) ||
+            !store_settings(s->store)->appendonly);
 }
 
-enum status waiting_reply_synced(const struct server *s, struct reply *reply, uint64_t lsn) {
-    reply_array(reply, 2);
-    reply_integer(reply, is_synced(s, lsn));
-    return reply_integer(reply, 0);
+enum status waiting_reply_synced(const struct server *s, struct reply *reply,
+                                 const struct server_wait *wait) {
+    if (wait->is_for_disks) {
+        reply_array(reply, 2);
+        reply_integer(reply, is_synced(s, wait->lsn));
+    }
+    return reply_integer(reply, count_replicas(s, wait));
+}
+
+/* It is repeated, since a full disk may have kept the writes out of the sync that was asked for. */
+static void hurry(struct server *s, const struct server_wait *wait) {
+    if (store_info(s->store).disk_full) return;
+    if (wait->is_for_disks && !is_synced(s, wait->lsn)) store_request_sync(s->store);
+    if (wait->replica_count) replication_hurry(s->replication, wait->lsn, wait->is_for_disks);
 }
 
 void waiting_for_sync(struct server *s, struct connection *c, struct server_wait wait) {
     if (is_satisfied(s, &wait)) {
-        waiting_reply_synced(s, &c->client.reply, wait.lsn);
+        waiting_reply_synced(s, &c->client.reply, &wait);
         return;
     }
-    store_request_sync(s->store);
+    hurry(s, &wait);
     begin(s, c, wait);
+}
+
+bool waiting_for_replicas(struct call *call, int64_t count, int64_t deadline_ms) {
+    struct server *s = call->engine->listener.context;
+    if (replication_primary(s->replication))
+        return call_refuse(
+            call, "ERR WAIT cannot be used with replica instances. Please also note that "
+                  "since Redis 4.0 if a replica is configured to be writable (which is not the "
+                  "default) writes to replicas are just local and are not propagated.");
+    struct commit_point awaited = s->engine->running->awaited;
+    struct server_wait wait = {.kind = WAIT_SYNC,
+                               .lsn = MAX(awaited.lsn, awaited.relaxed_lsn),
+                               .deadline_ms = deadline_ms,
+                               .replica_count = count};
+    if (call->may_block)
+        waiting_for_sync(s, connection_of(call->client), wait);
+    else
+        waiting_reply_synced(s, call->reply, &wait);
+    return true;
 }
 
 void waiting_interrupt(struct server *s, struct connection *c, const char *error) {
     if (error)
         client_reply_error(&c->client, slice_of(error));
     else
-        waiting_reply_synced(s, &c->client.reply, c->wait.lsn);
+        waiting_reply_synced(s, &c->client.reply, &c->wait);
     end(s, c);
 }
 
@@ -95,9 +131,7 @@ bool waiting_out_pause(struct server *s, const struct request *request) {
 
 static int64_t attend_to_sync(struct server *s, struct connection *c, int64_t now_ms) {
     if (!is_satisfied(s, &c->wait) && now_ms < c->wait.deadline_ms) {
-        /* A full disk may have kept the writes out of the sync that was asked for. */
-        if (!is_synced(s, c->wait.lsn) && !store_info(s->store).disk_full)
-            store_request_sync(s->store);
+        hurry(s, &c->wait);
         return c->wait.deadline_ms;
     }
     waiting_interrupt(s, c, NULL);
@@ -107,7 +141,7 @@ static int64_t attend_to_sync(struct server *s, struct connection *c, int64_t no
 static int64_t attend_to_pause(struct server *s, struct connection *c) {
     const struct pause *pause = &s->engine->pause;
     if (c->wait.kind == WAIT_PAUSE && engine_clients_are_paused(s->engine)) return pause->until_ms;
-    if (c->wait.kind == WAIT_PAUSE || !pause->for_checkpoint) end(s, c);
+    if (c->wait.kind == WAIT_PAUSE || !(pause->for_checkpoint || pause->for_failover)) end(s, c);
     return NO_DEADLINE;
 }
 

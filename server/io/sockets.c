@@ -127,6 +127,35 @@ static int accept_one(struct transport *t, int listener, const struct server_set
     return fd;
 }
 
+static enum status resolve(const struct endpoint *name, unsigned attempt, union address *address,
+                           struct error *err) {
+    char port[8];
+    snprintf(port, sizeof port, "%u", name->port);
+    struct addrinfo *places, wanted = {.ai_socktype = SOCK_STREAM};
+    int code = getaddrinfo(name->host, port, &wanted, &places);
+    if (code) return error_set(err, STATUS_NOT_FOUND, "%s", gai_strerror(code));
+    const struct addrinfo *place = places;
+    unsigned count = 1;
+    for (const struct addrinfo *at = places->ai_next; at; at = at->ai_next) count++;
+    for (attempt %= count; attempt > 0 && place->ai_next; attempt--) place = place->ai_next;
+    memcpy(address, place->ai_addr, MIN(sizeof *address, (size_t)place->ai_addrlen));
+    freeaddrinfo(places);
+    return STATUS_OK;
+}
+
+static int connect_one(struct transport *t, const union address *to, const char *host,
+                       const struct server_settings *settings) {
+    (void)t, (void)host;
+    int fd = socket(to->any.sa_family, SOCKET_TYPE, 0);
+    if (fd < 0) return fd;
+    tune_tcp(fd, settings->tcp_keepalive);
+    if (connect(fd, &to->any, sizeof *to) == 0 || errno == EINPROGRESS) return fd;
+    int code = errno;
+    close(fd);
+    errno = code;
+    return -1;
+}
+
 static ssize_t receive(struct transport *t, int fd, void *to, size_t room) {
     (void)t;
     return recv(fd, to, room, 0);
@@ -166,6 +195,8 @@ enum status sockets_open(struct transport **out, struct error *err) {
                       .listen_unix = listen_unix,
                       .accept = accept_one,
                       .own_address = own_address,
+                      .resolve = resolve,
+                      .connect = connect_one,
                       .recv = receive,
                       .send = transmit,
                       .writev = transmit_pieces,

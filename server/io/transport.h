@@ -30,6 +30,13 @@ struct transport {
     int (*accept)(struct transport *, int listener, const struct server_settings *,
                   union address *peer);
     union address (*own_address)(struct transport *, int fd);
+    /* May block, and any thread may call it. Successive attempts take a name's addresses in turn.
+     */
+    enum status (*resolve)(const struct endpoint *name, unsigned attempt, union address *,
+                           struct error *err);
+    /* Begins to connect to another server, known as `host`. Sends give EAGAIN until it is done. */
+    int (*connect)(struct transport *, const union address *, const char *host,
+                   const struct server_settings *);
 
     ssize_t (*recv)(struct transport *, int fd, void *to, size_t room);
     ssize_t (*send)(struct transport *, int fd, struct slice bytes);

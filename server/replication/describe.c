@@ -1,0 +1,149 @@
+/* INFO's fields and ROLE's reply, as Redis has them. An offset is an LSN. */
+#include "server/replication/state.h"
+
+#include <inttypes.h>
+
+#include "base/integer.h"
+
+static uint64_t offset_of(const struct replication *r) {
+    return r->store ? own_lsn(r) : 0;
+}
+
+static bool is_listed(const struct replica *p) {
+    return p->stage != FEED_NEW && peer_is_sound(&p->peer);
+}
+
+static size_t count_listed(const struct replication *r) {
+    size_t count = 0;
+    FOR_EACH_REPLICA(p, r) count += is_listed(p);
+    return count;
+}
+
+static bool link_is_up(const struct replication *r) {
+    return upstream_is_up(r) && (!r->members || r->members->phase == GROUP_FOLLOWING);
+}
+
+/* One that has never had its primary's data would make an empty primary. */
+static int64_t priority_of(const struct replication *r) {
+    if (!r->store) return 0;
+    if (r->members) return r->members->promise.has_state ? r->settings->priority : 0;
+    return own_lsn(r) > 0 || (link_is_up(r) && r->upstream.offered_lsn == 0) ? r->settings->priority
+                                                                             : 0;
+}
+
+static void put_line(struct buffer *out, const char *name, const char *text) {
+    buffer_printf(out, "%s:", name);
+    for (; *text; text++) buffer_append_u8(out, (uint8_t)*text < ' ' ? ' ' : (uint8_t)*text);
+    buffer_append(out, SLICE("\r\n"));
+}
+
+static void put_number(struct buffer *out, const char *name, int64_t number) {
+    buffer_printf(out, "%s:%" PRId64 "\r\n", name, number);
+}
+
+static void put_link(const struct replication *r, int64_t now_ms, struct buffer *out) {
+    const struct upstream *u = &r->upstream;
+    bool is_up = link_is_up(r), is_copying = u->stage == UPSTREAM_COPYING;
+    put_line(out, "master_host", r->primary.host);
+    put_number(out, "master_port", r->primary.port);
+    put_line(out, "master_link_status", is_up ? "up" : "down");
+    put_number(out, "master_last_io_seconds_ago",
+               is_up ? (now_ms - u->dialer.peer.heard_ms) / 1000 : -1);
+    put_number(out, "master_sync_in_progress", is_copying || u->wants_replacement);
+    put_number(out, "slave_read_repl_offset", (int64_t)offset_of(r));
+    put_number(out, "slave_repl_offset", (int64_t)offset_of(r));
+    if (is_copying) {
+        put_number(out, "master_sync_total_bytes", (int64_t)u->incoming_bytes);
+        put_number(out, "master_sync_read_bytes", (int64_t)u->received_bytes);
+        put_number(out, "master_sync_left_bytes", (int64_t)(u->incoming_bytes - u->received_bytes));
+    }
+    /* Sentinel passes over a replica that has been cut off for long, but any member is safe. */
+    if (!is_up)
+        put_number(out, "master_link_down_since_seconds",
+                   u->down_since_ms && !r->members ? (now_ms - u->down_since_ms) / 1000 : -1);
+    put_number(out, "slave_priority", priority_of(r));
+    put_number(out, "slave_read_only", 1);
+    put_number(out, "replica_announced", r->settings->is_announced);
+    if (u->trouble[0]) put_line(out, "cairn_link_error", u->trouble);
+}
+
+static void put_replicas(const struct replication *r, int64_t now_ms, struct buffer *out) {
+    size_t index = 0, awaited = 0;
+    put_number(out, "connected_slaves", (int64_t)count_listed(r));
+    if (r->settings->min_replicas && r->settings->min_replicas_max_lag_s)
+        put_number(out, "min_slaves_good_slaves",
+                   (int64_t)feed_count_heard(r, 1000 * r->settings->min_replicas_max_lag_s + 999));
+    FOR_EACH_REPLICA(p, r) {
+        if (!is_listed(p)) continue;
+        const char *state = p->stage == FEED_STREAMING ? "online"
+                            : p->stage >= FEED_COPYING ? "send_bulk"
+                                                       : "wait_bgsave";
+        buffer_printf(out, "slave%zu:ip=%s,port=%u,state=%s,offset=%" PRIu64 ",lag=%" PRId64 "\r\n",
+                      index++, ENDPOINT_ARGS(p->address), state, p->ack.lsn,
+                      (now_ms - p->peer.heard_ms) / 1000);
+        awaited += p->is_awaited;
+    }
+    put_number(out, "cairn_awaited_replicas", (int64_t)awaited);
+    put_number(out, "cairn_replicas_left_behind", (int64_t)r->stats.left_behind);
+}
+
+static const char *group_state(const struct members *m) {
+    if (m->group.self == NOBODY) return "finding-itself";
+    if (m->phase == GROUP_LEADING && m->is_established) return m->is_forced ? "forced" : "leading";
+    if (m->phase != GROUP_FOLLOWING || m->group.nominated_ms) return "nominated";
+    return m->promise.has_state ? "following" : "joining";
+}
+
+void replication_write_info(const struct replication *r, struct buffer *out) {
+    static const char *const failover_states[] = {"no-failover", "waiting-for-sync",
+                                                  "failover-in-progress"};
+    int64_t now_ms = clock_steady_ms(r->host.platform->clock);
+    const struct terms *terms = r->store ? &store_role(r->store)->terms : NULL;
+    struct term term = terms ? terms_last(terms) : (struct term){0};
+    put_line(out, "role", is_replica(r) ? "slave" : "master");
+    if (is_replica(r)) put_link(r, now_ms, out);
+    put_replicas(r, now_ms, out);
+    put_line(out, "master_failover_state", failover_states[r->failover.stage]);
+    buffer_printf(out, "master_replid:%016" PRIx64 "%016" PRIx64 "%08" PRIx32 "\r\n",
+                  terms ? terms->lineage : 0, term.id, (uint32_t)term.number);
+    buffer_printf(out, "master_replid2:%040d\r\n", 0);
+    put_number(out, "master_repl_offset", (int64_t)offset_of(r));
+    put_number(out, "second_repl_offset", -1);
+    put_number(out, "cairn_term", (int64_t)term.number);
+    if (r->members) put_line(out, "cairn_group_state", group_state(r->members));
+}
+
+void replication_write_stats(const struct replication *r, struct buffer *out) {
+    put_number(out, "sync_full", (int64_t)r->stats.full_syncs);
+    put_number(out, "sync_partial_ok", (int64_t)r->stats.resumed);
+    put_number(out, "sync_partial_err", (int64_t)r->stats.not_resumed);
+}
+
+static const char *link_state(const struct replication *r) {
+    const struct upstream *u = &r->upstream;
+    if (link_is_up(r)) return "connected";
+    if (u->stage == UPSTREAM_STARTING || u->stage == UPSTREAM_COPYING) return "sync";
+    return u->dialer.stage == DIAL_WAITING ? "connect" : "handshake";
+}
+
+void replication_reply_role(const struct replication *r, struct reply *reply) {
+    struct integer_text digits;
+    reply_array(reply, is_replica(r) ? 5 : 3);
+    reply_text(reply, is_replica(r) ? "slave" : "master");
+    if (is_replica(r)) {
+        reply_text(reply, r->primary.host);
+        reply_integer(reply, r->primary.port);
+        reply_text(reply, link_state(r));
+        reply_integer(reply, link_is_up(r) ? (int64_t)offset_of(r) : -1);
+        return;
+    }
+    reply_integer(reply, (int64_t)offset_of(r));
+    reply_array(reply, replication_count_holders(r, 0, false));
+    FOR_EACH_REPLICA(p, r) {
+        if (!p->has_acked) continue;
+        reply_array(reply, 3);
+        reply_text(reply, p->address.host);
+        reply_bulk(reply, integer_text(&digits, p->address.port));
+        reply_bulk(reply, integer_text(&digits, (int64_t)p->ack.lsn));
+    }
+}

@@ -1,0 +1,98 @@
+/* A server's part in replication, as the event loop and the commands see it. One thread at a time.
+ *
+ *   replication.c  the role, and what follows from it for clients and for the commit point
+ *   upstream.c     a replica's link to its primary
+ *   feed.c         the links to this server's replicas
+ *   members.c      the links within a group, which drive the state machine in group.c
+ *   failover.c     FAILOVER
+ *   describe.c     INFO and ROLE
+ *
+ * Commands only note what is wanted. It is carried out in replication_tick, between atomic units.
+ */
+#pragma once
+
+#include "engine/client/reply.h"
+#include "server/io/logger.h"
+#include "server/replication/peer.h"
+#include "store/replicated.h"
+
+struct replication;
+struct replica;
+
+/* The pointers are borrowed. */
+struct replication_host {
+    struct transport *transport;
+    const struct platform *platform;
+    const struct logger *log;
+    struct server_settings *settings;
+
+    void *context;
+    /* The server has stopped being a primary, and writes after this LSN may never be committed. */
+    void (*stepped_down)(void *context, uint64_t lsn);
+    /* Is to close the connection that replication_accept was given. */
+    void (*close)(void *context, void *connection, const char *reason);
+};
+
+struct replication *replication_new(const struct replication_host *host);
+/* Before the store is closed, and after the connections. Accepts NULL. */
+void replication_free(struct replication *r);
+/* Takes up the role that the folder and the settings give. Until then it only describes itself. */
+MUST_USE enum status replication_start(struct replication *r, struct store *store,
+                                       struct error *err);
+
+/* ---- Each turn ---- */
+
+/* Whether it has anything to do with another server. If not, the next two need not be called. */
+bool replication_is_active(const struct replication *r);
+/* Before the store's tick: hears the other servers, and acts. */
+void replication_tick(struct replication *r);
+/* After the log has moved: sends what there is. Returns `wait_ms`, or less if it needs a turn. */
+int replication_flush(struct replication *r, int wait_ms);
+
+/* How the data must be replaced before the next turn, or NULL. The host then calls the next two
+ * around store_reopen. In between, it only describes itself. */
+struct replacement *replication_replacement(struct replication *r);
+void replication_leave_store(struct replication *r);
+void replication_resume(struct replication *r, struct store *store);
+
+/* ---- Commands. Those that return text give the error reply, or NULL. ---- */
+
+/* Makes a link of a connection that has the right to replicate and no output left. */
+struct replica *replication_accept(struct replication *r, void *connection, int fd,
+                                   const union address *address);
+/* For when the host closes that connection. */
+void replication_forget(struct replica *replica);
+/* Whether the link is a replica's, rather than one within a group. */
+bool replication_is_fed(const struct replica *replica);
+/* Returns whether there was a link to the primary to close. */
+bool replication_break_link(struct replication *r);
+
+/* With `consents`, the data may be given up for any primary's. */
+const char *replication_follow(struct replication *r, const struct endpoint *primary,
+                               bool consents);
+const char *replication_promote(struct replication *r, bool is_forced);
+/* The config file now has `replicaof` as it is. */
+void replication_note_rewrite(struct replication *r);
+void replication_apply_settings(struct replication *r);
+
+struct failover_request {
+    struct endpoint target; /* or none, for the first that has caught up */
+    int64_t timeout_ms;     /* or 0 */
+    bool is_forced;
+};
+
+const char *replication_begin_failover(struct replication *r, const struct failover_request *f);
+const char *replication_abort_failover(struct replication *r);
+
+/* Passes a message on to the replicas, whose subscribers get it once its `lsn` is committed. */
+void replication_publish(struct replication *r, const struct message *publish);
+/* How many replicas have that LSN, or with `on_disk` have synced it. */
+size_t replication_count_holders(const struct replication *r, uint64_t lsn, bool on_disk);
+/* Hurries what such a count is waiting for. */
+void replication_hurry(struct replication *r, uint64_t lsn, bool on_disk);
+
+/* The primary that it is a replica of, or NULL. */
+const struct endpoint *replication_primary(const struct replication *r);
+void replication_write_info(const struct replication *r, struct buffer *out);
+void replication_write_stats(const struct replication *r, struct buffer *out);
+void replication_reply_role(const struct replication *r, struct reply *reply);

@@ -1,0 +1,267 @@
+"""A cairn primary and its cairn replicas, without a group."""
+import shutil
+
+import pytest
+
+from tests.support import ReplyError, run_tool, wait_until
+from tests.support.replicas import (as_sentinel, make_replica, replication_info, stopped,
+                                    wait_for_link)
+
+READONLY = "READONLY You can't write against a read only replica."
+
+
+@pytest.fixture
+def primary(make_server):
+    return make_server(enable_debug_command="yes", replica_ack_timeout=30000)
+
+
+@pytest.fixture
+def replica(make_server, primary):
+    replica = make_replica(make_server, primary, enable_debug_command="yes")
+    wait_until(lambda: replication_info(primary)["cairn_awaited_replicas"] == 1)
+    return replica
+
+
+def fill(server, count, prefix="k", size=10):
+    server.client().pipeline(["SET", f"{prefix}{i}", "v" * size] for i in range(count))
+
+
+def assert_equal_data(*servers):
+    assert len({server.client()("DEBUG", "DIGEST") for server in servers}) == 1
+
+
+def wait_for_refusal(replica, words):
+    wait_until(lambda: words in replication_info(replica).get("cairn_link_error", ""), words)
+
+
+def test_writes_arrive_and_the_replica_takes_none(primary, replica):
+    writer, reader = primary.client(), replica.client()
+    writer.pipeline([["SET", "a", 1], ["SELECT", 3], ["RPUSH", "l", "x", "y"], ["PFADD", "h", 1]])
+    assert reader("GET", "a") == b"1"
+    assert reader.error("SET", "a", 2) == READONLY
+    assert "READONLY" in reader.error("EVAL", "return redis.call('del', 'a')", 0)
+    assert reader.pipeline([["MULTI"], ["DEL", "a"], ["EXEC"]])[1] == ReplyError(READONLY)
+    assert reader.pipeline([["SELECT", 3], ["PFCOUNT", "h"]])[1] == 1
+    assert writer("ROLE") == [b"master", 3, [[b"127.0.0.1", b"%d" % replica.port, b"3"]]]
+    assert reader("ROLE") == [b"slave", b"127.0.0.1", primary.port, b"connected", 3]
+    assert_equal_data(primary, replica)
+
+
+def test_a_replica_hides_what_is_due_and_removes_nothing(primary, replica):
+    writer, reader = primary.client(), replica.client()
+    writer.pipeline([["SET", "k", "v", "PX", 300], ["HSET", "h", "a", 1, "b", 2],
+                     ["HPEXPIRE", "h", 300, "FIELDS", 1, "a"], ["CLIENT", "PAUSE", 30000, "WRITE"]])
+    wait_until(lambda: reader("HGET", "h", "a") is None)
+    assert reader.pipeline([["GET", "k"], ["HGETALL", "h"], ["HGET", "h", "b"], ["RANDOMKEY"],
+                            ["DBSIZE"]]) == [None, [b"b", b"2"], b"2", b"h", 2]
+    assert replication_info(replica)["slave_repl_offset"] == 3
+    writer("CLIENT", "UNPAUSE")
+    wait_until(lambda: reader("DBSIZE") == 1)
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+def test_full_sync_keeps_clients_and_survives_a_kill(make_server, appendonly):
+    primary = make_server(enable_debug_command="yes", appendonly=appendonly)
+    replica = make_server(enable_debug_command="yes", appendonly=appendonly)
+    fill(primary, 3000, size=500)
+    fill(replica, 10, "old")
+    client = replica.client()
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+    client("SAVE")
+    assert client("REPLICAOF", "127.0.0.1", primary.port) == "OK"
+    wait_for_link(replica, primary)
+    assert client("CONFIG", "GET", "maxmemory-policy")[1] == b"allkeys-lru"
+    replica.kill()
+    fill(primary, 10, "late")
+    replica.start()
+    wait_for_link(replica, primary)
+    assert_equal_data(primary, replica)
+    assert primary.client().info("stats")["sync_full"] == 1
+    replica.stop()
+    run_tool("cairn-recover", "check", replica.dir)
+
+
+def test_a_replica_that_the_log_no_longer_covers_gets_a_checkpoint(primary, replica):
+    client = primary.client()
+    client("CONFIG", "SET", "history-keep", 0, "checkpoint-keep", 1)
+    fill(primary, 5)
+    replica.stop()
+    fill(primary, 5, "more")
+    client("SAVE")
+    wait_for_link(replica.start(), primary)
+    assert_equal_data(primary, replica)
+    assert client.info("stats")["sync_partial_err"] == 1
+
+
+def test_a_write_waits_for_the_replica_until_it_is_left_behind(primary, replica):
+    writer, reader, other = primary.client(), primary.client(), primary.client()
+    with stopped(replica):
+        writer.send("SET", "k", "v")
+        wait_until(lambda: other.info("replication")["master_repl_offset"] == 1)
+        reader.send("GET", "k")
+        assert other("PING") == "PONG" and not writer.has_reply(0.05) and not reader.has_reply()
+        other("CONFIG", "SET", "replica-ack-timeout", 20)
+        assert (writer.read(), reader.read()) == ("OK", b"v")
+        assert writer("WAIT", 1, 10) == 0
+        assert "is left behind" in primary.log
+    assert writer("WAIT", 1, 0) == 1
+    wait_until(lambda: other.info("replication")["cairn_awaited_replicas"] == 1)
+
+
+def test_a_slow_replica_costs_no_memory(make_server):
+    primary = make_server(replica_ack_timeout=0, appendfsync="no")
+    replica = make_replica(make_server, primary)
+    client = primary.client()
+    value = bytes(range(256)) * 1000
+    client("SET", "k", value)
+    before = client.info("memory")["used_memory"]
+    with stopped(replica):
+        for i in range(160):
+            client("SET", "k", value + b"%d" % i)
+        assert client.info("memory")["used_memory"] < before + 8_000_000
+    wait_for_link(replica, primary)
+    assert replica.client()("GET", "k") == value + b"159"
+
+
+def test_waitaof_and_min_replicas(make_server):
+    primary = make_server(appendfsync="no", min_replicas_to_write=1)
+    client = primary.client()
+    assert client.error("SET", "k", 1) == "NOREPLICAS Not enough good replicas to write."
+    replica = make_replica(make_server, primary, appendfsync="no")
+    assert client("WAIT", 1, 0) == 1
+    assert client.pipeline([["SET", "k", 1], ["WAITAOF", 1, 1, 0]]) == ["OK", [1, 1]]
+    assert client("WAITAOF", 0, 2, 10) == [1, 1]
+    assert "replica instances" in replica.client().error("WAIT", 1, 0)
+
+
+def test_subscribers_monitors_and_blocked_readers_hear_through_a_chain(make_server, primary, replica):
+    last = make_replica(make_server, replica)
+    subscriber, reader, monitor = last.client(), replica.client(), replica.client()
+    subscriber("SUBSCRIBE", "c")
+    reader.send("XREAD", "BLOCK", 0, "STREAMS", "s", 0)
+    wait_until(lambda: replica.client().info("clients")["blocked_clients"] == 1)
+    monitor("MONITOR")
+    primary.client().pipeline([["MULTI"], ["PUBLISH", "c", "m"], ["XADD", "s", "1-1", "f", "v"], ["EXEC"]])
+    assert subscriber.read() == [b"message", b"c", b"m"]
+    assert last.client()("XLEN", "s") == 1
+    assert reader.read() == [[b"s", [[b"1-1", [b"f", b"v"]]]]]
+    assert '[0 master] "xadd" "s"' in monitor.read()
+
+
+def test_a_promoted_replica_makes_the_primary_follow_it(primary, replica):
+    fill(primary, 3)
+    blocked = primary.client()
+    blocked.send("BLPOP", "nothing", 0)
+    wait_until(lambda: primary.client().info("clients")["blocked_clients"] == 1)
+    replica.client()("REPLICAOF", "NO", "ONE")
+    assert str(blocked.read()).startswith("UNBLOCKED")
+    fill(replica, 3, "new")
+    wait_for_link(primary, replica)
+    assert_equal_data(primary, replica)
+    assert replica.restart()("ROLE")[0] == b"master"
+    assert primary.restart()("ROLE")[0] == b"slave"
+
+
+def test_a_replica_with_priority_0_leaves_the_primary_alone(make_server, primary):
+    copy = make_replica(make_server, primary, replica_priority=0)
+    copy.client()("REPLICAOF", "NO", "ONE")
+    wait_until(lambda: replication_info(primary)["connected_slaves"] == 0)
+    assert primary.client()("SET", "k", 1) == "OK"
+
+
+def test_failover_changes_roles_and_can_time_out(primary, replica):
+    client = primary.client()
+    client("CONFIG", "SET", "replica-ack-timeout", 0)
+    with stopped(replica):
+        client("SET", "a", 1)
+        assert client.pipeline([["FAILOVER", "TIMEOUT", 20], ["SET", "b", 1]]) == ["OK", "OK"]
+    assert client.pipeline([["FAILOVER", "TO", "127.0.0.1", replica.port], ["SET", "c", 1]]) == [
+        "OK", ReplyError(READONLY)]
+    wait_for_link(primary, replica)
+    assert replica.client()("MGET", "a", "b", "c") == [b"1", b"1", None]
+
+
+def test_writes_past_a_promotion_are_dropped_and_kept_aside(primary, replica):
+    fill(primary, 3)
+    replica.stop()
+    primary.client()("SET", "lost", "precious")
+    primary.kill()
+    as_sentinel(replica.start(), "NO", "ONE")
+    fill(replica, 3, "new")
+    as_sentinel(primary.start(), "127.0.0.1", replica.port)
+    wait_for_link(primary, replica)
+    assert_equal_data(primary, replica)
+    assert replica.client().info("stats")["sync_full"] == 0
+    [aside] = primary.dir.glob("dropped-*.aof")
+    assert "precious" in run_tool("cairn-aof", "dump", aside).stdout
+
+
+@pytest.mark.parametrize("state, words", [("empty", "it is empty"), ("other", "unrelated"),
+                                          ("older", "fewer writes")])
+def test_data_is_given_up_only_with_consent(primary, replica, tmp_path, state, words):
+    fill(primary, 2)
+    primary.stop()
+    shutil.copytree(primary.dir, tmp_path / "older")
+    wait_for_link(replica, primary.start())
+    fill(primary, 5)
+    wait_for_link(replica, primary)
+    primary.kill()
+    with stopped(replica):
+        primary.start(dir=tmp_path / state)
+        fill(primary, state == "other", "other")
+    wait_for_refusal(replica, words)
+    as_sentinel(replica, "127.0.0.1", primary.port)
+    assert replica.client()("DBSIZE") == 5
+    replica.client()("REPLICAOF", "127.0.0.1", primary.port)
+    wait_for_link(replica, primary)
+    assert_equal_data(primary, replica)
+
+
+def test_only_a_user_with_the_right_may_replicate(make_server):
+    primary = make_server(requirepass="secret")
+    client = primary.client()
+    client("AUTH", "secret")
+    client("ACL", "SETUSER", "copier", "on", ">word", "+replconf")
+    replica = make_server(replicaof=["127.0.0.1", primary.port])
+    wait_for_refusal(replica, "NOAUTH")
+    replica.client()("CONFIG", "SET", "masteruser", "copier", "masterauth", "word")
+    wait_for_refusal(replica, "NOPERM")
+    assert replication_info(replica)["slave_priority"] == 0
+    client("ACL", "SETUSER", "copier", "+psync")
+    wait_for_link(replica, primary)
+    assert client("CLIENT", "KILL", "TYPE", "replica") == 1
+
+
+def test_a_record_that_cannot_be_applied_stops_replication(make_server, primary):
+    replica = make_replica(make_server, primary, databases=2)
+    primary.client()("SET", "before", 1)
+    primary.client().pipeline([["MULTI"], ["SET", "half", 1], ["SELECT", 5], ["SET", "k", 1], ["EXEC"]])
+    wait_for_refusal(replica, "`databases`")
+    wait_until(lambda: replica.client().pipeline([["KEYS", "*"]]) == [[b"before"]])
+    replica.restart(databases=16)
+    wait_for_link(replica, primary)
+
+
+def test_stale_data_can_be_refused(primary, replica):
+    client = replica.client()
+    client("CONFIG", "SET", "replica-serve-stale-data", "no")
+    primary.kill()
+    wait_until(lambda: str(client.pipeline([["GET", "k"]])[0]).startswith("MASTERDOWN"))
+    assert client.error("PING").startswith("MASTERDOWN") and client("PUBLISH", "c", "m") == 0
+
+
+def test_the_role_outlives_a_restart_until_the_config_is_edited(make_server, primary, tmp_path):
+    config = tmp_path / "cairn.conf"
+    config.write_text("maxclients 100\n")
+    server = make_server(config)
+    assert as_sentinel(server, "localhost", primary.port)[:2] == ["OK", "OK"]
+    assert f"replicaof localhost {primary.port}\n" in config.read_text()
+    wait_for_link(server, primary)
+    server.stop()
+    config.write_text("maxclients 100\n")
+    assert server.start().client()("ROLE")[0] == b"master"
+    server.client()("REPLICAOF", "127.0.0.1", primary.port)
+    assert server.restart()("ROLE")[0] == b"slave"
+    as_sentinel(server, "NO", "ONE")
+    assert "replicaof" not in config.read_text()

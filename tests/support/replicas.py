@@ -1,0 +1,78 @@
+"""Servers that replicate: a replica that has caught up, and a group of three or five."""
+import contextlib
+import signal
+from typing import Any, Callable, Iterator
+
+from tests.support.client import Client
+from tests.support.server import Server
+from tests.support.waiting import wait_until
+
+MakeServer = Callable[..., Server]
+
+
+def replication_info(server: Server) -> dict[str, Any]:
+    with Client(server.port) as client:
+        if password := server.settings.get("requirepass"):
+            client("AUTH", str(password))
+        return client.info("replication")
+
+
+def wait_for_link(replica: Server, primary: Server) -> None:
+    """Returns once the replica follows that primary, and has all that the primary has."""
+    def is_level() -> bool:
+        own = replication_info(replica)
+        return (own.get("master_link_status") == "up" and own["master_port"] == primary.port and
+                own["slave_repl_offset"] == replication_info(primary)["master_repl_offset"])
+    wait_until(is_level, "the replica to catch up")
+
+
+def make_replica(make_server: MakeServer, primary: Server, **settings: object) -> Server:
+    replica = make_server(replicaof=["127.0.0.1", primary.port], **settings)
+    wait_for_link(replica, primary)
+    return replica
+
+
+def wait_for_primary(members: list[Server]) -> Server:
+    """The one that leads these members, once all the others follow it and could be promoted."""
+    def find() -> Server | None:
+        states = [replication_info(member).get("cairn_group_state") for member in members]
+        is_settled = sorted(map(str, states)) == ["following"] * (len(members) - 1) + ["leading"]
+        return members[states.index("leading")] if is_settled else None
+    primary = wait_until(find, "the group to settle")
+    assert primary
+    for member in members:
+        if member is not primary:
+            wait_for_link(member, primary)
+    return primary
+
+
+def make_group(make_server: MakeServer, size: int = 3, **settings: object) -> list[Server]:
+    """A new group, with its primary first."""
+    members = [make_server(start=False, **settings) for _ in range(size)]
+    for member in members:
+        member.start(replica_group=[f"127.0.0.1:{other.port}" for other in members])
+    primary = wait_for_primary(members)
+    return [primary, *(member for member in members if member is not primary)]
+
+
+@contextlib.contextmanager
+def stopped(*servers: Server) -> Iterator[None]:
+    """They neither run nor hang up meanwhile."""
+    for server in servers:
+        server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for server in servers:
+            if server.running:
+                server.process.send_signal(signal.SIGCONT)
+
+
+def as_sentinel(server: Server, *target: str | int) -> list[Any]:
+    """Changes the server's role with the transaction that Sentinel sends, and gives EXEC's reply."""
+    with Client(server.port) as client:
+        *_, replies = client.pipeline([
+            ["MULTI"], ["SLAVEOF", *target], ["CONFIG", "REWRITE"],
+            ["CLIENT", "KILL", "TYPE", "normal"], ["CLIENT", "KILL", "TYPE", "pubsub"], ["EXEC"]])
+    assert isinstance(replies, list), replies
+    return replies
