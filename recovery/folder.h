@@ -14,6 +14,8 @@ MUST_USE enum status folder_refuse_foreign(struct fs *fs, const struct buffer *c
 /* For a folder that has no data of cairn's: STATUS_INVALID if it has Redis's. */
 MUST_USE enum status folder_refuse_redis_files(struct fs *fs, struct error *err);
 
+#define ROLE_FILE_NAME "REPLICATION" /* role/role_file.h */
+
 /* A tool keeps this file in a new folder until all the data is there. */
 #define FOLDER_UNFINISHED_NAME "UNFINISHED"
 /* STATUS_INVALID if it is still there. */

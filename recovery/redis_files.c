@@ -4,7 +4,6 @@
 #include "recovery/folder.h"
 #include "recovery/new_folder.h"
 #include "recovery/redis/locate.h"
-#include "recovery/role/role_file.h"
 #include "recovery/take_over.h"
 
 /* What one place has of the files that the settings name. */

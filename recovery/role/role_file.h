@@ -2,11 +2,9 @@
  * never had a replica or a primary has none. docs/replication-format.md has the bytes. */
 #pragma once
 
-#include "aof/fs.h"
 #include "base/endpoint.h"
+#include "recovery/folder.h"
 #include "recovery/role/terms.h"
-
-#define ROLE_FILE_NAME "REPLICATION"
 
 /* What a member of a group has promised: to help no primary of a term before this one. */
 struct promise {

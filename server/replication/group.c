@@ -3,7 +3,7 @@
 enum { RECENT_MS = 1000 };
 
 #define FOR_EACH_ANSWER(a, g, since_ms)                                                            \
-    for (const struct answer *(a) = (g)->answers; (a) < (g)->answers + (g)->size; (a)++)           \
+    for (const struct group_answer *(a) = (g)->answers; (a) < (g)->answers + (g)->size; (a)++)     \
         if ((a)->asked_ms && (a)->asked_ms >= (since_ms))
 
 void group_init(struct group *g, uint8_t size, struct promise promise, int64_t now_ms) {
@@ -14,7 +14,7 @@ void group_init(struct group *g, uint8_t size, struct promise promise, int64_t n
                         .started_ms = now_ms};
 }
 
-static uint8_t member_of(const struct group *g, const struct answer *a) {
+static uint8_t member_of(const struct group *g, const struct group_answer *a) {
     return (uint8_t)(a - g->answers);
 }
 
@@ -49,7 +49,7 @@ void group_hear_question(struct group *g, uint8_t from, struct report report, in
         promise_to(g, report.promise.term, from);
 }
 
-void group_hear_answer(struct group *g, uint8_t from, struct answer answer, int64_t now_ms) {
+void group_hear_answer(struct group *g, uint8_t from, struct group_answer answer, int64_t now_ms) {
     hear(g, from, answer.report, now_ms);
     g->answers[from] = answer;
 }
@@ -61,7 +61,7 @@ struct tally {
     unsigned all, with_state;
 };
 
-static void count(struct tally *t, const struct answer *a) {
+static void count(struct tally *t, const struct group_answer *a) {
     t->all++;
     t->with_state += a->report.promise.has_state;
 }

@@ -43,7 +43,7 @@ struct group {
     enum group_phase phase;
     bool knows_term;
 
-    struct answer {
+    struct group_answer {
         struct report report;
         int64_t asked_ms; /* 0 before the first */
     } answers[GROUP_SIZE_MAX];
@@ -60,7 +60,7 @@ struct group {
 void group_init(struct group *g, uint8_t size, struct promise promise, int64_t now_ms);
 
 void group_hear_question(struct group *g, uint8_t from, struct report report, int64_t now_ms);
-void group_hear_answer(struct group *g, uint8_t from, struct answer answer, int64_t now_ms);
+void group_hear_answer(struct group *g, uint8_t from, struct group_answer answer, int64_t now_ms);
 void group_tick(struct group *g, struct group_view own, int64_t now_ms);
 
 /* Only for a member that has state. */

@@ -161,7 +161,8 @@ static void hear_answer(struct replication *r, uint8_t member, const struct mess
     } else {
         link->has_warned = false;
         group_hear_answer(&m->group, member,
-                          (struct answer){sender->report, (int64_t)answer->number}, r->now_ms);
+                          (struct group_answer){sender->report, (int64_t)answer->number},
+                          r->now_ms);
     }
 }
 
