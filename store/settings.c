@@ -193,10 +193,10 @@ const struct setting store_setting_table[] = {
      .summary = "The folder of Redis's AOF, for taking it over. cairn never writes there."},
     {.name = "import-skip-unsupported",
      .kind = SETTING_BOOL,
-     .flags = SETTING_FIXED,
      .offset = FIELD(import_skip_unsupported),
      .initial = "no",
-     .summary = "Whether taking over Redis's files leaves out what cairn cannot hold, or stops."},
+     .summary =
+         "Whether taking in Redis's files or stream leaves out what cairn cannot hold, or stops."},
     {0},
 };
 

@@ -61,9 +61,8 @@ static bool logs(const struct call *call) {
 }
 
 bool call_may_write(struct call *call) {
-    if (logs(call) && call->engine->role == ROLE_REPLICA) return false;
-    if (!logs(call)) return true;
-    return !engine_clients_are_paused(call->engine) &&
+    if (!logs(call) || call->policy & POLICY_NO_EXPIRY) return true; /* It has written before. */
+    return call->engine->role != ROLE_REPLICA && !engine_clients_are_paused(call->engine) &&
            !engine_admit_to_log(call->engine, SMALL_RECORD_SIZE, false);
 }
 

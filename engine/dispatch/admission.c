@@ -99,6 +99,7 @@ static const char *check_role(const struct client *client, unsigned flags) {
 
 /* Writes, and what old releases log beside them: scripts, and PFCOUNT. */
 static bool belongs_in_aof(const struct command *c) {
+    if (c->flags & CMD_ADMIN) return false;
     return c->flags & (CMD_WRITE | CMD_READ | CMD_HAS_EFFECTS) ||
            c->categories & CATEGORY_SCRIPTING;
 }

@@ -13,7 +13,8 @@
 struct checkpoint_writer {
     struct fs *fs;
     struct file *file; /* NULL before the first transaction */
-    bool published;
+    const char *draft_name;
+    bool keeps_file;
     MDB_env *env;
     struct manifest manifest;
     struct snapshot_block sections;
@@ -30,10 +31,16 @@ struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id 
         .version = CHECKPOINT_FORMAT_VERSION, .folder = folder, .lsn = engine_lsn(engine)};
     *w = (struct checkpoint_writer){
         .fs = fs,
+        .draft_name = CHECKPOINT_DRAFT_NAME,
         .manifest = {.label = label, .time_ms = time_ms, .secret = engine->secret},
         .sections.value_id = SECTIONS_VALUE_ID};
     sections_save(engine, &w->sections.bytes);
     return w;
+}
+
+void checkpoint_writer_write_to(struct checkpoint_writer *w, const char *name) {
+    w->draft_name = name;
+    w->keeps_file = true;
 }
 
 static void close_environment(struct checkpoint_writer *w) {
@@ -45,7 +52,7 @@ void checkpoint_writer_close(struct checkpoint_writer *w) {
     if (!w) return;
     close_environment(w);
     file_close(w->file);
-    if (w->file && !w->published) fs_discard(w->fs, CHECKPOINT_DRAFT_NAME);
+    if (w->file && !w->keeps_file) fs_discard(w->fs, w->draft_name);
     buffer_free(&w->manifest.databases);
     buffer_free(&w->sections.bytes);
     buffer_free(&w->packer.packed);
@@ -65,7 +72,7 @@ static enum status begin(struct checkpoint_writer *w, size_t piece_count, uint64
                          MDB_txn **txn, struct error *err) {
     int code = 0;
     if (!w->file) {
-        enum status st = fs_open(w->fs, CHECKPOINT_DRAFT_NAME, FILE_CREATE, &w->file, err);
+        enum status st = fs_open(w->fs, w->draft_name, FILE_CREATE, &w->file, err);
         if (st != STATUS_OK) return st;
         code = environment_open(w->file, MDB_NOSYNC, &w->env);
     }
@@ -186,6 +193,6 @@ enum status checkpoint_writer_seal(struct checkpoint_writer *w, uint64_t *size_b
 
 enum status checkpoint_writer_publish(struct checkpoint_writer *w, struct error *err) {
     enum status st = file_rename(w->fs, w->file, checkpoint_name(w->manifest.label.lsn).text, err);
-    w->published = st == STATUS_OK;
+    w->keeps_file = st == STATUS_OK;
     return st;
 }

@@ -11,6 +11,9 @@ struct checkpoint_writer;
 /* For the engine as it is now, whose sections it copies. Borrows `fs` until close. Does no I/O. */
 struct checkpoint_writer *checkpoint_writer_new(struct fs *fs, struct folder_id folder,
                                                 const struct engine *engine, int64_t time_ms);
+/* Before any block: has it write to this borrowed name instead of CHECKPOINT_DRAFT_NAME. That file
+ * is the caller's to rename or remove. */
+void checkpoint_writer_write_to(struct checkpoint_writer *w, const char *name);
 /* Removes the file unless it was published. Accepts NULL. */
 void checkpoint_writer_close(struct checkpoint_writer *w);
 

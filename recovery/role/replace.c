@@ -216,6 +216,7 @@ enum status replace_finish(struct fs *fs, struct role *role, struct error *err) 
     }
     if (st != STATUS_OK) return error_wrap(err, st, "install the primary's checkpoint");
     fs_discard(fs, INCOMING_NAME);
+    fs_discard(fs, INCOMING_RDB_NAME);
     fs_discard(fs, ASIDE_DRAFT_NAME);
     return STATUS_OK;
 }

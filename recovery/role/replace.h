@@ -11,7 +11,8 @@
 #include "base/parallel.h"
 #include "recovery/role/role_file.h"
 
-#define INCOMING_NAME "incoming.tmp" /* the checkpoint, until it is installed */
+#define INCOMING_NAME "incoming.tmp"         /* the checkpoint, until it is installed */
+#define INCOMING_RDB_NAME "incoming-rdb.tmp" /* what a Redis has sent, until that is made of it */
 
 /* Copies the log after `lsn` to a file that cairn-aof reads. `*name` is empty if there is none. */
 MUST_USE enum status replace_keep_aside(struct fs *fs, uint64_t lsn, struct fs_name *name,

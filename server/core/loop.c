@@ -192,6 +192,7 @@ static void run_cron(struct server *s) {
     stopwatch_calibrate(&s->stopwatch);
     server_note_memory(s, mem_stats());
     hotkeys_tick(s);
+    if (s->loading) replication_keep_alive(s->replication);
     stats->samples[stats->sample_count++ % RATE_SAMPLES] =
         (struct rate_sample){s->now_ms,          s->engine->stats.commands,
                              stats->input_bytes, stats->output_bytes,

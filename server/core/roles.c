@@ -74,5 +74,6 @@ void roles_note_published(void *context, const struct call *call, bool to_shard)
                               .flag = to_shard,
                               .channel = call->argv[1],
                               .bytes = call->argv[2]};
-    if (!replication_primary(s->replication)) replication_publish(s->replication, &publish);
+    if (!replication_primary(s->replication) || call->client->signature.kind == AUTHOR_PRIMARY)
+        replication_publish(s->replication, &publish);
 }

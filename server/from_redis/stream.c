@@ -192,11 +192,24 @@ static enum status cannot_apply(struct redis_stream *s, const struct request *re
     return STATUS_OK;
 }
 
+/* Redis 6 may send a script itself. It is no connection's, so it is neither timed nor interrupted.
+ */
+static bool invoke_unheard(const struct request *request) {
+    struct engine_listener *listener = &request->client->engine->listener, whole = *listener;
+    listener->ran = NULL;
+    listener->interrupt = NULL;
+    bool succeeded = dispatch_invoke(request, false);
+    *listener = whole;
+    return succeeded;
+}
+
 static enum status run(struct redis_stream *s, struct request *request, struct error *err) {
     s->client.db_index = request->db_index;
     s->client.reply.bytes.size = 0;
     redis_command_mend(&s->mending, request);
-    if (LIKELY(dispatch_invoke(request, false))) return STATUS_OK;
+    bool is_script = request->command->categories & CATEGORY_SCRIPTING;
+    if (UNLIKELY(is_script) ? invoke_unheard(request) : dispatch_invoke(request, false))
+        return STATUS_OK;
     return cannot_apply(s, request, redis_command_error(&s->client), err);
 }
 

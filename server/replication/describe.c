@@ -1,11 +1,18 @@
-/* INFO's fields and ROLE's reply, as Redis has them. An offset is an LSN. */
+/* INFO's fields and ROLE's reply, as Redis has them. An offset is an LSN, but on the replica of a
+ * Redis, where it and the id are that server's. */
 #include "server/replication/state.h"
 
 #include <inttypes.h>
 
 #include "base/integer.h"
 
+static struct redis_position place_in_redis(const struct replication *r) {
+    bool follows_redis = r->store && r->upstream.redis.has_met;
+    return follows_redis ? redis_position_of(engine_of(r)) : (struct redis_position){0};
+}
+
 static uint64_t offset_of(const struct replication *r) {
+    if (r->upstream.redis.has_met) return place_in_redis(r).offset;
     return r->store ? own_lsn(r) : 0;
 }
 
@@ -25,7 +32,7 @@ static bool link_is_up(const struct replication *r) {
 
 /* One that has never had its primary's data would make an empty primary. */
 static int64_t priority_of(const struct replication *r) {
-    if (!r->store) return 0;
+    if (!r->store || r->upstream.redis.was_stuck) return 0;
     if (r->members) return r->members->promise.has_state ? r->settings->priority : 0;
     return own_lsn(r) > 0 || (link_is_up(r) && r->upstream.offered_lsn == 0) ? r->settings->priority
                                                                              : 0;
@@ -104,8 +111,12 @@ void replication_write_info(const struct replication *r, struct buffer *out) {
     if (is_replica(r)) put_link(r, now_ms, out);
     put_replicas(r, now_ms, out);
     put_line(out, "master_failover_state", failover_states[r->failover.stage]);
-    buffer_printf(out, "master_replid:%016" PRIx64 "%016" PRIx64 "%08" PRIx32 "\r\n",
-                  terms ? terms->lineage : 0, term.id, (uint32_t)term.number);
+    struct redis_position place = place_in_redis(r);
+    if (place.id[0])
+        put_line(out, "master_replid", place.id);
+    else
+        buffer_printf(out, "master_replid:%016" PRIx64 "%016" PRIx64 "%08" PRIx32 "\r\n",
+                      terms ? terms->lineage : 0, term.id, (uint32_t)term.number);
     buffer_printf(out, "master_replid2:%040d\r\n", 0);
     put_number(out, "master_repl_offset", (int64_t)offset_of(r));
     put_number(out, "second_repl_offset", -1);

@@ -237,11 +237,18 @@ struct replacement *replication_replacement(struct replication *r) {
     return r->upstream.wants_replacement ? &r->upstream.replacement : NULL;
 }
 
+/* A Redis keeps little of its stream for a replica that has hung up, so that link stays. */
 void replication_leave_store(struct replication *r) {
     feed_close_all(r);
-    upstream_disconnect(r);
+    if (r->upstream.redis.stage != REDIS_INSTALLING) upstream_disconnect(r);
     if (r->members) members_disconnect(r);
     r->store = NULL;
+}
+
+void replication_keep_alive(struct replication *r) {
+    if (r->upstream.redis.stage != REDIS_INSTALLING) return;
+    r->now_ms = clock_steady_ms(r->host.platform->clock);
+    upstream_flush(r, 0);
 }
 
 static void take_store(struct replication *r, struct store *store) {

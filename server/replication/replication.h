@@ -1,11 +1,12 @@
 /* A server's part in replication, as the event loop and the commands see it. One thread at a time.
  *
- *   replication.c  the role, and what follows from it for clients and for the commit point
- *   upstream.c     a replica's link to its primary
- *   feed.c         the links to this server's replicas
- *   members.c      the links within a group, which drive the state machine in group.c
- *   failover.c     FAILOVER
- *   describe.c     INFO and ROLE
+ *   replication.c     the role, and what follows from it for clients and for the commit point
+ *   upstream.c        a replica's link to its primary
+ *   redis_upstream.c  the same where that is a Redis
+ *   feed.c            the links to this server's replicas
+ *   members.c         the links within a group, which drive the state machine in group.c
+ *   failover.c        FAILOVER
+ *   describe.c        INFO and ROLE
  *
  * Commands only note what is wanted. It is carried out in replication_tick, between atomic units.
  */
@@ -54,6 +55,8 @@ int replication_flush(struct replication *r, int wait_ms);
 struct replacement *replication_replacement(struct replication *r);
 void replication_leave_store(struct replication *r);
 void replication_resume(struct replication *r, struct store *store);
+/* A few times a second between those two. */
+void replication_keep_alive(struct replication *r);
 
 /* ---- Commands. Those that return text give the error reply, or NULL. ---- */
 

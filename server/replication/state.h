@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/replication/dialer.h"
+#include "server/replication/redis_upstream.h"
 #include "server/replication/replication.h"
 
 enum {
@@ -73,6 +74,8 @@ struct upstream {
 
     struct replacement replacement;
     bool wants_replacement;
+
+    struct redis_upstream redis;
 };
 
 struct members {
@@ -151,6 +154,10 @@ static inline bool is_replica(const struct replication *r) {
     return r->primary.host[0];
 }
 
+static inline struct peer *upstream_peer(struct replication *r) {
+    return &r->upstream.dialer.peer;
+}
+
 static inline bool upstream_is_up(const struct replication *r) {
     return r->upstream.stage == UPSTREAM_STREAMING;
 }
@@ -174,6 +181,10 @@ int upstream_flush(struct replication *r, int wait_ms);
 void upstream_leave(struct replication *r);
 void upstream_disconnect(struct replication *r);
 void upstream_note_replaced(struct replication *r);
+void upstream_note_up(struct replication *r);
+/* Each closes the link, and says why in the log and INFO. Only the first tries again. */
+void upstream_give_up(struct replication *r, const char *trouble);
+void upstream_halt(struct replication *r, struct error *err);
 
 /* feed.c */
 void feed_tick(struct replication *r);

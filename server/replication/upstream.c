@@ -9,10 +9,6 @@
 #include "engine/client/unit.h"
 #include "recovery/role/replace.h"
 
-static struct peer *peer_of(struct replication *r) {
-    return &r->upstream.dialer.peer;
-}
-
 static void end_session(struct replication *r) {
     struct upstream *u = &r->upstream;
     if (upstream_is_up(r)) u->down_since_ms = r->now_ms;
@@ -20,6 +16,7 @@ static void end_session(struct replication *r) {
     file_close(u->incoming);
     u->incoming = NULL;
     aof_assembler_free(&u->frames);
+    redis_upstream_end(r);
     if (u->stage != UPSTREAM_HALTED) u->stage = UPSTREAM_DIALING;
 }
 
@@ -31,6 +28,7 @@ void upstream_disconnect(struct replication *r) {
 void upstream_aim(struct replication *r, const struct endpoint *source) {
     struct upstream *u = &r->upstream;
     end_session(r);
+    if (!endpoint_equal(&u->dialer.target, source)) u->redis = (struct redis_upstream){0};
     dialer_aim(&u->dialer, source);
     u->stage = UPSTREAM_DIALING;
     u->next_start = START_FROM_LOG;
@@ -40,23 +38,23 @@ void upstream_aim(struct replication *r, const struct endpoint *source) {
 }
 
 bool replication_break_link(struct replication *r) {
-    if (!peer_is_sound(peer_of(r))) return false;
-    peer_reject(peer_of(r), "CLIENT KILL has closed it");
+    if (!peer_is_sound(upstream_peer(r))) return false;
+    peer_reject(upstream_peer(r), "CLIENT KILL has closed it");
     return true;
 }
 
 /* The link stays until the old primary closes it, or a reset could overtake the message. */
 void upstream_leave(struct replication *r) {
     struct upstream *u = &r->upstream;
-    if (!upstream_is_up(r)) {
+    if (!upstream_is_up(r) || u->redis.has_met) {
         upstream_aim(r, &(struct endpoint){0});
         return;
     }
     end_session(r);
     u->stage = UPSTREAM_LEAVING;
-    peer_of(r)->is_resting = false;
-    peer_put(peer_of(r), &(struct message){.kind = MESSAGE_PROMOTED});
-    peer_transmit(peer_of(r), r->now_ms);
+    upstream_peer(r)->is_resting = false;
+    peer_put(upstream_peer(r), &(struct message){.kind = MESSAGE_PROMOTED});
+    peer_transmit(upstream_peer(r), r->now_ms);
 }
 
 /* Says it once, however often it happens. */
@@ -67,14 +65,14 @@ static void complain(struct replication *r, const char *trouble) {
     WARN(r, "Not replicating from %s:%u: %s", ENDPOINT_ARGS(u->dialer.target), trouble);
 }
 
-static void give_up(struct replication *r, const char *trouble) {
+void upstream_give_up(struct replication *r, const char *trouble) {
     complain(r, trouble);
     upstream_disconnect(r);
 }
 
-static void halt(struct replication *r, struct error *err) {
+void upstream_halt(struct replication *r, struct error *err) {
     error_wrap(err, STATUS_INVALID, "stopped until the next REPLICAOF or restart");
-    give_up(r, err->message);
+    upstream_give_up(r, err->message);
     r->upstream.stage = UPSTREAM_HALTED;
 }
 
@@ -87,14 +85,10 @@ static void ask(struct replication *r) {
     endpoint_encode(&own, &address);
     struct message follow = {.kind = MESSAGE_FOLLOW, .bytes = buffer_slice(&address)};
     if (r->members) follow.membership = members_introduce(r);
-    peer_put(peer_of(r), &follow);
+    peer_put(upstream_peer(r), &follow);
     buffer_free(&address);
+    r->upstream.redis = (struct redis_upstream){0};
     r->upstream.stage = UPSTREAM_ASKING;
-}
-
-/* The place of the adapter for a primary that speaks only Redis's protocol. */
-static void follow_redis(struct replication *r) {
-    give_up(r, "it is no cairn server");
 }
 
 /* Why the writes after the fork may not be dropped for this primary's, or NULL. */
@@ -126,7 +120,7 @@ static bool adopt_terms(struct replication *r) {
 
 static void start(struct replication *r, enum start_kind kind, uint64_t lsn) {
     struct upstream *u = &r->upstream;
-    peer_put(peer_of(r), &(struct message){.kind = MESSAGE_START, .flag = kind, .lsn = lsn});
+    peer_put(upstream_peer(r), &(struct message){.kind = MESSAGE_START, .flag = kind, .lsn = lsn});
     u->stage = UPSTREAM_STARTING;
     u->acked = (struct acknowledgement){.lsn = UINT64_MAX};
 }
@@ -137,7 +131,7 @@ static void consider_offer(struct replication *r, const struct message *offer) {
     terms_decode(&in, &u->offered);
     u->offered_lsn = offer->lsn;
     if (!cursor_finished(&in) || !u->offered.count || engine_of(r)->effects.unit_count) {
-        peer_reject(peer_of(r), "its offer cannot be taken");
+        peer_reject(upstream_peer(r), "its offer cannot be taken");
         return;
     }
     uint64_t lsn = own_lsn(r);
@@ -148,9 +142,9 @@ static void consider_offer(struct replication *r, const struct message *offer) {
         .fork_lsn = fork.is_related && fork.lsn < lsn ? fork.lsn : NO_COMMIT_LIMIT,
         .least_lsn = fork.is_related ? MIN(lsn, offer->lsn) : 0};
     if (objection) {
-        give_up(r, objection);
+        upstream_give_up(r, objection);
     } else if (fork.lsn == lsn && !adopt_terms(r)) {
-        give_up(r, "its terms cannot be saved");
+        upstream_give_up(r, "its terms cannot be saved");
     } else if (fork.lsn == lsn && u->next_start == START_FROM_LOG) {
         u->consents = false;
         start(r, START_FROM_LOG, lsn);
@@ -170,7 +164,7 @@ static void begin_copy(struct replication *r, uint64_t size) {
     end_session(r);
     if (fs_open(store_folder(r->store), INCOMING_NAME, FILE_CREATE, &u->incoming, &err) !=
         STATUS_OK) {
-        give_up(r, err.message);
+        upstream_give_up(r, err.message);
         return;
     }
     NOTICE(r, "Receiving a checkpoint of %" PRIu64 " bytes from %s:%u", size,
@@ -185,7 +179,7 @@ static void take_chunk(struct replication *r, struct slice bytes) {
     struct error err;
     if (file_write(u->incoming, u->received_bytes, bytes, &err) != STATUS_OK ||
         file_pace(u->incoming, bytes.size, &err) != STATUS_OK) {
-        give_up(r, err.message);
+        upstream_give_up(r, err.message);
         return;
     }
     u->received_bytes += bytes.size;
@@ -205,8 +199,9 @@ void upstream_note_replaced(struct replication *r) {
         u->consents = false;
         u->dialer.retry_ms = 0;
         r->doubt_lsn = 0;
-    } else if (done->outcome == STATUS_INVALID) {
-        halt(r, &done->error);
+        if (u->redis.stage == REDIS_INSTALLING) redis_upstream_note_installed(r);
+    } else if (done->outcome == STATUS_INVALID || u->redis.stage == REDIS_INSTALLING) {
+        upstream_halt(r, &done->error);
     } else {
         complain(r, done->error.message);
         u->next_start = done->terms ? START_FROM_NEW_CHECKPOINT : START_FROM_CHECKPOINT;
@@ -216,12 +211,17 @@ void upstream_note_replaced(struct replication *r) {
 
 /* ---- The stream ---- */
 
-static void note_streaming(struct replication *r) {
+void upstream_note_up(struct replication *r) {
     struct upstream *u = &r->upstream;
-    if (upstream_is_up(r)) return;
     u->stage = UPSTREAM_STREAMING;
     u->trouble[0] = '\0';
     u->dialer.rest_ms = 0;
+}
+
+static void note_streaming(struct replication *r) {
+    struct upstream *u = &r->upstream;
+    if (upstream_is_up(r)) return;
+    upstream_note_up(r);
     if (!r->members) r->commit_lsn = 0; /* It may be of another history. */
     store_limit_commit(r->store, r->commit_lsn);
     NOTICE(r, "Replicating from %s:%u after LSN %" PRIu64, ENDPOINT_ARGS(u->dialer.target),
@@ -231,7 +231,7 @@ static void note_streaming(struct replication *r) {
 static void reject_frame(struct replication *r, const struct aof_frame *frame, struct error *err) {
     struct upstream *u = &r->upstream;
     u->replacement = (struct replacement){.fork_lsn = frame->first_lsn - 1};
-    halt(r, err);
+    upstream_halt(r, err);
     u->wants_replacement = true;
 }
 
@@ -243,7 +243,7 @@ static bool take_frames(struct replication *r) {
     enum status st;
     while ((st = aof_assembler_peek(&u->frames, &frame, &err)) == STATUS_OK) {
         if (frame.first_lsn != own_lsn(r) + 1) {
-            give_up(r, "a frame is out of sequence");
+            upstream_give_up(r, "a frame is out of sequence");
             return false;
         }
         st = store_take_frame(r->store, &frame, &err);
@@ -257,7 +257,7 @@ static bool take_frames(struct replication *r) {
     if (st == STATUS_NOT_FOUND) return true;
     u->next_start = START_FROM_NEW_CHECKPOINT;
     error_wrap(&err, st, "its log is damaged after LSN %" PRIu64, own_lsn(r));
-    give_up(r, err.message);
+    upstream_give_up(r, err.message);
     return false;
 }
 
@@ -287,7 +287,7 @@ static void hear(struct replication *r, const struct message *m) {
     bool takes_log = has_started && terms_equal(&store_role(r->store)->terms, &u->offered);
     if (m->kind == MESSAGE_REFUSAL && !m->bytes.size) return; /* The sender is getting ready. */
     if (m->kind == MESSAGE_REFUSAL) {
-        peer_fail(peer_of(r), "%.*s", SLICE_ARGS(m->bytes));
+        peer_fail(upstream_peer(r), "%.*s", SLICE_ARGS(m->bytes));
     } else if (m->kind == MESSAGE_OFFER && u->stage == UPSTREAM_ASKING) {
         consider_offer(r, m);
     } else if (m->kind == MESSAGE_CHECKPOINT && has_started) {
@@ -296,7 +296,7 @@ static void hear(struct replication *r, const struct message *m) {
         take_chunk(r, m->bytes);
     } else {
         if (takes_log) note_streaming(r);
-        if (!takes_log || !hear_stream(r, m)) peer_reject(peer_of(r), "it is out of step");
+        if (!takes_log || !hear_stream(r, m)) peer_reject(upstream_peer(r), "it is out of step");
     }
 }
 
@@ -306,7 +306,7 @@ static bool hear_all(struct replication *r) {
     struct message m;
     while (u->stage != UPSTREAM_LEAVING && !u->wants_replacement) {
         if (upstream_is_up(r) && !take_frames(r)) return false;
-        if (!peer_take_message(peer_of(r), &m)) break;
+        if (!peer_take_message(upstream_peer(r), &m)) break;
         hear(r, &m);
     }
     return true;
@@ -314,10 +314,11 @@ static bool hear_all(struct replication *r) {
 
 static void attend(struct replication *r) {
     struct upstream *u = &r->upstream;
-    struct peer *peer = peer_of(r);
+    struct peer *peer = upstream_peer(r);
     if (!peer->is_resting) peer_receive(peer, r->now_ms);
     if (u->stage == UPSTREAM_LEAVING) peer->taken = peer->input.size;
-    bool is_held_up = engine_of(r)->running || !hear_all(r);
+    bool is_held_up = engine_of(r)->running ||
+                      !(u->dialer.stage == DIAL_REDIS ? redis_upstream_hear(r) : hear_all(r));
     peer->is_resting = is_held_up && peer->transport;
     if (peer->is_resting) peer->heard_ms = r->now_ms;
     if (peer->transport && r->now_ms - peer->heard_ms > r->dialing.patience_ms)
@@ -332,14 +333,14 @@ void upstream_tick(struct replication *r) {
         if (u->dialer.stage == DIAL_CAIRN)
             ask(r);
         else
-            follow_redis(r);
+            redis_upstream_begin(r);
     }
-    if (u->dialer.stage == DIAL_CAIRN) attend(r);
-    if (!peer_of(r)->fault[0] || u->wants_replacement) return;
+    if (u->dialer.stage >= DIAL_CAIRN) attend(r);
+    if (!upstream_peer(r)->fault[0] || u->wants_replacement) return;
     if (u->stage == UPSTREAM_LEAVING)
         upstream_aim(r, &(struct endpoint){0});
     else
-        give_up(r, peer_of(r)->fault);
+        upstream_give_up(r, upstream_peer(r)->fault);
 }
 
 /* Before the stream has begun, it only shows that the replica is alive. */
@@ -352,15 +353,18 @@ static void acknowledge(struct replication *r) {
         .may_lead = r->members ? r->members->promise.has_state : r->settings->priority > 0};
     bool has_news = ack.lsn != u->acked.lsn || ack.synced_lsn != u->acked.synced_lsn ||
                     ack.may_lead != u->acked.may_lead;
-    if (!has_news && r->now_ms - peer_of(r)->spoke_ms < HEARTBEAT_MS) return;
-    peer_put(peer_of(r), &(struct message){.kind = MESSAGE_ACK, .ack = u->acked = ack});
+    if (!has_news && r->now_ms - upstream_peer(r)->spoke_ms < HEARTBEAT_MS) return;
+    peer_put(upstream_peer(r), &(struct message){.kind = MESSAGE_ACK, .ack = u->acked = ack});
 }
 
 int upstream_flush(struct replication *r, int wait_ms) {
     struct upstream *u = &r->upstream;
     if (u->stage == UPSTREAM_HALTED) return wait_ms;
-    if (u->stage >= UPSTREAM_STARTING && u->stage <= UPSTREAM_STREAMING && !peer_of(r)->is_jammed)
+    if (u->dialer.stage == DIAL_REDIS)
+        wait_ms = redis_upstream_speak(r, wait_ms);
+    else if (u->stage >= UPSTREAM_STARTING && u->stage <= UPSTREAM_STREAMING &&
+             !upstream_peer(r)->is_jammed)
         acknowledge(r);
-    peer_transmit(peer_of(r), r->now_ms);
+    peer_transmit(upstream_peer(r), r->now_ms);
     return dialer_wait_ms(&u->dialer, r->now_ms, wait_ms);
 }
