@@ -33,7 +33,8 @@ endif()
 
 cairn_layer(workload SOURCES tools/workload USES cairn_engine)
 
-cairn_program(cairn-server SOURCES server USES cairn_cli cairn_store PkgConfig::systemd)
+cairn_program(cairn-server SOURCES server USES cairn_cli cairn_store PkgConfig::systemd
+                                               PkgConfig::openssl)
 cairn_program(cairn-aof SOURCES tools/inspect USES cairn_cli cairn_recovery)
 cairn_program(cairn-recover SOURCES tools/recover USES cairn_cli cairn_store PkgConfig::openssl)
 cairn_program(cairn-crashtest SOURCES tools/crashtest USES cairn_server cairn_workload

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/glob.h"
 #include "base/integer.h"
 
 void settings_init(const struct setting *table, void *values) {
@@ -65,7 +66,7 @@ static enum status parse_number(const struct setting *s, int64_t *field, struct 
 static enum status parse_choice(const struct setting *s, int *field, struct slice text,
                                 struct error *err) {
     for (int i = 0; s->choices[i]; i++) {
-        if (!slice_is(text, s->choices[i])) continue;
+        if (!glob_match_any_case(slice_of(s->choices[i]), text)) continue;
         *field = i;
         return STATUS_OK;
     }

@@ -9,6 +9,7 @@
 #include "server/config/config_rewrite.h"
 #include "server/config/directives.h"
 #include "server/core/access.h"
+#include "server/core/encryption.h"
 #include "server/core/listeners.h"
 #include "server/core/timing.h"
 
@@ -24,7 +25,6 @@ static const char *const facts[][2] = {
     {"lazyfree-lazy-user-del", "yes"},
     {"lazyfree-lazy-user-flush", "yes"},
     {"no-appendfsync-on-rewrite", "no"},
-    {"tls-port", "0"},
 };
 
 /* Replies with the name and value if it is asked for, and returns how many pairs that made. */
@@ -123,30 +123,54 @@ static bool has_changed(const struct buffer *undos, const char *name) {
     return changed;
 }
 
+/* What CONFIG SET has set up anew, and would have to again if it failed. */
+struct renewals {
+    bool tls, listeners;
+};
+
+/* Naming a file that is set already is the way to have it read again. */
+static enum status configure_tls(struct call *call, const struct buffer *undos, bool *done) {
+    struct server *s = call_server(call);
+    for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo) && !*done; i++) {
+        const char *name = ARRAY_ITEMS(undos, struct undo)[i].item.row->name;
+        if (strncmp(name, "tls-", strlen("tls-")) != 0) continue;
+        struct error err;
+        *done = encryption_configure(s, &err) == STATUS_OK;
+        if (*done) break;
+        logger_write(&s->log, LEVEL_WARNING, "CONFIG SET failed: %s", err.message);
+        return fail_to_set(call, slice_of(name),
+                           "Unable to update TLS configuration. Check server logs.");
+    }
+    return STATUS_OK;
+}
+
 /* Sets `*tried` if the old sockets are gone. */
 static enum status listen_anew(struct call *call, const struct buffer *undos, bool *tried) {
     struct server *s = call_server(call);
-    bool is_port = has_changed(undos, "port");
-    if (!is_port && !has_changed(undos, "bind")) return STATUS_OK;
-    struct slice name = slice_of(is_port ? "port" : "bind");
+    const char *port = NULL;
+    for (size_t i = 0; i < LISTENER_KINDS; i++)
+        if (has_changed(undos, listener_port_settings[i])) port = listener_port_settings[i];
+    if (!port && !has_changed(undos, "bind")) return STATUS_OK;
+    struct slice name = slice_of(port ? port : "bind");
     if (s->loading) return fail_to_set(call, name, "it cannot change while the data loads");
     *tried = true;
     struct error err;
     if (listeners_reopen_tcp(s, &err) == STATUS_OK) return STATUS_OK;
     logger_write(&s->log, LEVEL_WARNING, "CONFIG SET failed: %s", err.message);
     return fail_to_set(call, name,
-                       is_port ? "Unable to listen on this port"
-                               : "Failed to bind to specified addresses.");
+                       port ? "Unable to listen on this port"
+                            : "Failed to bind to specified addresses.");
 }
 
-static void roll_back(struct server *s, const struct buffer *undos, bool listeners_too) {
+static void roll_back(struct server *s, const struct buffer *undos, struct renewals renewed) {
     struct error err;
     enum status st = STATUS_OK;
     for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo) && st == STATUS_OK; i++) {
         const struct undo *undo = &ARRAY_ITEMS(undos, struct undo)[i];
         st = setting_parse(undo->item.row, undo->item.values, buffer_slice(&undo->old_value), &err);
     }
-    if (st == STATUS_OK && listeners_too) st = listeners_reopen_tcp(s, &err);
+    if (st == STATUS_OK && renewed.tls) st = encryption_configure(s, &err);
+    if (st == STATUS_OK && renewed.listeners) st = listeners_reopen_tcp(s, &err);
     if (st == STATUS_OK) st = store_apply_settings(s->store, &err);
     if (st != STATUS_OK)
         logger_write(&s->log, LEVEL_WARNING, "Cannot undo CONFIG SET: %s", err.message);
@@ -173,13 +197,14 @@ static enum status cmd_set(struct call *call) {
     enum status st = STATUS_OK;
     for (size_t i = 2; i < call->argc && st == STATUS_OK; i += 2)
         st = set_one(call, call->argv[i], call->argv[i + 1], &undos);
-    bool has_reopened = false;
-    if (st == STATUS_OK) st = listen_anew(call, &undos, &has_reopened);
+    struct renewals renewed = {0};
+    if (st == STATUS_OK) st = configure_tls(call, &undos, &renewed.tls);
+    if (st == STATUS_OK) st = listen_anew(call, &undos, &renewed.listeners);
     if (st == STATUS_OK) st = apply(call);
     if (st == STATUS_OK)
         follow_up(call);
     else
-        roll_back(call_server(call), &undos, has_reopened);
+        roll_back(call_server(call), &undos, renewed);
     for (size_t i = 0; i < ARRAY_COUNT(&undos, struct undo); i++)
         buffer_free(&ARRAY_ITEMS(&undos, struct undo)[i].old_value);
     buffer_free(&undos);

@@ -81,7 +81,7 @@ static void server_section(struct server *s, struct buffer *out) {
     put_integer(out, "process_id", getpid());
     put_text(out, "process_supervised", s->process.supervised ? "systemd" : "no");
     put_text(out, "run_id", s->run_id);
-    put_integer(out, "tcp_port", s->settings->port);
+    put_integer(out, "tcp_port", s->settings->port ? s->settings->port : s->settings->tls.port);
     put_integer(out, "server_time_usec", s->engine->clock_us);
     put_integer(out, "uptime_in_seconds", uptime_s);
     put_integer(out, "uptime_in_days", uptime_s / (24 * 60 * 60));

@@ -1,7 +1,6 @@
 #include "server/config/directives.h"
 
 const struct refused_directive refused_directives[] = {
-    {"tls-port", "0", "cairn has no TLS; put a TLS proxy in front of it"},
     {"rdma-port", "0", "cairn has no RDMA"},
     {"import-mode", "no", "cairn would go on expiring and evicting the keys that are imported"},
     {"cluster-enabled", "no", "cairn has no cluster mode; shard behind a proxy such as twemproxy"},
@@ -58,19 +57,12 @@ const char *const ignored_directives[] = {
     "repl-backlog-ttl", "repl-disable-tcp-nodelay", "repl-diskless-load", "repl-diskless-sync",
     "repl-diskless-sync-delay", "repl-diskless-sync-max-replicas", "repl-mptcp",
     "repl-ping-replica-period", "repl-ping-slave-period", "repl-rdb-channel",
-   
     "replica-full-sync-buffer-limit", "replica-ignore-disk-write-errors",
     "replica-ignore-maxmemory", "replica-lazy-flush",
     "sanitize-dump-payload", "server-cpulist", "server_cpulist",
     "set-proc-title", "shutdown-timeout",
     "slave-ignore-maxmemory", "slave-lazy-flush",
     "slot-migration-max-failover-repl-bytes", "socket-mark-id",
-    "tls-auth-clients", "tls-auth-clients-user",
-    "tls-auto-reload-interval", "tls-ca-cert-dir", "tls-ca-cert-file", "tls-cert-file",
-    "tls-ciphers", "tls-ciphersuites", "tls-client-cert-file", "tls-client-key-file",
-    "tls-client-key-file-pass", "tls-cluster", "tls-dh-params-file", "tls-key-file",
-    "tls-key-file-pass", "tls-prefer-server-ciphers", "tls-protocols", "tls-replication",
-    "tls-session-cache-size", "tls-session-cache-timeout", "tls-session-caching",
     "use-exit-on-panic", "vset-force-single-threaded-execution",
     "watchdog-period",
     NULL,

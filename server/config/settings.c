@@ -147,6 +147,7 @@ static void format_shutdown_options(const void *field, struct buffer *out) {
 }
 
 #define FIELD(member) .offset = offsetof(struct server_settings, member)
+#define TEXT(member) FIELD(member), .kind = SETTING_TEXT, .initial = ""
 #define RANGE(low, high) .min = (low), .max = (high)
 #define CHOICES(...) .kind = SETTING_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -176,6 +177,48 @@ const struct setting server_setting_table[] = {
      .summary = "That socket's mode, in octal; 0 leaves it to the umask."},
     {.name = "unixsocketgroup", FIELD(unixsocketgroup), .kind = SETTING_TEXT,
      .flags = SETTING_FIXED, .initial = "", .summary = "The name of that socket's group."},
+
+    {.name = "tls-port", FIELD(tls.port), .kind = SETTING_INTEGER, RANGE(0, 65535), .initial = "0",
+     .summary = "A port for clients that speak [TLS](security.md#tls); 0 is none."},
+    {.name = "tls-cert-file", TEXT(tls.server.cert_file),
+     .summary = "The server's certificate and any chain, in PEM form."},
+    {.name = "tls-key-file", TEXT(tls.server.key_file), .summary = "Its private key."},
+    {.name = "tls-key-file-pass", TEXT(tls.server.key_password), .flags = SETTING_SECRET,
+     .summary = "That key's password."},
+    {.name = "tls-client-cert-file", TEXT(tls.client.cert_file),
+     .summary = "Another certificate, for the connections that the server makes."},
+    {.name = "tls-client-key-file", TEXT(tls.client.key_file), .summary = "Its private key."},
+    {.name = "tls-client-key-file-pass", TEXT(tls.client.key_password), .flags = SETTING_SECRET,
+     .summary = "That key's password."},
+    {.name = "tls-ca-cert-file", TEXT(tls.ca_cert_file),
+     .summary = "The authorities whose certificates are trusted, in clients and other servers."},
+    {.name = "tls-ca-cert-dir", TEXT(tls.ca_cert_dir),
+     .summary = "A folder of more, named by `openssl rehash`."},
+    {.name = "tls-auth-clients", FIELD(tls.auth_clients), CHOICES("no", "yes", "optional"),
+     .initial = "yes", .summary = "Whether a client must show a certificate."},
+    {.name = "tls-auth-clients-user", FIELD(tls.user_field), CHOICES("CN", "off"), .initial = "off",
+     .summary = "`CN` logs a client in as the user that its certificate's common name names."},
+    {.name = "tls-replication", FIELD(tls.for_replication), .kind = SETTING_BOOL, .initial = "no",
+     .summary = "Reaches the primary and the group over TLS, and announces `tls-port` to them."},
+    {.name = "tls-cluster", FIELD(tls.for_migrate), .kind = SETTING_BOOL, .initial = "no",
+     .summary = "MIGRATE connects over TLS."},
+    {.name = "tls-auto-reload-interval", FIELD(tls.auto_reload_interval), .kind = SETTING_INTEGER,
+     RANGE(0, INT32_MAX), .initial = "0",
+     .summary = "Reads the certificates again after this many seconds; 0 is never."},
+    {.name = "tls-protocols", TEXT(tls.protocols),
+     .summary = "Any of `TLSv1 TLSv1.1 TLSv1.2 TLSv1.3`; empty is the last two."},
+    {.name = "tls-ciphers", TEXT(tls.ciphers), .summary = "OpenSSL's cipher list, up to TLS 1.2."},
+    {.name = "tls-ciphersuites", TEXT(tls.ciphersuites), .summary = "The same for TLS 1.3."},
+    {.name = "tls-prefer-server-ciphers", FIELD(tls.prefer_server_ciphers), .kind = SETTING_BOOL,
+     .initial = "no", .summary = "The server's order of ciphers decides, not the client's."},
+    {.name = "tls-dh-params-file", TEXT(tls.dh_params_file),
+     .summary = "Diffie-Hellman parameters, in place of OpenSSL's."},
+    {.name = "tls-session-caching", FIELD(tls.session_caching), .kind = SETTING_BOOL,
+     .initial = "yes", .summary = "Lets clients resume a session."},
+    {.name = "tls-session-cache-size", FIELD(tls.session_cache_size), .kind = SETTING_INTEGER,
+     RANGE(0, INT32_MAX), .initial = "20480", .summary = "How many are kept; 0 is no limit."},
+    {.name = "tls-session-cache-timeout", FIELD(tls.session_cache_timeout), .kind = SETTING_INTEGER,
+     RANGE(0, INT32_MAX), .initial = "300", .summary = "For how many seconds."},
 
     {.name = "protected-mode", FIELD(protected_mode), .kind = SETTING_BOOL, .initial = "yes",
      .summary = "Refuses clients on other machines while there is no password."},

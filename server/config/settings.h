@@ -3,6 +3,7 @@
 
 #include "base/setting.h"
 #include "server/config/replication_settings.h"
+#include "server/config/tls_settings.h"
 
 enum log_level { LEVEL_DEBUG, LEVEL_VERBOSE, LEVEL_NOTICE, LEVEL_WARNING, LEVEL_NOTHING };
 enum supervision { SUPERVISED_NO, SUPERVISED_SYSTEMD, SUPERVISED_AUTO, SUPERVISED_UPSTART };
@@ -39,6 +40,7 @@ struct server_settings {
     int64_t port, tcp_backlog, tcp_keepalive, busy_poll_us;
     char *unixsocket, *unixsocketgroup;
     int64_t unixsocketperm;
+    struct tls_settings tls;
 
     bool protected_mode;
     struct buffer requirepass;

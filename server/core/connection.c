@@ -12,9 +12,11 @@
 #include "server/core/listeners.h"
 #include "server/core/monitor.h"
 #include "server/core/output.h"
+#include "server/io/tls.h"
 
 enum {
     ACCEPTS_PER_TURN = 128,
+    HANDSHAKE_PATIENCE_MS = 30 * 1000,
     IDLE_BUFFER_MS = 1000,
     UNAUTHENTICATED_BYTES = 1024 * 1024, /* of input, and of output */
 };
@@ -56,11 +58,13 @@ static void describe_author(const struct signature *signature, struct buffer *ou
                                         .address = slice_of(peer.text)});
 }
 
-static void admit(struct server *s, int fd, const union address *peer) {
+/* Returns NULL if it has had to refuse the client after all. */
+static struct connection *admit(struct server *s, int fd, const union address *peer, bool is_tls) {
     struct connection *c = mem_alloc(sizeof *c);
     *c = (struct connection){
         .source = {SOURCE_CONNECTION, fd},
         .events = EPOLLIN | EPOLLRDHUP,
+        .is_shaking_hands = is_tls,
         .peer = *peer,
         .opened_ms = s->now_ms,
         .active_ms = s->now_ms,
@@ -68,7 +72,7 @@ static void admit(struct server *s, int fd, const union address *peer) {
     if (!server_watch(s, EPOLL_CTL_ADD, &c->source, c->events)) {
         mem_free(c);
         refuse(s, fd, too_many_clients);
-        return;
+        return NULL;
     }
     struct link *links[] = {&c->pending_write, &c->held, &c->ready, &c->waiting, &c->monitor};
     for (size_t i = 0; i < COUNT_OF(links); i++) link_init(links[i]);
@@ -82,25 +86,37 @@ static void admit(struct server *s, int fd, const union address *peer) {
     s->stats.connections++;
     if (s->settings->loglevel <= LEVEL_VERBOSE)
         logger_write(&s->log, LEVEL_VERBOSE, "Accepted %s", connection_peer_text(s, c).text);
+    return c;
 }
 
-void connection_accept(struct server *s, int listener_fd) {
-    const struct server_settings *settings = s->settings;
+/* Over TLS, a refusal can be read only after the handshake. */
+static void take_client(struct server *s, int fd, const union address *peer, bool is_tls) {
+    bool is_barred = s->settings->protected_mode && access_is_open(s) && !address_is_local(peer);
+    if (is_tls) tls_accept(s->transport->tls, fd);
+    if (s->connection_count >= (size_t)s->settings->maxclients) {
+        refuse(s, fd, too_many_clients);
+    } else if (is_barred && !is_tls) {
+        refuse(s, fd, protected_mode);
+    } else {
+        struct connection *c = admit(s, fd, peer, is_tls);
+        if (!c || !is_barred) return;
+        buffer_append(&c->client.reply.bytes, slice_of(protected_mode));
+        s->stats.rejected_connections++;
+        connection_finish(s, c);
+    }
+}
+
+void connection_accept(struct server *s, const struct listener *listener) {
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         union address peer = {0};
-        int fd = s->transport->accept(s->transport, listener_fd, settings, &peer);
+        int fd = s->transport->accept(s->transport, listener->source.fd, s->settings, &peer);
         if (fd < 0) {
             if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return;
             logger_write(&s->log, LEVEL_WARNING, "Cannot accept a client: %s", strerror(errno));
             listeners_set_paused(s, true);
             return;
         }
-        if (s->connection_count >= (size_t)settings->maxclients)
-            refuse(s, fd, too_many_clients);
-        else if (settings->protected_mode && access_is_open(s) && !address_is_local(&peer))
-            refuse(s, fd, protected_mode);
-        else
-            admit(s, fd, &peer);
+        take_client(s, fd, &peer, listener->kind == LISTENER_TLS);
     }
 }
 
@@ -227,6 +243,8 @@ void connection_sweep(struct server *s) {
         int64_t idle_ms = s->now_ms - c->active_ms;
         if (timeout_ms && idle_ms > timeout_ms && may_time_out(c))
             connection_close(s, c, "idle for too long");
+        else if (c->is_shaking_hands && idle_ms > HANDSHAKE_PATIENCE_MS)
+            connection_close(s, c, "its TLS handshake takes too long");
         else if (c->client.reply.bytes.size)
             connection_check_output_limit(s, c);
         else if (idle_ms >= IDLE_BUFFER_MS)

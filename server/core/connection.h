@@ -32,7 +32,8 @@ struct connection {
     bool input_ended; /* the peer will send no more, but may still be reading */
     bool mute_wake;   /* it is blocked, and does not want the reply */
     bool no_evict;
-    bool logged_in; /* with AUTH, or because it came while none was needed */
+    bool is_shaking_hands; /* of TLS */
+    bool logged_in;        /* with AUTH, or because it came while none was needed */
 
     /* What has come and not run. It lies in `input`, or during a round perhaps in the round's
      * buffer. A client whose requests arrive whole never needs `input`. */
@@ -102,7 +103,7 @@ static inline void connection_queue_write(struct server *s, struct connection *c
         link_before(&s->pending_write, &c->pending_write);
 }
 
-void connection_accept(struct server *s, int listener_fd);
+void connection_accept(struct server *s, const struct listener *listener);
 /* Runs no more of its requests, and closes it once its replies have left. */
 void connection_finish(struct server *s, struct connection *c);
 /* Drops its output too. The struct stays until connection_free_closed. */

@@ -4,6 +4,9 @@
 
 #include "server/core/server.h"
 
+/* The name of the setting that gives each kind its port. */
+extern const char *const listener_port_settings[LISTENER_KINDS];
+
 MUST_USE enum status listeners_open_tcp(struct server *s, struct error *err);
 /* These two are harmless to repeat. */
 MUST_USE enum status listeners_open_unix(struct server *s, struct error *err);

@@ -8,6 +8,7 @@
 #include "engine/client/unit.h"
 #include "server/core/access.h"
 #include "server/core/client_memory.h"
+#include "server/core/encryption.h"
 #include "server/core/listeners.h"
 #include "server/core/output.h"
 #include "server/core/roles.h"
@@ -109,7 +110,9 @@ static void handle(struct server *s, struct round *round, const struct epoll_eve
     case SOURCE_CONNECTION:
         handle_connection(s, round, CONTAINER_OF(source, struct connection, source), event->events);
         break;
-    case SOURCE_LISTENER: connection_accept(s, source->fd); break;
+    case SOURCE_LISTENER:
+        connection_accept(s, CONTAINER_OF(source, struct listener, source));
+        break;
     case SOURCE_PEER:
         peer_note_events(CONTAINER_OF(source, struct peer, source), event->events);
         break;
@@ -201,6 +204,7 @@ static void run_cron(struct server *s) {
 
     s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
     connection_sweep(s);
+    encryption_tick(s);
     if (s->accepting_paused) listeners_set_paused(s, false);
 }
 

@@ -10,6 +10,7 @@
 #include "engine/upkeep/eviction.h"
 #include "server/core/access.h"
 #include "server/core/connection.h"
+#include "server/core/encryption.h"
 #include "server/core/listeners.h"
 #include "server/core/loading.h"
 #include "server/core/roles.h"
@@ -144,6 +145,7 @@ static void init_state(struct server *s, struct config *config, struct platform 
         .stopwatch = stopwatch_start(platform.clock),
         .started_ms = clock_steady_ms(platform.clock),
     };
+    s->now_ms = s->started_ms;
     struct link *lists[] = {&s->connections, &s->pending_write, &s->held,  &s->ready,
                             &s->waiting,     &s->monitors,      &s->closed};
     for (size_t i = 0; i < COUNT_OF(lists); i++) link_init(lists[i]);
@@ -184,6 +186,7 @@ enum status server_open(struct server *s, struct config *config, command_adder *
     roles_open(s);
 
     st = fit_clients(s, err);
+    if (st == STATUS_OK) st = encryption_configure(s, err);
     if (st == STATUS_OK) st = listeners_open_tcp(s, err);
     if (st == STATUS_OK) st = open_store(s, err);
     if (st == STATUS_OK) st = replication_start(s->replication, s->store, err);

@@ -5,6 +5,7 @@
  *   output.c      sends the replies whose writes are committed
  *   connection.c  accepts, limits and closes connections
  *   access.c      gives each its user
+ *   encryption.c  sets TLS up
  *   loading.c     runs the loop on another thread while the data loads
  *   transport.h   is all that they know of sockets; sockets.c has the system's
  *   commands/     the commands that concern the server rather than the data
@@ -27,7 +28,18 @@
 
 #define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
 
-enum { MAX_LISTENERS = 17, RATE_SAMPLES = 16 };
+enum listener_kind { LISTENER_PLAIN, LISTENER_TLS, LISTENER_KINDS };
+
+enum {
+    MAX_BIND_ADDRESSES = 16,
+    MAX_LISTENERS = MAX_BIND_ADDRESSES * LISTENER_KINDS + 1, /* and a Unix socket */
+    RATE_SAMPLES = 16,
+};
+
+struct listener {
+    struct source source;
+    enum listener_kind kind;
+};
 
 /* What CONFIG RESETSTAT clears. */
 struct server_stats {
@@ -79,7 +91,8 @@ struct server {
     struct platform platform;
     struct fs *fs;
     struct transport *transport;
-    struct source listeners[MAX_LISTENERS], store_source, signal_source;
+    struct source store_source, signal_source;
+    struct listener listeners[MAX_LISTENERS];
     size_t listener_count;
     char *unix_path; /* once the socket exists */
 
@@ -111,6 +124,9 @@ struct server {
 
     struct users users; /* see access.h */
     struct denials denials;
+    struct {
+        int64_t configured_ms, next_warning_ms;
+    } encryption;
 
     struct stopwatch stopwatch;
     uint64_t plain_below_ns; /* A quicker command needs only counting: see timing.h. */

@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "server/io/poller.h"
+#include "server/io/tls.h"
 
 enum {
     SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
@@ -51,11 +52,11 @@ static int listen_at(const struct addrinfo *place, int backlog, int *fd) {
     return code;
 }
 
-static enum status listen_tcp(struct transport *t, const char *host,
+static enum status listen_tcp(struct transport *t, const char *host, uint16_t port_number,
                               const struct server_settings *settings, int *fd, struct error *err) {
     (void)t;
     char port[8];
-    snprintf(port, sizeof port, "%d", (uint16_t)settings->port);
+    snprintf(port, sizeof port, "%u", port_number);
     bool any = strcmp(host, "*") == 0 || strcmp(host, "::*") == 0;
     struct addrinfo *place, wanted = {.ai_family = strchr(host, ':') ? AF_INET6 : AF_INET,
                                       .ai_socktype = SOCK_STREAM,
@@ -145,11 +146,13 @@ static enum status resolve(const struct endpoint *name, unsigned attempt, union 
 
 static int connect_one(struct transport *t, const union address *to, const char *host,
                        const struct server_settings *settings) {
-    (void)t, (void)host;
     int fd = socket(to->any.sa_family, SOCKET_TYPE, 0);
     if (fd < 0) return fd;
     tune_tcp(fd, settings->tcp_keepalive);
-    if (connect(fd, &to->any, sizeof *to) == 0 || errno == EINPROGRESS) return fd;
+    if (connect(fd, &to->any, sizeof *to) == 0 || errno == EINPROGRESS) {
+        if (settings->tls.for_replication) tls_connect(t->tls, fd, host);
+        return fd;
+    }
     int code = errno;
     close(fd);
     errno = code;
@@ -157,33 +160,42 @@ static int connect_one(struct transport *t, const union address *to, const char 
 }
 
 static ssize_t receive(struct transport *t, int fd, void *to, size_t room) {
-    (void)t;
-    return recv(fd, to, room, 0);
+    struct tls_session *session = tls_find(t->tls, fd);
+    return session ? tls_recv(session, to, room) : recv(fd, to, room, 0);
 }
 
 static ssize_t transmit(struct transport *t, int fd, struct slice bytes) {
-    (void)t;
+    struct tls_session *session = tls_find(t->tls, fd);
+    if (session) return tls_writev(session, &(struct iovec){(void *)bytes.data, bytes.size}, 1);
     return send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
 }
 
 static ssize_t transmit_pieces(struct transport *t, int fd, const struct iovec *pieces,
                                size_t count) {
-    (void)t;
+    struct tls_session *session = tls_find(t->tls, fd);
+    if (session) return tls_writev(session, pieces, count);
     struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
     return sendmsg(fd, &message, MSG_NOSIGNAL);
 }
 
 static void close_one(struct transport *t, int fd) {
-    (void)t;
-    close(fd);
+    struct tls_session *session = tls_find(t->tls, fd);
+    if (session)
+        tls_close(session);
+    else
+        close(fd);
 }
 
 static int watch(struct transport *t, int operation, int fd, struct epoll_event event) {
+    struct tls_session *session = tls_find(t->tls, fd);
+    if (session) return tls_watch(session, operation, event);
     return epoll_ctl(sockets_of(t)->epoll_fd, operation, fd, &event);
 }
 
 static int wait_for_events(struct transport *t, struct transport_wait request) {
-    return poller_wait(&sockets_of(t)->poller, sockets_of(t)->epoll_fd, request);
+    if (tls_holds_input(t->tls)) request.wait_ms = 0;
+    int count = poller_wait(&sockets_of(t)->poller, sockets_of(t)->epoll_fd, request);
+    return count < 0 ? count : tls_amend_events(t->tls, request.events, count, request.event_room);
 }
 
 enum status sockets_open(struct transport **out, struct error *err) {
@@ -191,7 +203,8 @@ enum status sockets_open(struct transport **out, struct error *err) {
     if (epoll_fd < 0) return error_from_errno(err, errno, "cannot set up epoll");
     struct sockets *sockets = mem_alloc(sizeof *sockets);
     *sockets = (struct sockets){
-        .transport = {.listen_tcp = listen_tcp,
+        .transport = {.tls = tls_new(epoll_fd),
+                      .listen_tcp = listen_tcp,
                       .listen_unix = listen_unix,
                       .accept = accept_one,
                       .own_address = own_address,
@@ -211,6 +224,7 @@ enum status sockets_open(struct transport **out, struct error *err) {
 
 void sockets_close(struct transport *t) {
     if (!t) return;
+    tls_free(t->tls);
     close(sockets_of(t)->epoll_fd);
     mem_free(sockets_of(t));
 }

@@ -21,9 +21,11 @@ struct transport_wait {
 };
 
 struct transport {
+    struct tls *tls; /* see tls.h; NULL on a simulated network */
+
     /* `host` is one word of `bind`. STATUS_NOT_FOUND: the machine has no such address. */
-    enum status (*listen_tcp)(struct transport *, const char *host, const struct server_settings *,
-                              int *fd, struct error *err);
+    enum status (*listen_tcp)(struct transport *, const char *host, uint16_t port,
+                              const struct server_settings *, int *fd, struct error *err);
     /* Replaces a socket at `path` that nothing listens on, but no other file. */
     enum status (*listen_unix)(struct transport *, const char *path, const struct server_settings *,
                                int *fd, struct error *err);

@@ -8,7 +8,9 @@ enum { FIRST_REST_MS = 5, LOOKUP_POLL_MS = 5 };
 
 int64_t dialer_own_port(const struct server_settings *settings) {
     int64_t announced = settings->replication.announce_port;
-    return announced ? announced : settings->port;
+    if (announced) return announced;
+    return settings->tls.for_replication && settings->tls.port ? settings->tls.port
+                                                               : settings->port;
 }
 
 void dialer_aim(struct dialer *d, const struct endpoint *target) {

@@ -62,8 +62,7 @@ def test_flags_override_the_file_and_what_it_includes(make_server, conf, tmp_pat
     ("include missing.conf", "line 2: include: cannot open missing.conf"),
     ("include redis.conf", "does one include itself?"),
     ("import-mode yes", "would go on expiring"),
-    ("tls-port 6380", "no TLS"),
-    ("replicaof primary.invalid 6379", "no replication"),
+    ("rdma-port 6380", "no RDMA"),
     ("cluster-enabled yes", "no cluster mode"),
     ("p\0o\0", "save it as UTF-8"),
 ])
@@ -106,7 +105,7 @@ def test_directives_without_meaning_are_named_once(make_server, conf):
 
 def test_config_get_tells_how_cairn_behaves_whatever_was_asked_for(make_server):
     server = make_server(lazyfree_lazy_expire="no")
-    assert settings(server, "lazyfree-lazy-expire", "tls-port", "repl-timeout") == {
+    assert settings(server, "lazyfree-lazy-expire", "tls-port", "repl-backlog-ttl") == {
         "lazyfree-lazy-expire": "yes", "tls-port": "0"}
 
 

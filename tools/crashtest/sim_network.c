@@ -53,6 +53,13 @@ static enum status sim_listen(struct transport *t, const char *where,
     return STATUS_OK;
 }
 
+static enum status sim_listen_tcp(struct transport *t, const char *host, uint16_t port,
+                                  const struct server_settings *settings, int *fd,
+                                  struct error *err) {
+    (void)port;
+    return sim_listen(t, host, settings, fd, err);
+}
+
 static union address sim_own_address(struct transport *t, int fd) {
     (void)t, (void)fd;
     return (union address){.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
@@ -143,7 +150,7 @@ static int sim_wait(struct transport *t, struct transport_wait wait) {
 }
 
 void sim_network_init(struct sim_network *n, uint64_t seed) {
-    *n = (struct sim_network){.transport = {.listen_tcp = sim_listen,
+    *n = (struct sim_network){.transport = {.listen_tcp = sim_listen_tcp,
                                             .listen_unix = sim_listen,
                                             .accept = sim_accept,
                                             .own_address = sim_own_address,
