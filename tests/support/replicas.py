@@ -17,13 +17,15 @@ def replication_info(server: Server) -> dict[str, Any]:
         return client.info("replication")
 
 
-def wait_for_link(replica: Server, primary: Server) -> None:
-    """Returns once the replica follows that primary, and has all that the primary has."""
-    def is_level() -> bool:
-        own = replication_info(replica)
-        return (own.get("master_link_status") == "up" and own["master_port"] == primary.port and
+def is_level(replica: Server, primary: Server) -> bool:
+    """Whether the replica follows that primary, and has all that the primary has."""
+    own = replication_info(replica)
+    return bool(own.get("master_link_status") == "up" and own["master_port"] == primary.port and
                 own["slave_repl_offset"] == replication_info(primary)["master_repl_offset"])
-    wait_until(is_level, "the replica to catch up")
+
+
+def wait_for_link(replica: Server, primary: Server) -> None:
+    wait_until(lambda: is_level(replica, primary), "the replica to catch up")
 
 
 def make_replica(make_server: MakeServer, primary: Server, **settings: object) -> Server:
