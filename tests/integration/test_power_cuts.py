@@ -132,6 +132,7 @@ def test_script_names_the_verdict(power, tmp_path, body, verdict, message):
 
 @pytest.mark.parametrize("job, message", [
     ("true", "nothing was acknowledged"),
+    ("echo kept elsewhere", "kept nothing in {dir}"),
     ("echo oh >&2; false", "did not start on an empty folder: it ended with status 1"),
     ("echo kept; false", "failed on a healthy disk")])
 def test_run_that_shows_nothing_fails(power, tmp_path, job, message):
@@ -152,13 +153,17 @@ def mounts_under(folder):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_no_mount_outlives_the_tester(power, tmp_path, how):
+@pytest.mark.parametrize("user", [[], ["unshare", "--map-user=1000", "--map-group=1000"]],
+                         ids=["this user", "not root"])
+def test_no_mount_outlives_the_tester(power, tmp_path, how, user):
+    if not succeeds(*user, "true"):
+        pytest.skip("there are no user namespaces")
     job = f"setsid sleep 60 >$0/held & echo begun; touch {tmp_path}/begun; sleep 60"
-    with subprocess.Popen([program("cairn-crashtest"), "power", "--allow-loss", "60s", "--check",
-                           script(tmp_path, ""), "--", "sh", "-c", job, "{dir}"]) as tester:
+    with subprocess.Popen([*user, program("cairn-crashtest"), "power", "--allow-loss=60s",
+                           f"--check={script(tmp_path, '')}", "--", "sh", "-c", job, "{dir}"]) as run:
         wait_until((tmp_path / "begun").exists, "the program to begin")
         holders = mounts_under(tmp_path)
-        tester.send_signal(how)
+        run.send_signal(how)
     assert holders and os.getpid() not in holders
     wait_until(lambda: not mounts_under(tmp_path), "the mount to go")
 
@@ -168,6 +173,11 @@ def test_missing_fuse_is_named(namespaces):
                           program("cairn-crashtest")], capture_output=True, text=True)
     assert run.returncode == 1
     assert "FUSE is needed, and /dev/fuse does not open" in run.stderr and "modprobe" in run.stderr
+
+
+@pytest.mark.parametrize("name", ["cairn-server", "cairn-aof", "cairn-recover"])
+def test_other_programs_need_no_libfuse(name):
+    assert b"libfuse" not in program(name).read_bytes()
 
 
 def test_folder_of_ones_own_is_refused(power, tmp_path):

@@ -161,6 +161,9 @@ static enum status run_lives(struct campaign *c, struct error *err) {
     progress_line_clear(&progress);
     if (st == STATUS_OK && !c->subject->acknowledged)
         return error_set(err, STATUS_IO, "nothing was acknowledged, so nothing is shown");
+    bool has_found_nothing = !c->result->failed_cuts && !c->result->counts[VERDICT_LOST];
+    if (st == STATUS_OK && has_found_nothing && !c->drive.totals.operations)
+        return error_set(err, STATUS_IO, "the program kept nothing in {dir}, so nothing is shown");
     return st == STATUS_OK ? st : STATUS_IO;
 }
 

@@ -120,6 +120,7 @@ int64_t drive_tick(struct drive *d) {
 static bool begin(struct drive *d, enum operation operation) {
     struct plan *plan = &d->plan;
     int64_t time_us = plan_time_us(d);
+    d->totals.operations++;
     if (!d->has_met_target && (plan->targets & operation) && time_us >= plan->aim_us) {
         d->has_met_target = plan->passes-- == 0;
         if (d->has_met_target)

@@ -14,7 +14,7 @@
 #define DRIVE_CAPACITY GIB
 
 struct drive_totals {
-    uint64_t syncs, failed_syncs, full_spells, refused_writes;
+    uint64_t operations, syncs, failed_syncs, full_spells, refused_writes;
 };
 
 struct drive {

@@ -29,7 +29,7 @@ static enum status open_device(int *fd, struct error *err) {
     if (*fd >= 0) return STATUS_OK;
     return error_set(err, STATUS_IO, "FUSE is needed, and " DEVICE " does not open: %s. %s",
                      strerror(errno),
-                     errno == EACCES ? "Install the package fuse3, which opens it to all users"
+                     errno == EACCES ? "Run as root, or let this user read and write it"
                                      : "Run 'modprobe fuse', or give a container --device " DEVICE);
 }
 
