@@ -14,6 +14,15 @@ void history_oracle_free(struct history_oracle *o) {
     buffer_free(&o->moments);
 }
 
+/* A frame is dated when it is written, and by then the clock may have been set back. */
+static void date_unlogged_writes(struct history_oracle *o, uint64_t logged_lsn, int64_t now_ms) {
+    struct moment *moments = ARRAY_ITEMS(&o->moments, struct moment);
+    size_t count = ARRAY_COUNT(&o->moments, struct moment);
+    for (size_t i = count; i-- > 0 && moments[i].lsn > o->logged_lsn;)
+        moments[i].time_ms = MIN(moments[i].time_ms, now_ms);
+    o->logged_lsn = logged_lsn;
+}
+
 void history_oracle_observe(struct world *w) {
     struct history_oracle *o = &w->history;
     const struct engine *engine = store_engine(w->store);
@@ -21,6 +30,7 @@ void history_oracle_observe(struct world *w) {
     if (engine_lsn(engine) > o->lsn)
         *ARRAY_PUSH(&o->moments, struct moment) =
             (struct moment){engine_lsn(engine), MIN(o->time_ms, now_ms)};
+    date_unlogged_writes(o, engine_lsn(engine) - engine->effects.unit_count, now_ms);
     if (engine->flushes > o->flushes) {
         o->has_flush = true;
         o->unflushed_lsn = o->lsn;

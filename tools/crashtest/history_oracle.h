@@ -8,7 +8,7 @@ struct world;
 /* All zeros is a new one. */
 struct history_oracle {
     struct buffer moments; /* when the LSN was seen to move */
-    uint64_t lsn, flushes;
+    uint64_t lsn, logged_lsn, flushes;
     int64_t time_ms, latest_ms;
 
     bool is_excused;      /* Since the last start the room was short, or the log or history off. */

@@ -129,6 +129,12 @@ void world_heal_disk(struct world *w) {
     w->disk.write_errno = 0;
 }
 
+static void move_wall_clock(struct world *w) {
+    int64_t seconds = (int64_t)random_below(&w->random, 20) - 10;
+    w->host.wall_offset_us += seconds * 1000000;
+    world_trace(w, "  the wall clock jumps by %" PRId64 " s", seconds);
+}
+
 static void do_something_rare(struct world *w) {
     struct error why;
     switch (random_below(&w->random, 60)) {
@@ -141,7 +147,7 @@ static void do_something_rare(struct world *w) {
     case 6: store_request_sync(w->store); break;
     case 7: call(w, "sync", store_sync(w->store, &why), &why); break;
     case 8: world_toggle_full_disk(w, 40 * KIB); break;
-    case 9: w->host.wall_offset_us += ((int64_t)random_below(&w->random, 20) - 10) * 1000000; break;
+    case 9: move_wall_clock(w); break;
     case 10: world_toggle_failing_writes(w); break;
     case 11:
     case 12:
