@@ -1,4 +1,4 @@
-/* cairn-crashtest: the command line, and the loops of its two kinds of campaign. */
+/* cairn-crashtest: the command line, and the loops of its kinds of campaign. */
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/time.h>
@@ -8,6 +8,7 @@
 #include "base/cli/format.h"
 #include "base/cli/terminal.h"
 #include "base/platform.h"
+#include "tools/crashtest/group_trial.h"
 #include "tools/crashtest/power/command.h"
 #include "tools/crashtest/real/ledger.h"
 #include "tools/crashtest/trial.h"
@@ -18,7 +19,8 @@ enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 
 
 static const struct cli_usage simulate_usage = {
     .program = "cairn-crashtest",
-    .synopsis = "[OPTION...]\nkill [OPTION...] -- COMMAND...\npower [OPTION...] -- COMMAND...",
+    .synopsis = "[OPTION...]\ngroup [OPTION...]\nkill [OPTION...] -- COMMAND...\npower [OPTION...] "
+                "-- COMMAND...",
     .description =
         "Runs cairn's store on a simulated disk that loses power, tears and reorders writes,\n"
         "fills up, fails syncs and flips bits, and checks every recovery against what was\n"
@@ -37,6 +39,29 @@ static const struct cli_usage simulate_usage = {
             {"trace", NULL, "print every command, file operation and fault", OPTION_TRACE, 0},
             {0}},
     .examples = "cairn-crashtest --seconds 60\ncairn-crashtest --seed 42 --trials 1 --trace",
+};
+
+static const struct cli_usage group_usage = {
+    .program = "cairn-crashtest group",
+    .synopsis = "[OPTION...]",
+    .description =
+        "Runs a replica-group of three or five real servers on simulated machines, with crashes,\n"
+        "power cuts, wiped and full disks, slow and one-way links, and a Sentinel that nominates\n"
+        "anyone at any time. No write that a client was shown may be lost, writes must resume\n"
+        "once a majority can talk, and the servers must end equal. A trial is one group's life,\n"
+        "and depends on its seed alone.",
+    .options =
+        (const struct cli_option[]){
+            {"seed", "N", "the first trial's seed; the next is N+1 (default: random)", OPTION_SEED,
+             0},
+            {"seconds", "S", "stop after this long (default: 10, unless --failovers)",
+             OPTION_SECONDS, 0},
+            {"failovers", "N", "stop after the trial that reaches this many", OPTION_COUNT, 0},
+            {"trace", NULL, "print every fault, reply and line of the servers' logs", OPTION_TRACE,
+             0},
+            {0}},
+    .examples = "cairn-crashtest group --failovers 20000\n"
+                "cairn-crashtest group --seed 42 --failovers 1 --trace",
 };
 
 static const struct cli_usage kill_usage = {
@@ -100,6 +125,13 @@ static void handle_once(int signal_number, void (*handler)(int)) {
     sigaction(signal_number, &action, NULL);
 }
 
+static void catch_aborts(void) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    handle_once(SIGABRT, say_how_to_reproduce);
+    handle_once(SIGSEGV, say_how_to_reproduce);
+    handle_once(SIGPROF, give_up_on_trial);
+}
+
 static enum status parse_subject(const char *text, enum trial_subject *subject, struct error *err) {
     for (*subject = TRIAL_OF_STORE; *subject < COUNT_OF(subject_names); ++*subject)
         if (strcmp(text, subject_names[*subject]) == 0) return STATUS_OK;
@@ -157,10 +189,7 @@ static enum exit_status simulate(const struct plan *plan) {
     struct error err;
     enum status st = STATUS_OK;
     uint64_t seed = plan->seed;
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    handle_once(SIGABRT, say_how_to_reproduce);
-    handle_once(SIGSEGV, say_how_to_reproduce);
-    handle_once(SIGPROF, give_up_on_trial);
+    catch_aborts();
     for (; st == STATUS_OK && goes_on(plan, seed - plan->seed); seed++) {
         snprintf(reproduction, sizeof reproduction,
                  "reproduce with: cairn-crashtest --seed %" PRIu64 " --trials 1%s%s --trace\n",
@@ -183,6 +212,46 @@ static enum exit_status simulate(const struct plan *plan) {
     printf("ok: %s crashes in %s (%s a second) from seed %" PRIu64 ", 0 violations\n",
            format_count(totals.crashes).text, format_duration(us).text,
            format_count(totals.crashes * 1000000 / (uint64_t)us).text, plan->seed);
+    return EXIT_FINE;
+}
+
+static void print_group_coverage(const struct group_totals *t) {
+    printf("clients: %s, %s\n", counted(t->writes, "acknowledged write").text,
+           counted(t->reads, "read").text);
+    printf("machines: %s, %s, %s, %s, %s\n", counted(t->kills, "kill").text,
+           counted(t->power_cuts, "power cut").text, counted(t->pauses, "pause").text,
+           counted(t->wipes, "wiped disk").text, counted(t->full_disks, "full disk").text);
+    printf("group: %s, %s, %s, %s; writes resumed %s\n", counted(t->cuts, "cut link").text,
+           counted(t->nominations, "nomination").text,
+           counted(t->dropped_tails, "dropped tail").text, counted(t->full_syncs, "full sync").text,
+           counted(t->recoveries, "time").text);
+}
+
+static enum exit_status simulate_groups(const struct plan *plan) {
+    struct group_totals totals = {0};
+    struct progress_line progress = {0};
+    struct error err;
+    enum status st = STATUS_OK;
+    uint64_t seed = plan->seed;
+    catch_aborts();
+    for (; st == STATUS_OK && goes_on(plan, totals.failovers); seed++) {
+        snprintf(reproduction, sizeof reproduction,
+                 "reproduce with: cairn-crashtest group --seed %" PRIu64 " --failovers 1 --trace\n",
+                 seed);
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = TRIAL_CPU_SECONDS}, NULL);
+        st = group_trial_run(seed, plan->traces ? stdout : NULL, &totals, &err);
+        if (!plan->traces)
+            progress_line_show(&progress, "%s", counted(totals.failovers, "failover").text);
+    }
+    progress_line_clear(&progress);
+    print_group_coverage(&totals);
+    if (st != STATUS_OK) {
+        printf("%sFAILED: seed %" PRIu64 ": %s\n", reproduction, seed - 1, err.message);
+        return EXIT_PROBLEM;
+    }
+    printf("ok: %s in %s and %s from seed %" PRIu64 ", 0 violations\n",
+           counted(totals.failovers, "failover").text, counted(seed - plan->seed, "trial").text,
+           format_duration(elapsed_us(plan)).text, plan->seed);
     return EXIT_FINE;
 }
 
@@ -225,13 +294,15 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
 int main(int argc, char **argv) {
     if (argc > 1 && strcmp(argv[1], "power") == 0) return power_command(argc - 1, argv + 1);
     bool kills = argc > 1 && strcmp(argv[1], "kill") == 0;
-    const struct cli_usage *usage = kills ? &kill_usage : &simulate_usage;
+    bool groups = argc > 1 && strcmp(argv[1], "group") == 0;
+    int skipped = kills || groups;
+    const struct cli_usage *usage = kills ? &kill_usage : groups ? &group_usage : &simulate_usage;
     struct platform platform = platform_system();
     struct plan plan = {.seed = (uint32_t)platform_seed(&platform),
                         .clients = DEFAULT_CLIENTS,
                         .start_us = clock_steady_us(&system_clock)};
     struct cli_arguments arguments;
-    if (!cli_parse(usage, argc - kills, argv + kills, take_option, &plan, &arguments))
+    if (!cli_parse(usage, argc - skipped, argv + skipped, take_option, &plan, &arguments))
         return arguments.exit_status;
     if (kills && arguments.operand_count == 0)
         return cli_usage_error(usage, "give the server's command after --");
@@ -241,5 +312,6 @@ int main(int argc, char **argv) {
 
     handle_once(SIGINT, note_interrupt);
     handle_once(SIGTERM, note_interrupt);
+    if (groups) return cli_finish(usage, simulate_groups(&plan));
     return cli_finish(usage, kills ? kill_repeatedly(&plan, arguments.operands) : simulate(&plan));
 }
