@@ -2,7 +2,7 @@
 
 static const struct command_family families[] = {
     {"connection", COMMAND_TABLES(session_commands, client_commands)},
-    {"generic", COMMAND_TABLES(waitaof_commands)},
+    {"generic", COMMAND_TABLES(waitaof_commands, migrate_commands)},
     {"hyperloglog", COMMAND_TABLES(pfdebug_commands)},
     {"cluster", COMMAND_TABLES(cluster_commands)},
     {"server",

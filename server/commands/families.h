@@ -11,7 +11,7 @@ extern const struct command persistence_commands[], diagnostic_commands[], stand
 extern const struct command waitaof_commands[], replication_commands[], cluster_commands[],
     undo_commands[];
 extern const struct command debug_commands[], pfdebug_commands[];
-extern const struct command latency_commands[], hotkeys_commands[];
+extern const struct command latency_commands[], hotkeys_commands[], migrate_commands[];
 
 void server_add_commands(struct registry *registry);
 

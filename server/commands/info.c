@@ -312,6 +312,7 @@ static void stats_section(struct server *s, struct buffer *out) {
     put_count(out, "pubsubshard_channels", pubsub_name_count(pubsub, SUBSCRIBE_SHARD));
     put_count(out, "latest_fork_usec", 0);
     put_count(out, "total_forks", 0);
+    put_count(out, "migrate_cached_sockets", s->migrate_channels.count);
     struct tracking_totals tracking = tracking_totals(s->engine);
     put_count(out, "tracking_total_keys", tracking.keys);
     put_count(out, "tracking_total_items", tracking.items);

@@ -58,6 +58,7 @@ struct connection {
         int64_t replica_count;
         bool is_for_disks, needs_own_disk; /* WAITAOF rather than WAIT; its first argument */
     } wait;
+    int64_t migrate_waits_until_ms; /* for a commit; on the steady clock */
 
     struct replica *replica; /* from PHASE_LINKED on; otherwise NULL */
     union address peer;

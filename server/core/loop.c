@@ -204,6 +204,7 @@ static void run_cron(struct server *s) {
 
     s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
     connection_sweep(s);
+    channel_cache_sweep(&s->migrate_channels, s->now_ms);
     encryption_tick(s);
     if (s->accepting_paused) listeners_set_paused(s, false);
 }

@@ -215,6 +215,7 @@ void server_close(struct server *s) {
     round_free(s->interrupt_round);
     slowlog_trim(&s->slowlog, 0);
     hotkeys_reset(s);
+    channel_cache_sweep(&s->migrate_channels, INT64_MAX);
     access_close(s);
     buffer_free(&s->monitor_lines);
     buffer_free(&s->monitor_exec_line);

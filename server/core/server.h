@@ -19,6 +19,7 @@
 #include "server/core/group_commit.h"
 #include "server/core/latency.h"
 #include "server/core/slowlog.h"
+#include "server/io/channel.h"
 #include "server/io/logger.h"
 #include "server/io/process.h"
 #include "server/io/stopwatch.h"
@@ -124,6 +125,12 @@ struct server {
 
     struct users users; /* see access.h */
     struct denials denials;
+
+    struct channel_cache migrate_channels;
+    struct unit_mark {
+        uint64_t lsn;
+        size_t changes;
+    } after_migrate; /* how far its unit had changed the data when the last MIGRATE ended */
     struct {
         int64_t configured_ms, next_warning_ms;
     } encryption;

@@ -9,7 +9,6 @@ pytestmark = pytest.mark.redis
 
 COMPLETE_GROUPS = {b"string", b"generic", b"hash", b"list", b"set", b"sorted-set", b"geo",
                    b"bitmap", b"hyperloglog", b"transactions", b"pubsub", b"stream"}
-LEFT_OUT = {b"migrate"}
 # These are about replication, clusters and modules.
 IGNORED_FLAGS = {"no_async_loading", "asking", "module"}
 
@@ -42,7 +41,7 @@ def test_no_command_of_a_complete_group_is_missing(server, redis_server):
     group_of = groups(redis_server)
     expected = {name for name in rows(redis_server)
                 if group_of[name.split(b"|")[0]] in COMPLETE_GROUPS}
-    assert expected - set(rows(server)) == LEFT_OUT
+    assert not expected - set(rows(server))
 
 
 def field_of_each(server, field):
