@@ -159,8 +159,8 @@ def test_no_mount_outlives_the_tester(power, tmp_path, how, user):
     if not succeeds(*user, "true"):
         pytest.skip("there are no user namespaces")
     job = f"setsid sleep 60 >$0/held & echo begun; touch {tmp_path}/begun; sleep 60"
-    with subprocess.Popen([*user, program("cairn-crashtest"), "power", "--allow-loss=60s",
-                           f"--check={script(tmp_path, '')}", "--", "sh", "-c", job, "{dir}"]) as run:
+    arguments = ["--allow-loss=60s", "--check", script(tmp_path, ""), "--", "sh", "-c", job]
+    with subprocess.Popen([*user, program("cairn-crashtest"), "power", *arguments, "{dir}"]) as run:
         wait_until((tmp_path / "begun").exists, "the program to begin")
         holders = mounts_under(tmp_path)
         run.send_signal(how)

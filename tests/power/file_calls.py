@@ -27,8 +27,9 @@ fcntl.flock(fd, fcntl.LOCK_EX)
 fcntl.lockf(fd, fcntl.LOCK_EX)
 if os.fork() == 0:
     other = os.open("a", os.O_RDWR)
-    os._exit(sum(error_of(take, other, fcntl.LOCK_EX | fcntl.LOCK_NB) != errno.EAGAIN
-                 for take in (fcntl.flock, fcntl.lockf)))
+    at_once = fcntl.LOCK_EX | fcntl.LOCK_NB
+    errors = {error_of(fcntl.flock, other, at_once), error_of(fcntl.lockf, other, at_once)}
+    os._exit(errors != {errno.EAGAIN})
 assert os.wait()[1] == 0
 
 fallocate = ctypes.CDLL(None).fallocate

@@ -61,7 +61,10 @@ def publish(method: str) -> None:
         with open(f"{name}.new", "wb") as file:
             file.write(token)
         sync(file.name)
-        (os.link if method.startswith("link") else os.rename)(file.name, f"a/b/{name}")
+        if method == "link":
+            os.link(file.name, f"a/b/{name}")
+        else:
+            os.rename(file.name, f"a/b/{name}")
         sync("a" if method.endswith("wrong folder") else "a/b")
 
 

@@ -216,7 +216,8 @@ int drive_reserve(struct drive *d, struct sim_inode *inode, uint64_t size, bool 
 }
 
 int64_t drive_sync_duration_us(struct drive *d) {
-    return d->slowest_sync_us - (int64_t)random_below(&d->random, (uint64_t)d->slowest_sync_us / 2);
+    int64_t slowest_us = d->slowest_sync_us ? d->slowest_sync_us : d->plan.slowest_sync_us;
+    return slowest_us - (int64_t)random_below(&d->random, (uint64_t)slowest_us / 2);
 }
 
 int drive_sync(struct drive *d, struct sim_inode *inode) {

@@ -5,6 +5,8 @@
 enum { SHORTEST_LOAD_US = 5000, LONGEST_LOAD_US = 60000, WAIT_FOR_TARGET_US = 250000 };
 /* A server may look at the free room, or try a write again, only a few times a second. */
 enum { LONGEST_FAULT_US = 400000 };
+/* Syncs that took no time would hide a reply that does not wait for one. */
+enum { ORDINARY_SYNC_US = 2000 };
 enum { ANY_OPERATION = OPERATION_WRITE | OPERATION_SYNC | OPERATION_RENAME | OPERATION_NAME };
 
 const struct plan plan_of_nothing = {.aim_us = NEVER,
@@ -73,6 +75,7 @@ struct plan plan_for_load(struct random *r, const struct fault_options *faults,
                   between(r, loss_us / 2, loss_us * 5 / 2);
     add_faults(&plan, r, faults);
     choose_target(&plan, r);
+    if (!random_one_in(r, 3)) plan.slowest_sync_us = between(r, 0, ORDINARY_SYNC_US);
     plan.linger_us += faults->slowest_sync_us;
     plan.cut_us = plan.aim_us;
     if (plan.targets) plan.cut_us += WAIT_FOR_TARGET_US + 4 * faults->slowest_sync_us;

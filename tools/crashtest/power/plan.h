@@ -32,8 +32,9 @@ struct plan {
     int64_t linger_us;
     int64_t cut_us; /* if no target has come by then */
 
-    int64_t rewrite_us;     /* when to ask the server for one */
-    int64_t failed_sync_us; /* the first sync after this fails */
+    int64_t slowest_sync_us; /* unless the options say */
+    int64_t rewrite_us;      /* when to ask the server for one */
+    int64_t failed_sync_us;  /* the first sync after this fails */
     int64_t full_us, room_again_us;
     uint64_t room_when_full;
 };
