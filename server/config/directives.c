@@ -18,7 +18,7 @@ const char *const ignored_directives[] = {
     "aof-load-corrupt-tail-max-size", "aof-load-truncated", "aof-rewrite-cpulist",
     "aof-rewrite-incremental-fsync", "aof-timestamp-enabled", "aof-use-rdb-preamble",
     "aof_rewrite_cpulist", "array-slice-size", "array-sparse-kmax", "array-sparse-kmin",
-    "availability-zone", "bgsave-cpulist", "bgsave_cpulist", "bind-source-addr", "bio-cpulist",
+    "availability-zone", "bgsave-cpulist", "bgsave_cpulist", "bio-cpulist",
     "bio_cpulist", "cluster-allow-pubsubshard-when-down", "cluster-allow-reads-when-down",
     "cluster-allow-replica-migration", "cluster-announce-bus-port", "cluster-announce-client-ipv4",
     "cluster-announce-client-ipv6", "cluster-announce-client-port",

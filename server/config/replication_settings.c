@@ -1,5 +1,6 @@
 #include "server/config/replication_settings.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 
 #include "base/integer.h"
@@ -27,6 +28,17 @@ static enum status parse_host(void *field, struct slice text, struct error *err)
     if (text.size && !endpoint_make(text, 0, &host))
         return error_set(err, STATUS_INVALID, "it takes an address or a host name");
     *(struct endpoint *)field = host;
+    return STATUS_OK;
+}
+
+static enum status parse_address(void *field, struct slice text, struct error *err) {
+    struct endpoint address = {0};
+    struct in6_addr bytes;
+    if (text.size &&
+        (!endpoint_make(text, 0, &address) ||
+         inet_pton(strchr(address.host, ':') ? AF_INET6 : AF_INET, address.host, &bytes) != 1))
+        return error_set(err, STATUS_INVALID, "it takes an IP address of this machine");
+    *(struct endpoint *)field = address;
     return STATUS_OK;
 }
 
@@ -93,6 +105,9 @@ const struct setting replication_setting_table[] = {
     {.name = "masteruser", .alias = "primaryuser", FIELD(masteruser), .kind = SETTING_TEXT,
      .flags = SETTING_SECRET, .initial = "",
      .summary = "The user that goes with it, who needs PSYNC and REPLCONF."},
+    {.name = "bind-source-addr", FIELD(source_address), .kind = SETTING_CUSTOM,
+     .parse = parse_address, .format = format_host, .initial = "",
+     .summary = "The address from which links to other servers are opened."},
     {.name = "replica-group", FIELD(group), CUSTOM(group), .flags = SETTING_FIXED | SETTING_WORDS,
      .initial = "",
      .summary = "`HOST:PORT` of three or five servers, the same on each. A write is committed once "

@@ -15,6 +15,7 @@ struct member_list {
 struct replication_settings {
     struct endpoint replicaof; /* It follows the role, for CONFIG GET and CONFIG REWRITE. */
     char *masterauth, *masteruser;
+    struct endpoint source_address; /* without a port */
     struct member_list group;
     int64_t ack_timeout_ms, timeout_s;
     int64_t min_replicas, min_replicas_max_lag_s;

@@ -144,12 +144,18 @@ static enum status resolve(const struct endpoint *name, unsigned attempt, union 
     return STATUS_OK;
 }
 
+static bool bind_source(int fd, const char *host) {
+    union address from;
+    return !address_parse(host, 0, &from) || bind(fd, &from.any, sizeof from) == 0;
+}
+
 static int connect_one(struct transport *t, const union address *to, const char *host,
                        const struct server_settings *settings) {
     int fd = socket(to->any.sa_family, SOCKET_TYPE, 0);
     if (fd < 0) return fd;
     tune_tcp(fd, settings->tcp_keepalive);
-    if (connect(fd, &to->any, sizeof *to) == 0 || errno == EINPROGRESS) {
+    if (bind_source(fd, settings->replication.source_address.host) &&
+        (connect(fd, &to->any, sizeof *to) == 0 || errno == EINPROGRESS)) {
         if (settings->tls.for_replication) tls_connect(t->tls, fd, host);
         return fd;
     }

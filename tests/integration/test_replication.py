@@ -265,3 +265,9 @@ def test_the_role_outlives_a_restart_until_the_config_is_edited(make_server, pri
     assert server.restart()("ROLE")[0] == b"slave"
     as_sentinel(server, "NO", "ONE")
     assert "replicaof" not in config.read_text()
+
+
+def test_links_are_opened_from_bind_source_addr(make_server, primary):
+    replica = make_replica(make_server, primary, bind_source_addr="127.0.0.7")
+    assert replication_info(primary)["slave0"].startswith("ip=127.0.0.7,")
+    assert "IP address" in replica.client().error("CONFIG", "SET", "bind-source-addr", "a.name")
