@@ -100,8 +100,8 @@ SEE_KEY_WITH = ("struct visibility *v = &call->engine->visibility; if (!v->is_se
 SLOT, DB_SLOT = "*visibility_slot(v, key->hash)", "v->db_lsns[key->db->index]"
 REPLY_MUTATIONS = [
     # What a reply waits for
-    Mutation("replies do not wait", DISPATCH, "client_await(client, unit_end(engine));",
-             "unit_end(engine);"),
+    Mutation("replies do not wait", DISPATCH, "client_await(client, unit_end(client->engine));",
+             "unit_end(client->engine);"),
     Mutation("lookups do not wait", HOOKS, SEE_KEY, ""),
     Mutation("functions do not wait for their library", "engine/commands/function.c",
              "visibility_see(&call->engine->visibility, l->lsn);", ""),
@@ -114,11 +114,11 @@ REPLY_MUTATIONS = [
     Mutation("changes mark no slot", HOOKS, "note_visible_change(call, key);", ";"),
     Mutation("an expiry's event does not wait for the deadline's write", HOOKS,
              "visibility_see_key(v, key->db->index, key->hash);", ""),
-    Mutation("flushes mark no slot", HOOKS, "engine->role == ROLE_PRIMARY", "false"),
+    Mutation("flushes mark no slot", HOOKS, "engine->role != ROLE_LOADING", "false"),
     Mutation("the whole keyspace is read without waiting", DISPATCH,
              "visibility_see_all(&engine->visibility);", ";"),
     Mutation("a message ignores its publisher's earlier writes", DISPATCH,
-             "engine->visibility.shown = client->awaited;", ""),
+             "client->engine->visibility.shown = client->awaited;", ""),
     Mutation("subscribers do not wait", UNIT, "client_await(client, cause);", ""),
     Mutation("monitors do not wait", "server/core/monitor.c",
              "client_await(&c->client, unit_latest_write(s->engine));", ""),
@@ -132,7 +132,7 @@ REPLY_MUTATIONS = [
              "engine->visibility.changed_slots.size = 0; unit_end(engine);"),
     Mutation("lookups take the log for settled", VISIBILITY, "v->is_settled = false;", ""),
     Mutation("WAITAOF does not wait", "server/core/waiting.c",
-             "store_synced_lsn(s->store) >= lsn", "true"),
+             "log.synced_lsn >= lsn", "true"),
     Mutation("invalidations do not wait", "engine/client/tracking.c",
              "push_send(to, buffer_slice(&message->bytes));",
              "if (to == to->engine->running) push_send(to, buffer_slice(&message->bytes));"
