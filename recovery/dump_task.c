@@ -6,7 +6,7 @@
 
 struct dump_task {
     struct redis_files *files;
-    uint64_t lsn, most_bytes;
+    uint64_t most_bytes;
     struct rdb_writer *writer;
     struct file *draft;
     bool is_published;
@@ -16,11 +16,15 @@ struct dump_task {
 struct dump_task *dump_task_new(const struct dump_options *options, const struct engine *engine) {
     struct dump_task *t = mem_alloc(sizeof *t);
     *t = (struct dump_task){.files = options->files,
-                            .lsn = engine_lsn(engine),
                             .most_bytes = options->most_bytes,
                             .writer = rdb_writer_new(engine, options->format),
-                            .result.name = fs_name_of(options->name)};
+                            .result = {.name = fs_name_of(options->name ? options->name : ""),
+                                       .lsn = engine_lsn(engine)}};
     return t;
+}
+
+static bool has_name(const struct dump_task *t) {
+    return t->result.name.text[0];
 }
 
 static struct fs *data_folder(const struct dump_task *t) {
@@ -83,8 +87,10 @@ static bool is_writing(struct dump_task *t) {
     struct error *err = &t->result.error;
     if (t->result.status != STATUS_OK || t->draft) return t->result.status == STATUS_OK;
     bool must_keep;
-    enum status st = judge_old(t, IN_DATA_FOLDER, &must_keep, err); /* to spare the work */
+    enum status st = STATUS_OK;
+    if (has_name(t)) st = judge_old(t, IN_DATA_FOLDER, &must_keep, err); /* to spare the work */
     if (st == STATUS_OK) st = fs_open(data_folder(t), DUMP_DRAFT_NAME, FILE_CREATE, &t->draft, err);
+    if (st == STATUS_OK && !has_name(t)) st = fs_remove(data_folder(t), DUMP_DRAFT_NAME, err);
     if (st == STATUS_OK) rdb_writer_begin(t->writer, t->draft);
     note_status(t, st);
     return st == STATUS_OK;
@@ -103,7 +109,7 @@ void dump_task_add(struct dump_task *t, const struct rdb_input *input) {
 void dump_task_seal(struct dump_task *t) {
     if (!is_writing(t)) return;
     enum status st = rdb_writer_finish(t->writer, &t->result.summary, &t->result.error);
-    note_status(t, st == STATUS_OK ? file_sync(t->draft, &t->result.error) : st);
+    note_status(t, st == STATUS_OK && has_name(t) ? file_sync(t->draft, &t->result.error) : st);
 }
 
 static enum status note_dump(struct dump_task *t, const struct known_file *dump, bool alone,
@@ -146,7 +152,7 @@ static enum status put_in_place(struct dump_task *t, enum place place, struct fi
     struct known_file dump = {.place = place,
                               .name = t->result.name,
                               .print = fingerprint_glance(draft),
-                              .lsn = t->lsn,
+                              .lsn = t->result.lsn,
                               .is_own = true};
     dump.print.checksum = t->result.summary.checksum;
     bool must_keep;
@@ -178,6 +184,12 @@ static enum status copy_to_working_directory(struct dump_task *t, struct error *
 
 void dump_task_publish(struct dump_task *t) {
     if (t->result.status != STATUS_OK) return;
+    if (!has_name(t)) {
+        t->result.file = t->draft;
+        t->draft = NULL;
+        t->is_published = true;
+        return;
+    }
     enum status st = put_in_place(t, IN_DATA_FOLDER, t->draft, &t->result.error);
     t->is_published = st == STATUS_OK;
     note_status(t, st == STATUS_OK ? copy_to_working_directory(t, &t->result.error) : st);

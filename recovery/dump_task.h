@@ -14,7 +14,7 @@ struct dump_task;
 
 struct dump_options {
     struct redis_files *files; /* borrowed */
-    const char *name;
+    const char *name;          /* NULL for a file with none, which is neither synced nor known */
     struct rdb_format format;
     uint64_t most_bytes; /* beyond which it gives up, with STATUS_FULL */
 };
@@ -33,6 +33,8 @@ struct dump_result {
     struct fs_name name;
     struct fs_name kept_as; /* the dump that it replaced; or empty */
     struct rdb_summary summary;
+    uint64_t lsn;
+    struct file *file; /* of a good dump with no name, for the caller to close */
 };
 
 /* After it was published or discarded. Frees the task. */

@@ -169,9 +169,7 @@ static struct plan checkpoint_alone(const char *reason) {
     return (struct plan){.reason = reason};
 }
 
-/* What should start now. */
-static struct plan plan_next(struct store *s) {
-    if (s->history.ticket) return (struct plan){0}; /* The room that it frees may be needed. */
+static struct plan plan_for_folder(struct store *s) {
     if (s->saves.requested) return store_saves_plan_asked(s);
     if (s->checkpoints.requested) return checkpoint_alone("it was asked for");
     struct cut now = cut_here(s);
@@ -186,6 +184,15 @@ static struct plan plan_next(struct store *s) {
     return checkpoint_alone(log_has_outgrown(s, now.log_bytes)
                                 ? "the log has grown"
                                 : store_disk_reason_to_checkpoint(s));
+}
+
+/* What should start now. Loose dumps and the rest take turns, so that neither starves. */
+static struct plan plan_next(struct store *s) {
+    if (s->history.ticket) return (struct plan){0}; /* The room that it frees may be needed. */
+    struct plan loose = store_loose_dump_plan(s);
+    if (loose.reason && !s->saves.last_was_loose) return loose;
+    struct plan plan = plan_for_folder(s);
+    return plan.reason ? plan : loose;
 }
 
 /* While commands keep coming, they get as long after each slice as the slice took. */

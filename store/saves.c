@@ -55,6 +55,7 @@ static bool dump_is_stale(struct store *s) {
 
 void store_saves_init(struct store *s) {
     struct saves *saves = &s->saves;
+    link_init(&saves->loose_dumps);
     saves->flushalls_seen = s->engine->flushalls;
     saves->last.steady_us = saves->tried_at_us = store_steady_us(s);
     saves->info =
@@ -172,20 +173,26 @@ struct plan store_saves_plan_due(struct store *s, struct cut now) {
 
 /* ---- A save's course ---- */
 
+struct rdb_format store_saves_format(const struct store *s) {
+    return (struct rdb_format){.dialect = s->redis_files.known.dialect,
+                               .uncompressed = !s->settings.rdbcompression,
+                               .unsummed = !s->settings.rdbchecksum};
+}
+
 void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task_options *options) {
     struct saves *saves = &s->saves;
     saves->current = plan;
-    if (!plan.is_save) saves->current.is_save = !has_dump_file(s);
+    saves->last_was_loose = plan.loose_dump;
+    if (!plan.is_save && !plan.loose_dump) saves->current.is_save = !has_dump_file(s);
     saves->was_requested = saves->requested && plan.is_save && !plan.skips_checkpoint;
     saves->requested &= !saves->was_requested;
     if (!plan.has_dump) return;
     if (!saves->dumper)
         saves->dumper = worker_start(s->platform.scheduler, "cairn-dump", store_wake_job(s));
     struct dump_options dump = {.files = &s->redis_files,
-                                .name = s->settings.dbfilename,
-                                .format = {.dialect = s->redis_files.known.dialect,
-                                           .uncompressed = !s->settings.rdbcompression,
-                                           .unsummed = !s->settings.rdbchecksum},
+                                .name = plan.loose_dump ? NULL : s->settings.dbfilename,
+                                .format = plan.loose_dump ? plan.loose_dump->format
+                                                          : store_saves_format(s),
                                 .most_bytes = store_disk_keep_room_for_dump(s)};
     options->dump = saves->dump = dump_task_new(&dump, s->engine);
     options->dump_worker = saves->dumper;
@@ -222,6 +229,7 @@ enum status store_saves_end(struct store *s, enum status st, struct error *err) 
     struct plan plan = saves->current;
     bool was_given_up = st == STATUS_BUSY;
     saves->current = (struct plan){0};
+    if (plan.loose_dump) store_loose_dump_end(s, plan.loose_dump, st, err);
     if (saves->dump) st = end_dump(s, st, err);
     if (was_given_up) saves->requested |= saves->was_requested;
     if (was_given_up || !plan.is_save) return st;

@@ -6,6 +6,7 @@
 #include "recovery/checkpoint_task.h"
 #include "recovery/folder.h"
 #include "recovery/retirement.h"
+#include "store/loose_dump.h"
 #include "store/replicated.h"
 
 /* Where the store stood at a checkpoint's cut. */
@@ -19,6 +20,7 @@ struct plan {
     const char *reason;
     bool is_save; /* in Redis's sense, which LASTSAVE and the `save` rules go by */
     bool has_dump, skips_checkpoint;
+    struct loose_dump *loose_dump; /* if the dump is one */
 };
 
 struct saves {
@@ -30,6 +32,8 @@ struct saves {
     int64_t tried_at_us;             /* from which the rules count their seconds */
     int64_t dump_unchecked_until_us; /* by a rule that is waiting */
     uint64_t flushalls_seen;
+    struct link loose_dumps; /* that have not ended, oldest first */
+    bool last_was_loose;
     struct save_info info; /* the fields that record what has happened */
 };
 
@@ -193,6 +197,12 @@ struct plan store_saves_plan_final(struct store *s, enum store_final_checkpoint 
 void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task_options *options);
 enum status store_saves_end(struct store *s, enum status st, struct error *err);
 struct save_info store_saves_describe(const struct store *s, struct cut now);
+struct rdb_format store_saves_format(const struct store *s);
+
+/* loose_dump.c */
+struct plan store_loose_dump_plan(const struct store *s);
+void store_loose_dump_end(struct store *s, struct loose_dump *dump, enum status st,
+                          const struct error *err);
 
 /* history.c, for a store with a folder; the first two take any. */
 void store_history_apply_settings(struct store *s);

@@ -350,7 +350,7 @@ static void end_stream(struct rdb_values *v) {
     fill_in_count(v);
     struct rdb_choice choice = rdb_choose_for_stream(v->stream.rest.object);
     v->newer_streams += choice.version > RDB_VERSION_PORTABLE;
-    if (v->format.dialect == RDB_VALKEY)
+    if (v->format.dialect == RDB_VALKEY || v->format.has_plain_streams)
         choice.form = FORM_STREAM_ACTIVE_TIMES;
     else
         v->streams_version = MAX(v->streams_version, choice.version);

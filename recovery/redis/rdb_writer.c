@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "engine/keyspace/db.h"
+#include "engine/rdb/crc64.h"
 #include "engine/rdb/libraries.h"
 #include "engine/script/libraries.h"
 #include "recovery/redis/rdb_file.h"
@@ -37,15 +38,31 @@ void rdb_input_set(struct rdb_input *input, const struct snapshot *s,
     assert(input->record.size);
 }
 
+static void put_libraries(const struct engine *engine, struct buffer *out) {
+    struct table_iterator it = {0};
+    for (const struct library *library; (library = libraries_next(engine->libraries, &it));)
+        rdb_put_library(out, library->code);
+}
+
+static void append_magic(struct buffer *out, unsigned version) {
+    buffer_printf(out, "%s%03u", version == RDB_VERSION_VALKEY ? "VALKEY" : "REDIS0", version);
+}
+
+void rdb_write_without_keys(const struct engine *engine, struct buffer *out) {
+    size_t start = out->size;
+    append_magic(out, RDB_VERSION_PORTABLE);
+    if (engine) put_libraries(engine, out);
+    buffer_append_u8(out, RDB_OP_END);
+    buffer_append_le(out, crc64_update(0, slice_after(buffer_slice(out), start)), CHECKSUM_SIZE);
+}
+
 struct rdb_writer *rdb_writer_new(const struct engine *engine, struct rdb_format format) {
     struct rdb_writer *w = mem_alloc(sizeof *w);
     *w = (struct rdb_writer){.values.format = format, .time_ms = engine->now_ms, .db = NO_DB};
     for (int64_t i = 0; i < engine->settings.databases; i++)
         *ARRAY_PUSH(&w->db_sizes, struct db_size) =
             (struct db_size){engine->dbs[i]->entries.count, engine->dbs[i]->deadline_count};
-    struct table_iterator it = {0};
-    for (const struct library *library; (library = libraries_next(engine->libraries, &it));)
-        rdb_put_library(&w->libraries, library->code);
+    put_libraries(engine, &w->libraries);
     return w;
 }
 
@@ -143,9 +160,9 @@ static unsigned put_magic(struct rdb_values *v) {
     unsigned version = !v->hashes_with_deadlines         ? RDB_VERSION_PORTABLE
                        : v->format.dialect == RDB_VALKEY ? RDB_VERSION_VALKEY
                                                          : RDB_VERSION_FIELD_DEADLINES;
-    version = MAX(version, v->streams_version);
+    version = MAX(version, MAX(v->streams_version, v->format.least_version));
     struct buffer magic = {0};
-    buffer_printf(&magic, "%s%03u", version == RDB_VERSION_VALKEY ? "VALKEY" : "REDIS0", version);
+    append_magic(&magic, version);
     rdb_output_fill_gap(&v->out, 0, buffer_slice(&magic));
     buffer_free(&magic);
     return version;

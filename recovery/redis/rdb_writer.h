@@ -12,6 +12,8 @@
 struct rdb_format {
     enum rdb_dialect dialect; /* for field deadlines */
     bool uncompressed, unsummed;
+    unsigned least_version; /* of Redis's, to keep releases that are older from loading it; or 0 */
+    bool has_plain_streams; /* as Valkey's dialect always has */
 };
 
 struct rdb_summary {
@@ -47,3 +49,7 @@ uint64_t rdb_writer_size(const struct rdb_writer *w); /* so far */
 /* Completes the file, but does not sync it. */
 MUST_USE enum status rdb_writer_finish(struct rdb_writer *w, struct rdb_summary *out,
                                        struct error *err);
+
+/* Appends a whole file that has the engine's function libraries and no keys. With NULL it is empty.
+ */
+void rdb_write_without_keys(const struct engine *engine, struct buffer *out);

@@ -1,5 +1,7 @@
 /* The commands that set and show a server's role, and those with which a replica begins. */
+#include "base/alloc.h"
 #include "base/integer.h"
+#include "base/words.h"
 #include "server/commands/families.h"
 #include "server/core/roles.h"
 
@@ -39,38 +41,94 @@ static enum status cmd_replicaof(struct call *call) {
     return reply_status(call->reply, "OK Already connected to specified master");
 }
 
+/* The words say what a dump is to have, and `functions` is the only one. */
+static enum status note_filter(struct call *call, struct slice words, struct greeting *g) {
+    bool wants_functions = false;
+    for (struct slice word; (word = words_take_plain(&words)).size; wants_functions = true)
+        if (!slice_is(word, "functions"))
+            return call_fail(call, "ERR Unsupported rdb-filter-only option: %.*s",
+                             QUOTED_ARGS(word));
+    g->wants_no_keys = true;
+    g->wants_no_functions = !wants_functions;
+    return STATUS_OK;
+}
+
+static enum status note_option(struct call *call, struct slice option, struct slice value,
+                               struct greeting *g) {
+    int64_t number;
+    if (slice_is(option, "listening-port")) {
+        if (!arg_int64(call, value, &number)) return STATUS_INVALID;
+        g->address.port = (uint16_t)number;
+    } else if (slice_is(option, "ip-address")) {
+        struct endpoint address;
+        if (!endpoint_make(value, g->address.port, &address))
+            return call_fail(call, "ERR REPLCONF ip-address is no address or host name");
+        g->address = address;
+    } else if (slice_is(option, "capa")) {
+        g->is_redis_8 |= slice_is(value, "rdb-channel-repl");
+    } else if (slice_is(option, "version")) {
+        if (!release_parse(value, &g->valkey_number))
+            return call_fail(call, "ERR Unrecognized version format: %.*s", QUOTED_ARGS(value));
+    } else if (slice_is(option, "rdb-only")) {
+        if (!arg_in_range(call, value, 0, 1, "ERR value is out of range, must be between 0 and 1",
+                          &number))
+            return STATUS_INVALID;
+        g->wants_no_stream = number;
+    } else if (slice_is(option, "rdb-filter-only")) {
+        return note_filter(call, value, g);
+    } else if (!slice_is(option, "cairn")) {
+        return call_fail(call, "ERR Unrecognized REPLCONF option: %.*s", QUOTED_ARGS(option));
+    } else if (!slice_is(value, LINK_VERSION)) {
+        return call_fail(call, "ERR this server's links have version " LINK_VERSION);
+    }
+    return STATUS_OK;
+}
+
 static enum status cmd_replconf(struct call *call) {
     if (call->argc % 2 == 0) return call_fail_syntax(call);
+    struct connection *c = call_connection(call);
+    if (!c->greeting) c->greeting = mem_zalloc(sizeof *c->greeting);
     for (size_t i = 1; i < call->argc; i += 2) {
-        struct slice option = call->argv[i], value = call->argv[i + 1];
-        int64_t port;
+        struct slice option = call->argv[i];
         if (slice_is(option, "ack") || slice_is(option, "getack")) return STATUS_OK; /* No reply. */
-        if (slice_is(option, "listening-port")) {
-            if (!arg_int64(call, value, &port)) return STATUS_INVALID;
-        } else if (slice_is(option, "cairn")) {
-            if (!slice_is(value, LINK_VERSION))
-                return call_fail(call, "ERR this server's links have version " LINK_VERSION);
-        } else if (!slice_is(option, "capa") && !slice_is(option, "ip-address")) {
-            return call_fail(call, "ERR Unrecognized REPLCONF option: %.*s", QUOTED_ARGS(option));
-        }
+        if (note_option(call, option, call->argv[i + 1], c->greeting) != STATUS_OK)
+            return STATUS_INVALID;
     }
     return reply_ok(call->reply);
 }
 
-/* The place of the adapter for a replica that speaks only Redis's protocol. */
-static enum status feed_redis(struct call *call) {
-    return call_fail(call, "ERR only a cairn server can replicate from this one");
+static bool make_link(struct call *call) {
+    struct connection *c = call_connection(call);
+    if (connection_unsent_bytes(c) || client_is_subscribed(call->client) ||
+        !link_alone(&c->monitor) || call->client->tracker)
+        return call_refuse(call, "ERR SYNC and PSYNC are invalid with pending output");
+    roles_make_link(call_server(call), c);
+    return true;
+}
+
+static enum status feed_redis(struct call *call, struct redis_request request) {
+    struct connection *c = call_connection(call);
+    if (c->greeting) request.greeting = *c->greeting;
+    if (!make_link(call)) return STATUS_INVALID;
+    replication_speak_redis(c->replica, &request);
+    return STATUS_OK;
+}
+
+static enum status cmd_sync(struct call *call) {
+    return feed_redis(call, (struct redis_request){0});
 }
 
 static enum status cmd_psync(struct call *call) {
-    struct connection *c = call_connection(call);
-    if (!slice_is(call->argv[1], "cairn")) return feed_redis(call);
-    if (!slice_is(call->argv[2], LINK_VERSION)) return call_fail_syntax(call);
-    if (connection_unsent_bytes(c) || client_is_subscribed(call->client) ||
-        !link_alone(&c->monitor) || call->client->tracker)
-        return call_fail(call, "ERR SYNC and PSYNC are invalid with pending output");
-    roles_make_link(call_server(call), c);
-    return STATUS_OK;
+    if (slice_is(call->argv[1], "cairn")) {
+        if (!slice_is(call->argv[2], LINK_VERSION)) return call_fail_syntax(call);
+        return make_link(call) ? STATUS_OK : STATUS_INVALID;
+    }
+    int64_t offset;
+    if (!arg_int64(call, call->argv[2], &offset)) return STATUS_INVALID;
+    if (call->argc > 3 && slice_is(call->argv[3], "failover"))
+        return call_fail(call, "ERR cairn takes over from a Redis with REPLICAOF NO ONE only");
+    return feed_redis(call, (struct redis_request){
+                                .is_psync = true, .id = call->argv[1], .offset = (uint64_t)offset});
 }
 
 static enum status cmd_failover(struct call *call) {
@@ -123,7 +181,7 @@ const struct command replication_commands[] = {
      .difference = "Between cairn servers an offset is an LSN, not a count of bytes."},
     {.name = "slaveof", .run = cmd_replicaof, .arity = -3, .flags = REPLICATING,
      .syntax = replicaof_syntax, .summary = replicaof_summary, .difference = replicaof_difference},
-    {.name = "sync", .run = feed_redis, .arity = 1, .flags = REPLICATING | CMD_NO_MULTI,
+    {.name = "sync", .run = cmd_sync, .arity = 1, .flags = REPLICATING | CMD_NO_MULTI,
      .syntax = "", .summary = "Asks for all the data and the writes after it, as old replicas do."},
     {0},
 };

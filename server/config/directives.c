@@ -56,7 +56,7 @@ const char *const ignored_directives[] = {
     "rdma-bind", "rdma-completion-vector", "rdma-rx-size", "repl-backlog-size",
     "repl-backlog-ttl", "repl-disable-tcp-nodelay", "repl-diskless-load", "repl-diskless-sync",
     "repl-diskless-sync-delay", "repl-diskless-sync-max-replicas", "repl-mptcp",
-    "repl-ping-replica-period", "repl-ping-slave-period", "repl-rdb-channel",
+    "repl-rdb-channel",
     "replica-full-sync-buffer-limit", "replica-ignore-disk-write-errors",
     "replica-ignore-maxmemory", "replica-lazy-flush",
     "sanitize-dump-payload", "server-cpulist", "server_cpulist",

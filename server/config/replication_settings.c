@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "base/words.h"
+#include "server/to_redis/release.h"
 
 static enum status parse_primary(void *field, struct slice text, struct error *err) {
     struct slice host = words_take_plain(&text), digits = words_take_plain(&text);
@@ -89,6 +90,19 @@ static void format_group(const void *field, struct buffer *out) {
         buffer_printf(out, "%s%s:%u", i ? " " : "", list->members[i].host, list->members[i].port);
 }
 
+static enum status parse_release(void *field, struct slice text, struct error *err) {
+    unsigned number = 0;
+    if (text.size && (!release_parse(text, &number) || number < RELEASE(7, 2)))
+        return error_set(err, STATUS_INVALID, "it takes a release of Redis from 7.2 on, as in 8.2");
+    *(unsigned *)field = number;
+    return STATUS_OK;
+}
+
+static void format_release(const void *field, struct buffer *out) {
+    const unsigned *number = field;
+    if (*number) buffer_printf(out, "%u.%u", RELEASE_ARGS(*number));
+}
+
 #define FIELD(member) .offset = offsetof(struct replication_settings, member)
 #define RANGE(low, high) .kind = SETTING_INTEGER, .min = (low), .max = (high)
 #define CUSTOM(what) .kind = SETTING_CUSTOM, .parse = parse_##what, .format = format_##what
@@ -117,6 +131,12 @@ const struct setting replication_setting_table[] = {
                 "is left behind; 0 never waits, as in Redis."},
     {.name = "repl-timeout", FIELD(timeout_s), RANGE(1, INT32_MAX), .initial = "60",
      .summary = "Seconds of silence after which a link to a primary or a replica is closed."},
+    {.name = "repl-ping-replica-period", .alias = "repl-ping-slave-period", FIELD(ping_period_s),
+     RANGE(1, INT32_MAX), .initial = "10",
+     .summary = "Seconds between the PINGs to a replica that is a Redis or a Valkey."},
+    {.name = "redis-replica-version", FIELD(redis_release), CUSTOM(release), .initial = "",
+     .summary = "The release of the replicas that are a Redis, which does not say. Without it, any "
+                "Redis 8 is taken for 8.8. See [Redis as a replica](redis-replicas.md)."},
     {.name = "min-replicas-to-write", .alias = "min-slaves-to-write", FIELD(min_replicas),
      RANGE(0, INT32_MAX), .initial = "0",
      .summary = "With fewer replicas that have been heard from lately, writes get NOREPLICAS."},

@@ -18,6 +18,8 @@ struct replication_settings {
     struct endpoint source_address; /* without a port */
     struct member_list group;
     int64_t ack_timeout_ms, timeout_s;
+    int64_t ping_period_s;
+    unsigned redis_release; /* as RELEASE gives it, or 0 */
     int64_t min_replicas, min_replicas_max_lag_s;
 
     int64_t priority;

@@ -165,6 +165,7 @@ void connection_free_closed(struct server *s) {
         link_remove(&c->all);
         client_destroy(&c->client);
         buffer_free(&c->input);
+        mem_free(c->greeting);
         mem_free(c->name);
         mem_free(c->library_name);
         mem_free(c->library_version);

@@ -60,7 +60,8 @@ struct connection {
     } wait;
     int64_t migrate_waits_until_ms; /* for a commit; on the steady clock */
 
-    struct replica *replica; /* from PHASE_LINKED on; otherwise NULL */
+    struct replica *replica;   /* from PHASE_LINKED on; otherwise NULL */
+    struct greeting *greeting; /* NULL before any REPLCONF */
     union address peer;
     char *name, *library_name, *library_version; /* NULL if not set */
     int64_t opened_ms, active_ms, over_soft_limit_ms;

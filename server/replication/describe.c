@@ -92,6 +92,7 @@ static void put_replicas(const struct replication *r, int64_t now_ms, struct buf
     }
     put_number(out, "cairn_awaited_replicas", (int64_t)awaited);
     put_number(out, "cairn_replicas_left_behind", (int64_t)r->stats.left_behind);
+    put_number(out, "cairn_redis_replica_halts", (int64_t)r->stats.redis_halts);
 }
 
 static const char *group_state(const struct members *m) {

@@ -7,7 +7,7 @@ static const char in_progress[] = "ERR FAILOVER already in progress.";
 
 static bool is_candidate(const struct replication *r, const struct replica *p) {
     const struct endpoint *target = &r->failover.request.target;
-    return p->has_acked && (!r->members || p->member != NOBODY) &&
+    return p->has_acked && !p->redis && (!r->members || p->member != NOBODY) &&
            (target->host[0] ? endpoint_equal(target, &p->address) : p->ack.may_lead);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "recovery/checkpoint/format.h"
+#include "server/replication/redis_feed.h"
 
 enum {
     CHUNK_SIZE = 256 * KIB,
@@ -41,6 +42,7 @@ bool replication_is_fed(const struct replica *p) {
 static void remove_replica(struct replication *r, struct replica *p) {
     if (p->connection) r->host.close(r->host.context, p->connection, p->peer.fault);
     link_remove(&p->all);
+    if (p->redis) redis_feed_end(r, p);
     peer_close(&p->peer);
     aof_tail_close(&p->tail);
     file_close(p->checkpoint);
@@ -50,10 +52,14 @@ static void remove_replica(struct replication *r, struct replica *p) {
 
 void feed_close_all(struct replication *r) {
     FOR_EACH_REPLICA(p, r) remove_replica(r, p);
+    redis_feed_forget_all(r);
 }
 
-static void refuse(struct replication *r, struct replica *p, const char *reason) {
-    peer_put(&p->peer, &(struct message){.kind = MESSAGE_REFUSAL, .bytes = slice_of(reason)});
+void feed_refuse(struct replication *r, struct replica *p, const char *reason) {
+    if (p->redis)
+        redis_feed_explain(p, reason);
+    else
+        peer_put(&p->peer, &(struct message){.kind = MESSAGE_REFUSAL, .bytes = slice_of(reason)});
     peer_transmit(&p->peer, r->now_ms);
     peer_reject(&p->peer, reason);
     p->is_awaited = p->has_acked = false;
@@ -61,7 +67,7 @@ static void refuse(struct replication *r, struct replica *p, const char *reason)
 
 void feed_drop_all(struct replication *r, const char *reason) {
     FOR_EACH_REPLICA(p, r) {
-        if (p->stage != FEED_NEW) refuse(r, p, reason);
+        if (p->stage != FEED_NEW) feed_refuse(r, p, reason);
     }
 }
 
@@ -125,7 +131,7 @@ static void review_wait(struct replication *r, struct replica *p) {
 
 /* ---- Beginning ---- */
 
-static const char *find_refusal(struct replication *r, const struct membership *sender) {
+const char *feed_find_refusal(struct replication *r, const struct membership *sender) {
     const struct terms *terms = &store_role(r->store)->terms;
     if (!store_folder(r->store)) return "its data folder is read-only";
     if (sender->group_id) return members_refusal(r, sender);
@@ -138,9 +144,10 @@ static void hear_follow(struct replication *r, struct replica *p, const struct m
     struct endpoint announced;
     struct cursor in = cursor_over(m->bytes);
     endpoint_decode(&in, &announced);
-    const char *refusal = in.failed ? "the address is malformed" : find_refusal(r, &m->membership);
+    const char *refusal =
+        in.failed ? "the address is malformed" : feed_find_refusal(r, &m->membership);
     if (refusal) {
-        refuse(r, p, refusal);
+        feed_refuse(r, p, refusal);
         return;
     }
     p->address.port = announced.port;
@@ -148,20 +155,24 @@ static void hear_follow(struct replication *r, struct replica *p, const struct m
     if (m->membership.group_id) p->member = m->membership.member;
     FOR_EACH_REPLICA(old, r) {
         if (old->stage != FEED_NEW && p->member != NOBODY && old->member == p->member)
-            refuse(r, old, "it has connected again");
+            feed_refuse(r, old, "it has connected again");
     }
     p->stage = FEED_ASKED;
 }
 
 /* A primary that was alone may have no term yet, and no log. */
-static void offer(struct replication *r, struct replica *p) {
+bool feed_prepare_log(struct replication *r) {
     struct error err;
     if (!r->members && !is_replica(r) && !store_term_is_own(r->store)) {
         struct role role = replication_wanted_role(r);
         if (!replication_note_save(r, store_begin_term(r->store, &role, TERM_START, 0, &err), &err))
-            return;
+            return false;
     }
-    if (!store_log_progress(r->store).is_whole) return;
+    return store_log_progress(r->store).is_whole;
+}
+
+static void offer(struct replication *r, struct replica *p) {
+    if (!feed_prepare_log(r)) return;
     struct buffer terms = {0};
     terms_encode(&store_role(r->store)->terms, &terms);
     peer_put(
@@ -192,7 +203,7 @@ static void hear_start(struct replication *r, struct replica *p, const struct me
     struct error err;
     bool log_is_slower = m->lsn == 0 && (info.checkpoint.lsn > 0 || log_is_long(&info));
     if (m->lsn > own_lsn(r) || m->flag >= START_KINDS) {
-        refuse(r, p, "the request is impossible");
+        feed_refuse(r, p, "the request is impossible");
     } else if (m->flag != START_FROM_LOG || log_is_slower) {
         await_checkpoint(r, p, m->lsn, m->flag == START_FROM_NEW_CHECKPOINT);
     } else if (aof_tail_open(&p->tail, store_folder(r->store), m->lsn + 1, &err) != STATUS_OK) {
@@ -215,9 +226,9 @@ static void begin_copy(struct replication *r, struct replica *p) {
     struct error err;
     if (!newest.exists || newest.lsn < p->least_lsn || newest.completed < p->least_completed) {
         if (newest.failures_in_a_row)
-            refuse(r, p, "its checkpoints are failing");
+            feed_refuse(r, p, "its checkpoints are failing");
         else if (!newest.running && store_request_checkpoint(r->store, &err) != STATUS_OK)
-            refuse(r, p, err.message);
+            feed_refuse(r, p, err.message);
         return;
     }
     if (newest.lsn > shippable_lsn(r, p)) return;
@@ -225,7 +236,7 @@ static void begin_copy(struct replication *r, struct replica *p) {
     if (fs_open(folder, checkpoint_name(newest.lsn).text, FILE_READ, &p->checkpoint, &err) !=
             STATUS_OK ||
         file_size(p->checkpoint, &p->checkpoint_bytes, &err) != STATUS_OK) {
-        refuse(r, p, err.message);
+        feed_refuse(r, p, err.message);
         return;
     }
     NOTICE(r, "Sending %s to replica %s:%u", file_name(p->checkpoint), ENDPOINT_ARGS(p->address));
@@ -243,7 +254,7 @@ static void send_chunk(struct replication *r, struct replica *p) {
                   &err) != STATUS_OK ||
         got == 0) {
         out->size = start;
-        refuse(r, p, err.message);
+        feed_refuse(r, p, err.message);
         return;
     }
     out->size += got;
@@ -280,24 +291,32 @@ void replication_hurry(struct replication *r, uint64_t lsn, bool on_disk) {
     if (!r->store || link_alone(&r->replicas)) return;
     if (store_log_progress(r->store).committed_lsn < lsn) store_request_sync(r->store);
     FOR_EACH_REPLICA(p, r) {
-        if (!on_disk || p->stage != FEED_STREAMING || p->hurried_lsn >= lsn) continue;
+        if (!(on_disk || p->redis) || p->stage != FEED_STREAMING || p->hurried_lsn >= lsn) continue;
         p->hurried_lsn = lsn;
         add_notice(p, lsn, &(struct message){.kind = MESSAGE_SYNC});
     }
 }
 
-static void send_notices(struct replication *r, struct replica *p) {
-    while (p->notices_sent < p->notices.size && peer_unsent_bytes(&p->peer) < CHUNK_SIZE) {
-        const uint8_t *at = p->notices.data + p->notices_sent;
-        if (MIN(load_le(at, 8), own_lsn(r)) > aof_tail_given_lsn(&p->tail)) break;
-        size_t size = MESSAGE_HEADER_SIZE + load_le(at + 9, 4);
-        buffer_append(&p->peer.output, slice_make(at + 8, size));
-        p->notices_sent += 8 + size;
+struct slice feed_take_notice(struct replication *r, struct replica *p, uint64_t given_lsn) {
+    if (p->notices_sent && p->notices_sent >= p->notices.size - p->notices_sent) {
+        buffer_drop_front(&p->notices, p->notices_sent);
+        if (p->notices.size == 0) buffer_reset(&p->notices, KEPT_NOTICE_BYTES);
+        p->notices_sent = 0;
     }
-    if (p->notices_sent == 0 || p->notices_sent < p->notices.size - p->notices_sent) return;
-    buffer_drop_front(&p->notices, p->notices_sent);
-    if (p->notices.size == 0) buffer_reset(&p->notices, KEPT_NOTICE_BYTES);
-    p->notices_sent = 0;
+    if (p->notices.size == 0) return (struct slice){0};
+    const uint8_t *at = p->notices.data + p->notices_sent;
+    if (MIN(load_le(at, 8), own_lsn(r)) > given_lsn) return (struct slice){0};
+    size_t size = MESSAGE_HEADER_SIZE + load_le(at + 9, 4);
+    p->notices_sent += 8 + size;
+    return slice_make(at + 8, size);
+}
+
+static void send_notices(struct replication *r, struct replica *p) {
+    while (peer_unsent_bytes(&p->peer) < CHUNK_SIZE) {
+        struct slice notice = feed_take_notice(r, p, aof_tail_given_lsn(&p->tail));
+        if (!notice.size) return;
+        buffer_append(&p->peer.output, notice);
+    }
 }
 
 static void send_log(struct replication *r, struct replica *p) {
@@ -368,8 +387,9 @@ static int feed(struct replication *r, struct replica *p, int wait_ms) {
 
 int feed_flush(struct replication *r, int wait_ms) {
     FOR_EACH_REPLICA(p, r) {
-        if (p->stage == FEED_AWAITING_CHECKPOINT && peer_is_sound(&p->peer)) begin_copy(r, p);
-        wait_ms = feed(r, p, wait_ms);
+        if (p->stage == FEED_AWAITING_CHECKPOINT && !p->redis && peer_is_sound(&p->peer))
+            begin_copy(r, p);
+        wait_ms = (p->redis ? redis_feed_send : feed)(r, p, wait_ms);
     }
     return wait_ms;
 }
@@ -379,7 +399,7 @@ int feed_flush(struct replication *r, int wait_ms) {
 static void hear_ack(struct replication *r, struct replica *p, struct acknowledgement ack) {
     if (p->stage != FEED_STREAMING) return;
     if (ack.lsn > own_lsn(r)) {
-        refuse(r, p, "it has acknowledged what it was not sent");
+        feed_refuse(r, p, "it has acknowledged what it was not sent");
         return;
     }
     if (ack.lsn > p->ack.lsn) p->owes_since_ms = 0;
@@ -393,7 +413,7 @@ static void hear(struct replication *r, struct replica *p, const struct message 
     else if (m->kind == MESSAGE_QUESTION && p->stage == FEED_NEW && r->members)
         members_answer(r, &p->peer, m);
     else if (m->kind == MESSAGE_QUESTION)
-        refuse(r, p, "it has no replica-group");
+        feed_refuse(r, p, "it has no replica-group");
     else if (m->kind == MESSAGE_FOLLOW && p->stage == FEED_NEW)
         hear_follow(r, p, m);
     else if (m->kind == MESSAGE_START && p->stage == FEED_OFFERED)
@@ -401,19 +421,23 @@ static void hear(struct replication *r, struct replica *p, const struct message 
     else if (m->kind == MESSAGE_PROMOTED)
         failover_hear_promoted(r, p);
     else
-        refuse(r, p, "the link is out of step");
+        feed_refuse(r, p, "the link is out of step");
+}
+
+static void hear_all(struct replication *r, struct replica *p) {
+    struct message m;
+    while (peer_take_message(&p->peer, &m)) hear(r, p, &m);
+    if (p->stage == FEED_ASKED && peer_is_sound(&p->peer)) offer(r, p);
 }
 
 static void attend(struct replication *r, struct replica *p) {
-    struct message m;
     peer_receive(&p->peer, r->now_ms);
     if (engine_of(r)->running) return; /* What has come waits for the script. */
-    while (peer_take_message(&p->peer, &m)) hear(r, p, &m);
-    if (p->stage == FEED_ASKED && peer_is_sound(&p->peer)) offer(r, p);
+    (p->redis ? redis_feed_hear : hear_all)(r, p);
     if (p->stage == FEED_ASKED) p->peer.heard_ms = r->now_ms; /* It is waiting for this server. */
     if (r->now_ms - p->peer.heard_ms > 1000 * r->settings->timeout_s)
         peer_fail(&p->peer, "it is silent for repl-timeout");
-    if (peer_unsent_bytes(&p->peer) > 2 * (size_t)MESSAGE_SIZE_MAX)
+    if (!p->redis && peer_unsent_bytes(&p->peer) > 2 * (size_t)MESSAGE_SIZE_MAX)
         peer_fail(&p->peer, "it reads nothing");
     review_wait(r, p);
     if (!p->peer.fault[0]) return;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/resp_put.h"
+
 enum {
     LEAST_READ_SIZE = 4 * KIB,
     MOST_READ_SIZE = 512 * KIB,
@@ -114,10 +116,5 @@ bool peer_take_message(struct peer *p, struct message *m) {
 }
 
 void peer_put_command(struct peer *p, const struct slice *argv, size_t argc) {
-    buffer_printf(&p->output, "*%zu\r\n", argc);
-    for (size_t i = 0; i < argc; i++) {
-        buffer_printf(&p->output, "$%zu\r\n", argv[i].size);
-        buffer_append(&p->output, argv[i]);
-        buffer_append(&p->output, SLICE("\r\n"));
-    }
+    resp_put_command(&p->output, argv, argc);
 }

@@ -308,6 +308,7 @@ struct replication *replication_new(const struct replication_host *host) {
         .longest_rest_ms = r->settings->group.count ? 2 * HEARTBEAT_MS : LONGEST_REST_MS};
     r->primary = r->configured = r->settings->replicaof;
     link_init(&r->replicas);
+    link_init(&r->redis_streams);
     return r;
 }
 

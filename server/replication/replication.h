@@ -4,6 +4,7 @@
  *   upstream.c        a replica's link to its primary
  *   redis_upstream.c  the same where that is a Redis
  *   feed.c            the links to this server's replicas
+ *   redis_feed.c   those of them that speak Redis's protocol
  *   members.c         the links within a group, which drive the state machine in group.c
  *   failover.c        FAILOVER
  *   describe.c        INFO and ROLE
@@ -15,6 +16,7 @@
 #include "engine/client/reply.h"
 #include "server/io/logger.h"
 #include "server/replication/peer.h"
+#include "server/to_redis/release.h"
 #include "store/replicated.h"
 
 struct replication;
@@ -63,6 +65,16 @@ void replication_keep_alive(struct replication *r);
 /* Makes a link of a connection that has the right to replicate and no output left. */
 struct replica *replication_accept(struct replication *r, void *connection, int fd,
                                    const union address *address);
+
+struct redis_request {
+    struct greeting greeting;
+    bool is_psync;
+    struct slice id; /* as PSYNC has given them */
+    uint64_t offset;
+};
+
+/* Right after that, for a connection that has asked as a Redis does. */
+void replication_speak_redis(struct replica *replica, const struct redis_request *request);
 /* For when the host closes that connection. */
 void replication_forget(struct replica *replica);
 /* Whether the link is a replica's, rather than one within a group. */

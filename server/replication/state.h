@@ -26,8 +26,9 @@ struct replica {
     struct peer peer;
     void *connection; /* the host's; NULL once that is closed */
     enum feed_stage stage;
-    struct endpoint address; /* where it listens */
-    uint8_t member;          /* or NOBODY */
+    struct endpoint address;  /* where it listens */
+    uint8_t member;           /* or NOBODY */
+    struct redis_feed *redis; /* NULL unless it speaks Redis's protocol */
 
     struct acknowledgement ack;
     bool has_acked;
@@ -125,10 +126,11 @@ struct replication {
 
     struct upstream upstream;
     struct link replicas;
-    struct members *members; /* NULL outside a group */
+    struct link redis_streams; /* of links that have ended: see redis_feed.c */
+    struct members *members;   /* NULL outside a group */
     struct failover failover;
     struct {
-        uint64_t full_syncs, resumed, not_resumed, left_behind;
+        uint64_t full_syncs, resumed, not_resumed, left_behind, redis_halts;
     } stats;
 };
 
@@ -192,6 +194,14 @@ int feed_flush(struct replication *r, int wait_ms);
 /* Ends the links of all replicas, since the terms that they were offered no longer hold. */
 void feed_drop_all(struct replication *r, const char *reason);
 void feed_close_all(struct replication *r);
+void feed_refuse(struct replication *r, struct replica *p, const char *reason);
+/* Why it may not be fed now, or NULL. */
+const char *feed_find_refusal(struct replication *r, const struct membership *sender);
+/* Returns whether the log has a term and holds every write, and otherwise works towards that. */
+bool feed_prepare_log(struct replication *r);
+/* The next message for a replica that has been given that LSN, good until the next call; or none.
+ */
+struct slice feed_take_notice(struct replication *r, struct replica *p, uint64_t given_lsn);
 /* The last LSN that all awaited replicas have, or NO_COMMIT_LIMIT if there is none. */
 uint64_t feed_awaited_lsn(const struct replication *r);
 size_t feed_count_heard(const struct replication *r, int64_t within_ms);
