@@ -58,6 +58,7 @@ struct aof_syncer {
     uint64_t finished_lsn; /* the highest that a successful sync has covered */
     unsigned requested_goals;
     struct aof_sync_state state;
+    struct histogram durations;
     _Atomic uint64_t synced_lsn;
     _Atomic bool failed;
     struct error failure;
@@ -226,6 +227,7 @@ static void end_flight(struct aof_syncer *s, struct flight *flight, int64_t took
     flight->is_open = false;
     s->finished_lsn = MAX(s->finished_lsn, flight->through_lsn);
     s->state.syncs++;
+    histogram_add(&s->durations, took_us);
     if (!flight->overlaps) disk_speed_note_sync(&s->state.speed, flight->bytes, took_us);
     if (s->head_names_live) note_duration(&s->state.times, flight->overlaps, took_us);
 
@@ -364,6 +366,13 @@ enum status aof_syncer_state(struct aof_syncer *s, struct aof_sync_state *state,
     if (failed || state->is_refused) *err = s->failure;
     pthread_mutex_unlock(&s->lock);
     return failed ? STATUS_IO : STATUS_OK;
+}
+
+struct histogram aof_syncer_durations(struct aof_syncer *s) {
+    pthread_mutex_lock(&s->lock);
+    struct histogram durations = s->durations;
+    pthread_mutex_unlock(&s->lock);
+    return durations;
 }
 
 uint64_t aof_syncer_synced_lsn(const struct aof_syncer *s) {

@@ -52,4 +52,5 @@ bool aof_syncer_is_idle(const struct aof_syncer *s);
 /* Fails once a sync has. With `is_refused`, `err` says why. */
 MUST_USE enum status aof_syncer_state(struct aof_syncer *s, struct aof_sync_state *state,
                                       struct error *err);
+struct histogram aof_syncer_durations(struct aof_syncer *s);
 uint64_t aof_syncer_synced_lsn(const struct aof_syncer *s); /* Any thread may ask. */

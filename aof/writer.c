@@ -401,6 +401,10 @@ uint64_t aof_writer_synced_lsn(const struct aof_writer *w) {
     return aof_syncer_synced_lsn(w->syncer);
 }
 
+struct histogram aof_writer_sync_durations(const struct aof_writer *w) {
+    return aof_syncer_durations(w->syncer);
+}
+
 struct aof_writer_stats aof_writer_stats(const struct aof_writer *w) {
     struct aof_writer_stats stats = w->stats;
     stats.reserved_bytes = w->live.reserved - w->live.size;

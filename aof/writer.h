@@ -13,6 +13,7 @@
 
 #include "aof/repair.h"
 #include "base/clock.h"
+#include "base/histogram.h"
 #include "base/worker.h"
 
 struct aof_writer;
@@ -133,3 +134,4 @@ struct aof_writer_stats { /* since open */
 };
 
 struct aof_writer_stats aof_writer_stats(const struct aof_writer *w);
+struct histogram aof_writer_sync_durations(const struct aof_writer *w); /* since open */

@@ -157,6 +157,10 @@ struct sync_state store_sync_state(const struct store *s) {
     return state;
 }
 
+struct histogram store_sync_durations(const struct store *s) {
+    return s->log ? aof_writer_sync_durations(s->log) : (struct histogram){0};
+}
+
 enum status store_start_sync(struct store *s, enum sync_place place, struct error *err) {
     if (flush_awaits_sync(s) && store_flush(s, err) == STATUS_IO) return STATUS_IO;
     return settle(s, aof_writer_start_sync(s->log, place, err), err);

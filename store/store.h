@@ -160,3 +160,4 @@ struct store_info {
 };
 
 struct store_info store_info(const struct store *s);
+struct histogram store_sync_durations(const struct store *s); /* of the log, since open */

@@ -180,6 +180,8 @@ static void follow_up(struct call *call) {
     struct server *s = call_server(call);
     slowlog_trim(&s->slowlog, (size_t)s->settings->slowlog_max_len);
     timing_update(s);
+    if (!s->settings->metrics_port)
+        s->write_ages = (struct write_ages){0}; /* They would go stale. */
     replication_apply_settings(s->replication);
     for (size_t i = 2; i < call->argc; i += 2) {
         if (slice_is(call->argv[i], "requirepass")) access_adopt_requirepass(s);

@@ -159,6 +159,8 @@ const struct setting server_setting_table[] = {
                 "One that starts with `-` is skipped if the machine does not have it."},
     {.name = "port", FIELD(port), .kind = SETTING_INTEGER, RANGE(0, 65535),
      .initial = "6379", .summary = "The TCP port; 0 turns TCP off."},
+    {.name = "metrics-port", FIELD(metrics_port), .kind = SETTING_INTEGER, RANGE(0, 65535),
+     .initial = "0", .summary = "A port that serves [metrics](monitoring.md) to Prometheus; 0 is none."},
     {.name = "tcp-backlog", FIELD(tcp_backlog), .kind = SETTING_INTEGER, RANGE(0, INT32_MAX),
      .flags = SETTING_FIXED, .initial = "511",
      .summary = "How many connections may wait to be accepted."},

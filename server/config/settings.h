@@ -37,7 +37,7 @@ struct percentiles {
 
 struct server_settings {
     char *bind;
-    int64_t port, tcp_backlog, tcp_keepalive, busy_poll_us;
+    int64_t port, metrics_port, tcp_backlog, tcp_keepalive, busy_poll_us;
     char *unixsocket, *unixsocketgroup;
     int64_t unixsocketperm;
     struct tls_settings tls;

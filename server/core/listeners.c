@@ -7,7 +7,7 @@
 #include "base/words.h"
 
 const char *const listener_port_settings[LISTENER_KINDS] = {
-    [LISTENER_PLAIN] = "port", [LISTENER_TLS] = "tls-port"};
+    [LISTENER_PLAIN] = "port", [LISTENER_TLS] = "tls-port", [LISTENER_METRICS] = "metrics-port"};
 
 static void add_listener(struct server *s, int fd, enum listener_kind kind) {
     s->listeners[s->listener_count++] = (struct listener){{SOURCE_LISTENER, fd}, kind};
@@ -37,7 +37,9 @@ static enum status open_port(struct server *s, int64_t port, enum listener_kind 
 enum status listeners_open_tcp(struct server *s, struct error *err) {
     enum status st = open_port(s, s->settings->port, LISTENER_PLAIN, err);
     if (st == STATUS_OK) st = open_port(s, s->settings->tls.port, LISTENER_TLS, err);
-    if (st != STATUS_OK || s->listener_count || s->settings->unixsocket[0]) return st;
+    if (st != STATUS_OK) return st;
+    if (s->listener_count || s->settings->unixsocket[0])
+        return open_port(s, s->settings->metrics_port, LISTENER_METRICS, err);
     return error_set(err, STATUS_INVALID,
                      "there is nothing to listen on: set bind and port or tls-port, or unixsocket");
 }
@@ -95,6 +97,7 @@ void listeners_describe(const struct server *s, struct buffer *out) {
         buffer_printf(out, "%s%s", i ? ", " : "",
                       own.any.sa_family == AF_UNIX ? s->unix_path : address_format(&own, "").text);
         if (s->listeners[i].kind == LISTENER_TLS) buffer_append(out, SLICE(" (TLS)"));
+        if (s->listeners[i].kind == LISTENER_METRICS) buffer_append(out, SLICE(" (metrics)"));
     }
 }
 

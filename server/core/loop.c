@@ -10,6 +10,7 @@
 #include "server/core/client_memory.h"
 #include "server/core/encryption.h"
 #include "server/core/listeners.h"
+#include "server/core/metrics.h"
 #include "server/core/output.h"
 #include "server/core/roles.h"
 #include "server/core/round.h"
@@ -53,6 +54,7 @@ static void consider_sync(struct server *s) {
 
 static void end_round(struct server *s, struct round *round) {
     round_finish(round);
+    metrics_note_progress(s);
     uint64_t began = latency_begin(s);
     if (s->stopped || !survives(s, store_commit(s->store, false, &s->error))) return;
     latency_end(s, LATENCY_LOG_WRITE, began);
@@ -104,18 +106,24 @@ static void handle_signal(struct server *s) {
     if (options & SHUTDOWN_NOSAVE) s->shutdown.checkpoint = STORE_NO_SAVE;
 }
 
+static void take_arrivals(struct server *s, const struct listener *listener) {
+    if (listener->kind == LISTENER_METRICS)
+        scrapers_accept(s, listener->source.fd);
+    else
+        connection_accept(s, listener);
+}
+
 static void handle(struct server *s, struct round *round, const struct epoll_event *event) {
     struct source *source = event->data.ptr;
     switch (source->kind) {
     case SOURCE_CONNECTION:
         handle_connection(s, round, CONTAINER_OF(source, struct connection, source), event->events);
         break;
-    case SOURCE_LISTENER:
-        connection_accept(s, CONTAINER_OF(source, struct listener, source));
-        break;
+    case SOURCE_LISTENER: take_arrivals(s, CONTAINER_OF(source, struct listener, source)); break;
     case SOURCE_PEER:
         peer_note_events(CONTAINER_OF(source, struct peer, source), event->events);
         break;
+    case SOURCE_SCRAPER: scraper_serve(s, CONTAINER_OF(source, struct scraper, source)); break;
     case SOURCE_STORE: store_clear_wake(s->store); break;
     case SOURCE_SIGNAL: handle_signal(s); break;
     }
@@ -204,6 +212,7 @@ static void run_cron(struct server *s) {
 
     s->next_sweep_ms = s->now_ms + SWEEP_INTERVAL_MS;
     connection_sweep(s);
+    scrapers_sweep(s, s->now_ms);
     channel_cache_sweep(&s->migrate_channels, s->now_ms);
     encryption_tick(s);
     if (s->accepting_paused) listeners_set_paused(s, false);

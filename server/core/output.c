@@ -20,6 +20,7 @@
 #include "engine/client/push.h"
 #include "engine/client/reply_output.h"
 #include "server/core/client_memory.h"
+#include "server/core/metrics.h"
 #include "server/core/monitor.h"
 
 enum {
@@ -163,6 +164,7 @@ void output_flush(struct server *s) {
     bool has_moved = committed.lsn != s->committed.lsn ||
                      (s->holds_relaxed && committed.relaxed_lsn != s->committed.relaxed_lsn);
     s->committed = committed;
+    metrics_note_progress(s);
     s->holds_relaxed = committed.relaxed_lsn < s->engine->visibility.latest.relaxed_lsn;
     if (has_moved) {
         FOR_EACH_CONNECTION(c, &s->held, held) {

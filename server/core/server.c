@@ -201,6 +201,7 @@ enum status server_open(struct server *s, struct config *config, command_adder *
 /* Clients and the pid file go last: whoever waits for either may start the next server at once. */
 void server_close(struct server *s) {
     listeners_close(s);
+    scrapers_sweep(s, INT64_MAX);
     struct buffer sockets = {0};
     connection_free_all(s, &sockets);
     replication_free(s->replication);

@@ -18,7 +18,9 @@
 #include "server/acl/users.h"
 #include "server/core/group_commit.h"
 #include "server/core/latency.h"
+#include "server/core/scrapers.h"
 #include "server/core/slowlog.h"
+#include "server/core/write_ages.h"
 #include "server/io/channel.h"
 #include "server/io/logger.h"
 #include "server/io/process.h"
@@ -29,7 +31,7 @@
 
 #define REDIS_VERSION "8.8.0" /* whose behaviour clients can expect */
 
-enum listener_kind { LISTENER_PLAIN, LISTENER_TLS, LISTENER_KINDS };
+enum listener_kind { LISTENER_PLAIN, LISTENER_TLS, LISTENER_METRICS, LISTENER_KINDS };
 
 enum {
     MAX_BIND_ADDRESSES = 16,
@@ -155,6 +157,8 @@ struct server {
     struct error error;
 
     struct latency_history latency[LATENCY_EVENTS];
+    struct scraper scrapers[SCRAPERS_MAX];
+    struct write_ages write_ages;
 };
 
 /* Listens, recovers the data and announces that it is ready. Borrows `config`. Without a `host` it

@@ -5,7 +5,7 @@
 #include "server/config/config.h"
 #include "server/io/transport.h"
 
-enum { CHANNELS_MAX = 64, CHANNEL_IDLE_MS = 10 * 1000 };
+enum { CHANNELS_MAX = 8, CHANNEL_IDLE_MS = 10 * 1000 };
 
 struct channel {
     struct endpoint target;

@@ -14,7 +14,8 @@
 #include "base/cli/cli.h"
 #include "base/host.h"
 
-enum { RESERVED_FILES = 48 }; /* so that clients never take those that the store needs */
+/* So that clients never take those that the store, scrapers and MIGRATE need. */
+enum { RESERVED_FILES = 64 };
 
 static enum status daemonize(struct process *p, struct error *err) {
     int ends[2];

@@ -2,6 +2,13 @@
 #pragma once
 
 struct source {
-    enum { SOURCE_CONNECTION, SOURCE_LISTENER, SOURCE_STORE, SOURCE_SIGNAL, SOURCE_PEER } kind;
+    enum {
+        SOURCE_CONNECTION,
+        SOURCE_LISTENER,
+        SOURCE_STORE,
+        SOURCE_SIGNAL,
+        SOURCE_PEER,
+        SOURCE_SCRAPER,
+    } kind;
     int fd;
 };

@@ -267,7 +267,7 @@ def test_clients_past_maxclients_are_refused_until_one_leaves(server, client):
 
 
 def test_clients_cannot_take_the_files_that_the_store_needs(make_server):
-    server = make_server(wrapper=["prlimit", "--nofile=100"])
+    server = make_server(wrapper=["prlimit", "--nofile=116"])
     client = server.client()
     assert client("CONFIG", "GET", "maxclients") == [b"maxclients", b"52"]
     assert "room for 52 clients" in client.error("CONFIG", "SET", "maxclients", 53)
