@@ -121,7 +121,10 @@ static bool gather(struct sort *s, struct slice element) {
         return true;
     }
     double number = 0;
-    if (found && !parse_double(weight, &number)) return false;
+    /* Before Redis 8 a weight could be empty, or start with a space. */
+    bool is_recorded = s->call->policy & POLICY_NO_LIMITS;
+    if (found && !(is_recorded ? parse_double_loosely : parse_double)(weight, &number))
+        return false;
     sorter_add_by_number(&s->sorter, element, number);
     return true;
 }

@@ -1,9 +1,13 @@
 """cairn as the replica of a real Redis."""
+import os
+
 import pytest
 
 from tests.support import RedisServer, Server, run_tool, wait_until
 from tests.support.contents import read_contents
+from tests.support.job_move import count_faults, move_under_load
 from tests.support.replicas import make_replica, replication_info, stopped, wait_for_link
+from tests.support.tls import Authority
 
 pytestmark = pytest.mark.redis
 
@@ -200,3 +204,21 @@ def test_promotion_during_a_full_sync_keeps_the_old_data(server, make_redis):
     assert client.pipeline([("REPLICAOF", "NO", "ONE"), ("INCR", "old")]) == ["OK", 2]
     assert not list(server.dir.glob("incoming*"))
     redis.stop()  # and its fork with it
+
+
+def test_the_link_can_use_tls(make_server, make_redis, tmp_path):
+    authority = Authority(tmp_path / "certificates")
+    redis = authority.secure(make_redis(start=False)).start()
+    source = redis.client()
+    source.pipeline([("SET", i, os.urandom(10_000)) for i in range(100)])
+    replica = authority.secure(make_server(start=False, tls_replication="yes"))
+    replica.start(replicaof=["127.0.0.1", redis.settings["tls_port"]])
+    source.pipeline([("WAIT", 1, 0), ("SET", "big", os.urandom(3_000_000)), ("WAIT", 1, 0)])
+    assert read_contents(replica.client()) == read_contents(source)
+
+
+def test_a_move_under_a_queues_load_loses_no_job(server, redis):
+    queue = move_under_load(redis, server, jobs=100)
+    server.restart()
+    assert count_faults(queue, server) == 0
+    assert 200 <= redis.client()("DBSIZE") < server.client()("DBSIZE")
