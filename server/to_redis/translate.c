@@ -92,6 +92,18 @@ static void put_field_deadline(struct buffer *out, struct slice key, struct slic
     RESP_PUT_COMMAND(out, SLICE("HPEXPIREAT"), key, deadline, SLICE("FIELDS"), SLICE("1"), field);
 }
 
+/* A Redis that lags takes no HPERSIST for a field whose deadline has passed by its own clock, but
+ * lets that deadline be moved. */
+static void postpone_fields(struct translator *t, const struct record *record, struct buffer *out) {
+    struct integer_text digits;
+    struct slice head[] = {SLICE("HPEXPIREAT"), record->argv[1],
+                           integer_text(&digits, FIELD_DEADLINE_MAX_MS)};
+    open_transaction(t, out);
+    resp_put_count(out, record->argc + 1);
+    resp_put_words(out, head, COUNT_OF(head));
+    resp_put_words(out, record->argv + 2, record->argc - 2);
+}
+
 /* ---- Equivalents. Those that return false have found none. ---- */
 
 /* HSETEX key [PXAT deadline | KEEPTTL] FIELDS count field value... */
@@ -197,6 +209,8 @@ static enum status put_effect(struct translator *t, const struct record *record,
     struct novelty novelty = novelty_of(record);
     if (novelty.name && !release_reaches(t->release, novelty.redis, novelty.valkey))
         return put_equivalent(t, record, out) ? STATUS_OK : lacks(t, novelty.name, err);
+    if (record->opcode == OP_HPERSIST && t->release.dialect == RDB_REDIS)
+        postpone_fields(t, record, out);
     put_as_logged(command, record, out);
     return STATUS_OK;
 }
