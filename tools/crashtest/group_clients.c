@@ -32,8 +32,6 @@ static void note_primary(struct group_world *w, const struct node *n) {
     w->totals->writes++;
     if (!n->is_running || n->server.engine->role != ROLE_PRIMARY) return;
     struct term term = terms_last(&store_role(n->server.store)->terms);
-    if (term.number == w->term.number && term.id != w->term.id)
-        group_world_fail(w, "term %" PRIu64 " has two primaries", term.number);
     if (term.number <= w->term.number) return;
     w->totals->failovers += w->term.number && n->index != w->primary;
     w->term = term;

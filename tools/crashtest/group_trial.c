@@ -1,5 +1,6 @@
-/* Spells of trouble, after each of which only a bare majority is mended, and must take writes. In
- * the end all is mended, and every node must have the same data and all that clients were shown. */
+/* Spells of trouble, after each of which only a bare majority is mended, and must take writes. Now
+ * and then all is mended, and every node must have the same data and all that clients were shown.
+ */
 #include "tools/crashtest/group_trial.h"
 
 #include <errno.h>
@@ -23,8 +24,9 @@ static struct node *any_node(struct group_world *w) {
     return &w->nodes[below(w, w->size)];
 }
 
-/* The primary, more often than the others. */
+/* More often than the others, one that has just taken a step, or the primary. */
 static struct node *any_victim(struct group_world *w) {
+    if (w->news && below(w, 3)) return w->news;
     struct node *n = any_node(w);
     for (int tries = 0; tries < 2; tries++)
         if (!n->is_running || replication_primary(n->server.replication)) n = any_node(w);
@@ -50,11 +52,6 @@ static void nominate(struct group_world *w, const struct node *n) {
 
 static void nominate_anyone(struct group_world *w) {
     nominate(w, any_node(w));
-}
-
-static void nominate_two(struct group_world *w) {
-    nominate_anyone(w);
-    nominate_anyone(w);
 }
 
 static void point_anywhere(struct group_world *w) {
@@ -99,16 +96,6 @@ static unsigned count_without_state(const struct group_world *w) {
     unsigned count = 0;
     for (unsigned i = 0; i < w->size; i++) count += w->nodes[i].lacks_state;
     return count;
-}
-
-/* Never so many that a majority has lost its disk. */
-static void wipe(struct group_world *w) {
-    struct node *n = any_victim(w);
-    if (count_without_state(w) + !n->lacks_state > w->size / 2) return;
-    if (n->is_running) node_crash(n);
-    node_wipe(n);
-    node_start(n);
-    w->totals->wipes++;
 }
 
 static void mend_node(struct node *n) {
@@ -184,16 +171,38 @@ static void slow_link(struct group_world *w) {
     group_world_trace(w, "the link from %u to %u is slow", a + 1, b + 1);
 }
 
+/* Two that cannot hear of each other are nominated at once. */
+static void duel(struct group_world *w) {
+    struct node *a = any_node(w), *b = any_node(w);
+    cut(w, a->index, b->index);
+    nominate(w, a);
+    nominate(w, b);
+}
+
+/* Never so many that a majority has lost its disk. */
+static void wipe(struct group_world *w) {
+    struct node *n = any_victim(w);
+    if (count_without_state(w) + !n->lacks_state > w->size / 2) return;
+    if (n->is_running) node_crash(n);
+    node_wipe(n);
+    node_start(n);
+    for (unsigned i = 0; i < w->size; i++) {
+        mend_link(w, i, n->index), mend_link(w, n->index, i);
+        if (below(w, 3) == 0) cut(w, n->index, i);
+    }
+    w->totals->wipes++;
+}
+
 /* ---- The course of a trial ---- */
 
 static const struct {
     void (*happen)(struct group_world *w);
     unsigned weight;
 } events[] = {
-    {nominate_anyone, 22}, {nominate_two, 4}, {point_anywhere, 2}, {hand_over, 2},
-    {take_checkpoint, 8},  {crash, 8},        {cut_all_power, 1},  {wipe, 3},
-    {mend_nodes, 18},      {pause_node, 2},   {fill_disk, 1},      {cut_one_way, 6},
-    {partition, 12},       {slow_link, 3},    {mend_links, 8},
+    {nominate_anyone, 22}, {duel, 5},       {point_anywhere, 2}, {hand_over, 2},
+    {take_checkpoint, 8},  {crash, 8},      {cut_all_power, 1},  {wipe, 5},
+    {mend_nodes, 18},      {pause_node, 2}, {fill_disk, 1},      {cut_one_way, 6},
+    {partition, 12},       {slow_link, 3},  {mend_links, 8},
 };
 
 static void let_something_happen(struct group_world *w) {
@@ -209,10 +218,11 @@ static void pass_time(struct group_world *w) {
     int64_t span_us = spans_us[below(w, COUNT_OF(spans_us))];
     int64_t end_us = w->now_us + (int64_t)below(w, (uint64_t)span_us);
     w->pace_us = MAX(span_us / 5, 5000);
-    for (w->has_news = false; w->now_us < end_us && w->verdict == STATUS_OK; w->has_news = false) {
+    w->news = NULL;
+    while (w->now_us < end_us && w->verdict == STATUS_OK) {
         group_world_step(w, end_us);
-        if (w->has_news && random_one_in(&w->random, 8))
-            end_us = w->now_us + (int64_t)below(w, 1000);
+        if (w->news && random_one_in(&w->random, 16)) return;
+        w->news = NULL;
     }
 }
 
@@ -296,9 +306,11 @@ enum status group_trial_run(uint64_t seed, FILE *trace, struct group_totals *tot
             pass_time(w);
             let_something_happen(w);
         }
-        expect_writes(w, false);
+        if (spell == SPELLS - 1 || random_one_in(&w->random, 3))
+            expect_agreement(w);
+        else
+            expect_writes(w, false);
     }
-    if (w->verdict == STATUS_OK) expect_agreement(w);
     enum status st = w->verdict;
     *err = w->error;
     group_world_destroy(w);

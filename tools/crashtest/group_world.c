@@ -35,8 +35,7 @@ static void hear_log_line(void *context, enum log_level level, const char *line)
     group_world_trace(w, "  %u: %s", n->index + 1, line);
     w->totals->dropped_tails += strstr(line, "Dropping the writes") != NULL;
     w->totals->full_syncs += strstr(line, "Receiving a checkpoint") != NULL;
-    w->has_news |= strstr(line, "This server is") || strstr(line, "Replicating from") ||
-                   strstr(line, "Receiving a checkpoint") || strstr(line, "Dropping the writes");
+    if (strstr(line, "Replicating from") || strstr(line, "Receiving a checkpoint")) w->news = n;
 }
 
 static enum status configure(struct node *n, struct error *err) {
@@ -88,6 +87,7 @@ void node_wipe(struct node *n) {
     sim_disk_destroy(&n->disk);
     sim_disk_init(&n->disk, random_next(&n->world->random));
     n->lacks_state = true;
+    n->promised_term = n->world->latest_term.number;
 }
 
 /* ---- Time ---- */
@@ -109,6 +109,7 @@ static void take_turn(struct node *n) {
         return;
     }
     n->lacks_state &= !store_role(n->server.store)->promise.has_state;
+    group_check_invariants(w, n);
     n->turn_us = w->now_us + wait_us_of(&n->server);
     if (n->job_us == INT64_MAX)
         n->job_us = w->now_us + (int64_t)random_below(&w->random, (uint64_t)n->disk_delay_us);

@@ -22,8 +22,10 @@ struct node {
     struct config config;
     struct server server;
     bool is_running, is_paused;
-    bool lacks_state;     /* It has been wiped, and has not caught up since. */
-    enum sim_crash crash; /* the kind that is to come when its disk dies */
+    bool lacks_state;       /* It has been wiped, and has not caught up since. */
+    enum sim_crash crash;   /* the kind that is to come when its disk dies */
+    uint64_t promised_term; /* the least that it may still help, once it has state */
+    enum group_phase phase;
     int64_t turn_us, job_us, disk_delay_us;
 };
 
@@ -51,7 +53,11 @@ struct group_world {
     struct group_totals *totals;
     enum status verdict;
     struct error error;
-    bool has_news; /* A server has just taken a step at which a fault is telling. */
+    struct node *news; /* has just taken a step at which a fault is telling; or NULL */
+
+    uint64_t committed_lsn;       /* the highest that any primary has committed, */
+    struct terms committed_terms; /* and in which history */
+    struct term latest_term;
 
     struct group_client clients[GROUP_CLIENTS];
     int64_t pace_us;                  /* between a client's requests, at most; 0 stops them */
@@ -77,6 +83,9 @@ void group_world_tell(struct group_world *w, unsigned node, const char *commands
 void node_start(struct node *n);
 void node_crash(struct node *n); /* as its `crash` says */
 void node_wipe(struct node *n);  /* It is not running. */
+
+/* group_invariants.c: after each turn of a node */
+void group_check_invariants(struct group_world *w, struct node *n);
 
 /* group_clients.c */
 /* Returns when one of them will next act by itself. */
