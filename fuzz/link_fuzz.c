@@ -23,7 +23,8 @@ static void check_round_trip(const struct message *m) {
     struct message again;
     size_t size;
     message_encode(m, &once);
-    FUZZ_CHECK(message_decode(buffer_slice(&once), &again, &size) == STATUS_OK && size == once.size);
+    FUZZ_CHECK(message_decode(buffer_slice(&once), &again, &size) == STATUS_OK &&
+               size == once.size);
     message_encode(&again, &twice);
     FUZZ_CHECK(slice_equal(buffer_slice(&once), buffer_slice(&twice)));
     FUZZ_CHECK(message_decode(slice_make(once.data, size - 1), &again, &size) == STATUS_NOT_FOUND);
@@ -44,7 +45,8 @@ static void take_piece(struct receiver *r, struct aof_piece piece) {
 }
 
 static void take_as_frame(struct receiver *r, struct slice payload) {
-    struct aof_frame frame = {.first_lsn = engine_lsn(r->engine) + 1, .lsn_count = 1, .payload = payload};
+    struct aof_frame frame = {
+        .first_lsn = engine_lsn(r->engine) + 1, .lsn_count = 1, .payload = payload};
     uint8_t header[AOF_FRAME_HEADER_SIZE];
     aof_frame_encode(&frame, 1, NULL, header);
     aof_assembler_free(&r->frames);
@@ -93,7 +95,8 @@ static void take_as_role_file(struct slice bytes) {
 static struct engine *new_engine(void) {
     struct engine_settings settings = {0};
     settings_init(engine_setting_table, &settings);
-    struct engine *engine = engine_new(&settings, &(struct hash_secret){{1}}, 1, (struct engine_host){0});
+    struct engine *engine =
+        engine_new(&settings, &(struct hash_secret){{1}}, 1, (struct engine_host){0});
     engine_set_time(engine, 1800000000000000);
     return engine;
 }
@@ -105,7 +108,8 @@ void fuzz_one(struct slice input) {
     group_init(&r.group, 3, (struct promise){.has_state = input.size % 2}, r.now_ms);
     r.group.self = 0;
     struct message m;
-    for (size_t size; message_decode(input, &m, &size) == STATUS_OK; input = slice_after(input, size)) {
+    for (size_t size; message_decode(input, &m, &size) == STATUS_OK;
+         input = slice_after(input, size)) {
         check_round_trip(&m);
         if (m.kind == MESSAGE_LOG) take_piece(&r, m.piece);
         if (m.kind == MESSAGE_CHUNK) take_as_frame(&r, m.bytes);
@@ -123,7 +127,9 @@ static void add_write(struct buffer *seed) {
     struct client client;
     client_init(&client, engine);
     dispatch_one(&client, (const struct slice[]){SLICE("SET"), SLICE("k"), SLICE("v")}, 3);
-    message_encode(&(struct message){.kind = MESSAGE_CHUNK, .bytes = effects_pending(&engine->effects).payload}, seed);
+    message_encode(&(struct message){.kind = MESSAGE_CHUNK,
+                                     .bytes = effects_pending(&engine->effects).payload},
+                   seed);
     client_destroy(&client);
     engine_free(engine);
 }
@@ -131,13 +137,15 @@ static void add_write(struct buffer *seed) {
 void fuzz_describe(struct fuzz_plan *plan) {
     struct role role = {.primary = {"host", 1}};
     struct buffer seed = {0}, terms = {0}, file = {0};
-    for (uint64_t i = 1; i < 4; i++) terms_begin(&role.terms, (struct term){i, i, i, TERM_PROMOTION});
+    for (uint64_t i = 1; i < 4; i++)
+        terms_begin(&role.terms, (struct term){i, i, i, TERM_PROMOTION});
     terms_encode(&role.terms, &terms);
     role_encode(&role, &file);
     add_write(&seed);
     for (enum message_kind kind = MESSAGE_FOLLOW; kind <= MESSAGE_ANSWER; kind++) {
         struct message m = {.kind = kind, .lsn = 5, .membership.report.promise = {2, 1, true}};
-        m.bytes = kind == MESSAGE_REFUSAL ? slice_make(file.data, file.size - 8) : buffer_slice(&terms);
+        m.bytes =
+            kind == MESSAGE_REFUSAL ? slice_make(file.data, file.size - 8) : buffer_slice(&terms);
         message_encode(&m, &seed);
     }
     fuzz_seed(plan, buffer_slice(&seed));

@@ -194,6 +194,7 @@ static void await_checkpoint(struct replication *r, struct replica *p, uint64_t 
     p->stage = FEED_AWAITING_CHECKPOINT;
     p->has_acked = false;
     p->least_lsn = MIN(least_lsn, own_lsn(r));
+    p->failures_seen = info.checkpoint.failed;
     p->least_completed = info.checkpoint.completed + (must_be_new || log_is_long(&info));
     r->stats.full_syncs++;
 }
@@ -225,7 +226,7 @@ static void begin_copy(struct replication *r, struct replica *p) {
     struct checkpoint_info newest = store_info(r->store).checkpoint;
     struct error err;
     if (!newest.exists || newest.lsn < p->least_lsn || newest.completed < p->least_completed) {
-        if (newest.failures_in_a_row)
+        if (newest.failed > p->failures_seen)
             feed_refuse(r, p, "its checkpoints are failing");
         else if (!newest.running && store_request_checkpoint(r->store, &err) != STATUS_OK)
             feed_refuse(r, p, err.message);

@@ -221,7 +221,7 @@ void replication_tick(struct replication *r) {
     }
     upstream_tick(r);
     update_commit(r);
-    replication_update_engine(r);
+    if (!engine_of(r)->running) replication_update_engine(r); /* or it would be refused halfway */
 }
 
 int replication_flush(struct replication *r, int wait_ms) {

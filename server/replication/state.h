@@ -45,6 +45,7 @@ struct replica {
 
     struct file *checkpoint;
     uint64_t least_lsn, least_completed; /* what the checkpoint must reach; and their count */
+    uint64_t failures_seen;
     uint64_t copied_bytes, checkpoint_bytes;
 };
 

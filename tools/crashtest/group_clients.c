@@ -98,7 +98,8 @@ static void ask(struct group_world *w, struct group_client *c) {
     struct buffer text = {0};
     if (!c->wire) c->wire = group_network_connect(&w->network, c->node);
     c->answered_count = 0;
-    c->asked_count = 1 + random_below(&w->random, PIPELINE_DEPTH);
+    c->asked_count =
+        1 + random_below(&w->random, random_one_in(&w->random, 8) ? PIPELINE_DEPTH : 3);
     for (size_t i = 0; i < c->asked_count; i++)
         c->asked[i] = make_question(w, c->only_reads, &text);
     group_network_send(&w->network, c->wire, buffer_slice(&text));

@@ -18,6 +18,22 @@ static struct position durable_position(const struct node *n) {
     return terms_position(terms_of(n), store_synced_lsn(n->server.store));
 }
 
+/* How much of what is committed is on its disk. */
+static uint64_t held_lsn(const struct group_world *w, const struct node *n) {
+    return terms_fork(terms_of(n), store_synced_lsn(n->server.store), &w->committed_terms,
+                      w->committed_lsn)
+        .lsn;
+}
+
+/* A wiped member must have made up for its loss before it counts again. */
+static void check_log(struct group_world *w, struct node *n) {
+    if (!may_vote(n)) return;
+    if (held_lsn(w, n) < n->held_lsn)
+        group_world_fail(w, "node %u counts, but no longer has LSN %" PRIu64, n->index + 1,
+                         n->held_lsn);
+    n->held_lsn = held_lsn(w, n);
+}
+
 static void note_commit(struct group_world *w, const struct node *n) {
     uint64_t lsn = store_commit_point(n->server.store).lsn;
     if (n->server.engine->role != ROLE_PRIMARY || lsn <= w->committed_lsn) return;
@@ -30,9 +46,7 @@ static void check_majorities(struct group_world *w) {
     for (const struct node *n = w->nodes; n < w->nodes + w->size; n++) {
         if (!may_vote(n)) continue;
         struct position own = durable_position(n);
-        if (terms_fork(terms_of(n), own.lsn, &w->committed_terms, w->committed_lsn).lsn ==
-            w->committed_lsn)
-            continue;
+        if (held_lsn(w, n) == w->committed_lsn) continue;
         unsigned voters = 0;
         for (const struct node *other = w->nodes; other < w->nodes + w->size; other++)
             voters += may_vote(other) && !position_is_before(own, durable_position(other));
@@ -66,4 +80,5 @@ void group_check_invariants(struct group_world *w, struct node *n) {
     check_term(w, n);
     note_commit(w, n);
     check_majorities(w);
+    check_log(w, n);
 }

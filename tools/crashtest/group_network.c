@@ -138,6 +138,7 @@ void group_network_close(struct group_network *n, struct wire *w) {
     bool is_silent = is_inside(w) && !n->ports[w->machine].is_powered;
     w->is_open = false;
     w->owes_end = !is_silent;
+    if (is_silent && random_one_in(&n->random, 2)) w->batch_size = 0;
     if (is_silent) w->flight.size = w->batch_size = w->due_us ? w->batch_size : 0;
     schedule(n, w);
 }

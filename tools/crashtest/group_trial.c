@@ -226,6 +226,17 @@ static void pass_time(struct group_world *w) {
     }
 }
 
+/* It has promised itself a term of which the others may never hear. */
+static void lose_nominee(struct group_world *w) {
+    struct node *n = any_node(w);
+    nominate(w, n);
+    for (int64_t end_us = w->now_us + 100000; w->now_us < end_us && n->phase != GROUP_CANVASSING;)
+        group_world_step(w, end_us);
+    n->crash = SIM_POWER_CUT;
+    w->totals->power_cuts += n->is_running;
+    if (n->is_running) node_crash(n);
+}
+
 /* Members that have state, or all of them while those are too few. Returns how many. */
 static unsigned choose_healthy(struct group_world *w, bool wants_all, struct node **chosen) {
     unsigned count = 0, wanted = w->size / 2 + 1, first = (unsigned)below(w, w->size);
@@ -306,6 +317,7 @@ enum status group_trial_run(uint64_t seed, FILE *trace, struct group_totals *tot
             pass_time(w);
             let_something_happen(w);
         }
+        if (random_one_in(&w->random, 3)) lose_nominee(w);
         if (spell == SPELLS - 1 || random_one_in(&w->random, 3))
             expect_agreement(w);
         else

@@ -11,7 +11,7 @@
 #include "tools/crashtest/sim_disk.h"
 #include "tools/crashtest/sim_host.h"
 
-enum { GROUP_CLIENTS = 5, GROUP_LISTS = 3, PIPELINE_DEPTH = 4 };
+enum { GROUP_CLIENTS = 5, GROUP_LISTS = 3, PIPELINE_DEPTH = 48 };
 
 struct node {
     struct group_world *world;
@@ -25,6 +25,7 @@ struct node {
     bool lacks_state;       /* It has been wiped, and has not caught up since. */
     enum sim_crash crash;   /* the kind that is to come when its disk dies */
     uint64_t promised_term; /* the least that it may still help, once it has state */
+    uint64_t held_lsn;      /* the last committed one that it has ever had on its disk */
     enum group_phase phase;
     int64_t turn_us, job_us, disk_delay_us;
 };
