@@ -10,6 +10,7 @@
 #include "base/platform.h"
 #include "tools/crashtest/group_trial.h"
 #include "tools/crashtest/power/command.h"
+#include "tools/crashtest/real/failover/command.h"
 #include "tools/crashtest/real/ledger.h"
 #include "tools/crashtest/trial.h"
 
@@ -20,14 +21,14 @@ enum { DEFAULT_SECONDS = 10, DEFAULT_CLIENTS = 8, MAX_SECONDS = 365 * 24 * 3600 
 static const struct cli_usage simulate_usage = {
     .program = "cairn-crashtest",
     .synopsis = "[OPTION...]\ngroup [OPTION...]\nkill [OPTION...] -- COMMAND...\npower [OPTION...] "
-                "-- COMMAND...",
+                "-- COMMAND...\nfailover [OPTION...] -- COMMAND...",
     .description =
         "Runs cairn's store on a simulated disk that loses power, tears and reorders writes,\n"
         "fills up, fails syncs and flips bits, and checks every recovery against what was\n"
         "promised. In a third of the trials the server runs too, with simulated clients, and\n"
         "what they were shown must be there after the crash. No real file or socket is touched.\n"
         "A trial is one folder's life of 25 crashes, and depends on its seed alone.\n"
-        "For a real server, see: cairn-crashtest kill --help, and cairn-crashtest power --help",
+        "For real servers, see the --help of cairn-crashtest kill, power and failover.",
     .options =
         (const struct cli_option[]){
             {"seed", "N", "the first trial's seed; the next is N+1 (default: random)", OPTION_SEED,
@@ -293,6 +294,7 @@ static enum exit_status kill_repeatedly(const struct plan *plan, char *const *co
 
 int main(int argc, char **argv) {
     if (argc > 1 && strcmp(argv[1], "power") == 0) return power_command(argc - 1, argv + 1);
+    if (argc > 1 && strcmp(argv[1], "failover") == 0) return failover_command(argc - 1, argv + 1);
     bool kills = argc > 1 && strcmp(argv[1], "kill") == 0;
     bool groups = argc > 1 && strcmp(argv[1], "group") == 0;
     int skipped = kills || groups;

@@ -16,7 +16,6 @@
 #include "base/clock.h"
 #include "base/integer.h"
 
-#define LOOPBACK "127.0.0.1"
 enum { RETRY_US = 2000, SHOWN_OUTPUT_BYTES = 600 };
 
 /* Checks that nothing listens on the port, or for 0 picks such a port, and binds to it without
@@ -96,7 +95,7 @@ void scratch_remove(const char *path) {
 
 enum status victim_init(struct victim *v, enum victim_kind kind, char *const *command,
                         struct error *err) {
-    *v = (struct victim){.port_fd = -1};
+    *v = VICTIM_NONE;
     bool serves = kind == VICTIM_SERVER;
     const char *given_port =
         !serves || mentions(command, "{port}") ? NULL : flag_value(command, "--port");
@@ -140,8 +139,21 @@ void victim_destroy(struct victim *v) {
     buffer_free(&v->output_path);
 }
 
-static _Noreturn void become_victim(char *const *argv, int stdout_fd, int stderr_fd) {
+/* When the pipe's other end closes, the kernel sends the signal for I/O to the whole group. That
+ * reaches the program's own children, stopped ones too, as the signal for a parent's death does
+ * not. */
+static void hang_on(int lifeline_fd) {
+    fcntl(lifeline_fd, F_SETFD, 0);
+    fcntl(lifeline_fd, F_SETOWN, -getpid());
+    fcntl(lifeline_fd, F_SETSIG, SIGKILL);
+    fcntl(lifeline_fd, F_SETFL, O_ASYNC);
+}
+
+static _Noreturn void become_victim(char *const *argv, int stdout_fd, int stderr_fd,
+                                    int lifeline_fd) {
     setpgid(0, 0);
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); /* hiredis does not see to that. */
+    hang_on(lifeline_fd);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_DFL);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -210,13 +222,17 @@ enum status victim_launch(struct victim *v, int stdout_fd, struct error *err) {
     int output_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     if (output_fd < 0) return error_from_errno(err, errno, "create %s", path);
 
-    pid_t pid = fork();
+    int lifeline[2] = {-1, -1};
+    pid_t pid = pipe2(lifeline, O_CLOEXEC) == 0 ? fork() : -1;
     if (pid == 0)
         become_victim(ARRAY_ITEMS(&v->argv, char *), stdout_fd < 0 ? output_fd : stdout_fd,
-                      output_fd);
+                      output_fd, lifeline[0]);
     if (pid < 0) st = error_from_errno(err, errno, "fork");
     close(output_fd);
+    if (lifeline[0] >= 0) close(lifeline[0]);
+    if (pid < 0 && lifeline[1] >= 0) close(lifeline[1]);
     if (st != STATUS_OK) return st;
+    v->lifeline_fd = lifeline[1];
     setpgid(pid, pid);
     v->pid = pid;
     return STATUS_OK;
@@ -238,9 +254,14 @@ enum status victim_start(struct victim *v, struct error *err) {
     return error_wrap(err, victim_await_service(v, err), "the server did not start");
 }
 
+void victim_signal(const struct victim *v, int signal_number) {
+    if (v->pid) kill(-v->pid, signal_number);
+}
+
 void victim_kill(struct victim *v) {
     if (!v->pid) return;
-    kill(-v->pid, SIGKILL);
+    victim_signal(v, SIGKILL);
     while (waitpid(-v->pid, NULL, 0) > 0 || errno == EINTR) continue;
+    close(v->lifeline_fd);
     v->pid = 0;
 }

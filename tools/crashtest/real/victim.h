@@ -1,6 +1,6 @@
 /* A program that this one starts, kills and starts again, in a process group of its own. A server
  * listens on 127.0.0.1, on a port that was free before each start. Nothing else is ever connected
- * to or signalled. */
+ * to or signalled. However this program ends, the kernel then kills that group. */
 #pragma once
 
 #include <hiredis.h>
@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define LOOPBACK "127.0.0.1"
 enum { VICTIM_PATIENCE_SECONDS = 60 };
 
 enum victim_kind { VICTIM_SERVER, VICTIM_PROGRAM };
@@ -18,9 +19,12 @@ struct victim {
     struct buffer scratch_path;
     struct buffer data_path, output_path; /* in the scratch folder */
     int port;
-    int port_fd; /* keeps the system from giving the port to another while the server is down */
-    pid_t pid;   /* 0 while it is down */
+    int port_fd;     /* keeps the system from giving the port to another while the server is down */
+    pid_t pid;       /* 0 while it is down */
+    int lifeline_fd; /* while it is up: closing this kills it */
 };
+
+#define VICTIM_NONE ((struct victim){.port_fd = -1}) /* It may be destroyed. */
 
 /* Puts a free port and a scratch folder in place of {port} and {dir} in `command`, which ends with
  * NULL. Where a server has neither the placeholder nor the flag, adds --port or --dir. Call
@@ -43,6 +47,7 @@ enum victim_state victim_state(const struct victim *v, struct error *err);
 void victim_quote_output(struct victim *v, struct error *err); /* Adds to the message. */
 
 MUST_USE enum status victim_connect(const struct victim *v, redisContext **out, struct error *err);
+void victim_signal(const struct victim *v, int signal_number); /* Does nothing while it is down. */
 void victim_kill(struct victim *v);
 
 /* Makes a folder whose name begins with `prefix` in `parent`, or in $TMPDIR if that is NULL. */
