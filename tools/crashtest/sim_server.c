@@ -223,7 +223,8 @@ struct sim_server *sim_server_new(struct world *w, struct config *config) {
                              .pace_ms = random_one_in(&w->random, 3) ? 100 : 4,
                              .evicts = random_one_in(&w->random, 3),
                              .relaxes = !w->sends_any_command && random_one_in(&w->random, 3),
-                             .repertoire = {&w->random, w->sends_any_command ? w->workload : NULL}};
+                             .repertoire = {.random = &w->random,
+                                            .workload = w->sends_any_command ? w->workload : NULL}};
     s->verdict = config_read_text(config, slice_of(settings), "the simulation", &s->error);
     struct slice relaxed = s->relaxes ? SLICE("relaxed-keys r*\n") : SLICE("relaxed-keys \"\"\n");
     if (s->verdict == STATUS_OK)
