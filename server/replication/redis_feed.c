@@ -24,7 +24,7 @@ enum {
     CHUNKS_PER_TURN = 2,
     KEPT_STREAMS_MAX = 16,
     NEWLINE_MS = 1000,
-    /* After a halt, a full sync is put off for this many times as long as the last one took. */
+    /* After a halt, a full sync is put off for this many times as long as the last dump took. */
     REST_FACTOR = 10,
     LEAST_REST_MS = 1000,
 };
@@ -36,15 +36,18 @@ struct redis_stream {
     uint64_t term_id;
     struct release release;
     struct offsets offsets;
-    int64_t sync_ms; /* how long its full sync took */
+    int64_t dump_ms; /* how long its dump took to make */
+    bool is_loaded;  /* as an acknowledgement has shown */
 
     int64_t halted_until_ms; /* 0 unless it has come to something that cannot be sent */
     char halt_reason[160];
+    struct endpoint replica; /* which by then may have no id to ask with */
 };
 
 struct redis_feed {
     struct greeting greeting;
     bool is_psync; /* An old SYNC gets no id, and acknowledges nothing. */
+    bool was_refused;
     char asked_id[ID_SIZE + 1];
     uint64_t asked_offset;
     int64_t asked_ms, pinged_ms;
@@ -134,24 +137,46 @@ static bool wants_copy(const struct redis_feed *f) {
     return !f->greeting.wants_no_stream && !f->greeting.wants_no_keys;
 }
 
+/* A Redis comes back at once, and each full sync costs a dump. */
+static void halt_stream(struct replication *r, struct replica *p, const char *reason) {
+    struct redis_stream *stream = p->redis->stream;
+    int64_t rest_ms = MAX(REST_FACTOR * stream->dump_ms, (int64_t)LEAST_REST_MS);
+    stream->halted_until_ms = r->now_ms + rest_ms;
+    stream->replica = p->address;
+    snprintf(stream->halt_reason, sizeof stream->halt_reason, "%.*s",
+             (int)sizeof stream->halt_reason - 1, reason);
+    WARN(r, "Replica %s:%u cannot follow, and gets another full sync in %" PRId64 " s: %s",
+         ENDPOINT_ARGS(p->address), rest_ms / 1000, reason);
+    r->stats.redis_halts++;
+}
+
+static const char *find_halt(const struct replication *r, const struct endpoint *replica) {
+    for (struct link *at = r->redis_streams.next; at != &r->redis_streams; at = at->next) {
+        const struct redis_stream *stream = kept_at(at);
+        if (r->now_ms < stream->halted_until_ms && endpoint_equal(&stream->replica, replica))
+            return stream->halt_reason;
+    }
+    return NULL;
+}
+
 static void hint_at_release(struct replication *r, const struct replica *p) {
     struct release release = p->redis->stream->release;
     if (release.dialect == RDB_REDIS)
         WARN(r,
-             "Replica %s:%u is taken for Redis %u.%u. If it is another release, name that in "
-             "redis-replica-version",
+             "Replica %s:%u is taken for Redis %u.%u. If it is another release, from 7.2 on, name "
+             "that in redis-replica-version",
              ENDPOINT_ARGS(p->address), RELEASE_ARGS(release.number));
 }
 
 void redis_feed_end(struct replication *r, struct replica *p) {
     struct redis_feed *f = p->redis;
-    if (f->stream && f->is_psync && wants_copy(f) && p->stage >= FEED_COPYING && !p->ack.lsn &&
-        !p->has_acked && !f->stream->halted_until_ms) {
-        WARN(r, "Replica %s:%u has not loaded the dump: %s", ENDPOINT_ARGS(p->address),
-             p->peer.fault);
-        hint_at_release(r, p);
+    if (f->stream && f->is_psync && wants_copy(f) && p->stage >= FEED_COPYING) {
+        if (!f->stream->is_loaded && !f->stream->halted_until_ms && !f->was_refused) {
+            halt_stream(r, p, "it has hung up without loading the dump");
+            hint_at_release(r, p);
+        }
+        keep_stream(r, f);
     }
-    if (f->stream && f->is_psync && p->stage == FEED_STREAMING) keep_stream(r, f);
     free_stream(f->stream);
     store_release_loose_dump(r->store, f->dump);
     buffer_free(&f->keyless_dump);
@@ -163,6 +188,7 @@ void redis_feed_end(struct replication *r, struct replica *p) {
 
 /* After any other error, a Redis would ask again at once with SYNC. */
 void redis_feed_explain(struct replica *p, const char *reason) {
+    p->redis->was_refused = true;
     if (p->stage >= FEED_COPYING) return;
     struct buffer *out = &p->peer.output;
     buffer_printf(out, "-%s ", p->redis->is_psync ? "NOMASTERLINK" : "ERR");
@@ -173,14 +199,7 @@ void redis_feed_explain(struct replica *p, const char *reason) {
 
 /* The replica keeps what it has until a later full sync takes it past this point. */
 static void halt(struct replication *r, struct replica *p, const struct error *cause) {
-    struct redis_stream *stream = p->redis->stream;
-    int64_t rest_ms = MAX(REST_FACTOR * stream->sync_ms, (int64_t)LEAST_REST_MS);
-    stream->halted_until_ms = r->now_ms + rest_ms;
-    snprintf(stream->halt_reason, sizeof stream->halt_reason, "%.*s",
-             (int)sizeof stream->halt_reason - 1, cause->message);
-    WARN(r, "Replica %s:%u cannot follow, and gets a full sync in %" PRId64 " s: %s",
-         ENDPOINT_ARGS(p->address), rest_ms / 1000, cause->message);
-    r->stats.redis_halts++;
+    halt_stream(r, p, cause->message);
     feed_refuse(r, p, cause->message);
 }
 
@@ -210,7 +229,7 @@ static bool resume(struct replication *r, struct replica *p, struct redis_stream
     p->redis->stream = stream;
     buffer_printf(&p->peer.output, "+CONTINUE %s\r\n", stream->id);
     r->stats.resumed++;
-    p->ack.lsn = from.lsn;
+    stream->is_loaded = true;
     begin_streaming(r, p, from);
     return true;
 }
@@ -237,8 +256,7 @@ static void request_dump(struct replication *r, struct replica *p) {
 static void answer(struct replication *r, struct replica *p) {
     struct redis_feed *f = p->redis;
     const char *refusal = feed_find_refusal(r, &(struct membership){0});
-    struct redis_stream *old = refusal ? NULL : find_stream(r, f->asked_id);
-    if (old && r->now_ms < old->halted_until_ms) refusal = old->halt_reason;
+    if (!refusal && f->is_psync) refusal = find_halt(r, &p->address);
     if (refusal) {
         feed_refuse(r, p, refusal);
         return;
@@ -246,6 +264,7 @@ static void answer(struct replication *r, struct replica *p) {
     if (!f->greeting.wants_no_stream &&
         (!feed_prepare_log(r) || store_log_progress(r->store).written_lsn != own_lsn(r)))
         return;
+    struct redis_stream *old = find_stream(r, f->asked_id);
     if (old && wants_copy(f) && resume(r, p, old)) return;
     r->stats.not_resumed += f->asked_id[0] != '\0';
     free_stream(old);
@@ -288,6 +307,7 @@ static void announce_dump(struct replication *r, struct replica *p) {
         return;
     }
     name_stream(r, stream);
+    stream->dump_ms = r->now_ms - f->asked_ms;
     stream->offsets.end = f->lsn + 1;
     offsets_begin_run(&stream->offsets, (struct run){.lsn = f->lsn, .db = NO_DB_SELECTED});
     if (f->dump) {
@@ -312,7 +332,6 @@ static void end_dump(struct replication *r, struct replica *p) {
     struct redis_feed *f = p->redis;
     store_release_loose_dump(r->store, f->dump);
     f->dump = NULL;
-    f->stream->sync_ms = r->now_ms - f->asked_ms;
     p->stage = FEED_COPIED;
     if (!f->greeting.wants_no_stream)
         begin_streaming(r, p, (struct run){.lsn = f->lsn, .db = NO_DB_SELECTED});
@@ -479,7 +498,7 @@ static void hear_command(struct replica *p, const struct slice *argv, size_t arg
         !slice_is(argv[0], "replconf") || !slice_is(argv[1], "ack") ||
         !parse_uint64(argv[2], &offset) || !note_offset(f, offset, &p->ack.lsn))
         return;
-    p->has_acked = true;
+    p->has_acked = f->stream->is_loaded = true;
     if (argc >= 5 && slice_is(argv[3], "fack") && parse_uint64(argv[4], &synced) &&
         note_offset(f, synced, &p->ack.synced_lsn))
         offset = MIN(offset, synced);

@@ -145,6 +145,7 @@ static bool put_equivalent(struct translator *t, const struct record *record, st
 
 static unsigned version_of_payload(struct slice payload) {
     enum { ENDING_SIZE = 10 };
+    if (payload.size < ENDING_SIZE) return UINT16_MAX;
     return (unsigned)load_le(payload.data + payload.size - ENDING_SIZE, 2);
 }
 
@@ -187,6 +188,8 @@ static enum status put_restore_again(struct translator *t, const struct record *
     struct value value = {0};
     int64_t *account = data_charge_to(NULL);
     enum status st = rdb_decode(&serialized, &t->engine->env, &scratch, &value, err);
+    if (st == STATUS_OK && !value.object)
+        st = error_set(err, STATUS_DAMAGED, "a RESTORE's payload is empty");
     if (st == STATUS_OK) {
         st = put_portably(t, record, &value, out, err);
         value_free(&value);

@@ -283,6 +283,19 @@ def test_the_dump_loads_only_in_the_release_that_the_stream_is_for(client, serve
     assert Listener(server, options=options).sync().dump.startswith(magic)
 
 
+def test_a_replica_that_cannot_load_the_dump_does_not_get_one_after_another(server):
+    Listener(server, options=("listening-port", 1)).sync().client.close()
+    wait_until(lambda: "redis-replica-version" in server.log, "the warning")
+    answers = []
+
+    def is_let_in():
+        answers.append(Listener(server, options=("listening-port", 1)).line())
+        return answers[-1].startswith("+FULLRESYNC")
+    wait_until(is_let_in, "the rest to end")
+    assert all(answer.startswith("-NOMASTERLINK") for answer in answers[:-1])
+    assert syncs(server) == (2, 0) and len(answers) > 1
+
+
 def test_equivalents_for_an_older_release(server, client):
     client.pipeline([("CONFIG", "SET", "redis-replica-version", "7.4"), ("XADD", "s", 1, "f", 1)])
     listener = Listener(server).sync()
