@@ -287,12 +287,12 @@ static enum status cmd_migrate(struct call *call) {
                           .server = call_server(call),
                           .options = parse_options(call->argv, call->argc),
                           .requests = {.protocol = 2, .limit = SIZE_MAX}};
+    if (m.server->current) m.server->current->migrate_waits_until_ms = 0;
     int64_t timeout_ms;
     if (m.options.error) return call_fail(call, "%s", m.options.error);
     if (!arg_int64(call, call->argv[AT_TIMEOUT], &timeout_ms) ||
         !arg_int64(call, call->argv[AT_DB], &m.db) || !check_committed(call, &m.options))
         return STATUS_INVALID;
-    if (m.server->current) m.server->current->migrate_waits_until_ms = 0;
     if (count_present_keys(call, &m.options) == 0) return reply_status(call->reply, "NOKEY");
     if (!m.server->process.is_ours) return call_fail(call, "ERR a simulated server cannot MIGRATE");
 

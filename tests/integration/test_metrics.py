@@ -7,7 +7,10 @@ import urllib.request
 
 import pytest
 
-from tests.support import ROOT, Client, peer_program, wait_until
+from tests.integration.test_disk_trouble import write_until_refused
+from tests.integration.test_loading import await_ready, checkpoint_of, loading
+from tests.support import ROOT, Client, RedisServer, peer_program, wait_until
+from tests.support.folders import fill_disk, small_disk
 from tests.support.replicas import make_group, make_replica, stopped
 
 RULES = ROOT / "packaging/cairn-alerts.yml"
@@ -82,6 +85,47 @@ def test_a_replica_tells_whether_it_follows(pair):
     assert scrape(replica)["primary_link_up"] == 1 and "primary_link_up" not in scrape(primary)
     primary.kill()
     wait_until(lambda: scrape(replica)["primary_link_up"] == 0, "the link to be down")
+
+
+@pytest.mark.redis
+def test_a_redis_that_follows_has_a_lag_too(server, client, make_server):
+    expose(server)
+    replica = make_server(kind=RedisServer, replicaof=["127.0.0.1", server.port])
+    lag = f'replica_lag_writes{{replica="127.0.0.1:{replica.port}"}}'
+    client("SET", "k", 1)
+    wait_until(lambda: client("WAIT", 1, 100) == 1, "the replica")
+    assert scrape(server)[lag] == 0
+    with stopped(replica):
+        client("SET", "k", 2)
+        assert scrape(server)[lag] == 1
+
+
+def test_it_answers_while_the_data_loads_but_not_for_the_data(server, client):
+    client.pipeline([("SET", "k", 1), ("SAVE",)])
+    expose(server).stop()
+    with loading(server, checkpoint_of(server), metrics_port=server.metrics_port):
+        figures = scrape(server)
+    assert figures["loading"] == 1 and "keys" not in figures
+    await_ready(server)
+    assert scrape(server)["keys"] == 1
+
+
+def test_it_answers_during_an_endless_script(make_server):
+    server = expose(make_server(busy_reply_threshold=10))
+    client, looper = server.client(), server.client()
+    looper.send("EVAL", "while true do end", 0)
+    wait_until(lambda: "BUSY" in str(client.pipeline([["PING"]])), "the script")
+    assert scrape(server)["loading"] == 0
+
+
+def test_a_full_disk_shows(make_server, tmp_path):
+    with small_disk(tmp_path / "disk", 4, "tmpfs") as disk:
+        server = expose(make_server(dir=disk / "data"))
+        fill_disk(disk)
+        write_until_refused(server.client(), 1000, 2000)  # The log has some room set aside.
+        figures = scrape(server)
+        assert figures['disk_state{state="full"}'] == figures["refused_writes_total"] == 1
+        server.kill()
 
 
 @pytest.mark.parametrize("request_bytes, status", [

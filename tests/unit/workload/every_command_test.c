@@ -87,7 +87,6 @@ static unsigned run_round(struct random *random, const char *only, struct buffer
 static void replay_and_checkpoints_equal_memory_for_every_write_command(void **state) {
     struct random random = unit_random();
     struct buffer waiting = list_commands(*state);
-    strike_off(&waiting, "migrate");
     strike_off(&waiting, "restore-asking");
     for (unsigned round = 0; round < MIN_ROUNDS; round++) {
         unsigned failures = run_round(&random, NULL, &waiting);
