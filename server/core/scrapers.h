@@ -21,6 +21,6 @@ struct scraper {
 /* Takes one a turn, so that each can be served before a crowd displaces it. */
 void scrapers_accept(struct server *s, int listener_fd);
 /* For any event on its socket. */
-void scraper_serve(struct server *s, struct scraper *scraper);
+void scraper_serve(struct server *s, struct scraper *c);
 /* Closes those that have had their time by `now_ms`. */
 void scrapers_sweep(struct server *s, int64_t now_ms);

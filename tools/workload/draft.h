@@ -33,7 +33,7 @@ struct draft_history {
 
 struct draft {
     const struct command *command;
-    const struct term *terms;
+    const struct sentence_term *terms;
     size_t term_count;
     size_t at; /* the term being filled */
     enum key_kind subject;

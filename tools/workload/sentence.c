@@ -30,7 +30,8 @@ static void expand_once(struct expansion *e, size_t index, size_t turn) {
         for (size_t i = index + 1; i < node->end; i = grammar_at(e->grammar, i)->end)
             expand(e, i, turn);
     } else {
-        *ARRAY_PUSH(e->terms, struct term) = (struct term){.node = node, .turn = turn};
+        *ARRAY_PUSH(e->terms, struct sentence_term) =
+            (struct sentence_term){.node = node, .turn = turn};
     }
 }
 
@@ -40,8 +41,9 @@ static void expand(struct expansion *e, size_t index, size_t turn) {
     size_t times = node->repeated ? e->repeats : 1;
     if (node->optional && !dice_percent(e->dice, percent)) times = 0;
 
-    for (; node->repeated && e->uncounted < ARRAY_COUNT(e->terms, struct term); e->uncounted++)
-        ARRAY_ITEMS(e->terms, struct term)[e->uncounted].next_repeats = times;
+    for (; node->repeated && e->uncounted < ARRAY_COUNT(e->terms, struct sentence_term);
+         e->uncounted++)
+        ARRAY_ITEMS(e->terms, struct sentence_term)[e->uncounted].next_repeats = times;
     for (size_t i = 0; i < times; i++) expand_once(e, index, node->repeated ? i : turn);
 }
 

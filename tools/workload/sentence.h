@@ -5,7 +5,7 @@
 #include "tools/workload/dice.h"
 
 /* A keyword or placeholder in a sentence. */
-struct term {
+struct sentence_term {
     const struct grammar_node *node;
     size_t next_repeats; /* how many times the next repeated item comes */
     size_t turn;         /* which repetition it is in, from 0 */

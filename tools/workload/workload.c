@@ -109,8 +109,8 @@ static enum key_kind add_arguments(struct workload *w, const struct menu_item *i
     w->terms.size = 0;
     sentence_draw(&item->grammar, &w->dice, repeats, &w->terms);
     struct draft d = {.command = item->command,
-                      .terms = ARRAY_ITEMS(&w->terms, struct term),
-                      .term_count = ARRAY_COUNT(&w->terms, struct term),
+                      .terms = ARRAY_ITEMS(&w->terms, struct sentence_term),
+                      .term_count = ARRAY_COUNT(&w->terms, struct sentence_term),
                       .bulk = repeats > 100,
                       .cannot_block = w->in_transaction,
                       .clock_free = w->options.clock_free,

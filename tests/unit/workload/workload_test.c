@@ -79,9 +79,9 @@ static void a_count_is_that_of_the_next_repeated_item(void **state) {
     for (size_t repeats = 1; repeats < 50; repeats++) {
         terms.size = 0;
         sentence_draw(&grammar, &dice, repeats, &terms);
-        size_t counted = ARRAY_ITEMS(&terms, struct term)[0].next_repeats;
+        size_t counted = ARRAY_ITEMS(&terms, struct sentence_term)[0].next_repeats;
         assert_true(counted == 0 || counted == repeats);
-        assert_int_equal(ARRAY_COUNT(&terms, struct term), 2 + 2 * counted);
+        assert_int_equal(ARRAY_COUNT(&terms, struct sentence_term), 2 + 2 * counted);
     }
     buffer_free(&terms);
     grammar_free(&grammar);
