@@ -160,8 +160,8 @@ static enum status run(char *const argv[4], struct buffer *output, bool *has_fai
     return code ? error_from_errno(err, code, "run %s", argv[0]) : STATUS_OK;
 }
 
-enum status check_run(const char *script, const char *workplace, const struct image *folder,
-                      struct acknowledgements *a, struct findings *findings, struct error *err) {
+enum status check_folder(const char *script, const char *workplace, const struct image *folder,
+                         struct acknowledgements *a, struct findings *findings, struct error *err) {
     if (mkdir(workplace, 0700) < 0) return error_from_errno(err, errno, "create %s", workplace);
     struct buffer folder_path = {0}, lines_path = {0}, output = {0};
     buffer_printf(&folder_path, "%s/folder", workplace);

@@ -20,6 +20,6 @@ void acknowledgements_free(struct acknowledgements *a); /* Leaves none. */
 void check_read_output(struct acknowledgements *a, struct slice output, bool has_failed,
                        struct findings *findings);
 /* Runs `script` on a copy of the folder, in `workplace`, which it makes and removes. */
-MUST_USE enum status check_run(const char *script, const char *workplace,
-                               const struct image *folder, struct acknowledgements *a,
-                               struct findings *findings, struct error *err);
+MUST_USE enum status check_folder(const char *script, const char *workplace,
+                                  const struct image *folder, struct acknowledgements *a,
+                                  struct findings *findings, struct error *err);

@@ -64,8 +64,9 @@ static enum status program_recover(struct subject *subject, const struct plan *p
     struct program_subject *p = program_of(subject);
     subject->checked_against.size = 0;
     buffer_append(&subject->checked_against, buffer_slice(&p->acknowledgements.text));
-    if (p->has_run && check_run(p->script, buffer_string(&p->workplace), &subject->drive->after_cut,
-                                &p->acknowledgements, findings, err) != STATUS_OK)
+    if (p->has_run &&
+        check_folder(p->script, buffer_string(&p->workplace), &subject->drive->after_cut,
+                     &p->acknowledgements, findings, err) != STATUS_OK)
         return STATUS_IO;
     if (!findings_leave_folder_sound(findings)) return STATUS_OK;
     if (launch(p, err) != STATUS_OK) return STATUS_IO;
