@@ -133,9 +133,10 @@ def test_in_a_group_it_waits_for_the_majority(make_server):
     primary, *others = make_group(make_server)
     client = primary.client()
     assert client.pipeline([["SET", "a", 1], migrate(target, "a")]) == ["OK", "OK"]
+    writer, observer = primary.client(), primary.client()
+    lsn = observer.info("persistence")["cairn_lsn"]
     with stopped(*others):
-        primary.client().send("SET", "b", 1)
-        lsn, observer = client.info("persistence")["cairn_released_lsn"], primary.client()
+        writer.send("SET", "b", 1)
         wait_until(lambda: observer.info("persistence")["cairn_lsn"] > lsn, "the write")
         client.send(*migrate(target, "b"))
         wait_until(lambda: observer.info("errorstats"), "a refusal")

@@ -137,7 +137,8 @@ def test_failed_sync_is_not_acknowledged_and_ends_the_server(make_server):
     assert int(server.start().client()("GET", "n")) - acknowledged in (0, 1)
 
 
-def test_kills_during_checkpoints_leave_nothing_to_pile_up(server):
+def test_kills_during_checkpoints_leave_nothing_to_pile_up(make_server):
+    server = make_server(history_keep=0)
     client = server.client()
     values = fill(client, 100, size=20000)
     for round in range(int(os.environ.get("CAIRN_CHECKPOINT_KILLS", 12))):

@@ -152,7 +152,7 @@ def test_pause_of_writes_keeps_the_data_still_until_it_is_lifted(server, client)
 def test_pause_of_all_holds_reads_back_and_ends_by_itself(client):
     before, _, after = client.pipeline([("TIME",), ("CLIENT", "PAUSE", 50), ("TIME",)])
     began_us, ended_us = (int(s) * 10**6 + int(us) for s, us in (before, after))
-    assert ended_us // 1000 - began_us // 1000 >= 50
+    assert ended_us - began_us > 49_000  # The pause counts whole milliseconds.
 
 
 def test_no_touch_leaves_a_key_unused_but_for_touch(make_server):

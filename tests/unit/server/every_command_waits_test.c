@@ -31,6 +31,7 @@ static const struct {
     {"auth|hello|quit|reset|client|ping|echo|asking|readonly|readwrite",
      "they concern the connection"},
     {"acl|command|config|latency|lolwut|time|role|shutdown", "they concern the server"},
+    {"replicaof|slaveof|failover|replconf|psync|sync", "cairn-crashtest group judges replication"},
     {"info", "its counters may be ahead, as the manual says"},
 };
 
