@@ -133,7 +133,8 @@ void fuzz_describe(struct fuzz_plan *plan) {
     for (size_t i = 0; i < COUNT_OF(seeds); i++) fuzz_seed(plan, slice_of(seeds[i]));
 
     struct config_item item;
-    for (size_t i = 0; (item = config_item_at((struct config_view){0}, i)).row; i++)
+    static struct config any;
+    for (size_t i = 0; (item = config_item_at(config_view(&any), i)).row; i++)
         fuzz_word(plan, slice_of(item.row->name));
     for (const struct refused_directive *d = refused_directives; d->name; d++)
         fuzz_word(plan, slice_of(d->name));

@@ -98,8 +98,9 @@ static void write_directives(struct buffer *out) {
     }
     buffer_append(out, SLICE("\n## Directives that are ignored\n\n"));
     size_t line_start = out->size;
+    static struct config any;
     for (const char *const *name = ignored_directives; *name; name++) {
-        if (config_find((struct config_view){0}, slice_of(*name)).row) continue;
+        if (config_find(config_view(&any), slice_of(*name)).row) continue;
         if (out->size - line_start + strlen(*name) + strlen("`` ") > PAGE_WIDTH) {
             out->data[out->size - 1] = '\n';
             line_start = out->size;

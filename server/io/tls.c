@@ -35,7 +35,8 @@ struct tls_session {
     struct epoll_event watched; /* as the owner has asked */
     bool is_shaking_hands;
     atomic_bool needs_step; /* A job's last word, and so it also orders memory. */
-    int failure;            /* an errno, for good */
+    uint64_t step_ticket;
+    int failure; /* an errno, for good */
     const char *reason;
     struct link holding;
 };
@@ -177,6 +178,7 @@ static struct slice common_name(const SSL *ssl, uint8_t **text) {
 
 static void end_handshake(struct tls_session *s) {
     struct tls *t = s->tls;
+    worker_wait(t->worker, s->step_ticket); /* It has only to return from asking for this event. */
     s->is_shaking_hands = false;
     t->handshake_count--;
     epoll_ctl(t->epoll_fd, EPOLL_CTL_MOD, s->fd, &s->watched);
@@ -216,7 +218,7 @@ static int take_handshake_events(struct tls *t, struct epoll_event *events, int 
         }
         struct tls_session *s = tls_find(t, (int)(events[i].data.u64 >> 1));
         if (s->needs_step)
-            worker_submit(t->worker, step_job, s);
+            s->step_ticket = worker_submit(t->worker, step_job, s);
         else
             end_handshake(s);
     }

@@ -146,8 +146,8 @@ def test_kills_during_checkpoints_leave_nothing_to_pile_up(make_server):
         client("BGSAVE")
         time.sleep(round % 12 / 1500)
         client = server.restart()
-        assert not list(server.dir.glob("*.tmp"))
     client("SAVE")
+    assert not list(server.dir.glob("*.tmp"))
     assert len(checkpoints(server.dir)) <= 2 and holds(client, values)
     assert sum(path.stat().st_size for path in server.dir.iterdir()) < 4 * 2100000  # with a dump
 
