@@ -80,8 +80,8 @@ enum status folder_refuse_unfinished(struct fs *fs, struct error *err) {
     if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
     return error_set(err, STATUS_INVALID,
                      "the folder has a file " FOLDER_UNFINISHED_NAME
-                     ": cairn-recover did not finish "
-                     "writing it, so delete it and run that command again");
+                     ": cairn-recover did not finish writing it, so run that command again; "
+                     "unless that is backup, delete the folder first");
 }
 
 enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err) {

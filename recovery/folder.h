@@ -20,6 +20,8 @@ MUST_USE enum status folder_refuse_redis_files(struct fs *fs, struct error *err)
 #define FOLDER_UNFINISHED_NAME "UNFINISHED"
 /* STATUS_INVALID if it is still there. */
 MUST_USE enum status folder_refuse_unfinished(struct fs *fs, struct error *err);
+/* A first backup has this one instead from when it holds an earlier state of its source. */
+#define FOLDER_PARTIAL_NAME "PARTIAL"
 
 /* Renames a bad checkpoint, adding ".bad", so that it no longer counts. */
 MUST_USE enum status folder_set_aside(struct fs *fs, uint64_t lsn, struct error *err);

@@ -32,9 +32,9 @@ enum status new_folder_check(const char *path, struct error *err) {
     return st;
 }
 
-enum status new_folder_mark(struct fs *fs, struct error *err) {
+enum status new_folder_mark(struct fs *fs, const char *name, struct error *err) {
     struct file *marker;
-    enum status st = fs_open(fs, FOLDER_UNFINISHED_NAME, FILE_CREATE, &marker, err);
+    enum status st = fs_open(fs, name, FILE_CREATE, &marker, err);
     file_close(marker);
     return st == STATUS_OK ? fs_sync(fs, err) : st;
 }
@@ -46,7 +46,7 @@ enum status new_folder_begin(const char *path, struct fs **out, struct error *er
     if (st == STATUS_OK) st = fs_lock(fs, err);
     if (st == STATUS_OK)
         st = new_folder_check_empty(fs, err); /* again, now that nobody else can write */
-    if (st == STATUS_OK) st = new_folder_mark(fs, err);
+    if (st == STATUS_OK) st = new_folder_mark(fs, FOLDER_UNFINISHED_NAME, err);
     if (st != STATUS_OK) fs_close(fs);
     *out = st == STATUS_OK ? fs : NULL;
     return st;

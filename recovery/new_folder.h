@@ -18,7 +18,7 @@ MUST_USE enum status new_folder_begin(const char *path, struct fs **out, struct 
 MUST_USE enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err);
 
 /* The steps of those two, for a folder that the caller has opened and locked. */
-MUST_USE enum status new_folder_mark(struct fs *fs, struct error *err);
+MUST_USE enum status new_folder_mark(struct fs *fs, const char *name, struct error *err);
 MUST_USE enum status new_folder_finish(struct fs *fs, struct error *err);
 void new_folder_abandon(struct fs *fs);
 

@@ -27,10 +27,20 @@ void recovery_drop_expired(struct engine *engine, int64_t now_us) {
         has_more = sweep_tick(engine) <= engine->now_ms;
 }
 
+static void warn_if_partial(struct recovery *r) {
+    if (r->is_partial || fs_lacks(r->fs, FOLDER_PARTIAL_NAME)) return;
+    r->is_partial = true;
+    observer_log(&r->observer, SEVERITY_WARNING,
+                 "This folder is a first backup that was cut short, so it may lack its source's "
+                 "later writes. Run the backup again, or remove the file " FOLDER_PARTIAL_NAME
+                 " to accept the data as it is");
+}
+
 enum status recovery_survey(struct recovery *r, struct error *err) {
     enum status st = folder_refuse_unfinished(r->fs, err);
     if (st == STATUS_OK) st = folder_list_checkpoints(r->fs, &r->checkpoints, err);
     if (st != STATUS_OK) return st;
+    warn_if_partial(r);
     r->folder = folder_identify(r->fs, &r->checkpoints);
     if (r->ignore_foreign) return STATUS_OK;
     return folder_refuse_foreign(r->fs, &r->checkpoints, r->folder, err);

@@ -44,6 +44,7 @@ struct recovery {
     bool ignore_foreign;     /* pass over other folders' files instead of refusing them */
     bool ignore_redis_files; /* which are otherwise refused in a folder that has no other data */
 
+    bool is_partial;           /* a first backup that was cut short */
     struct folder_id folder;   /* unknown if it has no files */
     struct buffer checkpoints; /* of uint64_t: their LSNs, ascending */
     struct buffer bad;         /* of struct bad_checkpoint, newest first */

@@ -217,6 +217,7 @@ enum status store_settings_check(const struct store_settings *settings, struct e
                                         "HEAD*",
                                         "LOCK",
                                         "UNFINISHED",
+                                        "PARTIAL",
                                         "REDIS-FILES*",
                                         "checkpoint-*.mdb*",
                                         "checkpoint.tmp",

@@ -13,7 +13,7 @@
 struct backup {
     struct recovery *source;
     struct fs *to;
-    bool is_locked, is_unfinished;
+    bool is_locked, is_unfinished, is_partial;
     struct backup_progress progress;
     struct aof_reader *reader; /* of the source, at the LSN after the copy's; or NULL */
     struct log_copy log;
@@ -79,7 +79,13 @@ static enum status examine_earlier_copy(struct backup *b, uint64_t checkpoint_ls
     struct aof_head head;
     if (aof_head_read(b->to, &head, err) == STATUS_OK && head.synced_lsn > b->progress.lsn)
         return refuse_target(b, "is damaged: its log ends early", err);
-    return check_descent(b, err);
+    st = check_descent(b, err);
+    if (b->progress.is_update) return st;
+    /* A first backup's checkpoint is ahead of its log, and the history between is still to come. */
+    b->progress.lsn = log_lsn;
+    aof_reader_close(b->reader);
+    b->reader = NULL;
+    return st;
 }
 
 /* Only reads. */
@@ -90,7 +96,8 @@ static enum status examine_target(struct backup *b, struct error *err) {
     uint64_t checkpoint_lsn = last_of(&checkpoints);
     buffer_free(&checkpoints);
     bool is_marked = !fs_lacks(b->to, FOLDER_UNFINISHED_NAME);
-    b->progress.is_update = folder_id_known(id) && !is_marked;
+    b->is_partial = !fs_lacks(b->to, FOLDER_PARTIAL_NAME);
+    b->progress.is_update = folder_id_known(id) && !is_marked && !b->is_partial;
     if (st != STATUS_OK) return st;
     if (!folder_id_known(id)) return is_marked ? STATUS_OK : new_folder_check_empty(b->to, err);
     if (!folder_id_equal(id, b->source->folder))
@@ -109,8 +116,10 @@ enum status backup_open(struct recovery *r, struct fs *to, struct backup **out, 
     if (st == STATUS_OK) st = fs_lock(to, err);
     b->is_locked = st == STATUS_OK;
     if (st == STATUS_OK) st = examine_target(b, err);
-    b->is_unfinished = st == STATUS_OK && !b->progress.is_update;
-    if (b->is_unfinished) st = new_folder_mark(to, err);
+    bool has_data =
+        b->progress.is_update || (b->is_partial && fs_lacks(to, FOLDER_UNFINISHED_NAME));
+    b->is_unfinished = st == STATUS_OK && !has_data;
+    if (b->is_unfinished) st = new_folder_mark(to, FOLDER_UNFINISHED_NAME, err);
     if (st == STATUS_OK) fs_discard(to, CHECKPOINT_DRAFT_NAME);
     if (st == STATUS_OK) st = log_copy_resume(&b->log, err);
     if (st != STATUS_OK) backup_close(b);
@@ -157,6 +166,43 @@ static enum status plan_mirror(struct backup *b, struct error *err) {
     return file_mirror_plan(&b->mirror, b->progress.lsn, b->log.header.first_lsn, err);
 }
 
+static enum status copy_checkpoint_here(struct backup *b, uint64_t lsn, struct error *err) {
+    enum status st = await_mirror(b, err);
+    if (st != STATUS_OK) return st;
+    b->mirror.observer = b->source->observer;
+    st = file_mirror_copy_checkpoint(&b->mirror, lsn, err);
+    hear_mirror(b);
+    return st;
+}
+
+/* ---- A first backup ---- */
+
+static enum status become_partial(struct backup *b, struct error *err) {
+    enum status st = new_folder_mark(b->to, FOLDER_PARTIAL_NAME, err);
+    if (st != STATUS_OK) return st;
+    b->is_partial = true;
+    b->is_unfinished = false;
+    return new_folder_finish(b->to, err);
+}
+
+/* The newest good checkpoint is most of the data, and far less to copy than the history. */
+static enum status copy_first_checkpoint(struct backup *b, struct error *err) {
+    const struct buffer *lsns = &b->source->checkpoints;
+    for (size_t i = ARRAY_COUNT(lsns, uint64_t); i-- > 0;) {
+        enum status st = copy_checkpoint_here(b, ARRAY_ITEMS(lsns, uint64_t)[i], err);
+        if (st != STATUS_DAMAGED) return st == STATUS_OK ? become_partial(b, err) : st;
+    }
+    return STATUS_OK;
+}
+
+static enum status become_whole(struct backup *b, struct error *err) {
+    enum status st = b->is_partial ? fs_remove(b->to, FOLDER_PARTIAL_NAME, err) : STATUS_OK;
+    if (st == STATUS_OK)
+        st = b->is_unfinished ? new_folder_finish(b->to, err) : fs_sync(b->to, err);
+    if (st == STATUS_OK) b->is_unfinished = b->is_partial = false;
+    return st;
+}
+
 /* ---- The log ---- */
 
 /* Ends with STATUS_NOT_FOUND or STATUS_DAMAGED, as the reader does, if nothing else fails. */
@@ -166,6 +212,9 @@ static enum status copy_frames(struct backup *b, struct error *err) {
         struct aof_frame frame;
         st = aof_reader_next(b->reader, &frame, err);
         if (st == STATUS_OK) st = log_copy_add(&b->log, aof_reader_file(b->reader), &frame, err);
+        if (st == STATUS_OK && b->is_unfinished && b->log.synced_lsn &&
+            !b->source->checkpoints.size)
+            st = become_partial(b, err);
         if (st != STATUS_OK) break;
         b->progress.lsn = aof_frame_last_lsn(&frame);
         observer_progress(&b->source->observer, "copying the log", aof_reader_done_bytes(b->reader),
@@ -189,11 +238,7 @@ static enum status cross_gap(struct backup *b, struct error *err) {
     for (size_t i = 0; i < ARRAY_COUNT(checkpoints, uint64_t); i++) {
         uint64_t lsn = ARRAY_ITEMS(checkpoints, uint64_t)[i];
         if (lsn <= b->progress.lsn) continue;
-        enum status st = await_mirror(b, err);
-        if (st != STATUS_OK) return st;
-        b->mirror.observer = b->source->observer;
-        st = file_mirror_copy_checkpoint(&b->mirror, lsn, err);
-        hear_mirror(b);
+        enum status st = copy_checkpoint_here(b, lsn, err);
         if (st == STATUS_OK) b->progress.lsn = lsn;
         if (st != STATUS_DAMAGED) return st;
     }
@@ -202,6 +247,7 @@ static enum status cross_gap(struct backup *b, struct error *err) {
 
 static enum status copy_log(struct backup *b, struct error *err) {
     enum status st = folder_list_checkpoints(b->source->fs, &b->source->checkpoints, err);
+    if (st == STATUS_OK && b->is_unfinished) st = copy_first_checkpoint(b, err);
     struct error cause;
     enum status end = STATUS_OK;
     while (st == STATUS_OK) {
@@ -255,8 +301,7 @@ enum status backup_complete(struct backup *b, struct error *err) {
     enum status st = copy_log(b, err);
     if (st == STATUS_OK) st = mirror_here(b, err);
     if (st == STATUS_OK && last_segment_is_retired(b)) st = mirror_here(b, err);
-    if (st == STATUS_OK && b->is_unfinished) st = new_folder_finish(b->to, err);
-    if (st == STATUS_OK) b->is_unfinished = false;
+    if (st == STATUS_OK && (b->is_unfinished || b->is_partial)) st = become_whole(b, err);
     return name_full_disk(b, st, err);
 }
 

@@ -2,8 +2,11 @@
  * source's identity. It needs little memory, as nothing is replayed.
  *
  * Each step leaves a folder that starts, with no less than it had: first the log grows, then
- * checkpoints are added, and then the files go that the source has retired. Until it has caught up
- * for the first time, the copy is marked as unfinished. */
+ * checkpoints are added, and then the files go that the source has retired.
+ *
+ * A first backup begins with the newest checkpoint. Until that is there, or some log if the source
+ * has none, the copy is marked as unfinished and does not start. From then until it has caught up
+ * it is marked as partial, and starts with a warning. */
 #pragma once
 
 #include "recovery/recover.h"
@@ -27,5 +30,5 @@ MUST_USE enum status backup_catch_up(struct backup *b, struct error *err);
 /* The same, but it returns once the copy is whole, synced and read back. */
 MUST_USE enum status backup_complete(struct backup *b, struct error *err);
 struct backup_progress backup_progress(const struct backup *b);
-/* Removes a copy that has never been whole. Accepts NULL. */
+/* Removes a copy that has never held any data. Accepts NULL. */
 void backup_close(struct backup *b);

@@ -68,6 +68,7 @@ static enum status copy_checkpoint(struct file_mirror *m, struct file *from, str
 }
 
 enum status file_mirror_copy_checkpoint(struct file_mirror *m, uint64_t lsn, struct error *err) {
+    if (!fs_lacks(m->to, checkpoint_name(lsn).text)) return STATUS_OK;
     struct file *from;
     enum status st = fs_open(m->from, checkpoint_name(lsn).text, FILE_READ, &from, err);
     if (st == STATUS_OK) st = copy_checkpoint(m, from, err);

@@ -26,7 +26,7 @@ struct file_mirror {
 MUST_USE enum status file_mirror_plan(struct file_mirror *m, uint64_t lsn,
                                       uint64_t live_segment_lsn, struct error *err);
 MUST_USE enum status file_mirror_run(struct file_mirror *m, struct error *err);
-/* Copies one checkpoint now. STATUS_DAMAGED if the source's is bad. */
+/* Copies one checkpoint now, if the copy lacks it. STATUS_DAMAGED if the source's is bad. */
 MUST_USE enum status file_mirror_copy_checkpoint(struct file_mirror *m, uint64_t lsn,
                                                  struct error *err);
 void file_mirror_free(struct file_mirror *m);

@@ -104,7 +104,7 @@ static bool decides_recovery(const char *name) {
     uint64_t lsn;
     return is_segment(name) || checkpoint_parse_name(name, &lsn) ||
            strcmp(name, AOF_HEAD_NAME) == 0 || strcmp(name, KNOWN_FILES_NAME) == 0 ||
-           strcmp(name, FOLDER_UNFINISHED_NAME) == 0;
+           strcmp(name, FOLDER_UNFINISHED_NAME) == 0 || strcmp(name, FOLDER_PARTIAL_NAME) == 0;
 }
 
 /* A save records its dump as known before publishing it, so any dump opened here is known. */

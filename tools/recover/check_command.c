@@ -107,6 +107,7 @@ static void report(struct session *s, const struct check *c) {
     report_log(s, &c->log);
     say(s, COLOUR_BOLD, "Start-up");
     json_boolean(&s->json, "damaged", c->damaged);
+    json_boolean(&s->json, "partial", s->recovery.is_partial);
     bool would_start = c->startup == STATUS_OK && c->objection == STATUS_OK;
     json_boolean(&s->json, "would_start", would_start);
     if (!would_start) {
@@ -117,6 +118,8 @@ static void report(struct session *s, const struct check *c) {
     report_risks(s, c);
     if (c->damaged)
         say(s, COLOUR_YELLOW, "Some files are damaged, but start-up does not need them.");
+    else if (s->recovery.is_partial)
+        say(s, COLOUR_YELLOW, "No damage found, but this backup was cut short.");
     else
         say(s, COLOUR_GREEN, "No damage found.");
 }
@@ -131,7 +134,8 @@ static enum exit_status run(struct session *s, int argc, char **argv) {
     if (st == STATUS_OK) report(s, &check);
     check_free(&check);
     if (st != STATUS_OK) return session_fail(s, st, &err);
-    return check.damaged || check.objection != STATUS_OK ? EXIT_PROBLEM : EXIT_FINE;
+    bool is_fine = !check.damaged && check.objection == STATUS_OK && !s->recovery.is_partial;
+    return is_fine ? EXIT_FINE : EXIT_PROBLEM;
 }
 
 static const struct cli_option options[] = {DATABASES_OPTION, JSON_OPTION, {0}};

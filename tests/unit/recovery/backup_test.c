@@ -99,27 +99,51 @@ static void so_does_one_that_the_source_has_outrun(void **state) {
     crash_updates(*state, "0");
 }
 
-static void a_first_backup_that_dies_is_whole_or_refused_and_can_be_resumed(void **state) {
-    struct store_rig *rig = *state;
+/* What is left is refused if it has no data, and otherwise an earlier state that says so. */
+static void crash_first_backups(struct store_rig *rig, int checkpoint_count) {
+    struct buffer digests = {0};
+    store_rig_set(rig, "history-keep", "24h");
     store_rig_open(rig);
-    for (int i = 0; i < 3; i++) {
+    *ARRAY_PUSH(&digests, uint64_t) = engine_digest(rig->engine);
+    uint64_t least_lsn = 1, partial_count = 0;
+    for (int i = 0; i < 40; i++) {
+        store_rig_send(rig, "SET k%d %d", i % 7, i);
+        store_rig_commit(rig);
+        *ARRAY_PUSH(&digests, uint64_t) = engine_digest(rig->engine);
+        if (i % 10 == 8) store_rig_assert_survives(rig, SIM_KILL); /* for another segment */
+        if (i % 10 != 4 || i / 10 >= checkpoint_count) continue;
         store_rig_checkpoint(rig);
-        store_rig_churn(rig, 50);
+        least_lsn = engine_lsn(rig->engine);
     }
-    for (uint64_t step = 1, is_done = false; !is_done; step++) {
+    for (uint64_t step = 2, is_done = false; !is_done; step++) {
         struct sim_disk copy;
         struct backup_progress progress;
         sim_disk_init(&copy, step);
-        copy.dies_in = step;
+        copy.dies_in = step / 2;
         is_done = back_up(rig, &copy, false, &progress) == STATUS_OK;
-        sim_disk_restart(&copy, SIM_POWER_CUT);
-        if (!fs_lacks(&copy.fs, FOLDER_UNFINISHED_NAME) || fs_lacks(&copy.fs, "HEAD"))
-            back_up_well(rig, &copy);
-        assert_true(fs_lacks(&copy.fs, FOLDER_UNFINISHED_NAME));
-        assert_int_equal(digest_at(rig, &copy, engine_lsn(rig->engine)),
-                         engine_digest(rig->engine));
+        sim_disk_restart(&copy, step % 2 ? SIM_KILL : SIM_POWER_CUT);
+        if (fs_lacks(&copy.fs, FOLDER_UNFINISHED_NAME) && !fs_lacks(&copy.fs, "HEAD")) {
+            bool is_partial = !fs_lacks(&copy.fs, FOLDER_PARTIAL_NAME);
+            uint64_t lsn = assert_starts(rig, &copy, &digests);
+            assert_in_range(lsn, is_partial ? least_lsn : 40, 40);
+            partial_count += lsn < 40;
+        }
+        back_up_well(rig, &copy);
+        assert_true(fs_lacks(&copy.fs, FOLDER_PARTIAL_NAME));
+        for (uint64_t lsn = 1; lsn <= 40; lsn += 13)
+            assert_int_equal(digest_at(rig, &copy, lsn), ARRAY_ITEMS(&digests, uint64_t)[lsn]);
         sim_disk_destroy(&copy);
     }
+    assert_true(partial_count > 10);
+    buffer_free(&digests);
+}
+
+static void a_first_backup_that_dies_starts_from_the_newest_checkpoint(void **state) {
+    crash_first_backups(*state, 3);
+}
+
+static void or_from_the_log_if_there_is_none(void **state) {
+    crash_first_backups(*state, 0);
 }
 
 static void an_update_copies_only_what_is_new_and_keeps_the_history(void **state) {
@@ -169,7 +193,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_RIG_TEST(an_update_that_dies_anywhere_leaves_a_folder_that_starts),
         STORE_RIG_TEST(so_does_one_that_the_source_has_outrun),
-        STORE_RIG_TEST(a_first_backup_that_dies_is_whole_or_refused_and_can_be_resumed),
+        STORE_RIG_TEST(a_first_backup_that_dies_starts_from_the_newest_checkpoint),
+        STORE_RIG_TEST(or_from_the_log_if_there_is_none),
         STORE_RIG_TEST(an_update_copies_only_what_is_new_and_keeps_the_history),
         STORE_RIG_TEST(a_pause_in_logging_is_copied_as_no_damage),
     };
