@@ -5,6 +5,8 @@
 #include "engine/call/registry.h"
 #include "engine/commands/families.h"
 
+#define READ_AHEAD_AFTER_BYTES (4 * MIB)
+
 static bool has_one_key(const struct command *c) {
     const struct key_spec *spec = &c->keys[0];
     return command_key_spec_count(c) == 1 && spec->search == KEY_SEARCH_RANGE && spec->first == 1 &&
@@ -41,29 +43,48 @@ static enum status cross_gap(struct walk *w, struct error *err) {
                      w->gap.first_lsn, w->gap.last_lsn);
 }
 
+static void stop_reading_ahead(struct walk *w) {
+    if (w->ahead) read_ahead_stop(w->ahead);
+    w->ahead = NULL;
+}
+
+static enum status read_frame(struct walk *w, struct error *err) {
+    if (!w->ahead && w->activity && w->read_bytes >= READ_AHEAD_AFTER_BYTES)
+        w->ahead = read_ahead_start(w->log, w->folder->platform->scheduler);
+    if (w->ahead) {
+        enum status st = read_ahead_next(w->ahead, &w->at, err);
+        if (st != STATUS_OK) stop_reading_ahead(w);
+        return st;
+    }
+    enum status st = aof_reader_next(w->log, &w->at.frame, err);
+    if (st != STATUS_OK) return st;
+    w->at = (struct logged_frame){w->at.frame, aof_reader_file(w->log),
+                                  aof_reader_done_bytes(w->log), aof_reader_total_bytes(w->log)};
+    w->read_bytes += w->at.frame.payload.size;
+    return STATUS_OK;
+}
+
 static enum status enter_next_frame(struct walk *w, struct error *err) {
     enum status st = w->log ? STATUS_OK : open_log(w, err);
-    while (st == STATUS_OK && (st = aof_reader_next(w->log, &w->frame, err)) == STATUS_DAMAGED)
-        st = cross_gap(w, err);
+    while (st == STATUS_OK && (st = read_frame(w, err)) == STATUS_DAMAGED) st = cross_gap(w, err);
     w->in_frame = st == STATUS_OK;
     if (st != STATUS_OK) return st;
-    record_reader_start(&w->records, w->frame.payload, w->frame.first_lsn);
-    if (w->needs_authors) log_authors_enter(&w->authors, &w->frame);
+    record_reader_start(&w->records, w->at.frame.payload, w->at.frame.first_lsn);
+    if (w->needs_authors) log_authors_enter(&w->authors, &w->at.frame);
     if (w->activity)
-        observer_progress(&w->folder->observer, w->activity, aof_reader_done_bytes(w->log),
-                          aof_reader_total_bytes(w->log));
+        observer_progress(&w->folder->observer, w->activity, w->at.done_bytes, w->at.total_bytes);
     return STATUS_OK;
 }
 
 static enum status refuse_frame(const struct walk *w, const char *cause, struct error *err) {
-    return error_set(err, STATUS_DAMAGED, "%s: byte %" PRIu64 ": %s", aof_reader_file(w->log),
-                     w->frame.offset, cause);
+    return error_set(err, STATUS_DAMAGED, "%s: byte %" PRIu64 ": %s", w->at.file,
+                     w->at.frame.offset, cause);
 }
 
 static enum status read_record(struct walk *w, struct error *err) {
     while (!w->in_frame || !(w->record = record_reader_next(&w->records))) {
         if (w->in_frame &&
-            (w->records.cursor.failed || w->records.last.lsn != aof_frame_last_lsn(&w->frame)))
+            (w->records.cursor.failed || w->records.last.lsn != aof_frame_last_lsn(&w->at.frame)))
             return refuse_frame(w, "the frame's records are malformed", err);
         enum status st = enter_next_frame(w, err);
         if (st != STATUS_OK) return st;
@@ -91,6 +112,7 @@ void walk_refresh(struct walk *w) {
 }
 
 void walk_end(struct walk *w) {
+    stop_reading_ahead(w);
     aof_reader_close(w->log);
     if (w->registry) registry_free(w->registry);
     log_authors_free(&w->authors);

@@ -75,7 +75,8 @@ static enum status read_frames(const struct recovery *r, struct aof_reader *log,
             if (after_damage) add_gap(r, h, frame.first_lsn - 1);
             if (!h->first_lsn) h->first_lsn = frame.first_lsn;
             after_damage = false;
-            h->has_stopped = h->stop_lsn && frame.first_lsn >= h->stop_lsn;
+            h->has_stopped = (h->stop_lsn && frame.first_lsn >= h->stop_lsn) ||
+                             (h->stops_after_asked_ms && frame.time_ms > h->asked_ms);
             if (h->has_stopped) return STATUS_OK;
             history_add_frame(h, &frame);
             observer_progress(&r->observer, "reading the log", aof_reader_done_bytes(log),

@@ -20,11 +20,12 @@ static inline const char *log_gap_excuse(const struct log_gap *gap) {
                            : "never logged, as appendonly was off";
 }
 
-/* Set the first three fields and leave the rest zero. */
+/* Set the first four fields and leave the rest zero. */
 struct history {
     uint64_t from_lsn; /* as in aof_reader_options */
     int64_t asked_ms;
     uint64_t stop_lsn; /* reading stops at the frame that begins there or later; 0 for the end */
+    bool stops_after_asked_ms; /* or at the first frame that is later than that */
 
     uint64_t first_lsn;        /* where the log starts; 0 if there is none */
     uint64_t last_lsn;         /* of the last sound frame; 0 if there is none */
@@ -33,7 +34,7 @@ struct history {
     uint64_t frames, bytes;    /* that are sound */
     struct buffer gaps;        /* of struct log_gap, in order */
     struct aof_stop end;       /* with the torn tail, if there is one */
-    bool has_stopped;          /* at `stop_lsn`, so `end` is not set */
+    bool has_stopped;          /* early, so `end` is not set */
 };
 
 /* `r` has been surveyed. Damage is no failure here. */

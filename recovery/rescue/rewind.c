@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "aof/seek.h"
 #include "base/glob.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
@@ -11,7 +12,8 @@
 struct rewinding {
     struct recovery *recovery;
     struct rewind *plan;
-    struct history history;
+    /* Only these parts of the log are read, apart from what is replayed. */
+    struct history start, around_time, end, after_failure;
     struct lsn_range skip_bounds; /* of all the skips; `first` is AOF_LSN_LIMIT without any */
 };
 
@@ -30,9 +32,9 @@ static bool read_checkpoint_time(const struct recovery *r, uint64_t lsn, int64_t
 static enum status refuse_too_early(struct rewinding *w, struct error *err) {
     const struct recovery *r = w->recovery;
     struct rewind *plan = w->plan;
-    plan->too_early = w->history.first_lsn == 1 && w->history.frames > 0;
+    plan->too_early = w->start.first_lsn == 1 && w->start.frames > 0;
     plan->earliest_lsn = 1;
-    plan->earliest_ms = w->history.first_ms;
+    plan->earliest_ms = w->start.first_ms;
     for (size_t i = 0; !plan->too_early && i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++) {
         plan->earliest_lsn = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
         plan->too_early = read_checkpoint_time(r, plan->earliest_lsn, &plan->earliest_ms);
@@ -43,7 +45,7 @@ static enum status refuse_too_early(struct rewinding *w, struct error *err) {
 /* A checkpoint can know better than the log, which may have been off or removed since. */
 static uint64_t lsn_at_time(const struct rewinding *w) {
     const struct recovery *r = w->recovery;
-    uint64_t lsn = w->history.lsn_at_asked_ms;
+    uint64_t lsn = w->around_time.lsn_at_asked_ms;
     for (size_t i = 0; i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++) {
         uint64_t candidate = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
         int64_t time_ms;
@@ -62,17 +64,33 @@ static bool damage_follows(const struct history *h, uint64_t lsn) {
     return false;
 }
 
+static enum status read_ends(struct rewinding *w, struct error *err) {
+    const struct recovery *r = w->recovery;
+    w->start.stop_lsn = 2;
+    w->end.from_lsn = history_last_lsn(r, &w->end) + 1;
+    enum status st = history_read(r, &w->start, err);
+    if (st == STATUS_OK) st = history_read(r, &w->end, err);
+    w->plan->last_lsn = MAX(history_last_lsn(r, &w->end), w->end.end.vouched_lsn);
+    return st;
+}
+
+static enum status read_around_time(struct rewinding *w, struct error *err) {
+    struct history *h = &w->around_time;
+    *h = (struct history){.asked_ms = w->plan->until_ms, .stops_after_asked_ms = true};
+    enum status st = aof_seek_time(w->recovery->fs, h->asked_ms, &h->from_lsn, err);
+    return st == STATUS_OK ? history_read(w->recovery, h, err) : st;
+}
+
 static enum status find_goal(struct rewinding *w, struct error *err) {
     struct rewind *plan = w->plan;
-    w->history.asked_ms = plan->until_ms;
-    enum status st = history_read(w->recovery, &w->history, err);
+    enum status st = read_ends(w, err);
+    if (st == STATUS_OK && plan->goal == REWIND_TO_TIME) st = read_around_time(w, err);
     if (st != STATUS_OK) return st;
-    plan->last_lsn = MAX(history_last_lsn(w->recovery, &w->history), w->history.end.vouched_lsn);
     if (plan->goal == REWIND_TO_END) plan->until_lsn = plan->last_lsn;
     if (plan->goal == REWIND_TO_TIME) {
         plan->until_lsn = lsn_at_time(w);
         if (plan->until_lsn == 0) return refuse_too_early(w, err);
-        if (damage_follows(&w->history, plan->until_lsn))
+        if (damage_follows(&w->around_time, plan->until_lsn))
             observer_log(&w->recovery->observer, SEVERITY_WARNING,
                          "The log is damaged after LSN %" PRIu64
                          ", so writes from before that time may be missing",
@@ -107,16 +125,18 @@ static bool tolerate_failure(void *context, const struct record *record, struct 
     return true;
 }
 
-static enum status refuse_retired_gap(const struct rewinding *w, struct error *err) {
-    const struct log_gap *gaps = ARRAY_ITEMS(&w->history.gaps, struct log_gap);
-    for (size_t i = 0; i < ARRAY_COUNT(&w->history.gaps, struct log_gap); i++)
-        if (gaps[i].unlogged && gaps[i].is_retired && gaps[i].first_lsn <= w->plan->until_lsn &&
-            gaps[i].last_lsn > engine_lsn(w->recovery->engine))
-            return error_set(err, STATUS_INVALID,
-                             "LSNs %" PRIu64 " to %" PRIu64 " are no longer kept: stop before them "
-                             "with --until, or undo the flush in the running server",
-                             gaps[i].first_lsn, gaps[i].last_lsn);
-    return STATUS_OK;
+/* The replay has met what looks like damage, and `err` says so. It may be log that gave way. */
+static enum status explain_gap(struct rewinding *w, struct error *err) {
+    struct history *h = &w->after_failure;
+    h->from_lsn = h->stop_lsn = engine_lsn(w->recovery->engine) + 1;
+    struct error ignored;
+    if (history_read(w->recovery, h, &ignored) != STATUS_OK || !h->gaps.size) return STATUS_DAMAGED;
+    const struct log_gap *gap = ARRAY_ITEMS(&h->gaps, struct log_gap);
+    if (!gap->unlogged || !gap->is_retired) return STATUS_DAMAGED;
+    return error_set(err, STATUS_INVALID,
+                     "LSNs %" PRIu64 " to %" PRIu64 " are no longer kept: stop before them "
+                     "with --until, or undo the flush in the running server",
+                     gap->first_lsn, gap->last_lsn);
 }
 
 static enum status replay_part(struct rewinding *w, struct error *err) {
@@ -127,12 +147,11 @@ static enum status replay_part(struct rewinding *w, struct error *err) {
     uint64_t until_lsn = w->plan->until_lsn;
     st = recovery_load(r, MIN(until_lsn, w->skip_bounds.first - 1), err);
     if (st != STATUS_OK) return st;
-    if (!r->report.from_checkpoint && w->history.first_lsn != 1) return refuse_too_early(w, err);
+    if (!r->report.from_checkpoint && w->start.first_lsn != 1) return refuse_too_early(w, err);
 
     struct replay_filter filter = {w, accept_record, tolerate_failure};
-    st = refuse_retired_gap(w, err);
-    if (st == STATUS_OK) st = recovery_replay(r, until_lsn, filter, err);
-    if (st != STATUS_OK) return st;
+    st = recovery_replay(r, until_lsn, filter, err);
+    if (st != STATUS_OK) return r->log_is_damaged ? explain_gap(w, err) : st;
     if (engine_lsn(r->engine) < until_lsn)
         return error_set(err, STATUS_INVALID,
                          "the log ends at LSN %" PRIu64 "; later writes are only in a checkpoint",
@@ -194,7 +213,10 @@ enum status rewind_run(struct recovery *r, struct rewind *w, struct error *err) 
     } else {
         st = replay_part(&state, err);
     }
-    history_free(&state.history);
+    history_free(&state.start);
+    history_free(&state.around_time);
+    history_free(&state.end);
+    history_free(&state.after_failure);
     if (st != STATUS_OK) return st;
     if (w->key_globs.size) delete_unwanted_keys(r->engine, w);
     effects_set_lsn(&r->engine->effects, r->report.lsn);

@@ -109,9 +109,7 @@ static bool puts_back(struct plan *p, const struct key_change *change) {
            restored_digest(p, record) == change->before.digest;
 }
 
-static void follow_key(struct plan *p, const struct touch *touch, bool is_in_selection) {
-    const struct key_change *change =
-        changes_get(p->changes, (struct db_key){touch->db, touch->key});
+static void follow_key(struct plan *p, const struct key_change *change, bool is_in_selection) {
     if (!change || p->walk.record->lsn <= change->first_lsn) return;
     struct key_notes *notes = &p->notes[change->index];
     if (notes->settled == FATE_RESTORED || notes->settled == FATE_REMOVED) return;
@@ -125,6 +123,11 @@ static void follow_key(struct plan *p, const struct touch *touch, bool is_in_sel
 
 static void follow_record(struct plan *p) {
     const struct walk *w = &p->walk;
+    const struct key_change *only = NULL;
+    if (walk_has_one_key(w)) {
+        only = changes_get(p->changes, (struct db_key){w->record->db, w->record->argv[1]});
+        if (!only) return;
+    }
     /* Nobody wrote these: PFCOUNT only stores the count that it has worked out. */
     if (w->author->kind == AUTHOR_EXPIRY || w->author->kind == AUTHOR_EVICTION ||
         w->record->opcode == OP_PFCOUNT)
@@ -134,7 +137,9 @@ static void follow_record(struct plan *p) {
     const struct footprint *f = walk_footprint(&p->walk);
     if (footprint_is_wide(f) && !is_in_selection) note_wide_write(p, f);
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++)
-        if (t->effect != EFFECT_READ) follow_key(p, t, is_in_selection);
+        if (t->effect != EFFECT_READ)
+            follow_key(p, only ? only : changes_get(p->changes, (struct db_key){t->db, t->key}),
+                       is_in_selection);
 }
 
 static void note_gap(struct plan *p, const struct error *cause) {
