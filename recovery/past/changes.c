@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "engine/keyspace/db.h"
 #include "recovery/past/excerpt.h"
 
@@ -58,6 +59,13 @@ void changes_free(struct changes *c) {
     buffer_free(&c->scratch);
 }
 
+void append_way_back_for_libraries(struct buffer *out, const char *path, uint64_t lsn) {
+    buffer_printf(out, "cairn-aof dump ");
+    text_append_shell_path(out, path);
+    buffer_printf(out, " --until lsn:%" PRIu64 " --libraries --resp | redis-cli -p PORT --pipe",
+                  lsn - 1);
+}
+
 static bool is_selected_key(const struct changes *c, const struct touch *t) {
     return t->effect != EFFECT_READ && globs_accept(&c->selection->globs, t->key);
 }
@@ -71,7 +79,9 @@ static void note_write(struct changes *c, struct needs *needs, struct walk *walk
     bool counts = footprint_is_wide(f);
     if (f->scope == SCOPE_FLUSH_ALL) needs_want_all_dbs(needs);
     for (size_t i = 0; counts && i < COUNT_OF(f->dbs); i++) needs_want_db(needs, f->dbs[i]);
-    c->function_count += walk->record->opcode == OP_FUNCTION && c->selection->globs.size == 0;
+    if (walk->record->opcode == OP_FUNCTION && c->selection->globs.size == 0 &&
+        c->function_count++ == 0)
+        c->first_function_lsn = walk->record->lsn;
     for (const struct touch *t = f->touches; t < f->touches + f->count; t++) {
         if (!is_selected_key(c, t)) continue;
         if (get_or_add(c, (struct db_key){t->db, t->key})->writes_left++ == 0)

@@ -32,7 +32,8 @@ struct changes {
     struct buffer list;                        /* of struct key_change *, by database and name */
     uint64_t write_count, first_lsn, last_lsn; /* of the records that were selected */
     uint64_t function_count; /* of those that changed function libraries, which are not followed */
-    uint64_t unsigned_count; /* of those in the range that do not say who made them */
+    uint64_t first_function_lsn;
+    uint64_t unsigned_count;    /* of those in the range that do not say who made them */
     struct history_start start; /* as write_selection_find_start gives it */
 
     struct hash_secret secret;
@@ -45,6 +46,9 @@ struct changes {
  * history lacks some of that range. */
 MUST_USE enum status changes_find(struct changes *c, struct error *err);
 void changes_free(struct changes *c);
+
+/* Appends the shell command that gives a server the libraries that the folder had before `lsn`. */
+void append_way_back_for_libraries(struct buffer *out, const char *path, uint64_t lsn);
 
 /* NULL if the selected writes did not touch the key. */
 struct key_change *changes_get(struct changes *c, struct db_key key);

@@ -184,3 +184,14 @@ def test_a_query_within_the_history_gets_no_note(source):
     assert dump(source.dir, "").stderr == b""
     write(source, "SET b 1; SAVE")
     assert dump(source.dir, "--since 2").stderr == dump(source.dir, "--since now").stderr == b""
+
+
+@pytest.mark.parametrize("selection", ["", "--key in:*"])
+def test_only_the_history_near_the_point_and_the_end_is_read(make_server, selection):
+    server = make_server(appendfsync="no", checkpoint_keep=9)
+    write(server, "SET in:a EARLY; SET in:a 1; SAVE; SET in:b 2; SET in:b 3; SAVE;"
+                  "SET in:a MIDDLE; SET in:c 4; SET in:a 5; SAVE; SET in:d 6; SAVE; SET in:e 7")
+    flip_bit(segments(server.dir)[0], b"EARLY")
+    flip_bit(segments(server.dir)[2], b"MIDDLE")
+    pipe(server.dir, f"{selection} --until 3", server)
+    assert_holds(server, "SET in:a 1; SET in:b 2", make_server)

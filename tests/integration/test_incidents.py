@@ -2,6 +2,7 @@
 import html
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -87,3 +88,34 @@ def test_new_keys_expiry_and_moves_are_no_incident(server):
     assert incidents(server) == []
     client.pipeline([["FLUSHDB"]] + [["SET", f"new:{n}", 2] for n in range(100)])
     assert [title for title, _ in incidents(server)] == ["FLUSHDB"]
+
+
+def test_overwritten_fields_and_removed_elements_are_incidents(server):
+    loader, bad, worker = server.client(), connect(server, "deploy"), connect(server, "worker")
+    loader.pipeline([["HSET", f"user:h{n}", field, 1] for n in range(30) for field in "ab"] +
+                    [["RPUSH", key, *range(50)] for key in ("user:list", "jobs")])
+    before = users(server)
+    for n in range(30):
+        bad.pipeline([["HSET", f"user:h{n}", "a", 2], ["HDEL", f"user:h{n}", "b"],
+                      ["SET", f"user:{n % 2}", 1], ["DEL", "user:9"]])
+        worker.pipeline([["LREM", "user:list", 1, n], ["LPOP", "jobs"]])
+    found = incidents(server)
+    assert [title for title, _ in found] == ["Deleted 1 key, overwrote 2 and edited 30",
+                                             "Edited 1 key"]
+    for _, line in found:
+        undo(server, line)
+    assert users(server) == before
+
+
+def test_removed_libraries_come_back_and_no_key_does(server):
+    client = server.client()
+    client("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('f', function() end)")
+    before = client("FUNCTION", "LIST", "WITHCODE")
+    client.pipeline([["SAVE"], ["FUNCTION", "FLUSH"], ["SET", "user:1", "later"]])
+    [(title, line)] = incidents(server)
+    assert title == "FUNCTION FLUSH"
+    requests = run_tool(*shlex.split(line.split("|")[0]), text=False).stdout
+    client.send_raw(requests)
+    assert [client.read(), client.read()] == ["OK", "OK"]  # SELECT and FUNCTION RESTORE
+    assert client("FUNCTION", "LIST", "WITHCODE") == before
+    assert client("GET", "user:1") == b"later"

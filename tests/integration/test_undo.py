@@ -379,6 +379,7 @@ def test_changes_to_libraries_are_named_and_left(server, client):
     write(client, "SET k 1", "SAVE", "FUNCTION FLUSH", "DEL k")
     report = undo(server, "--since", 3)
     assert report["restored"] == 1 and "1 FUNCTION command" in report["warnings"][0]
+    assert "--until lsn:2 --libraries --resp" in report["warnings"][0]
 
 
 def test_a_flush_is_undone_after_the_log_since_has_given_way(make_server):

@@ -19,6 +19,7 @@ enum {
     OPTION_JSON,
     OPTION_RESP,
     OPTION_VERBATIM,
+    OPTION_LIBRARIES,
     OPTION_DATABASES,
     OPTION_WITH_KEYS,
     OPTION_KEEP_GOING,
@@ -201,6 +202,7 @@ static enum status handle_option(void *context, int id, const char *argument, st
     case OPTION_JSON: return choose_form(d, PRINT_JSON, err);
     case OPTION_RESP: return choose_form(d, PRINT_RESP, err);
     case OPTION_VERBATIM: d->is_verbatim = true; break;
+    case OPTION_LIBRARIES: s->has_no_keys = true; break;
     case OPTION_DATABASES:
         return cli_parse_number(argument, 1, DATABASES_MAX, &d->in->source.databases, err);
     case OPTION_WITH_KEYS: d->with_keys = true; break;
@@ -223,6 +225,10 @@ static enum exit_status dump(struct dump *d) {
         d->form == PRINT_RESP && !d->is_verbatim && d->names.size == 0 && !is_by_author;
     if (d->is_verbatim && d->form != PRINT_RESP)
         return cli_usage_error(in->usage, "--verbatim goes with --resp");
+    if (d->selection.has_no_keys &&
+        (!wants_values || !selection_has_all_keys(&d->selection) || since->is_time || since->lsn ||
+         in->source.follows || d->with_keys))
+        return cli_usage_error(in->usage, "--libraries goes with --resp and --until alone");
     if (in->source.databases && !wants_values)
         return cli_usage_error(in->usage, "--databases goes with --resp, when it rebuilds values");
     if (wants_values && !in->source.databases) in->source.databases = DEFAULT_DATABASES;
@@ -231,7 +237,7 @@ static enum exit_status dump(struct dump *d) {
     if (d->in->source.follows && in->source.kind == SOURCE_CHECKPOINT)
         return cli_usage_error(in->usage, "a checkpoint never grows: --follow its folder");
     if (wants_values && !rebuild_is_possible(&in->source)) {
-        if (!selection_has_all_keys(&d->selection))
+        if (!selection_has_all_keys(&d->selection) || d->selection.has_no_keys)
             return cli_usage_error(in->usage,
                                    "%s lacks the keys from before its first command: name its "
                                    "folder, or add --verbatim for the commands alone",
@@ -282,6 +288,8 @@ static const struct cli_option options[] = {
      OPTION_RESP, 0},
     {"verbatim", NULL, "with --resp: the older keys, then the commands as logged", OPTION_VERBATIM,
      0},
+    {"libraries", NULL, "with --resp: the function libraries at --until, and no keys",
+     OPTION_LIBRARIES, 0},
     {"databases", "N", "with --resp: the server's setting, if it is above 1024", OPTION_DATABASES,
      0},
     {"with-keys", NULL, "first the keys from before the log, each as a RESTORE", OPTION_WITH_KEYS,

@@ -8,6 +8,7 @@
 struct selection {
     struct buffer globs; /* of struct slice; with none, every name */
     struct buffer dbs;   /* of uint64_t; with none, every database */
+    bool has_no_keys;    /* but only the function libraries */
     struct point since, until;
     int64_t tick_ms; /* the source's */
 };

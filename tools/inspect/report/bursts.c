@@ -61,7 +61,8 @@ static int compare_incidents(const void *a, const void *b) {
 }
 
 static void report(struct bursts *b, struct hazard *incident) {
-    if (incident->deleted == 0 && incident->overwritten < FEWEST_OVERWRITES) {
+    bool is_large = MAX(hazard_key_count(incident), incident->removals) >= FEWEST_OVERWRITES;
+    if (hazard_key_count(incident) == 0 || (incident->deleted == 0 && !is_large)) {
         hazard_free(incident);
         return;
     }
@@ -97,6 +98,8 @@ static void merge(struct hazard *incident, struct hazard *burst) {
     incident->last_ms = MAX(incident->last_ms, burst->last_ms);
     incident->deleted += burst->deleted;
     incident->overwritten += burst->overwritten;
+    incident->edited += burst->edited;
+    incident->removals += burst->removals;
     incident->may_have_created |= burst->may_have_created;
     incident->units += burst->units;
     incident->connections += burst->connections;
@@ -218,10 +221,35 @@ static struct hazard *burst_for(struct bursts *b, uint64_t connection, const str
     return &open->hazard;
 }
 
-static bool destroys(const struct change *c, const struct footprint *f, const struct touch *touch) {
-    if (c->author.kind == AUTHOR_EXPIRY || c->author.kind == AUTHOR_EVICTION) return false;
-    if (touch->effect == EFFECT_DELETED) return f->scope == SCOPE_KEYS; /* not a move */
-    return touch->effect == EFFECT_REPLACED && c->author.kind != AUTHOR_UNKNOWN;
+enum harm { HARM_NONE, HARM_DELETE, HARM_OVERWRITE, HARM_EDIT, HARM_REMOVAL };
+
+/* Pops and the trimming of streams are how queues work, and so are left out. */
+static enum harm harm_of_edit(const struct change *c) {
+    switch (c->command ? c->command->opcode : OP_NONE) {
+    case OP_HSET:
+    case OP_HSETEX:
+    case OP_LSET:
+    case OP_SETRANGE:
+    case OP_ZADD: return HARM_EDIT;
+    case OP_HDEL:
+    case OP_LREM:
+    case OP_LTRIM:
+    case OP_SREM:
+    case OP_XDEL:
+    case OP_ZREM:
+    case OP_ZREMRANGEBYRANK:
+    case OP_ZREMRANGEBYSCORE: return HARM_REMOVAL;
+    default: return HARM_NONE;
+    }
+}
+
+static enum harm harm_of(const struct change *c, const struct footprint *f,
+                         const struct touch *touch) {
+    if (c->author.kind == AUTHOR_EXPIRY || c->author.kind == AUTHOR_EVICTION) return HARM_NONE;
+    if (touch->effect == EFFECT_DELETED)
+        return f->scope == SCOPE_KEYS ? HARM_DELETE : HARM_NONE; /* a move */
+    if (c->author.kind == AUTHOR_UNKNOWN) return HARM_NONE;
+    return touch->effect == EFFECT_REPLACED ? HARM_OVERWRITE : harm_of_edit(c);
 }
 
 /* An incident is kept until each burst that could join it has ended, unless that is a long one. */
@@ -240,16 +268,23 @@ void bursts_add(struct bursts *b, const struct change *c, const struct footprint
     if (footprint_is_wide(f)) key_ages_wipe(&b->ages, f);
     for (const struct touch *touch = f->touches; touch < f->touches + f->count; touch++) {
         if (touch->effect == EFFECT_READ) continue;
-        uint64_t made_lsn = key_ages_touch(&b->ages, touch, c->lsn);
-        if (made_lsn == KEY_ABSENT || !destroys(c, f, touch)) continue;
+        enum harm harm = harm_of(c, f, touch);
+        struct touch aging =
+            *touch; /* A harmful edit renews a key's age, so that it counts once. */
+        if (harm == HARM_EDIT || harm == HARM_REMOVAL) aging.effect = EFFECT_REPLACED;
+        uint64_t made_lsn = key_ages_touch(&b->ages, &aging, c->lsn);
+        if (made_lsn == KEY_ABSENT || harm == HARM_NONE) continue;
         struct hazard *burst = burst_for(b, connection, c, touch->key, lacks_through);
         burst->units += c->lsn > burst->last_lsn;
         burst->last_lsn = c->lsn;
         burst->last_ms = c->time_ms;
         narrow_prefix(burst, touch->key);
+        burst->removals += harm == HARM_REMOVAL;
         if (made_lsn >= burst->first_lsn) continue;
-        bool deletes = touch->effect == EFFECT_DELETED;
-        ++*(deletes ? &burst->deleted : &burst->overwritten);
-        burst->may_have_created |= !deletes && made_lsn == 0 && !b->ages.is_complete;
+        ++*(harm == HARM_DELETE      ? &burst->deleted
+            : harm == HARM_OVERWRITE ? &burst->overwritten
+                                     : &burst->edited);
+        burst->may_have_created |=
+            (harm == HARM_OVERWRITE || harm == HARM_EDIT) && made_lsn == 0 && !b->ages.is_complete;
     }
 }

@@ -1,9 +1,10 @@
 /* Finds the incidents in a log, whatever other traffic comes between their commands.
  *
- * A *burst* is one connection's deletes and overwrites, with no pause of over two seconds. It
- * counts each key that was there before it began. Bursts of one client that run side by side, as in
- * a pool, or one after another, as in a shell loop, make one incident. Where the log does not say
- * who, a burst is a run of consecutive deletes. Memory is bounded. */
+ * A *burst* is one connection's deletes, overwrites, and edits that lose what a key held, with no
+ * pause of over two seconds. It counts each key that was there before it began. Bursts of one
+ * client that run side by side, as in a pool, or one after another, as in a shell loop, make one
+ * incident. Where the log does not say who, a burst is a run of consecutive deletes. Memory is
+ * bounded. */
 #pragma once
 
 #include "tools/inspect/report/hazard.h"

@@ -1,6 +1,7 @@
 #include "tools/inspect/report/hazard.h"
 
 #include "base/cli/format.h"
+#include "base/text.h"
 #include "recovery/author_filter.h"
 
 struct hazard hazard_begin(const struct change *c, uint64_t lacks_through) {
@@ -21,18 +22,21 @@ void hazard_free(struct hazard *hazard) {
 }
 
 void hazard_append_title(struct buffer *out, const struct hazard *hazard) {
-    struct short_text deleted = counted(hazard->deleted, "key");
-    if (hazard->deleted && hazard->overwritten)
-        buffer_printf(out, "Deleted %s and %s %s", deleted.text,
-                      hazard->may_have_created ? "set" : "overwrote",
-                      format_count(hazard->overwritten).text);
-    else if (hazard->deleted)
-        buffer_printf(out, "Deleted %s", deleted.text);
-    else if (hazard->overwritten)
-        buffer_printf(out, "%s %s", hazard->may_have_created ? "Set" : "Overwrote",
-                      counted(hazard->overwritten, "key").text);
-    else
-        buffer_append(out, buffer_slice(&hazard->text));
+    const char *verbs[] = {"deleted", hazard->may_have_created ? "set" : "overwrote", "edited"};
+    const uint64_t counts[] = {hazard->deleted, hazard->overwritten, hazard->edited};
+    uint64_t left = hazard_key_count(hazard);
+    size_t start = out->size;
+    if (left == 0) buffer_append(out, buffer_slice(&hazard->text));
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        if (counts[i] == 0) continue;
+        left -= counts[i];
+        if (out->size == start)
+            buffer_printf(out, "%c%s %s", ascii_upper((uint8_t)verbs[i][0]), verbs[i] + 1,
+                          counted(counts[i], "key").text);
+        else
+            buffer_printf(out, "%s %s %s", left ? "," : " and", verbs[i],
+                          format_count(counts[i]).text);
+    }
 }
 
 void hazard_append_author(struct buffer *out, const struct hazard *hazard) {

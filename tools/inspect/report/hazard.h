@@ -1,5 +1,5 @@
-/* Something in a log that may have been a mistake: a flush, a swap, or an *incident*, which is one
- * client's burst of deletes and overwrites. */
+/* Something in a log that may have been a mistake: a flush, a swap, the removal of function
+ * libraries, or an *incident*, which is one client's burst of deletes, overwrites and edits. */
 #pragma once
 
 #include "tools/inspect/source/change.h"
@@ -14,13 +14,15 @@ struct hazard {
     struct buffer author;   /* of that command, encoded */
     uint64_t lacks_through; /* the last LSN before it that the log does not have, or 0 */
 
-    /* Of a flush or a swap. */
+    /* Of a flush, a swap or a removal of libraries. */
+    bool is_of_libraries;
     bool shares_unit;    /* with other commands, which skipping it skips too */
     uint64_t replay_end; /* the LSN that a gap follows, or 0 if none does */
 
     /* Of an incident. */
-    uint64_t deleted, overwritten; /* keys */
-    bool may_have_created;         /* some of those that count as overwritten */
+    uint64_t deleted, overwritten, edited; /* keys */
+    uint64_t removals;                     /* commands that took elements out of a key */
+    bool may_have_created;                 /* some of those that count as overwritten */
     uint64_t units, connections;
     bool owns_name; /* No other connection wrote under its name. */
     size_t prefix_size;
@@ -31,7 +33,7 @@ struct hazard hazard_begin(const struct change *c, uint64_t lacks_through);
 void hazard_free(struct hazard *hazard);
 
 static inline uint64_t hazard_key_count(const struct hazard *hazard) {
-    return hazard->deleted + hazard->overwritten;
+    return hazard->deleted + hazard->overwritten + hazard->edited;
 }
 
 static inline struct author hazard_author(const struct hazard *hazard) {

@@ -37,6 +37,11 @@ static void note_gap(struct hazards *h) {
     h->bursts.ages.is_complete &= h->last_lsn == 0;
 }
 
+static bool removes_libraries(const struct change *c) {
+    return c->command && c->command->opcode == OP_FUNCTION && c->argc > 1 &&
+           (slice_is(c->argv[1], "flush") || slice_is(c->argv[1], "delete"));
+}
+
 static void add_wipe(struct hazards *h, const struct change *c) {
     if (h->wipe_count++ >= WIPES_KEPT) {
         hazard_free(wipe_at(h, 0));
@@ -44,6 +49,7 @@ static void add_wipe(struct hazards *h, const struct change *c) {
     }
     struct hazard *wipe = ARRAY_PUSH(&h->wipes, struct hazard);
     *wipe = hazard_begin(c, h->lacks_through);
+    wipe->is_of_libraries = removes_libraries(c);
     wipe->shares_unit = c->lsn == h->last_lsn;
     change_append_arguments(&wipe->text, c, true);
 }
@@ -55,7 +61,7 @@ void hazards_add(struct hazards *h, const struct change *c, const struct footpri
     }
     struct hazard *newest = h->wipes.size ? wipe_at(h, wipes_kept(h) - 1) : NULL;
     if (newest && newest->last_lsn == c->lsn) newest->shares_unit = true;
-    if (footprint_is_wide(f)) add_wipe(h, c);
+    if (footprint_is_wide(f) || removes_libraries(c)) add_wipe(h, c);
     bursts_add(&h->bursts, c, f, h->lacks_through);
     h->last_lsn = c->lsn;
     h->highest_db = MAX(h->highest_db, MAX(f->dbs[0], f->dbs[1]));

@@ -112,7 +112,8 @@ static void append_remedies(struct buffer *out, const struct page *p, const stru
     append_element(out, "code", "undo", text);
     if (hazard->may_have_created)
         buffer_printf(out, "<p class=\"note\">Some of the keys that it set may have been new.</p>");
-    if (hazard_key_count(hazard) || p->source->kind == SOURCE_REDIS) return;
+    if (hazard_key_count(hazard) || hazard->is_of_libraries || p->source->kind == SOURCE_REDIS)
+        return;
     buffer_printf(out, "<p class=\"note\">Or write a new folder without %s%s:</p>",
                   hazard->shares_unit ? "its whole transaction or script" : "it",
                   hazard->replay_end ? ", as far as a gap in the log" : "");

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "recovery/author_filter.h"
+#include "recovery/past/changes.h"
 
 /* Whether replay has somewhere to start from, with no gap between there and the hazard. */
 static bool is_within_reach(const struct hazard *hazard, const struct source *source) {
@@ -55,6 +56,10 @@ static void append_filters(struct buffer *out, const struct hazard *incident) {
 
 void remedy_append_undo(struct buffer *out, const struct hazard *hazard,
                         const struct source *source, const char *path) {
+    if (hazard->is_of_libraries) {
+        append_way_back_for_libraries(out, path, hazard->first_lsn);
+        return;
+    }
     buffer_printf(out, source->kind == SOURCE_REDIS ? "cairn-aof dump " : "cairn-recover undo ");
     text_append_shell_path(out, path);
     if (source->kind == SOURCE_REDIS) {

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "aof/seek.h"
 #include "base/alloc.h"
+#include "engine/script/libraries.h"
 #include "recovery/past/excerpt.h"
 
 struct rebuild {
@@ -19,9 +21,10 @@ struct rebuild {
     bool is_past_end;  /* of the selection, so the model changes no more */
     bool is_incorrect; /* something that the selected keys depend on was lost or cannot be run */
 
-    /* Until the values are sent: every key with a selected name that the history has ever had. The
+    /* Until the values are sent: every key with a selected name that has been met. The
      * target may have these, and must lose those that the model lacks. */
     bool gathers_names;
+    uint64_t recent_lsn; /* of a later checkpoint whose names are among them, or 0 */
     struct key_set names;
 };
 
@@ -79,7 +82,7 @@ static void note_names(struct rebuild *r, const struct footprint *f) {
 static enum status load_key(void *context, const struct stored_key *stored, struct error *err) {
     struct rebuild *r = context;
     note_name(r, (struct db_key){stored->db, stored->name});
-    if (r->takes_excerpt) return STATUS_OK;
+    if (r->takes_excerpt || r->selection->has_no_keys) return STATUS_OK;
     enum status st = model_add_stored(&r->model, stored, err);
     if (st == STATUS_INVALID && !selection_has_name(r->selection, stored->name)) return STATUS_OK;
     return error_wrap(err, st, "cannot rebuild a key, which --verbatim would pass on");
@@ -90,6 +93,45 @@ static void load_checkpoint(struct rebuild *r, size_t index) {
     r->is_incorrect |=
         !inspection_read_checkpoint(r->in, index, (struct key_visitor){NULL, load_key, r});
     r->lsn = source_checkpoint(&r->in->source, index)->lsn;
+}
+
+static enum status note_stored_name(void *context, const struct stored_key *stored,
+                                    struct error *err) {
+    (void)err;
+    note_name(context, (struct db_key){stored->db, stored->name});
+    return STATUS_OK;
+}
+
+/* An LSN at or shortly before the point; 0 if there is none to be found. */
+static uint64_t lsn_near(const struct source *source, const struct point *point) {
+    uint64_t lsn = point->lsn;
+    struct error ignored; /* The log is then read from its start, which reports the cause. */
+    if (!point->is_time) return lsn;
+    return aof_seek_time(source_folder(source)->fs, point->time_ms, &lsn, &ignored) == STATUS_OK
+               ? lsn
+               : 0;
+}
+
+/* How many checkpoints lie at or before the one to start from; 0 to start with the history. The
+ * last two stretches are the recent ones. What is bad here is passed over, as if it were gone. */
+static size_t choose_start(struct rebuild *r, bool sends_values) {
+    struct source *source = &r->in->source;
+    size_t count = source_checkpoint_count(source);
+    if (source->kind != SOURCE_FOLDER || count < 2) return 0;
+    uint64_t lsn = lsn_near(source, &r->selection->until);
+    if (!sends_values) lsn = MIN(lsn, lsn_near(source, &r->selection->since));
+    struct error ignored;
+    size_t start = count - 1;
+    while (start > 0 && (source_checkpoint(source, start - 1)->lsn >= lsn ||
+                         source_read_checkpoint(source, start - 1, (struct key_visitor){0},
+                                                &ignored) != STATUS_OK))
+        start--;
+    if (!sends_values || start == count - 1 || r->selection->has_no_keys) return start;
+    struct key_visitor visitor = {NULL, note_stored_name, r};
+    if (source_read_checkpoint(source, count - 2, visitor, &ignored) == STATUS_OK)
+        r->recent_lsn = source_checkpoint(source, count - 2)->lsn;
+    libraries_flush(source->engine->libraries);
+    return start;
 }
 
 /* The log lacks the LSNs after the model's through `last_lsn`, as when appendonly was off. Moves
@@ -135,7 +177,8 @@ static void apply(struct rebuild *r, const struct change *c) {
     enum status st = STATUS_OK;
     if (r->is_sending)
         st = mirror_apply(&r->mirror, c, &r->footprint, &err);
-    else if (!r->takes_excerpt)
+    else if (r->selection->has_no_keys ? c->command && c->command->opcode == OP_FUNCTION
+                                       : !r->takes_excerpt)
         st = model_apply(&r->model, c, &err);
     r->lsn = c->lsn;
     r->in_unit = c->in_transaction;
@@ -182,8 +225,12 @@ static bool has_reached_until(const struct rebuild *r) {
 static bool read_to_the_end(struct rebuild *r) {
     struct inspection *in = r->in;
     const struct source *source = &in->source;
-    for (struct change change; inspection_next(in, &change);)
+    for (struct change change; inspection_next(in, &change);) {
         if (!rebuild_take(r, &change)) return false;
+        if (r->is_past_end && r->selection->has_no_keys) break;
+        if (r->is_past_end && change.lsn < r->recent_lsn && source->from_lsn <= r->recent_lsn)
+            source_skip_to(&in->source, r->recent_lsn + 1);
+    }
     size_t count = source_checkpoint_count(source);
     if (!has_reached_until(r) && in->met_log_damage)
         r->is_incorrect = true;
@@ -239,12 +286,15 @@ bool rebuild_start(struct rebuild *r) {
     source->from_lsn = 0;
     r->takes_excerpt = sends_values && source->kind == SOURCE_FOLDER && !source->follows &&
                        !r->in->keeps_going && !selection_has_all_keys(r->selection);
-    if (!source->starts_empty) {
-        load_checkpoint(r, 0);
-        const struct source_checkpoint *base = source_checkpoint(source, 0);
+    size_t start = choose_start(r, sends_values);
+    if (start > 0 || !source->starts_empty) {
+        size_t index = MAX(start, 1) - 1;
+        load_checkpoint(r, index);
+        const struct source_checkpoint *base = source_checkpoint(source, index);
         if (!may_send(r) || !inspection_check_until(r->in, r->selection, base)) return false;
         source->from_lsn = base->lsn + 1;
-        r->in->has_told_start = sends_values; /* They owe nothing to what came before. */
+        r->in->has_told_start =
+            sends_values || start > 0; /* They owe nothing to what came before. */
         sends_values = !selection_starts_after(r->selection, base->lsn, base->time_ms);
     }
     if (sends_values) return send_values(r);

@@ -3,7 +3,10 @@
  * Without --since, the keys are sent by value once the model has reached --until or the log's end,
  * and later changes follow. With it, only the changes from there on are sent.
  *
- * The values of just some keys of a folder come from an excerpt, and the model then stays empty. */
+ * The values of just some keys of a folder come from an excerpt, and the model then stays empty.
+ *
+ * Of a folder's history it reads only the part from the last checkpoint before the point, and the
+ * recent part, for the names of the keys that the server has now. */
 #pragma once
 
 #include "tools/inspect/resp/mirror.h"

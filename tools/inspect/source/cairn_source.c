@@ -314,6 +314,14 @@ const struct recovery *source_folder(const struct source *s) {
     return &((const struct cairn_source *)s->state)->folder;
 }
 
+void source_skip_to(struct source *s, uint64_t lsn) {
+    struct cairn_source *c = s->state;
+    aof_reader_close(c->log);
+    c->log = NULL;
+    c->in_frame = false;
+    s->from_lsn = lsn;
+}
+
 static void close_source(struct source *s) {
     struct cairn_source *c = s->state;
     aof_reader_close(c->log);

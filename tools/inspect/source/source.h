@@ -96,6 +96,8 @@ MUST_USE enum status source_open(struct source *s, const char *path, struct erro
 void source_close(struct source *s);
 /* A SOURCE_FOLDER, pinned and surveyed, for recovery/past. */
 const struct recovery *source_folder(const struct source *s);
+/* Of a SOURCE_FOLDER: the commands before `lsn` need not be read after all. */
+void source_skip_to(struct source *s, uint64_t lsn);
 
 /* The next command, good until the next call. A transaction comes whole or not at all.
  *   STATUS_NOT_FOUND  the end; call again later to follow a live log

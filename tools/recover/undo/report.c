@@ -6,6 +6,16 @@
 
 enum { PREVIEWED_KEYS = 20 };
 
+static void name_library_changes(struct session *s, const struct changes *changes) {
+    struct buffer line = {0};
+    append_way_back_for_libraries(&line, s->source, changes->first_function_lsn);
+    observer_log(&s->recovery.observer, SEVERITY_WARNING,
+                 "Passing over %s, from LSN %" PRIu64 " on. To put the libraries back: %s",
+                 counted(changes->function_count, "FUNCTION command").text,
+                 changes->first_function_lsn, buffer_string(&line));
+    buffer_free(&line);
+}
+
 void report_selection(struct session *s, const struct changes *changes) {
     json_count(&s->json, "writes", changes->write_count);
     json_count(&s->json, "first_lsn", changes->first_lsn);
@@ -17,10 +27,7 @@ void report_selection(struct session *s, const struct changes *changes) {
             counted(changes_count(changes), "key").text,
             lsn_span(changes->first_lsn, changes->last_lsn).text);
     const struct observer *observer = &s->recovery.observer;
-    if (changes->function_count)
-        observer_log(observer, SEVERITY_WARNING,
-                     "Passing over %s: undo does not take changes to libraries back",
-                     counted(changes->function_count, "FUNCTION command").text);
+    if (changes->function_count) name_library_changes(s, changes);
     if (changes->unsigned_count && author_filter_is_set(&changes->selection->authors))
         observer_log(observer, SEVERITY_WARNING,
                      "Passing over %s whose author the log does not name",
