@@ -362,13 +362,14 @@ def test_unix_socket_and_password(make_server, tmp_path_factory):
 
 def test_it_selects_by_user_and_needs_the_rights_of_its_own(server, client):
     write(client, "SET k good", "ACL SETUSER deploy on >d ~* +@all -@admin",
-          "ACL SETUSER narrow on >n ~other:* +@all",
+          "ACL SETUSER narrow on >n ~other:* +@all", "ACL SETUSER unguarded on >u ~* +@all -multi",
           "ACL SETUSER rescue on >r ~* +undo +del +select +multi +exec +client|setname")
     write(server.client(), "AUTH deploy d", "SET k bad", "SET made 1")
     write(client, "SET mine 1")
-    for user in "deploy", "narrow":
+    for user in "deploy", "narrow", "unguarded":
         assert "NOPERM" in undo(server, "--user", "deploy", "--auth-user", user, "--password",
                                 user[0], status=1)["error"]
+        assert client("MGET", "k", "made") == [b"bad", b"1"]
     undo(server, "--user", "deploy", "--auth-user", "rescue", "--password", "r")
     assert client("MGET", "k", "made", "mine") == [b"good", None, b"1"]
     assert len(diff(server, "--since", 1, "--user", "rescue")) == 2

@@ -196,13 +196,14 @@ static void back_off(struct batch *b) {
 static enum status commit(struct batch *b, struct error *err) {
     struct connection *c = &b->target->connection;
     REQUEST(c, SLICE("MULTI"));
+    enum status st = expect_status(b->target, err); /* Were it refused, the rest would just run. */
+    if (st != STATUS_OK) return st;
     for (size_t i = 0; i < b->count; i++)
         request_change(c, change_at(b, i), plan_fate(b->plan, b->keys[i]));
     REQUEST(c, SLICE("EXEC"));
 
     struct reply_item reply;
-    enum status st = STATUS_OK;
-    for (size_t i = 0; st == STATUS_OK && i <= b->count; i++) st = expect_status(b->target, err);
+    for (size_t i = 0; st == STATUS_OK && i < b->count; i++) st = expect_status(b->target, err);
     if (st == STATUS_OK) st = connection_read(c, &reply, err);
     if (st != STATUS_OK) return st;
     if (reply.kind == REPLY_KIND_NULL) {
