@@ -45,6 +45,8 @@ MUTATIONS = [
              "MIN(end_of(own, mine, own_lsn), end_of(other, theirs, other_lsn))", "MIN(own_lsn, other_lsn)"),
     Mutation("a term counts before it is held", "recovery/role/terms.c",
              "size_t count = count_held(t, lsn);", "size_t count = t->count;"),
+    Mutation("an old checkpoint replaces acknowledged writes", UPSTREAM,
+             "fork.is_related ? MIN(lsn, offer->lsn) : 0", "0"),
     Mutation("HEAD vouches for a dropped tail", "recovery/role/replace.c", "lower_head(fs, cut.folder, lsn, err)"),
     Mutation("the incoming checkpoint is unsynced", "recovery/role/replace.c",
              "&file, err);\n    if (st == STATUS_OK) st = file_sync(file, err);", "&file, err);"),

@@ -193,6 +193,22 @@ static void wipe(struct group_world *w) {
     w->totals->wipes++;
 }
 
+static void wait_us(struct group_world *w, int64_t span_us) {
+    for (int64_t end_us = w->now_us + span_us; w->now_us < end_us;) group_world_step(w, end_us);
+}
+
+/* A primary that is cut off restarts, and takes a checkpoint of what it could not commit. */
+static void strand_primary(struct group_world *w) {
+    struct node *n = &w->nodes[w->primary];
+    mend_links(w);
+    for (unsigned i = 0; i < w->size; i++) cut(w, n->index, i);
+    wait_us(w, 100000);
+    if (n->is_running) node_crash(n);
+    node_start(n);
+    group_world_tell(w, n->index, "BGREWRITEAOF\r\n");
+    nominate_anyone(w);
+}
+
 /* ---- The course of a trial ---- */
 
 static const struct {
@@ -202,7 +218,7 @@ static const struct {
     {nominate_anyone, 22}, {duel, 5},       {point_anywhere, 2}, {hand_over, 2},
     {take_checkpoint, 8},  {crash, 8},      {cut_all_power, 1},  {wipe, 5},
     {mend_nodes, 18},      {pause_node, 2}, {fill_disk, 1},      {cut_one_way, 6},
-    {partition, 12},       {slow_link, 3},  {mend_links, 8},
+    {partition, 12},       {slow_link, 3},  {strand_primary, 2}, {mend_links, 8},
 };
 
 static void let_something_happen(struct group_world *w) {
@@ -291,8 +307,7 @@ static void expect_agreement(struct group_world *w) {
     for (int round = 0; round < 2; round++) {
         expect_writes(w, true);
         w->pace_us = 0;
-        for (int64_t end_us = w->now_us + SENTINEL_PATIENCE_US; w->now_us < end_us && !round;)
-            group_world_step(w, end_us);
+        if (round == 0) wait_us(w, SENTINEL_PATIENCE_US);
     }
     while (w->verdict == STATUS_OK && !all_are_level(w)) {
         group_world_step(w, INT64_MAX);
