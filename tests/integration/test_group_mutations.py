@@ -15,48 +15,62 @@ MUTATIONS = [
     # Commits
     Mutation("a minority commits", GROUP, "holders >= group_majority(g)",
              "holders + 1 >= group_majority(g)"),
-    Mutation("an earlier term's writes commit alone", GROUP, "reached >= term_first_lsn", "reached > 0",
+    Mutation("an earlier term's writes commit alone", GROUP, "reached >= term_first_lsn",
+             "reached > 0",
              twin=Mutation("and are served", MEMBERS,
-                           "MIN(lsn, store_log_progress(r->store).committed_lsn) >= own_lsn(r)", "true")),
-    Mutation("acknowledged before the sync", UPSTREAM, ".lsn = log.committed_lsn", ".lsn = log.written_lsn"),
+                           "MIN(lsn, store_log_progress(r->store).committed_lsn) >= own_lsn(r)",
+                           "true")),
+    Mutation("acknowledged before the sync", UPSTREAM, ".lsn = log.committed_lsn",
+             ".lsn = log.written_lsn"),
     Mutation("a replica shows what is not committed", "engine/call/hooks.c",
              " || engine->role == ROLE_REPLICA)", ")"),
     Mutation("a restarted member shows its tail", "server/replication/replication.c",
              "r->commit_lsn < r->doubt_lsn", "false"),
-    Mutation("held replies outlive their writes", "server/core/roles.c", "c->client.awaited.lsn > lsn", "false"),
+    Mutation("held replies outlive their writes", "server/core/roles.c",
+             "c->client.awaited.lsn > lsn", "false"),
     # Promises
     Mutation("a minority elects", GROUP, "t.with_state + g->promise.has_state >= group_majority(g)",
              "t.with_state + g->promise.has_state + 1 >= group_majority(g)"),
     Mutation("two promises in one term", GROUP, "report.promise.term > g->promise.term)",
              "report.promise.term >= g->promise.term)"),
-    Mutation("a promise to another counts", GROUP, " || promise.nominee != g->self) continue", ") continue"),
+    Mutation("a promise to another counts", GROUP, " || promise.nominee != g->self) continue",
+             ") continue"),
     Mutation("a promise is not saved", MEMBERS, "role.promise = promise;",
              "role.promise = promise; role.promise.term = terms_last(&role.terms).number;"),
-    Mutation("the role's name unsynced", "store/replicated.c", "fs_sync(s->fs, err) != STATUS_OK", "false"),
+    Mutation("the role's name unsynced", "store/replicated.c", "fs_sync(s->fs, err) != STATUS_OK",
+             "false"),
     Mutation("a promise does not fence", MEMBERS, "is_new_term || source != m->source",
              "!upstream_is_up(r) && (is_new_term || source != m->source)"),
     Mutation("an earlier leader is followed", GROUP, "(term > g->promise.term || (term ==",
              "(term != g->promise.term || (term =="),
     # Logs
-    Mutation("the best log is not fetched", GROUP, "!position_is_before(own.position, g->goal)", "true"),
+    Mutation("the best log is not fetched", GROUP, "!position_is_before(own.position, g->goal)",
+             "true"),
     Mutation("the longest log wins", GROUP, "!position_is_before(g->goal, a->report.view.position)",
              "g->goal.lsn >= a->report.view.position.lsn"),
     Mutation("forks are ignored", "recovery/role/terms.c",
-             "MIN(end_of(own, mine, own_lsn), end_of(other, theirs, other_lsn))", "MIN(own_lsn, other_lsn)"),
+             "MIN(end_of(own, mine, own_lsn), end_of(other, theirs, other_lsn))",
+             "MIN(own_lsn, other_lsn)"),
     Mutation("a term counts before it is held", "recovery/role/terms.c",
              "size_t count = count_held(t, lsn);", "size_t count = t->count;"),
     Mutation("an old checkpoint replaces acknowledged writes", UPSTREAM,
              "fork.is_related ? MIN(lsn, offer->lsn) : 0", "0"),
-    Mutation("HEAD vouches for a dropped tail", "recovery/role/replace.c", "lower_head(fs, cut.folder, lsn, err)"),
+    Mutation("HEAD vouches for a dropped tail", "recovery/role/replace.c",
+             "lower_head(fs, cut.folder, lsn, err)"),
     Mutation("the incoming checkpoint is unsynced", "recovery/role/replace.c",
              "&file, err);\n    if (st == STATUS_OK) st = file_sync(file, err);", "&file, err);"),
     # Empty folders
-    Mutation("an empty member's promise counts", GROUP, "t->with_state += a->report.promise.has_state", "t->with_state++"),
-    Mutation("an empty member has state before it has caught up", MEMBERS, " && own_lsn(r) >= u->offered_lsn", ""),
-    Mutation("an empty member follows before it knows the term", GROUP, " && g->knows_term &&", " &&"),
-    Mutation("a majority passes for everyone", GROUP, "t.all + 1 == g->size", "t.all + 1 >= group_majority(g)"),
+    Mutation("an empty member's promise counts", GROUP,
+             "t->with_state += a->report.promise.has_state", "t->with_state++"),
+    Mutation("an empty member has state before it has caught up", MEMBERS,
+             " && own_lsn(r) >= u->offered_lsn", ""),
+    Mutation("an empty member follows before it knows the term", GROUP, " && g->knows_term &&",
+             " &&"),
+    Mutation("a majority passes for everyone", GROUP, "t.all + 1 == g->size",
+             "t.all + 1 >= group_majority(g)"),
     # Progress
-    Mutation("a stray promise strands its member", GROUP, "now_ms >= g->highest_ms + GROUP_LAPSE_MS", "false"),
+    Mutation("a stray promise strands its member", GROUP,
+             "now_ms >= g->highest_ms + GROUP_LAPSE_MS", "false"),
     Mutation("a nomination never lapses", GROUP, "now_ms >= g->phase_ms + GROUP_LAPSE_MS", "false"),
 ]
 
@@ -68,7 +82,8 @@ def test_the_group_loses_nothing():
 
 
 # Where the search begins for the rules whose breach is rarest. It goes on from there if need be.
-FIRST_SEEDS = {"the longest log wins": 16, "a stray promise strands its member": 12}
+FIRST_SEEDS = {"the longest log wins": 19, "a stray promise strands its member": 13,
+               "an earlier term's writes commit alone": 8, "a nomination never lapses": 6}
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS, ids=lambda mutation: mutation.name)

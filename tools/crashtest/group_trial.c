@@ -205,8 +205,9 @@ static void strand_primary(struct group_world *w) {
     wait_us(w, 100000);
     if (n->is_running) node_crash(n);
     node_start(n);
-    group_world_tell(w, n->index, "BGREWRITEAOF\r\n");
-    nominate_anyone(w);
+    struct error err; /* It refuses BGREWRITEAOF now, but a `save` rule could fire. */
+    if (w->verdict == STATUS_OK && store_request_checkpoint(n->server.store, &err) == STATUS_OK)
+        nominate_anyone(w);
 }
 
 /* ---- The course of a trial ---- */
