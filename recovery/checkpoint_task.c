@@ -259,6 +259,10 @@ void checkpoint_task_catch_up(struct checkpoint_task *t, int64_t time_us) {
     }
 }
 
+bool checkpoint_task_is_sealed(const struct checkpoint_task *t) {
+    return t->stage == AWAITING_LOG;
+}
+
 static void report_progress(const struct checkpoint_task *t) {
     double share = (double)MAX(t->keys_done, 1) / (double)MAX(t->result.key_count, 1);
     observer_progress(&t->options.observer, "writing the checkpoint", t->bytes_done,

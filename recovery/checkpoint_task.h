@@ -55,6 +55,8 @@ enum checkpoint_need {
 enum checkpoint_need checkpoint_task_step(struct checkpoint_task *t);
 /* Walks on for about that long, waiting for the worker if need be. */
 void checkpoint_task_catch_up(struct checkpoint_task *t, int64_t time_us);
+/* Whether it has walked all the data, and publishing comes next. */
+bool checkpoint_task_is_sealed(const struct checkpoint_task *t);
 /* Steps and waits until the task needs its end. */
 void checkpoint_task_complete(struct checkpoint_task *t);
 /* Gives the task up unless it needed its end, waits for the worker, and frees the task. */

@@ -196,6 +196,11 @@ void dump_task_publish(struct dump_task *t) {
     close_draft(t);
 }
 
+void dump_task_refuse(struct dump_task *t, const char *reason) {
+    if (t->result.status == STATUS_OK)
+        note_status(t, error_set(&t->result.error, STATUS_IO, "%s", reason));
+}
+
 void dump_task_discard(struct dump_task *t) {
     if (t->result.status == STATUS_OK && !t->is_published) t->result.status = STATUS_NOT_FOUND;
     close_draft(t);

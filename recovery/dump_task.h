@@ -24,6 +24,8 @@ struct dump_task *dump_task_new(const struct dump_options *options, const struct
 void dump_task_add(struct dump_task *t, const struct rdb_input *input);
 void dump_task_seal(struct dump_task *t);
 void dump_task_publish(struct dump_task *t);
+/* Fails it for that reason, unless it has failed already. */
+void dump_task_refuse(struct dump_task *t, const char *reason);
 void dump_task_discard(struct dump_task *t); /* Does nothing to a published dump. */
 
 struct dump_result {

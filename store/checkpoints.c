@@ -18,7 +18,8 @@ uint64_t store_log_bytes(const struct store *s) {
 }
 
 static struct cut cut_here(const struct store *s) {
-    return (struct cut){.changes = s->recovered.replayed_lsns + s->engine->changes,
+    return (struct cut){.lsn = engine_lsn(s->engine),
+                        .changes = s->recovered.replayed_lsns + s->engine->changes,
                         .log_bytes = store_log_bytes(s),
                         .data_bytes = eviction_used_memory(s->engine),
                         .steady_us = store_steady_us(s)};
@@ -219,6 +220,7 @@ bool store_checkpoints_tick(struct store *s) {
         store_checkpoints_complete(s, &err);
         return true;
     }
+    if (store_saves_hold_dump(s)) return false;
     size_t pressure = eviction_snapshot_pressure(s->engine);
     checkpoint_task_catch_up(c->task,
                              MIN((int64_t)pressure * CATCH_UP_US, (int64_t)MOST_CATCH_UP_US));

@@ -11,6 +11,11 @@ enum { RETRY_US = 30000000 };
 
 /* ---- The rules ---- */
 
+/* Later writes may yet be dropped, and the data must then go back. */
+static uint64_t floor_lsn(const struct store *s) {
+    return MIN(aof_writer_committed_lsn(s->log), s->replicated.commit_limit);
+}
+
 static struct retention rules(const struct store *s) {
     const struct store_settings *settings = &s->settings;
     return (struct retention){
@@ -18,7 +23,7 @@ static struct retention rules(const struct store *s) {
         .now_ms = clock_wall_ms(s->platform.clock),
         .keep_ms = settings->history_keep_ms.value,
         .max_bytes = MIN((uint64_t)settings->history_max_size.value, fs_total_bytes(s->fs)),
-        .floor_lsn = MIN(aof_writer_committed_lsn(s->log), s->replicated.commit_limit)};
+        .floor_lsn = floor_lsn(s)};
 }
 
 void store_history_apply_settings(struct store *s) {
@@ -52,6 +57,7 @@ static void prepare(struct store *s, uint64_t newest_lsn, struct room_request ro
     h->retirement.rules.wanted_bytes = room.wanted_bytes;
     h->retirement.rules.needed_bytes = room.needed_bytes;
     h->is_due = false;
+    h->due_at_lsn = h->retirement.rules.floor_lsn < newest_lsn ? newest_lsn : 0;
 }
 
 static void report(struct store *s, const struct retirement *r) {
@@ -157,6 +163,7 @@ void store_history_init(struct store *s) {
 void store_history_tick(struct store *s) {
     struct history_upkeep *h = &s->history;
     note_writes(s);
+    h->is_due |= h->due_at_lsn && floor_lsn(s) >= h->due_at_lsn;
     if ((h->is_due || s->engine->now_ms >= h->next_expiry_ms) && store_history_may_retire(s))
         store_history_retire(s, (struct room_request){0});
 }

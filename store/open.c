@@ -94,7 +94,9 @@ static enum status load(struct store *s, struct recovery *r, struct error *err) 
                                           .appendonly_given = all->appendonly_given,
                                           .import_skip_unsupported = all->import_skip_unsupported,
                                           .writes_dumps = all->writes_dumps};
-    return redis_files_open(&s->redis_files, r, &settings, !s->is_read_only, err);
+    st = redis_files_open(&s->redis_files, r, &settings, !s->is_read_only, err);
+    /* A take-over removes the role file, whose terms do not describe the new data. */
+    return st == STATUS_OK && s->replicated.has_role ? store_role_load(s, err) : st;
 }
 
 /* On a full disk the store still serves, and tries again before it matters. */

@@ -15,7 +15,7 @@
 #include "recovery/import.h"
 #include "recovery/redis/locate.h"
 
-enum { DUMP_CHECK_INTERVAL_US = 1000000 };
+enum { DUMP_CHECK_INTERVAL_US = 1000000, DUMP_PATIENCE_US = 5000000 };
 
 static bool writes_dumps(const struct store *s) {
     return s->settings.writes_dumps && s->settings.dbfilename[0];
@@ -183,6 +183,8 @@ void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task
     struct saves *saves = &s->saves;
     saves->current = plan;
     saves->last_was_loose = plan.loose_dump;
+    saves->dump_held_since_us = 0;
+    saves->dump_is_refused = false;
     if (!plan.is_save && !plan.loose_dump) saves->current.is_save = !has_dump_file(s);
     saves->was_requested = saves->requested && plan.is_save && !plan.skips_checkpoint;
     saves->requested &= !saves->was_requested;
@@ -196,6 +198,24 @@ void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task
                                 .most_bytes = store_disk_keep_room_for_dump(s)};
     options->dump = saves->dump = dump_task_new(&dump, s->engine);
     options->dump_worker = saves->dumper;
+}
+
+static void refuse_job(void *dump) {
+    dump_task_refuse(dump, "it has writes that the replicas have not confirmed");
+}
+
+/* Not for long, since a replica may need the checkpoint before it can confirm anything. */
+bool store_saves_hold_dump(struct store *s) {
+    struct saves *saves = &s->saves;
+    if (!saves->dump || saves->current.loose_dump || saves->dump_is_refused ||
+        s->replicated.commit_limit >= s->checkpoints.current.lsn ||
+        !checkpoint_task_is_sealed(s->checkpoints.task))
+        return false;
+    if (!saves->dump_held_since_us) saves->dump_held_since_us = store_steady_us(s);
+    if (store_steady_us(s) - saves->dump_held_since_us < DUMP_PATIENCE_US) return true;
+    worker_submit(saves->dumper, refuse_job, saves->dump);
+    saves->dump_is_refused = true;
+    return false;
 }
 
 static void log_dump(const struct store *s, const struct dump_result *dump) {

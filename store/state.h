@@ -11,7 +11,7 @@
 
 /* Where the store stood at a checkpoint's cut. */
 struct cut {
-    uint64_t changes, log_bytes, data_bytes;
+    uint64_t lsn, changes, log_bytes, data_bytes;
     int64_t steady_us;
 };
 
@@ -26,6 +26,8 @@ struct plan {
 struct saves {
     struct plan current; /* of the checkpoint task under way */
     struct dump_task *dump;
+    int64_t dump_held_since_us; /* for its writes to be committed; or 0 */
+    bool dump_is_refused;
     struct worker *dumper; /* started when first needed */
     bool requested, was_requested, has_refused_write;
     struct cut last;
@@ -57,6 +59,7 @@ struct history_upkeep {
     struct retirement retirement; /* the worker's, while there is a ticket or a checkpoint */
     uint64_t ticket;
     bool is_due;
+    uint64_t due_at_lsn; /* The last one kept files for writes up to here to be dropped; or 0. */
     int64_t next_expiry_ms, retry_at_us;
     uint64_t spares_removed;
 
@@ -196,6 +199,8 @@ struct plan store_saves_plan_final(struct store *s, enum store_final_checkpoint 
 /* Around every checkpoint task. `st` is the task's outcome, and the result includes the dump's. */
 void store_saves_begin(struct store *s, struct plan plan, struct checkpoint_task_options *options);
 enum status store_saves_end(struct store *s, enum status st, struct error *err);
+/* Whether the task has to wait, since its dump has writes that may yet be dropped. */
+bool store_saves_hold_dump(struct store *s);
 struct save_info store_saves_describe(const struct store *s, struct cut now);
 struct rdb_format store_saves_format(const struct store *s);
 

@@ -40,11 +40,12 @@ void roles_make_link(struct server *s, struct connection *c) {
     c->replica = replication_accept(s->replication, c, c->source.fd, &c->peer);
 }
 
-/* LSNs are about to mean other writes. */
-static void forget_lsns(struct server *s) {
+/* LSNs are about to mean other writes, and any watched key may change. */
+static void forget_data(struct server *s) {
     s->committed = (struct commit_point){0};
     s->group_commit = (struct group_commit){0};
     FOR_EACH_CONNECTION(c, &s->connections, all) {
+        c->client.transaction.dirty_watch |= !link_alone(&c->client.transaction.watches);
         c->client.awaited = c->first.point = c->last.point = s->committed;
         connection_queue_write(s, c);
     }
@@ -55,7 +56,7 @@ enum status roles_replace_data(struct server *s, struct error *err) {
     release_clients(s, store_commit_point(old).lsn);
     replication_leave_store(s->replication);
     connection_free_closed(s);
-    forget_lsns(s);
+    forget_data(s);
     enum status st = loading_begin(s, err);
     if (st != STATUS_OK) return st;
     st = store_reopen(old, replication_replacement(s->replication), &store, err);

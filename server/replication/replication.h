@@ -4,7 +4,7 @@
  *   upstream.c        a replica's link to its primary
  *   redis_upstream.c  the same where that is a Redis
  *   feed.c            the links to this server's replicas
- *   redis_feed.c   those of them that speak Redis's protocol
+ *   redis_feed.c      those of them that speak Redis's protocol
  *   members.c         the links within a group, which drive the state machine in group.c
  *   failover.c        FAILOVER
  *   describe.c        INFO and ROLE
@@ -74,11 +74,11 @@ struct redis_request {
 };
 
 /* Right after that, for a connection that has asked as a Redis does. */
-void replication_speak_redis(struct replica *replica, const struct redis_request *request);
+void replication_speak_redis(struct replica *p, const struct redis_request *request);
 /* For when the host closes that connection. */
-void replication_forget(struct replica *replica);
+void replication_forget(struct replica *p);
 /* Whether the link is a replica's, rather than one within a group. */
-bool replication_is_fed(const struct replica *replica);
+bool replication_is_fed(const struct replica *p);
 /* Returns whether there was a link to the primary to close. */
 bool replication_break_link(struct replication *r);
 

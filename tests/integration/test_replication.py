@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from tests.support import ReplyError, run_tool, wait_until
-from tests.support.replicas import (as_sentinel, make_replica, replication_info, stopped,
-                                    wait_for_link)
+from tests.support.replicas import (as_sentinel, make_awaited_replica, make_replica,
+                                    replication_info, stopped, wait_for_link, wait_for_refusal)
 
 READONLY = "READONLY You can't write against a read only replica."
 
@@ -17,9 +17,7 @@ def primary(make_server):
 
 @pytest.fixture
 def replica(make_server, primary):
-    replica = make_replica(make_server, primary, enable_debug_command="yes")
-    wait_until(lambda: replication_info(primary)["cairn_awaited_replicas"] == 1)
-    return replica
+    return make_awaited_replica(make_server, primary, enable_debug_command="yes")
 
 
 def fill(server, count, prefix="k", size=10):
@@ -28,10 +26,6 @@ def fill(server, count, prefix="k", size=10):
 
 def assert_equal_data(*servers):
     assert len({server.client()("DEBUG", "DIGEST") for server in servers}) == 1
-
-
-def wait_for_refusal(replica, words):
-    wait_until(lambda: words in replication_info(replica).get("cairn_link_error", ""), words)
 
 
 def test_writes_arrive_and_the_replica_takes_none(primary, replica):
@@ -135,14 +129,15 @@ def test_waitaof_and_min_replicas(make_server):
     assert "replica instances" in replica.client().error("WAIT", 1, 0)
 
 
-def test_subscribers_monitors_and_blocked_readers_hear_through_a_chain(make_server, primary, replica):
+def test_subscribers_monitors_and_blocked_readers_hear_in_a_chain(make_server, primary, replica):
     last = make_replica(make_server, replica)
     subscriber, reader, monitor = last.client(), replica.client(), replica.client()
     subscriber("SUBSCRIBE", "c")
     reader.send("XREAD", "BLOCK", 0, "STREAMS", "s", 0)
     wait_until(lambda: replica.client().info("clients")["blocked_clients"] == 1)
     monitor("MONITOR")
-    primary.client().pipeline([["MULTI"], ["PUBLISH", "c", "m"], ["XADD", "s", "1-1", "f", "v"], ["EXEC"]])
+    primary.client().pipeline([["MULTI"], ["PUBLISH", "c", "m"], ["XADD", "s", "1-1", "f", "v"],
+                               ["EXEC"]])
     assert subscriber.read() == [b"message", b"c", b"m"]
     assert last.client()("XLEN", "s") == 1
     assert reader.read() == [[b"s", [[b"1-1", [b"f", b"v"]]]]]
@@ -236,7 +231,8 @@ def test_only_a_user_with_the_right_may_replicate(make_server):
 def test_a_record_that_cannot_be_applied_stops_replication(make_server, primary):
     replica = make_replica(make_server, primary, databases=2)
     primary.client()("SET", "before", 1)
-    primary.client().pipeline([["MULTI"], ["SET", "half", 1], ["SELECT", 5], ["SET", "k", 1], ["EXEC"]])
+    primary.client().pipeline([["MULTI"], ["SET", "half", 1], ["SELECT", 5], ["SET", "k", 1],
+                               ["EXEC"]])
     wait_for_refusal(replica, "`databases`")
     wait_until(lambda: replica.client().pipeline([["KEYS", "*"]]) == [[b"before"]])
     replica.restart(databases=16)

@@ -34,6 +34,17 @@ def make_replica(make_server: MakeServer, primary: Server, **settings: object) -
     return replica
 
 
+def make_awaited_replica(make_server: MakeServer, primary: Server, **settings: object) -> Server:
+    """The only one, and every write waits for it."""
+    replica = make_replica(make_server, primary, **settings)
+    wait_until(lambda: replication_info(primary)["cairn_awaited_replicas"] == 1)
+    return replica
+
+
+def wait_for_refusal(replica: Server, words: str) -> None:
+    wait_until(lambda: words in replication_info(replica).get("cairn_link_error", ""), words)
+
+
 def wait_for_primary(members: list[Server]) -> Server:
     """The one that leads these members, once all the others follow it and could be promoted."""
     def find() -> Server | None:
@@ -71,7 +82,7 @@ def stopped(*servers: Server) -> Iterator[None]:
 
 
 def as_sentinel(server: Server, *target: str | int) -> list[Any]:
-    """Changes the server's role with the transaction that Sentinel sends, and gives EXEC's reply."""
+    """Changes the server's role with Sentinel's transaction, and gives EXEC's reply."""
     with Client(server.port) as client:
         *_, replies = client.pipeline([
             ["MULTI"], ["SLAVEOF", *target], ["CONFIG", "REWRITE"],
