@@ -12,7 +12,7 @@ static const char names[] =
     "cluster|nodes cluster|replicas cluster|replicate cluster|reset cluster|saveconfig "
     "cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves cluster|slot-stats "
     "cluster|slots cluster|syncslots "
-    "failover psync replconf script|debug sync trimslots "
+    "script|debug trimslots "
     "vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim";
 
 static bool equal_in_any_case(struct slice name, struct slice lower) {

@@ -181,8 +181,9 @@ const struct command replication_commands[] = {
      .difference = "Between cairn servers an offset is an LSN, not a count of bytes."},
     {.name = "slaveof", .run = cmd_replicaof, .arity = -3, .flags = REPLICATING,
      .syntax = replicaof_syntax, .summary = replicaof_summary, .difference = replicaof_difference},
-    {.name = "sync", .run = cmd_sync, .arity = 1, .flags = REPLICATING | CMD_NO_MULTI,
-     .syntax = "", .summary = "Asks for all the data and the writes after it, as old replicas do."},
+    {.name = "sync", .run = cmd_sync, .arity = 1,
+     .flags = (REPLICATING & ~CMD_STALE) | CMD_NO_MULTI, .syntax = "",
+     .summary = "Asks for all the data and the writes after it, as old replicas do."},
     {0},
 };
 /* clang-format on */

@@ -4,6 +4,7 @@ import pytest
 from tests.compat.batch import QUEUED, Batch
 from tests.compat.generated import generate
 from tests.compat.notation import format_command
+from tests.support import ROOT
 
 pytestmark = pytest.mark.redis
 
@@ -30,7 +31,18 @@ def differences(ours, theirs):
 
 
 def test_arity_flags_and_key_positions_are_those_of_redis(server, redis_server):
-    assert not (found := differences(rows(server), rows(redis_server))), found
+    expected = rows(redis_server)
+    for name in (b"replicaof", b"slaveof"):  # They also take FORCE.
+        expected[name] = (-3, *expected[name][1:])
+    arity, flags, *keys = expected[b"psync"]  # Members with no primary reach each other by it.
+    expected[b"psync"] = (arity, sorted([*flags, "stale"]), *keys)
+    assert not (found := differences(rows(server), expected)), found
+
+
+def test_no_command_that_exists_is_listed_as_absent(server):
+    listed = (ROOT / "server/acl/absent.c").read_text().split("names[] =")[1].split(";")[0]
+    absent = set(listed.replace('"', " ").encode().split())
+    assert b"vadd" in absent and not absent & set(rows(server))
 
 
 def test_each_command_is_in_the_same_group_as_in_redis(server, redis_server):
