@@ -19,10 +19,9 @@ struct replica {
     enum status status;
 };
 
-/* Scripts need not end, and the others may take gigabytes, or leave their result to chance. */
+/* These may take gigabytes, or leave their result to chance. */
 static struct engine *new_engine(void) {
-    static const char *const left_out[] = {"eval",   "eval_ro",  "fcall",    "fcall_ro",
-                                           "setbit", "setrange", "bitfield", "spop"};
+    static const char *const left_out[] = {"setbit", "setrange", "bitfield", "spop"};
     struct engine *engine = engine_rig_new_engine();
     for (size_t i = 0; i < COUNT_OF(left_out); i++) {
         const struct command *command = registry_find(engine->registry, slice_of(left_out[i]));

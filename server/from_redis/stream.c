@@ -130,10 +130,18 @@ static struct step plan_select(const struct engine *engine, struct request *requ
     return (struct step){.kind = STEP_SELECT};
 }
 
+/* Redis 6 can be set to send a script in place of its effects. It would have to see the very same
+ * random numbers and order of members here. */
+static struct step plan_run(const struct command *command) {
+    if (UNLIKELY(command->categories & CATEGORY_SCRIPTING) && command_key_spec_count(command))
+        return refuse("set lua-replicate-commands yes in Redis, so that it sends effects");
+    return (struct step){.kind = STEP_RUN};
+}
+
 static struct step plan(const struct engine *engine, struct request *request) {
     redis_command_resolve(engine, request);
     const char *refusal = admission_check(request, ORIGIN_IMPORT, NULL);
-    if (LIKELY(!refusal)) return (struct step){.kind = STEP_RUN};
+    if (LIKELY(!refusal)) return plan_run(request->command);
     struct slice name = request->argv[0];
     if (slice_is(name, "multi")) return (struct step){.kind = STEP_MULTI};
     if (slice_is(name, "exec")) return (struct step){.kind = STEP_EXEC};
@@ -192,24 +200,11 @@ static enum status cannot_apply(struct redis_stream *s, const struct request *re
     return STATUS_OK;
 }
 
-/* Redis 6 may send a script itself. It is no connection's, so it is neither timed nor interrupted.
- */
-static bool invoke_unheard(const struct request *request) {
-    struct engine_listener *listener = &request->client->engine->listener, whole = *listener;
-    listener->ran = NULL;
-    listener->interrupt = NULL;
-    bool succeeded = dispatch_invoke(request, false);
-    *listener = whole;
-    return succeeded;
-}
-
 static enum status run(struct redis_stream *s, struct request *request, struct error *err) {
     s->client.db_index = request->db_index;
     s->client.reply.bytes.size = 0;
     redis_command_mend(&s->mending, request);
-    bool is_script = request->command->categories & CATEGORY_SCRIPTING;
-    if (UNLIKELY(is_script) ? invoke_unheard(request) : dispatch_invoke(request, false))
-        return STATUS_OK;
+    if (LIKELY(dispatch_invoke(request, false))) return STATUS_OK;
     return cannot_apply(s, request, redis_command_error(&s->client), err);
 }
 

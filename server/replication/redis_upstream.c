@@ -62,14 +62,38 @@ void redis_upstream_begin(struct replication *r) {
     r->upstream.stage = UPSTREAM_ASKING;
 }
 
+/* A backup has a position too, but no terms, and was not restored only to be brought up to date. */
+static struct redis_position own_position(const struct replication *r) {
+    bool is_current = r->upstream.consents || store_role(r->store)->terms.count;
+    return is_current && !r->upstream.redis.was_stuck ? redis_position_of(engine_of(r))
+                                                      : (struct redis_position){0};
+}
+
+/* A Redis that has restarted has a new id, and may have come back with less, or with nothing. */
+static enum status check_consent(const struct replication *r, const struct redis_position *offered,
+                                 struct error *err) {
+    struct redis_position own = own_position(r);
+    if (r->upstream.consents || store_is_untouched(r->store) ||
+        (own.id[0] && strcmp(own.id, offered->id) == 0 && own.offset <= offered->offset))
+        return STATUS_OK;
+    return error_set(err, STATUS_INVALID,
+                     "%s. Promote this replica, or replace its data by repeating REPLICAOF",
+                     own.id[0] ? "its data does not continue this replica's, as after a restart"
+                               : "this replica has data that is not known to be from there");
+}
+
 /* An option that the primary refuses does no harm. */
 static void hear_greeting(struct replication *r) {
     struct redis_upstream *u = redis_of(r);
     struct slice line;
     while (u->replies_due && peer_take_line(upstream_peer(r), &line)) u->replies_due--;
     if (u->replies_due) return;
-    struct redis_position from =
-        u->was_stuck ? (struct redis_position){0} : redis_position_of(engine_of(r));
+    struct redis_position from = own_position(r);
+    struct error err;
+    if (check_consent(r, &from, &err) != STATUS_OK) { /* before the primary forks for nothing */
+        upstream_halt(r, &err);
+        return;
+    }
     psync_begin(&u->psync, &from, &upstream_peer(r)->output);
     u->stage = REDIS_SYNCING;
     r->upstream.stage = UPSTREAM_STARTING;
@@ -124,19 +148,10 @@ static bool hear_stream(struct replication *r) {
 
 /* ---- A full sync ---- */
 
-/* A Redis that has restarted has a new id, and may have come back with less, or with nothing. */
-static bool may_replace_data(const struct replication *r, const struct redis_position *offered) {
-    struct redis_position own = redis_position_of(engine_of(r));
-    return r->upstream.consents || store_is_untouched(r->store) ||
-           (strcmp(own.id, offered->id) == 0 && own.offset <= offered->offset);
-}
-
 static enum status begin_intake(struct replication *r, struct error *err) {
     struct redis_upstream *u = redis_of(r);
-    if (!may_replace_data(r, &u->psync.position))
-        return error_set(err, STATUS_INVALID,
-                         "its data does not continue this replica's, as after a restart of Redis. "
-                         "Promote this one, or replace its data by repeating REPLICAOF");
+    enum status st = check_consent(r, &u->psync.position, err);
+    if (st != STATUS_OK) return st;
     NOTICE(r, "Receiving all the data of the Redis at %s:%u", ENDPOINT_ARGS(r->primary));
     r->upstream.stage = UPSTREAM_COPYING;
     return intake_begin(r->store, r->host.platform, &u->psync.position, &u->intake, err);

@@ -1,8 +1,9 @@
-"""Sends random commands to a real Redis or Valkey that cairn replicates from, and compares the data.
+"""Sends random commands to a Redis or Valkey that cairn replicates from, and compares the data.
 
 Each round takes a full sync, and follows the stream through a broken link and a kill of cairn.
 Redis does not replicate everything exactly, so a key may also equal that of its *twin*, a replica
-that is the same program as the primary. The exit status is 1 if anything differs, or if replication stops.
+that is the same program as the primary. The exit status is 1 if anything differs, or if
+replication stops.
 """
 import argparse
 import sys

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import RedisServer, Server, run_tool, wait_until
 from tests.support.contents import read_contents
+from tests.support.folders import fill_disk, small_disk
 from tests.support.job_move import count_faults, move_under_load
 from tests.support.replicas import make_replica, replication_info, stopped, wait_for_link
 from tests.support.tls import Authority
@@ -118,6 +119,19 @@ def test_redis_that_restarts_empty_does_not_wipe_the_replica(replica, redis):
     assert_same(replica, redis)
 
 
+def test_a_restored_backup_follows_only_when_told_to(make_server, replica, redis, tmp_path):
+    source = redis.client()
+    source.pipeline([("SET", "k", 1), ("WAIT", 1, 0)])
+    run_tool("cairn-recover", "backup", replica.dir, "--to", tmp_path / "backup")
+    source("DEL", "k")
+    restored = make_server(dir=tmp_path / "backup", replicaof=["127.0.0.1", redis.port])
+    assert "not known to be from there" in wait_for_halt(restored)
+    assert restored.client()("GET", "k") == b"1"
+    restored.client()("REPLICAOF", "127.0.0.1", redis.port)
+    assert_same(restored, redis)
+    assert syncs(redis) == (1, 1)
+
+
 def test_writes_are_logged_as_the_primarys_and_vouched_for(replica, redis):
     source = redis.client()
     source.pipeline([("MULTI",), ("SET", "a", 1), ("SET", "b", 2), ("EXEC",)])
@@ -179,6 +193,27 @@ def test_what_cairn_lacks_stops_replication_and_is_named(replica, redis):
     source.pipeline([("ARSET", "array", 1, "v"), ("SET", "last", 1), ("WAIT", 1, 0)])
     assert sorted(client("KEYS", "*")) == [b"after", b"before", b"last"]
     assert "Left out the key array" in replica.log and "Left out the command ARSET" in replica.log
+
+
+def test_a_full_disk_holds_the_stream_back_and_stops_a_full_sync(make_server, redis, tmp_path):
+    source = redis.client()
+    with small_disk(tmp_path / "disk", 16) as disk:
+        replica = make_replica(make_server, redis, dir=disk / "data")
+        client = replica.client()
+        ballast = fill_disk(disk)
+        source.pipeline([("SET", i, os.urandom(100_000)) for i in range(30)])
+        wait_until(lambda: client.info("persistence")["aof_last_write_status"] == "err")
+        assert client("DBSIZE") < 30 and source("WAIT", 1, 50) == 0
+        ballast.unlink()
+        assert_same(replica, redis)
+        assert syncs(redis) == (1, 0)
+
+        client.pipeline([("REPLICAOF", "NO", "ONE"), ("SET", "own", 1)])
+        source("SET", "too big", os.urandom(16_000_000))
+        client("REPLICAOF", "127.0.0.1", redis.port)
+        assert "No space left" in wait_for_halt(replica)
+        assert client("DBSIZE") == 31 and not list(replica.dir.glob("incoming*"))
+        replica.kill()
 
 
 def test_a_user_with_the_right_to_replicate_logs_in(make_server, make_redis):

@@ -276,7 +276,8 @@ def test_the_stream_has_effects_in_units(make_server):
 
 @pytest.mark.parametrize("options, stated, magic", [
     ((), "", b"REDIS0011"), (("capa", "rdb-channel-repl"), "", b"REDIS0014"),
-    (("capa", "rdb-channel-repl"), "8.2", b"REDIS0012"), (("version", "9.1.0"), "8.8", b"REDIS0011")])
+    (("capa", "rdb-channel-repl"), "8.2", b"REDIS0012"),
+    (("version", "9.1.0"), "8.8", b"REDIS0011")])
 def test_the_dump_loads_only_in_the_release_that_the_stream_is_for(client, server, options, stated,
                                                                    magic):
     client("CONFIG", "SET", "redis-replica-version", stated)
@@ -365,13 +366,38 @@ def test_a_replica_that_reads_nothing_costs_no_memory(server, client):
     assert all(listener.client.read()[2] == value for _ in range(500))
 
 
+def test_a_replica_whose_log_is_retired_is_told_and_gets_a_full_sync(make_server):
+    server = make_server(history_keep=0)
+    client, listener = server.client(), Listener(server).sync()
+    client.pipeline([("SET", "k", b"v" * 1_000_000)] * 30)
+    for _ in range(4):
+        client.pipeline([("INCR", "n"), ("SAVE",)])
+    assert listener.client.read_until_closed().count(b"INCR") < 4 and "cannot follow" in server.log
+    request = "PSYNC", listener.id, listener.offset + 1
+    wait_until(lambda: Listener(server, *request).line().startswith("+FULLRESYNC"), "a full sync")
+
+
+@pytest.mark.threaded
+def test_dumps_for_replicas_take_turns_with_saves_and_may_be_left(server, client):
+    client("EVAL", "for i = 0, 29999 do redis.call('SET', 'key:' .. i, i) end", 0)
+    listeners = [Listener(server) for _ in range(4)]
+    for leaver in listeners[::2]:
+        leaver.client.close()
+    assert client("BGSAVE").startswith("Background saving")
+    assert all(b"key:29999" in listener.sync().dump for listener in listeners[1::2])
+    wait_until((server.dir / "dump.rdb").exists, "the save")
+    Listener(server)
+    server.stop()
+
+
 def test_only_a_user_with_the_right_gets_data(make_server):
     server = make_server(requirepass="secret")
     with Client(server.port) as client:
         requests = [("SYNC",), ("PSYNC", "?", -1)]
         assert all(client.error(*request).startswith("NOAUTH") for request in requests)
-        client.pipeline([("AUTH", "secret"), ("ACL", "SETUSER", "app", "on", "nopass", "~*", "+@all",
-                                              "-@admin"), ("AUTH", "app", "")])
+        client.pipeline([("AUTH", "secret"),
+                         ("ACL", "SETUSER", "app", "on", "nopass", "~*", "+@all",
+                          "-@admin"), ("AUTH", "app", "")])
         assert all(client.error(*request).startswith("NOPERM") for request in requests)
 
 

@@ -43,10 +43,8 @@ def race(replicas: list[Subject], primary: Subject, load: Load) -> Round:
     count = primary.run(load).requests
     samples = {}
     for replica in replicas:
-        cpu_before = replica.cpu_seconds()
         replica.server.process.send_signal(signal.SIGCONT)
-        samples[replica.name] = {"value": count / catch_up(replica, primary),
-                                 "cpu_us": 1e6 * (replica.cpu_seconds() - cpu_before) / count}
+        samples[replica.name] = {"value": count / catch_up(replica, primary)}
     return samples
 
 

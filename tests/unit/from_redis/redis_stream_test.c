@@ -82,6 +82,12 @@ static void failures_are_passed_over_on_request(void **state) {
     assert_reply(rig, 0, "GET n", "$1 2");
 }
 
+static void script_is_not_run_again(void **state) {
+    struct outcome outcome =
+        apply(*state, false, SLICE("*3\r\n$4\r\nEVAL\r\n$6\r\nreturn\r\n$1\r\n0\r\n"));
+    assert_non_null(strstr(outcome.error.message, "lua-replicate-commands yes"));
+}
+
 /* Skipping it would put the writes after it into the wrong database. */
 static void database_out_of_range_always_stops(void **state) {
     struct engine_rig *rig = *state;
@@ -163,6 +169,7 @@ int main(void) {
         ENGINE_RIG_TEST(unknown_command_stops_before_its_transaction),
         ENGINE_RIG_TEST(failure_within_a_transaction_leaves_no_position),
         ENGINE_RIG_TEST(failures_are_passed_over_on_request),
+        ENGINE_RIG_TEST(script_is_not_run_again),
         ENGINE_RIG_TEST(database_out_of_range_always_stops),
         ENGINE_RIG_TEST(full_log_takes_nothing),
         ENGINE_RIG_TEST(position_is_in_the_frame_and_checkpoint_until_another_writes),
