@@ -14,6 +14,8 @@ OVERWRITES = Row("undo/million-overwrites", "s", limit=10)
 FLUSH = Row("undo/million-flushed", "s", limit=10)
 VALUES_AT_POINT = Row("undo/values-at-a-point", "s", limit=1)
 COMMANDS_AT_POINT = Row("undo/commands-at-a-point", "s", limit=1)
+REPLAY_TO_POINT = Row("undo/replay-to-a-point", "s", limit=1)
+RESP_AT_POINT = Row("undo/resp-at-a-point", "s", limit=1)
 
 HISTORY_BYTES = 8 << 30
 TRAFFIC = fill(200_000, "SET key:@r @v", keys=500_000, value_size=200)
@@ -23,7 +25,7 @@ POINTS = 12
 def run_timed(name: str, *arguments: object) -> tuple[Sample, str]:
     began = time.monotonic()
     with subprocess.Popen([program(name), *map(str, arguments)], stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, text=True) as tool:
+                          stderr=subprocess.STDOUT, text=True, errors="replace") as tool:
         assert tool.stdout is not None
         output = tool.stdout.read()
         _, status, usage = os.wait4(tool.pid, 0)
@@ -81,12 +83,24 @@ def slowest(subject: Subject, command: str, moments: list[str]) -> Round:
     return {"cairn": {name: max(sample[name] for sample in samples) for name in samples[0]}}
 
 
+def rebuild_at(subject: Subject, moment: str) -> dict[str, Round]:
+    folder = subject.server.dir
+    replay, _ = run_timed("cairn-recover", "replay", folder, "--until", moment,
+                          "--to", subject.server.scratch / "rewound")
+    resp, output = run_timed("cairn-aof", "dump", folder, "--until", moment, "--key", "probe",
+                             "--resp")
+    if "probe" not in output:
+        raise RuntimeError(f"dump --resp missed the key at {moment}: {output}")
+    return {REPLAY_TO_POINT.name: {"cairn": replay}, RESP_AT_POINT.name: {"cairn": resp}}
+
+
 def reach_points(wanted: set[str], scale: float) -> dict[str, Round]:
     with started("cairn", EVERYSEC, scale) as subject:
         moments = make_history(subject)
         subject.server.stop()
         return {VALUES_AT_POINT.name: slowest(subject, "diff", moments),
-                COMMANDS_AT_POINT.name: slowest(subject, "dump", moments)}
+                COMMANDS_AT_POINT.name: slowest(subject, "dump", moments),
+                **rebuild_at(subject, moments[len(moments) // 2])}
 
 
 UNDO = Suite(
@@ -95,6 +109,8 @@ UNDO = Suite(
     "running server with `appendfsync always`. Then the slowest of a dozen points in 8 GB of log "
     "over 500,000 strings of 200 bytes: `cairn-aof diff` and `dump` of one key during the second "
     "after the point. `diff` takes longer with more data, as the checkpoints then lie further "
-    "apart. The peers have nothing like these.",
+    "apart. Then `cairn-recover replay` of all the data to the middle point, and `dump --resp` of "
+    "one key there. The peers have nothing like these.",
     [Experiment([OVERWRITES, FLUSH], undo_a_million),
-     Experiment([VALUES_AT_POINT, COMMANDS_AT_POINT], reach_points)])
+     Experiment([VALUES_AT_POINT, COMMANDS_AT_POINT, REPLAY_TO_POINT, RESP_AT_POINT],
+                reach_points)])

@@ -10,7 +10,7 @@ static void name_library_changes(struct session *s, const struct changes *change
     struct buffer line = {0};
     append_way_back_for_libraries(&line, s->source, changes->first_function_lsn);
     observer_log(&s->recovery.observer, SEVERITY_WARNING,
-                 "Passing over %s, from LSN %" PRIu64 " on. To put the libraries back: %s",
+                 "Passing over %s, from LSN %" PRIu64 " on; `%s` puts the libraries back",
                  counted(changes->function_count, "FUNCTION command").text,
                  changes->first_function_lsn, buffer_string(&line));
     buffer_free(&line);
