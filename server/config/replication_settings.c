@@ -136,7 +136,8 @@ const struct setting replication_setting_table[] = {
      .summary = "Seconds between the PINGs to a replica that is a Redis or a Valkey."},
     {.name = "redis-replica-version", FIELD(redis_release), CUSTOM(release), .initial = "",
      .summary = "The release of the replicas that are a Redis, which does not say. Without it, any "
-                "Redis 8 is taken for 8.8. See [Redis as a replica](redis-replicas.md)."},
+                "Redis 8 is taken for 8.8. See "
+                "[replication](replication.md#redis-or-valkey-as-a-replica)."},
     {.name = "min-replicas-to-write", .alias = "min-slaves-to-write", FIELD(min_replicas),
      RANGE(0, INT32_MAX), .initial = "0",
      .summary = "With fewer replicas that have been heard from lately, writes get NOREPLICAS."},
