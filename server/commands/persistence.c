@@ -67,6 +67,16 @@ static enum status cmd_waitaof(struct call *call) {
     return STATUS_OK;
 }
 
+static enum status abort_shutdown(struct call *call) {
+    struct server *s = call_server(call);
+    if (!s->shutdown.pending) return call_fail(call, "ERR No shutdown in progress.");
+    logger_write(&s->log, LEVEL_WARNING, "A client has aborted the shutdown");
+    s->shutdown.pending = false;
+    replication_end_draining(s->replication);
+    waiting_refuse_shutdown(s);
+    return reply_ok(call->reply);
+}
+
 static enum status cmd_shutdown(struct call *call) {
     struct shutdown_request request = {.pending = true, .checkpoint = STORE_SAVE_IF_NEEDED};
     for (size_t i = 1; i < call->argc; i++) {
@@ -78,8 +88,10 @@ static enum status cmd_shutdown(struct call *call) {
         else if (slice_is(option, "force"))
             request.forced = true;
         else if (slice_is(option, "abort") && call->argc == 2)
-            return call_fail(call, "ERR No shutdown in progress.");
-        else if (!slice_is(option, "now"))
+            return abort_shutdown(call);
+        else if (slice_is(option, "now"))
+            request.is_urgent = true;
+        else
             return call_fail_syntax(call);
     }
     struct server *s = call_server(call);
@@ -110,7 +122,8 @@ const struct command persistence_commands[] = {
      .difference = "Waits for a checkpoint that is under way, instead of failing."},
     {.name = "shutdown", .run = cmd_shutdown, .arity = -1,
      .flags = CMD_SHOWS_NO_DATA | CMD_OPERATOR | CMD_NO_MULTI | CMD_ALLOW_BUSY,
-     .syntax = "[<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]", .summary = "Syncs the log and exits.",
+     .syntax = "[<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]",
+     .summary = "Waits for replicas that lag, unless NOW, and then syncs the log and exits.",
      .difference = "Without SAVE it writes `dbfilename` only if that exists and is stale, and a "
                    "checkpoint only if the log lacks some changes."},
     {0},

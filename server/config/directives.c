@@ -60,7 +60,7 @@ const char *const ignored_directives[] = {
     "replica-full-sync-buffer-limit", "replica-ignore-disk-write-errors",
     "replica-ignore-maxmemory", "replica-lazy-flush",
     "sanitize-dump-payload", "server-cpulist", "server_cpulist",
-    "set-proc-title", "shutdown-timeout",
+    "set-proc-title",
     "slave-ignore-maxmemory", "slave-lazy-flush",
     "slot-migration-max-failover-repl-bytes", "socket-mark-id",
     "use-exit-on-panic", "vset-force-single-threaded-execution",

@@ -270,6 +270,9 @@ const struct setting server_setting_table[] = {
      .flags = SETTING_FIXED, .initial = "no",
      .summary = "Tells systemd when the server is ready, and overrides `daemonize`. `auto` does so "
                 "if systemd is listening. `upstart` acts as `auto`."},
+    {.name = "shutdown-timeout", FIELD(shutdown_timeout_s), .kind = SETTING_INTEGER,
+     RANGE(0, INT32_MAX), .initial = "10",
+     .summary = "Seconds for which a primary that shuts down waits for replicas that lag."},
     {.name = "shutdown-on-sigterm", FIELD(shutdown_on_sigterm), .kind = SETTING_CUSTOM,
      .parse = parse_shutdown_options, .format = format_shutdown_options, .flags = SETTING_WORDS,
      .initial = "default",

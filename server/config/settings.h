@@ -56,6 +56,7 @@ struct server_settings {
 
     bool daemonize;
     enum supervision supervised;
+    int64_t shutdown_timeout_s;
     unsigned shutdown_on_sigint, shutdown_on_sigterm; /* of enum shutdown_option */
     char *pidfile, *logfile;
     enum log_level loglevel;

@@ -100,8 +100,10 @@ static void handle_signal(struct server *s) {
                  signal == SIGINT ? "SIGINT" : "SIGTERM", s->loading ? " while loading" : "");
     unsigned options =
         signal == SIGINT ? s->settings->shutdown_on_sigint : s->settings->shutdown_on_sigterm;
-    s->shutdown = (struct shutdown_request){
-        .pending = true, .forced = options & SHUTDOWN_FORCE, .checkpoint = STORE_SAVE_IF_NEEDED};
+    s->shutdown = (struct shutdown_request){.pending = true,
+                                            .forced = options & SHUTDOWN_FORCE,
+                                            .is_urgent = options & SHUTDOWN_NOW,
+                                            .checkpoint = STORE_SAVE_IF_NEEDED};
     if (options & SHUTDOWN_SAVE) s->shutdown.checkpoint = STORE_SAVE;
     if (options & SHUTDOWN_NOSAVE) s->shutdown.checkpoint = STORE_NO_SAVE;
 }
@@ -177,6 +179,7 @@ static int take_turn(struct server *s, struct round *round, int wait_ms) {
 
 static void shut_down(struct server *s) {
     s->shutdown.pending = false;
+    replication_end_draining(s->replication);
     enum status st = store_shutdown(s->store, s->shutdown.checkpoint, &s->error);
     if (st != STATUS_OK && s->shutdown.forced && !store_failure(s->store)) {
         logger_write(&s->log, LEVEL_WARNING, "Shutting down despite this: %s", s->error.message);
@@ -195,6 +198,13 @@ static void shut_down(struct server *s) {
         waiting_refuse_shutdown(s);
     }
     output_flush(s);
+}
+
+static void work_towards_shutdown(struct server *s) {
+    if (!s->shutdown.is_urgent && replication_drain(s->replication))
+        s->wait_ms = MIN(s->wait_ms, 1);
+    else
+        shut_down(s);
 }
 
 static void run_cron(struct server *s) {
@@ -278,7 +288,7 @@ void server_turn(struct server *s) {
     assert(!s->busy && !s->current && !engine_unit_is_open(s->engine));
     if (s->now_ms >= s->next_cron_ms) run_cron(s);
     s->wait_ms = take_turn(s, s->round, s->wait_ms);
-    if (s->shutdown.pending && !s->stopped) shut_down(s);
+    if (s->shutdown.pending && !s->stopped) work_towards_shutdown(s);
     if (UNLIKELY(replication_replacement(s->replication)) && !s->loading && !s->stopped)
         survives(s, roles_replace_data(s, &s->error));
     connection_free_closed(s);

@@ -65,6 +65,7 @@ struct server_stats {
 
 struct shutdown_request {
     bool pending, forced;
+    bool is_urgent; /* It does not wait for replicas. */
     enum store_final_checkpoint checkpoint;
 };
 

@@ -93,3 +93,28 @@ void failover_hear_promoted(struct replication *r, struct replica *p) {
     }
     peer_reject(&p->peer, "it has been promoted");
 }
+
+/* ---- Before a shutdown, after which any replica may be promoted ---- */
+
+bool replication_drain(struct replication *r) {
+    if (!r->store || is_replica(r)) return false;
+    size_t lagging =
+        replication_count_holders(r, 0, false) - replication_count_holders(r, own_lsn(r), false);
+    if (lagging == 0) return false;
+    int64_t now_ms = clock_steady_ms(r->host.platform->clock);
+    if (!r->drain_deadline_ms) {
+        NOTICE(r, "Waiting for the replicas before shutting down: writes are paused");
+        r->drain_deadline_ms = now_ms + 1000 * r->host.settings->shutdown_timeout_s;
+        replication_update_engine(r);
+    }
+    replication_hurry(r, own_lsn(r), false);
+    if (now_ms < r->drain_deadline_ms) return true;
+    WARN(r, "Shutting down although %zu of the replicas lack the last writes", lagging);
+    return false;
+}
+
+void replication_end_draining(struct replication *r) {
+    if (!r->drain_deadline_ms) return;
+    r->drain_deadline_ms = 0;
+    replication_update_engine(r);
+}

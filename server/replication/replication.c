@@ -48,7 +48,7 @@ void replication_update_engine(struct replication *r) {
     bool leads = !is_replica(r) && (r->members ? r->members->is_established : !r->is_promoting);
     engine->role = leads ? ROLE_PRIMARY : ROLE_REPLICA;
     engine->refusals = is_replica(r) ? refusals_of_replica(r) : refusals_of_primary(r);
-    engine->pause.for_failover = r->failover.stage != FAILOVER_NONE;
+    engine->pause.for_failover = r->failover.stage != FAILOVER_NONE || r->drain_deadline_ms;
 }
 
 /* Outside a group a replica has only what its primary had made safe, so with no primary to ask it

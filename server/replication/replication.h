@@ -6,7 +6,7 @@
  *   feed.c            the links to this server's replicas
  *   redis_feed.c      those of them that speak Redis's protocol
  *   members.c         the links within a group, which drive the state machine in group.c
- *   failover.c        FAILOVER
+ *   failover.c        FAILOVER, and the wait before a shutdown
  *   describe.c        INFO and ROLE
  *
  * Commands only note what is wanted. It is carried out in replication_tick, between atomic units.
@@ -98,6 +98,11 @@ struct failover_request {
 
 const char *replication_begin_failover(struct replication *r, const struct failover_request *f);
 const char *replication_abort_failover(struct replication *r);
+
+/* Each turn before a shutdown. Returns whether that should wait for a replica that lags, for which
+ * writes stay paused until the second is called. */
+bool replication_drain(struct replication *r);
+void replication_end_draining(struct replication *r);
 
 /* Passes a message on to the replicas, whose subscribers get it once its `lsn` is committed. */
 void replication_publish(struct replication *r, const struct message *publish);

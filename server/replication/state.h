@@ -130,6 +130,7 @@ struct replication {
     struct link redis_streams; /* of links that have ended: see redis_feed.c */
     struct members *members;   /* NULL outside a group */
     struct failover failover;
+    int64_t drain_deadline_ms; /* while a shutdown waits for replicas; or 0 */
     struct {
         uint64_t full_syncs, resumed, not_resumed, left_behind, redis_halts;
     } stats;

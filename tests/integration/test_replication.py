@@ -1,4 +1,5 @@
 """A cairn primary and its cairn replicas, without a group."""
+import os
 import shutil
 
 import pytest
@@ -103,6 +104,21 @@ def test_a_write_waits_for_the_replica_until_it_is_left_behind(primary, replica)
     wait_until(lambda: other.info("replication")["cairn_awaited_replicas"] == 1)
 
 
+def test_only_what_shows_a_write_waits_for_the_replica(primary, replica):
+    client, writer, subscriber, popper, copier = (primary.client() for _ in range(5))
+    client("CONFIG", "SET", "relaxed-keys", "cache:*")
+    subscriber("SUBSCRIBE", "c")
+    popper.send("BLPOP", "q", 0)
+    wait_until(lambda: client.info("clients")["blocked_clients"] == 1)
+    with stopped(replica):
+        writer.send_raw(b"MULTI\r\nRPUSH q x y\r\nPUBLISH c m\r\nEXEC\r\n")
+        wait_until(lambda: client.info("clients")["blocked_clients"] == 0)
+        copier.send("COPY", "q", "cache:q")
+        assert client.pipeline([["SET", "cache:a", 1], ["GET", "cache:a"]]) == ["OK", b"1"]
+        assert not any(held.has_reply(0.02) for held in (subscriber, popper, copier))
+    assert (subscriber.read()[2], popper.read()[1], copier.read()) == (b"m", b"x", 1)
+
+
 def test_a_slow_replica_costs_no_memory(make_server):
     primary = make_server(replica_ack_timeout=0, appendfsync="no")
     replica = make_replica(make_server, primary)
@@ -175,6 +191,32 @@ def test_failover_changes_roles_and_can_time_out(primary, replica):
         "OK", ReplyError(READONLY)]
     wait_for_link(primary, replica)
     assert replica.client()("MGET", "a", "b", "c") == [b"1", b"1", None]
+
+
+def test_a_shutdown_waits_for_a_replica_that_lags(primary, replica):
+    client, stopper, writer = primary.client(), primary.client(), primary.client()
+    client("CONFIG", "SET", "replica-ack-timeout", 0, "shutdown-timeout", 30)
+    with stopped(replica):
+        client.pipeline(["SET", i, os.urandom(100_000)] for i in range(200))
+        stopper.send("SHUTDOWN")
+        wait_until(lambda: "Waiting for the replicas" in primary.log)
+        writer.send("SET", "paused", 1)
+        assert client("DBSIZE") == 200 and not writer.has_reply(0.05)
+        assert client("SHUTDOWN", "ABORT") == "OK" and writer.read() == "OK"
+        assert "Errors trying to SHUTDOWN" in str(stopper.read())
+        primary.process.terminate()
+        wait_until(lambda: primary.log.count("Waiting for the replicas") == 2)
+    assert primary.wait() == 0 and replica.client()("DBSIZE") == 201
+
+
+@pytest.mark.parametrize("timeout, options", [(0, []), (3600, ["NOW"])])
+def test_a_shutdown_can_leave_a_replica_behind(primary, replica, timeout, options):
+    client = primary.client()
+    client("CONFIG", "SET", "replica-ack-timeout", 0, "shutdown-timeout", timeout)
+    with stopped(replica):
+        client("SET", "k", 1)
+        client.send("SHUTDOWN", *options)
+        assert primary.wait() == 0
 
 
 def test_writes_past_a_promotion_are_dropped_and_kept_aside(primary, replica):
