@@ -202,7 +202,7 @@ def test_a_full_disk_holds_the_stream_back_and_stops_a_full_sync(make_server, re
         client = replica.client()
         ballast = fill_disk(disk)
         source.pipeline([("SET", i, os.urandom(100_000)) for i in range(30)])
-        wait_until(lambda: client.info("persistence")["aof_last_write_status"] == "err")
+        wait_until(lambda: client.info("persistence")["cairn_refused_writes"])
         assert client("DBSIZE") < 30 and source("WAIT", 1, 50) == 0
         ballast.unlink()
         assert_same(replica, redis)
@@ -248,7 +248,8 @@ def test_the_link_can_use_tls(make_server, make_redis, tmp_path):
     source.pipeline([("SET", i, os.urandom(10_000)) for i in range(100)])
     replica = authority.secure(make_server(start=False, tls_replication="yes"))
     replica.start(replicaof=["127.0.0.1", redis.settings["tls_port"]])
-    source.pipeline([("WAIT", 1, 0), ("SET", "big", os.urandom(3_000_000)), ("WAIT", 1, 0)])
+    source("WAIT", 1, 0)
+    source.pipeline([("SET", "big", os.urandom(3_000_000)), ("WAIT", 1, 0)])
     assert read_contents(replica.client()) == read_contents(source)
 
 
