@@ -6,6 +6,9 @@
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+/* For the rare branch of a hot function, which would otherwise save registers for it each time. */
+#define NO_INLINE __attribute__((noinline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 /* Without the asm, GCC sees no effect in a function that only prefetches, and drops calls to it. */

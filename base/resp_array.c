@@ -96,9 +96,10 @@ static inline enum resp_verdict judge_length(struct header h, uint8_t type,
 }
 
 /* Moves `*p` over the strings that are whole, appending them to `slices` unless that is NULL. */
-__attribute__((always_inline)) static inline enum resp_verdict
-read_strings(struct slice input, const struct resp_limits *limits, struct resp_progress *p,
-             struct buffer *slices, enum source source) {
+static ALWAYS_INLINE enum resp_verdict read_strings(struct slice input,
+                                                    const struct resp_limits *limits,
+                                                    struct resp_progress *p, struct buffer *slices,
+                                                    enum source source) {
     for (; p->arguments_left; p->arguments_left--) {
         struct slice rest = slice_make(input.data + p->checked_size, input.size - p->checked_size);
         if (UNLIKELY(rest.size == 0)) return RESP_INCOMPLETE;

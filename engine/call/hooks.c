@@ -16,17 +16,20 @@ static bool only_hides(const struct call *call, const struct key *key) {
            command_key_spec_count(command) && key_deadline_ms(key) < call->engine->now_ms;
 }
 
-void hook_key_read(struct call *call, struct key *key) {
-    visibility_see_key(&call->engine->visibility, key->db->index, key->hash);
-    if (LIKELY(!key->entry || entry_due_ms(key->entry) >= call->engine->now_ms) ||
-        call->policy & POLICY_NO_EXPIRY)
-        return;
+static NO_INLINE void meet_due_key(struct call *call, struct key *key) {
+    if (call->policy & POLICY_NO_EXPIRY) return;
     if (call->engine->role == ROLE_REPLICA || only_hides(call, key)) {
         hiding_apply(call, key);
         return;
     }
     bool needs_all = !call->command || !(call->command->flags & CMD_NAMED_PARTS);
     expiry_remove_due(call->engine, key, needs_all ? SIZE_MAX : FEW_PARTS);
+}
+
+void hook_key_read(struct call *call, struct key *key) {
+    visibility_see_key(&call->engine->visibility, key->db->index, key->hash);
+    if (UNLIKELY(key->entry && entry_due_ms(key->entry) < call->engine->now_ms))
+        meet_due_key(call, key);
 }
 
 /* An expiry is no news, as the key is just as gone after a crash. But its event shows a deadline.

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/alloc.h"
+#include "base/bytes.h"
 #include "engine/call/call.h"
 
 enum {
@@ -29,22 +30,35 @@ struct registry {
     size_t stats_count;
 };
 
-static uint64_t prefix_of(struct slice name) {
-    uint64_t prefix = 0;
-    for (size_t i = 0; i < MIN(name.size, sizeof prefix); i++)
-        prefix = prefix << 8 | ascii_lower(name.data[i]);
-    return prefix;
+/* ascii_lower for eight bytes at once. A byte's top bit tells whether the addend carried it there.
+ */
+static uint64_t lower_bytes(uint64_t bytes) {
+    const uint64_t each = 0x0101010101010101, low = bytes & 0x7f * each;
+    uint64_t from_a = low + (0x80 - 'A') * each, past_z = low + (0x7f - 'Z') * each;
+    return bytes | (from_a & ~past_z & ~bytes & 0x80 * each) >> 2;
+}
+
+/* The reads overlap, so that a name of any size needs no loop. */
+static ALWAYS_INLINE uint64_t prefix_of(struct slice name) {
+    const uint8_t *c = name.data;
+    size_t size = MIN(name.size, sizeof(uint64_t));
+    if (size >= 4) return lower_bytes(load_le(c, 4) | load_le(c + size - 4, 4) << 32);
+    return size ? lower_bytes(c[0] | (uint64_t)c[size / 2] << 8 | (uint64_t)c[size - 1] << 16) : 0;
+}
+
+static NO_INLINE bool has_long_name(const struct slot *slot, struct slice name) {
+    return slice_is(name, slot->command->called);
 }
 
 /* The name's slot, or the free one where it would go. */
-static size_t slot_for(const struct registry *r, struct slice name) {
+static ALWAYS_INLINE size_t slot_for(const struct registry *r, struct slice name) {
     uint64_t prefix = prefix_of(name);
     size_t at = (prefix + name.size) * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
     for (;; at = (at + 1) % SLOT_COUNT) {
         const struct slot *slot = &r->slots[at];
         if (!slot->command) return at;
         if (slot->prefix == prefix && slot->size == name.size &&
-            (name.size <= sizeof prefix || slice_is(name, slot->command->called)))
+            (name.size <= sizeof prefix || has_long_name(slot, name)))
             return at;
     }
 }

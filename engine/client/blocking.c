@@ -206,8 +206,7 @@ static void serve_waiters(struct engine *engine, const struct waiters *waiters,
 }
 
 /* Apart, so that the usual case in blocking_serve costs no call. */
-__attribute__((noinline)) static void serve_ready(struct engine *engine,
-                                                  blocking_runner *run_again) {
+static NO_INLINE void serve_ready(struct engine *engine, blocking_runner *run_again) {
     struct link *ready = &engine->blocking->ready;
     while (!link_alone(ready)) {
         struct waiters *waiters = CONTAINER_OF(ready->next, struct waiters, queued);

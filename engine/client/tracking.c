@@ -223,7 +223,7 @@ static void broadcast_to_prefix(const struct prefix_match *matches, size_t count
 }
 
 /* Not inlined, or every unit would pay for the registers that this needs. */
-__attribute__((noinline)) void tracking_end_unit(struct engine *engine) {
+NO_INLINE void tracking_end_unit(struct engine *engine) {
     broadcast_flush(&engine->tracking->broadcast, broadcast_to_prefix);
 }
 

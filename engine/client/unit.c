@@ -2,7 +2,7 @@
 
 #include "engine/client/tracking.h"
 
-static void wake_listeners(struct engine *engine, struct commit_point cause) {
+static NO_INLINE void wake_listeners(struct engine *engine, struct commit_point cause) {
     while (!link_alone(&engine->unit_listeners)) {
         struct client *client = CONTAINER_OF(engine->unit_listeners.next, struct client, listening);
         link_remove(&client->listening);
@@ -18,7 +18,7 @@ struct commit_point unit_end(struct engine *engine) {
     effects_end_unit(effects);
     struct commit_point shown =
         visibility_end_unit(&engine->visibility, is_visible ? effects->lsn : 0);
-    wake_listeners(engine, shown);
+    if (UNLIKELY(!link_alone(&engine->unit_listeners))) wake_listeners(engine, shown);
     return shown;
 }
 

@@ -61,8 +61,8 @@ static size_t log_size(const struct request *request) {
     return size;
 }
 
-static const char *describe_misfit(const struct request *request, enum origin origin,
-                                   struct buffer *scratch) {
+static NO_INLINE const char *describe_misfit(const struct request *request, enum origin origin,
+                                             struct buffer *scratch) {
     const struct command *command = request->command;
     if (origin == ORIGIN_SCRIPT)
         return command ? "ERR Wrong number of args calling Redis command from script"
@@ -76,7 +76,8 @@ static const char *describe_misfit(const struct request *request, enum origin or
     return buffer_string(scratch);
 }
 
-static const char *check_connection(const struct request *request, struct buffer *scratch) {
+static ALWAYS_INLINE const char *check_connection(const struct request *request,
+                                                  struct buffer *scratch) {
     const struct client *client = request->client;
     unsigned flags = request->command->flags;
     if (UNLIKELY(client->engine->running) && !(flags & CMD_ALLOW_BUSY))
@@ -104,16 +105,10 @@ static bool belongs_in_aof(const struct command *c) {
            c->categories & CATEGORY_SCRIPTING;
 }
 
-const char *admission_check_room(const struct client *client, unsigned flags, size_t size) {
+static NO_INLINE const char *check_memory(const struct client *client, unsigned flags,
+                                          size_t size) {
     struct engine *engine = client->engine;
-    if (flags & CMD_WRITE && !(client->policy & POLICY_HAS_DISK)) {
-        if (UNLIKELY(engine->refusals.write)) return engine->refusals.write;
-        const char *refusal = engine_admit_to_log(engine, size, flags & CMD_DENY_OOM);
-        if (refusal) return refusal;
-    }
-    if (LIKELY(!engine->settings.maxmemory) || !(flags & (CMD_DENY_OOM | CMD_MAY_GROW)) ||
-        client->policy & POLICY_HAS_MEMORY)
-        return NULL;
+    if (!(flags & (CMD_DENY_OOM | CMD_MAY_GROW)) || client->policy & POLICY_HAS_MEMORY) return NULL;
     /* A script that may only read asks for the log only to evict, and on a full disk or in a pause
      * does not. */
     if (!(flags & (CMD_WRITE | CMD_DENY_OOM)) &&
@@ -126,7 +121,17 @@ const char *admission_check_room(const struct client *client, unsigned flags, si
     return NULL;
 }
 
-static const char *check_room(const struct request *request, enum origin origin) {
+inline const char *admission_check_room(const struct client *client, unsigned flags, size_t size) {
+    struct engine *engine = client->engine;
+    if (flags & CMD_WRITE && !(client->policy & POLICY_HAS_DISK)) {
+        if (UNLIKELY(engine->refusals.write)) return engine->refusals.write;
+        const char *refusal = engine_admit_to_log(engine, size, flags & CMD_DENY_OOM);
+        if (refusal) return refusal;
+    }
+    return LIKELY(!engine->settings.maxmemory) ? NULL : check_memory(client, flags, size);
+}
+
+static ALWAYS_INLINE const char *check_room(const struct request *request, enum origin origin) {
     const struct client *client = request->client;
     const struct transaction *t = &client->transaction;
     unsigned flags = request->command->flags;
@@ -138,8 +143,8 @@ static const char *check_room(const struct request *request, enum origin origin)
                                 origin == ORIGIN_SCRIPT ? SCRIPT_LOG_SIZE : log_size(request));
 }
 
-const char *admission_check(const struct request *request, enum origin origin,
-                            struct buffer *scratch) {
+static ALWAYS_INLINE const char *check(const struct request *request, enum origin origin,
+                                       struct buffer *scratch) {
     const struct command *command = request->command;
     const struct client *client = request->client;
     if (UNLIKELY(!command || !command->run || !command_arity_fits(command, request->argc)))
@@ -166,4 +171,13 @@ const char *admission_check(const struct request *request, enum origin origin,
         return refusal;
     if (rules & RULE_AOF && !belongs_in_aof(command)) return "no such write command";
     return rules & RULE_ROOM ? check_room(request, origin) : NULL;
+}
+
+const char *admission_check(const struct request *request, enum origin origin,
+                            struct buffer *scratch) {
+    return check(request, origin, scratch);
+}
+
+inline const char *admission_check_client(const struct request *request, struct buffer *scratch) {
+    return check(request, ORIGIN_CLIENT, scratch);
 }

@@ -16,6 +16,8 @@ enum origin {
  * imported requests do not need that. It may evict keys to make room. */
 const char *admission_check(const struct request *request, enum origin origin,
                             struct buffer *scratch);
+/* The same for ORIGIN_CLIENT, without the code for the others. */
+const char *admission_check_client(const struct request *request, struct buffer *scratch);
 /* Its last part: the error that refuses, for lack of disk or memory, a client's commands with these
  * flags that will log about `size` bytes; or NULL. Outside an atomic unit it evicts keys first. */
 const char *admission_check_room(const struct client *client, unsigned flags, size_t size);

@@ -21,7 +21,7 @@ void dispatch_resolve(const struct engine *engine, struct request *request) {
 }
 
 /* A script's own keys do not count, only those of the commands that it runs. */
-static void track_reads(const struct call *call) {
+static NO_INLINE void track_reads(const struct call *call) {
     struct client *reader = call->engine->running;
     const struct command *command = call->command;
     if (!(command->flags & CMD_READ) || command->categories & CATEGORY_SCRIPTING || !reader ||
@@ -105,7 +105,7 @@ inline void dispatch_end_unit(struct client *client) {
     client->engine->running = NULL;
 }
 
-void dispatch_unit(const struct request *request) {
+inline void dispatch_unit(const struct request *request) {
     struct client *client = request->client;
     struct engine *engine = client->engine;
     client->reply.limit = client->reply.bytes.size + (size_t)engine->settings.max_reply_size;
@@ -164,7 +164,7 @@ bool dispatch_serve_blocked(struct engine *engine) {
     return !engine->running && blocking_serve(engine, run_woken);
 }
 
-static void refuse(const struct request *request, const char *refusal) {
+static NO_INLINE void refuse(const struct request *request, const char *refusal) {
     struct client *client = request->client;
     client->transaction.dirty_exec |= client->transaction.open;
     if (request->command && request->command->flags & CMD_EXEC) {
@@ -189,7 +189,7 @@ void dispatch_run_alone(const struct request *request) {
     struct buffer scratch = {0};
     if (UNLIKELY(client->tracker)) end_caching(client);
     client->last_command = request->command;
-    const char *refusal = admission_check(request, ORIGIN_CLIENT, &scratch);
+    const char *refusal = admission_check_client(request, &scratch);
     if (UNLIKELY(refusal)) {
         refuse(request, refusal);
         buffer_free(&scratch);

@@ -41,7 +41,7 @@ uint32_t access_frequency(const struct engine *engine, const struct entry *e) {
     return frequency - MIN(frequency, (uint32_t)(idle_minutes / engine->settings.lfu_decay_time));
 }
 
-static void count_use(struct engine *engine, struct entry *e) {
+static NO_INLINE void count_use(struct engine *engine, struct entry *e) {
     uint32_t frequency = access_frequency(engine, e);
     uint64_t earned = frequency - MIN(frequency, (uint32_t)FIRST_FREQUENCY);
     uint64_t chances = earned * (uint64_t)engine->settings.lfu_log_factor + 1;

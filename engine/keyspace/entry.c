@@ -82,11 +82,15 @@ void entry_store_packed(struct entry *e, struct value packed) {
     entry_notes(e)->is_packed = true;
 }
 
-int64_t entry_due_ms(const struct entry *e) {
+static NO_INLINE int64_t first_part_deadline_ms(const struct entry *e) {
+    struct value v = entry_value(e);
+    return value_type(&v)->deadline_ms(&v);
+}
+
+inline int64_t entry_due_ms(const struct entry *e) {
     int64_t deadline_ms = entry_deadline_ms(e);
     if (e->type == TYPE_STRING || !value_types[e->type]->deadline_ms) return deadline_ms;
-    struct value v = entry_value(e);
-    int64_t part_ms = value_type(&v)->deadline_ms(&v);
+    int64_t part_ms = first_part_deadline_ms(e);
     return MIN(deadline_ms, part_ms);
 }
 

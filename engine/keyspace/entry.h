@@ -67,7 +67,7 @@ static inline struct string_notes *entry_notes(const struct entry *e) {
     return (struct string_notes *)(entry_payload(e) + sizeof(void *));
 }
 
-__attribute__((always_inline)) static inline struct value entry_value(const struct entry *e) {
+static ALWAYS_INLINE struct value entry_value(const struct entry *e) {
     struct value v = {.object = entry_payload(e), .type = e->type, .encoding = e->encoding};
     if (v.type == TYPE_STRING ? string_is_inline(&v) : e->value_size != sizeof v.object) {
         v.inline_size = e->value_size;

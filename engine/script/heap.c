@@ -47,8 +47,8 @@ static inline void drop_block(struct script_heap *heap, struct spare_block *bloc
 }
 
 /* Not inline, so that the common cases of `allocate` need not save registers. */
-__attribute__((noinline)) static void *resize_block(struct script_heap *heap, void *block,
-                                                    size_t old_size, size_t size) {
+static NO_INLINE void *resize_block(struct script_heap *heap, void *block, size_t old_size,
+                                    size_t size) {
     if (MIN(old_size, size) > SMALL_MAX) return mem_realloc(block, size);
     if (list_for(old_size) == list_for(size)) return block;
     void *moved = memcpy(take_block(heap, size), block, MIN(old_size, size));

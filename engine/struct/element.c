@@ -130,9 +130,8 @@ static inline bool has_signature(const uint8_t *element_end, struct signature si
 }
 
 /* Each step of a walk waits for the load before it, so two that meet take half as long as one. */
-__attribute__((always_inline)) static inline const uint8_t *
-find_from_both_ends(const uint8_t *front, const uint8_t *back, struct element wanted,
-                    size_t stride) {
+static ALWAYS_INLINE const uint8_t *find_from_both_ends(const uint8_t *front, const uint8_t *back,
+                                                        struct element wanted, size_t stride) {
     struct signature signature = signature_of(wanted);
     while (front < back) {
         const uint8_t *next = front + element_size_at(front);

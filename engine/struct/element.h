@@ -83,7 +83,7 @@ static inline size_t element_integer_width(uint8_t tag) {
     return tag == ELEMENT_TAG_INT64 ? 8 : (size_t)tag - ELEMENT_TAG_INT16 + 2;
 }
 
-__attribute__((always_inline)) static inline struct element element_read(const uint8_t *at) {
+static ALWAYS_INLINE struct element element_read(const uint8_t *at) {
     uint8_t tag = at[0];
     if (tag < ELEMENT_TAG_STRING6) return element_of_integer(tag);
     if (tag < ELEMENT_TAG_INT13) return (struct element){.data = at + 1, .size = tag & 0x3f};

@@ -179,7 +179,7 @@ static enum hll_plan add_sparse(struct hll_editor *e, struct hll_mark mark) {
 }
 
 /* Not inlined, so that only this rare path has the registers on its stack. */
-__attribute__((noinline)) static bool turn_dense(struct hll_editor *e) {
+static NO_INLINE bool turn_dense(struct hll_editor *e) {
     struct hll_registers registers = {0};
     if (!hll_merge_into(&registers, e->bytes)) return false;
     store_dense(e, &registers);

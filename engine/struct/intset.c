@@ -169,8 +169,7 @@ struct intset *intset_intersect_portable(const struct intset *a, const struct in
 
 /* Skips through `many` a register at a time, and compares each member of `few` with all of the one
  * register that could hold it. Stops where less than a register is left. */
-AVX2 __attribute__((always_inline)) static inline void
-intersect_registers(struct intersection *progress, size_t width) {
+AVX2 static ALWAYS_INLINE void intersect_registers(struct intersection *progress, size_t width) {
     struct intersection x = *progress;
     size_t lanes = sizeof(__m256i) / width, result_width = intset_width(x.result);
     size_t few_count = intset_count(x.few), few_width = intset_width(x.few);
