@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cairn VERSION 0.1.0 LANGUAGES C
+project(cairn VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "A persistent storage engine with Redis's data types and protocol")
 
 option(CAIRN_TESTS "Build the unit tests and the fuzz harnesses" OFF)

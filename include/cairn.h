@@ -91,7 +91,7 @@ struct cairn_reply {
     size_t count;
 };
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 CAIRN_API const char *cairn_version(void);
 
 /* Opens the folder `dir`, creating it if need be, and recovers its data. With a NULL `dir` the data

@@ -6,6 +6,7 @@ if(GIT_URL)
   FetchContent_Declare(cairn GIT_REPOSITORY ${GIT_URL} GIT_TAG ${GIT_TAG})
   FetchContent_MakeAvailable(cairn)
 else()
+  # A host that asks for the first release must still find this one.
   find_package(cairn 0.1 REQUIRED)
 endif()
 
