@@ -1,5 +1,5 @@
 /* The engine's durable state other than keys, as a checkpoint keeps it. It is small, so it is saved
- * and loaded whole. docs/record-format.md has the bytes. */
+ * and loaded whole. docs/formats.md has the bytes. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* What commands changed, as the records that the log keeps. docs/record-format.md has the bytes.
+/* What commands changed, as the records that the log keeps. docs/formats.md has the bytes.
  *
  * A record is a command that, run on the same data, makes the same change whatever the time,
  * settings or luck. Records are grouped in atomic units, and an LSN counts units. */

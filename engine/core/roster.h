@@ -1,4 +1,4 @@
-/* How the log says who made each record. docs/record-format.md has the bytes.
+/* How the log says who made each record. docs/formats.md has the bytes.
  *
  * A payload ends with its *credits*, which say at which records the author changes. They stand
  * apart from the records so as not to spoil what lz4 makes of those. An author is described once

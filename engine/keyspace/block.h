@@ -1,5 +1,5 @@
 /* The records of a checkpoint's blocks: one per key, holding the first chunk of its value. A big
- * value's other chunks are stored apart, under a number. docs/record-format.md has the bytes.
+ * value's other chunks are stored apart, under a number. docs/formats.md has the bytes.
  * Reading is pure and takes any bytes. */
 #pragma once
 

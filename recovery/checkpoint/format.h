@@ -1,5 +1,5 @@
 /* The bytes of a checkpoint, apart from LMDB's own and the records inside blocks. No I/O here, and
- * the decoders take any bytes. docs/checkpoint-format.md draws the layouts.
+ * the decoders take any bytes. docs/formats.md draws the layouts.
  *
  * A checkpoint is one immutable LMDB file with three databases: "manifest", "blocks" and "chunks".
  * Blocks, chunks and the sections (engine/sections.h) are *pieces*, each with a header and

@@ -2,7 +2,7 @@
  * a client has written since the take-over. That is what tells a file that someone has put there,
  * or that a Redis has gone on writing, from one that cairn's data already covers.
  *
- * It is one small file, replaced whole. docs/known-files-format.md has the bytes. */
+ * It is one small file, replaced whole. docs/formats.md has the bytes. */
 #pragma once
 
 #include "aof/segment.h"

@@ -1,5 +1,5 @@
 /* What a data folder remembers of replication: one small file, replaced whole. A folder that has
- * never had a replica or a primary has none. docs/replication-format.md has the bytes. */
+ * never had a replica or a primary has none. docs/formats.md has the bytes. */
 #pragma once
 
 #include "base/endpoint.h"

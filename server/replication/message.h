@@ -1,5 +1,5 @@
 /* What cairn servers say to each other, once `PSYNC cairn` has turned a connection into a link. No
- * I/O here, and the decoder takes any bytes. docs/replication-format.md has the layouts.
+ * I/O here, and the decoder takes any bytes. docs/formats.md has the layouts.
  *
  *   replica                   primary
  *   FOLLOW  who it is    ->

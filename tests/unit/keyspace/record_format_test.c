@@ -1,4 +1,4 @@
-/* Pins the bytes that docs/record-format.md describes. */
+/* Pins the bytes that docs/formats.md describes. */
 #include <stdio.h>
 
 #include "engine/call/registry.h"
