@@ -121,7 +121,7 @@ static const struct command subcommands[] = {
      .syntax = "command [arg]...", .summary = "Picks out the keys, and says what is done to each."},
     {.name = "info", .run = cmd_info, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[command-name]...", .summary = "Gives commands' arity, flags and key positions.",
-     .difference = "No tips or notes."},
+     .difference = "Key specifications have no notes."},
     {.name = "list", .run = cmd_list, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern>]",
      .summary = "Gives the commands' names."},

@@ -24,6 +24,45 @@ static const struct flag_name flag_names[] = {
     {CMD_ALLOW_BUSY, "allow_busy"},
 };
 
+/* For proxies: where to send a command, how to merge the replies, and whether they can differ. */
+static const struct {
+    const char *tip, *commands;
+} tips[] = {
+    {"nondeterministic_output_order",
+     "command command|docs command|info command|list function|list hgetall hkeys hvals keys "
+     "module|list sdiff sinter smembers sunion"},
+    {"nondeterministic_output",
+     "client|info client|list dump function|stats hotkeys|get hpttl hrandfield hscan httl info "
+     "lastsave latency|doctor latency|graph latency|histogram latency|history latency|latest "
+     "memory|doctor memory|malloc-stats memory|stats migrate object|encoding object|freq "
+     "object|idletime object|refcount pttl randomkey scan slowlog|get slowlog|len spop "
+     "srandmember sscan time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim "
+     "zrandmember zscan"},
+    {"request_policy:all_nodes",
+     "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat "
+     "config|rewrite config|set latency|doctor latency|graph latency|histogram latency|history "
+     "latency|latest latency|reset script|flush script|load slowlog|get slowlog|len "
+     "slowlog|reset"},
+    {"request_policy:all_shards",
+     "dbsize flushall flushdb function|delete function|flush function|kill function|load "
+     "function|restore function|stats info keys memory|doctor memory|malloc-stats memory|purge "
+     "memory|stats ping randomkey script|exists script|kill wait waitaof"},
+    {"request_policy:multi_shard", "del exists mget mset msetex touch unlink"},
+    {"request_policy:special", "hotkeys|get hotkeys|reset hotkeys|start hotkeys|stop scan"},
+    {"response_policy:agg_logical_and", "script|exists"},
+    {"response_policy:agg_min", "wait waitaof"},
+    {"response_policy:agg_sum", "dbsize del exists latency|reset slowlog|len touch unlink"},
+    {"response_policy:all_succeeded",
+     "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat "
+     "config|rewrite config|set flushall flushdb function|delete function|flush function|load "
+     "function|restore memory|purge mset msetex ping script|flush script|load slowlog|reset"},
+    {"response_policy:one_succeeded", "function|kill script|kill"},
+    {"response_policy:special",
+     "function|stats hotkeys|get info latency|doctor latency|graph latency|histogram "
+     "latency|history latency|latest memory|doctor memory|malloc-stats memory|stats randomkey "
+     "scan"},
+};
+
 enum { NOT_KEY = 1 << 15 }; /* the access of a shard channel, which clients route like a key */
 
 static const struct flag_name access_names[] = {
@@ -70,6 +109,20 @@ static void reply_categories(const struct command *c, struct reply *r) {
         reply_status(r, buffer_string(&name));
     }
     buffer_free(&name);
+}
+
+static bool has_word(const char *words, const char *word) {
+    size_t size = strlen(word);
+    for (const char *at = words; (at = strstr(at, word)); at += size)
+        if ((at == words || at[-1] == ' ') && (at[size] == ' ' || !at[size])) return true;
+    return false;
+}
+
+static void reply_tips(const struct command *c, struct reply *r) {
+    size_t mark = reply_mark(r), count = 0;
+    for (size_t i = 0; i < COUNT_OF(tips); i++)
+        if (has_word(tips[i].commands, c->full_name)) reply_text(r, tips[i].tip), count++;
+    reply_header_at(r, mark, REPLY_SET, count);
 }
 
 /* Starts one half of a key specification, which `count` named figures are to follow. */
@@ -152,7 +205,7 @@ void describe_info(const struct command *c, struct reply *r) {
     reply_integer(r, range.last);
     reply_integer(r, range.step);
     reply_categories(c, r);
-    reply_set(r, 0); /* tips */
+    reply_tips(c, r);
     reply_key_specs(c, r);
     size_t count = subcommand_count(c);
     reply_header(r, count ? REPLY_ARRAY : REPLY_SET, count);

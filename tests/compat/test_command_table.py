@@ -15,10 +15,11 @@ IGNORED_FLAGS = {"no_async_loading", "asking", "module"}
 
 
 def rows(server):
-    """Name: (arity, flags, first key, last key, step), subcommands included."""
+    """Name: (arity, flags, first key, last key, step, tips), subcommands included."""
     listed = server.client()("COMMAND")
     listed += [sub for row in listed for sub in row[9]]
-    return {row[0]: (row[1], sorted(set(row[2]) - IGNORED_FLAGS), *row[3:6]) for row in listed}
+    return {row[0]: (row[1], sorted(set(row[2]) - IGNORED_FLAGS), *row[3:6], sorted(row[7]))
+            for row in listed}
 
 
 def groups(server):
