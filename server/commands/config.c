@@ -13,20 +13,6 @@
 #include "server/core/listeners.h"
 #include "server/core/timing.h"
 
-/* Not settings, but tools ask for them, and this is how cairn behaves whatever they are set to. */
-static const char *const facts[][2] = {
-    {"aof-load-truncated", "yes"},
-    {"cluster-enabled", "no"},
-    {"hz", "20"}, /* sweeps for expired keys */
-    {"io-threads", "1"},
-    {"lazyfree-lazy-eviction", "yes"},
-    {"lazyfree-lazy-expire", "yes"},
-    {"lazyfree-lazy-server-del", "yes"},
-    {"lazyfree-lazy-user-del", "yes"},
-    {"lazyfree-lazy-user-flush", "yes"},
-    {"no-appendfsync-on-rewrite", "no"},
-};
-
 /* Replies with the name and value if it is asked for, and returns how many pairs that made. */
 static size_t reply_if_wanted(struct call *call, const char *name, struct slice value) {
     for (size_t i = 2; name && i < call->argc; i++) {
@@ -37,6 +23,20 @@ static size_t reply_if_wanted(struct call *call, const char *name, struct slice 
         return 1;
     }
     return 0;
+}
+
+/* Tools that keep a server at a wanted config read back what they set, with sizes in bytes. */
+static struct slice ignored_value(const struct config *c, const struct directive_value *initial,
+                                  struct buffer *room) {
+    const struct ignored_line *given = config_find_ignored(c, initial->name);
+    if (!given) return slice_of(initial->value);
+    int64_t bytes;
+    if (!parse_byte_count(slice_of(initial->value), &bytes) ||
+        !parse_byte_count(buffer_slice(&given->value), &bytes))
+        return buffer_slice(&given->value);
+    room->size = 0;
+    buffer_printf(room, "%" PRId64, bytes);
+    return buffer_slice(room);
 }
 
 static enum status cmd_get(struct call *call) {
@@ -52,8 +52,10 @@ static enum status cmd_get(struct call *call) {
         count += reply_if_wanted(call, item.row->name, value);
         count += reply_if_wanted(call, item.row->alias, value);
     }
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        count += reply_if_wanted(call, facts[i][0], slice_of(facts[i][1]));
+    for (const struct directive_value *d = directive_facts; d->name; d++)
+        count += reply_if_wanted(call, d->name, slice_of(d->value));
+    for (const struct directive_value *d = directive_defaults; d->name; d++)
+        count += reply_if_wanted(call, d->name, ignored_value(call_server(call)->config, d, &room));
     buffer_free(&room);
     return reply_header_at(call->reply, mark, REPLY_MAP, count);
 }
@@ -186,7 +188,7 @@ static void follow_up(struct call *call) {
     for (size_t i = 2; i < call->argc; i += 2) {
         if (slice_is(call->argv[i], "requirepass")) access_adopt_requirepass(s);
         const char *ignored = directive_find_ignored(call->argv[i]);
-        if (ignored && config_note_ignored(s->config, ignored))
+        if (ignored && config_note_ignored(s->config, ignored, call->argv[i + 1]))
             logger_write(&s->log, LEVEL_NOTICE,
                          "Ignoring CONFIG SET %s, which has no meaning in cairn", ignored);
     }
@@ -260,9 +262,9 @@ static bool follows_password_setting(const struct slice *argv, size_t index) {
 static const struct command subcommands[] = {
     {.name = "get", .run = cmd_get, .arity = -3, .flags = CMD_OPERATOR, .syntax = "parameter...",
      .summary = "Gives the settings whose names match any of the patterns.",
-     .difference = "Most directives that have no meaning in cairn are not listed. A few, such as "
-                   "`hz` and `lazyfree-lazy-expire`, give the value that describes cairn, "
-                   "whatever they were set to."},
+     .difference = "A directive that has no meaning in cairn gives what it was set to, or Redis's "
+                   "default. A few, such as `hz` and `lazyfree-lazy-expire`, always give the "
+                   "value that describes cairn."},
     {.name = "resetstat", .run = cmd_resetstat, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
      .summary = "Sets INFO's counters back to zero."},
     {.name = "rewrite", .run = cmd_rewrite, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
@@ -270,8 +272,8 @@ static const struct command subcommands[] = {
     {.name = "set", .run = cmd_set, .arity = -4, .flags = CMD_OPERATOR,
      .is_secret = follows_password_setting, .syntax = "<parameter value>...",
      .summary = "Changes settings: all of them or none.",
-     .difference = "A directive that has no meaning in cairn is "
-                   "accepted and named in the log."},
+     .difference = "A directive that has no meaning in cairn is accepted with any value and named "
+                   "in the log. CONFIG REWRITE does not write it."},
     {0},
 };
 

@@ -56,6 +56,8 @@ void config_free(struct config *c) {
     settings_free(store_setting_table, &c->store);
     settings_free(engine_setting_table, &c->engine);
     mem_free(c->path);
+    for (size_t i = 0; i < ARRAY_COUNT(&c->ignored, struct ignored_line); i++)
+        buffer_free(&ARRAY_ITEMS(&c->ignored, struct ignored_line)[i].value);
     buffer_free(&c->ignored);
     declarations_free(&c->users);
     declarations_free(&c->renames);
@@ -65,11 +67,23 @@ struct config_view config_view(struct config *c) {
     return (struct config_view){&c->server, &c->store, &c->engine};
 }
 
-bool config_note_ignored(struct config *c, const char *name) {
-    for (size_t i = 0; i < ARRAY_COUNT(&c->ignored, const char *); i++)
-        if (ARRAY_ITEMS(&c->ignored, const char *)[i] == name) return false;
-    *ARRAY_PUSH(&c->ignored, const char *) = name;
-    return true;
+struct ignored_line *config_find_ignored(const struct config *c, const char *name) {
+    struct ignored_line *lines = ARRAY_ITEMS(&c->ignored, struct ignored_line);
+    for (size_t i = 0; i < ARRAY_COUNT(&c->ignored, struct ignored_line); i++)
+        if (strcmp(lines[i].name, name) == 0) return &lines[i];
+    return NULL;
+}
+
+bool config_note_ignored(struct config *c, const char *name, struct slice value) {
+    struct ignored_line *line = config_find_ignored(c, name);
+    bool is_first = !line;
+    if (is_first)
+        line = ARRAY_PUSH(&c->ignored, struct ignored_line);
+    else
+        buffer_free(&line->value);
+    *line = (struct ignored_line){.name = name};
+    buffer_append(&line->value, value);
+    return is_first;
 }
 
 char *config_resolve_path(const struct config *c, const char *path) {
@@ -166,7 +180,7 @@ static enum status judge(struct config *c, const struct slice *words, size_t cou
                    : error_set(err, STATUS_INVALID, "it takes a name and a new one, or \"\"");
     const char *ignored = directive_find_ignored(words[0]);
     if (ignored) {
-        config_note_ignored(c, ignored);
+        config_note_ignored(c, ignored, value);
         return STATUS_OK;
     }
     const struct refused_directive *refused = directive_find_refused(words[0]);

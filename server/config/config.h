@@ -28,6 +28,12 @@ struct config_item config_find(struct config_view view, struct slice name);
 /* The value as text, in `room`, which is emptied first. */
 struct slice config_format(struct config_item item, struct buffer *room);
 
+/* A directive that was given but means nothing here, and its latest value. */
+struct ignored_line {
+    const char *name;
+    struct buffer value;
+};
+
 struct config {
     struct server_settings server;
     struct store_settings store;
@@ -42,7 +48,7 @@ struct config {
     size_t source_count;
 
     char *path;            /* of the file, absolute; NULL without one */
-    struct buffer ignored; /* the names of directives that mean nothing here, as const char * */
+    struct buffer ignored; /* of struct ignored_line */
     bool dir_given, bulk_limit_lowered;
     size_t includes_left; /* files that may yet be included */
 
@@ -68,6 +74,8 @@ MUST_USE enum status config_read_flags(struct config *c, char **flags, struct er
 void config_default_save_rules(struct config *c, bool appendonly);
 
 /* Notes an ignored directive, and returns whether it is the first time. */
-bool config_note_ignored(struct config *c, const char *name);
+bool config_note_ignored(struct config *c, const char *name, struct slice value);
+/* NULL if it was never given. */
+struct ignored_line *config_find_ignored(const struct config *c, const char *name);
 /* A path from a setting, which as in Redis is relative to `dir` if that was given. Free it. */
 char *config_resolve_path(const struct config *c, const char *path);

@@ -11,9 +11,16 @@ struct refused_directive {
     const char *reason;
 };
 
+struct directive_value {
+    const char *name, *value;
+};
+
 /* Each of these ends with NULL, or a row that has no name. */
 extern const struct refused_directive refused_directives[];
 extern const char *const ignored_directives[];
+/* For CONFIG GET: how cairn behaves whatever these are set to, and Redis's defaults for the other
+ * ignored directives that it lists. */
+extern const struct directive_value directive_facts[], directive_defaults[];
 
 /* Both take any letter case, and return NULL if it is not such a directive. */
 const struct refused_directive *directive_find_refused(struct slice name);

@@ -65,9 +65,9 @@ static void log_start(const struct server *s) {
                  config->path ? "the config file " : "no config file",
                  config->path ? config->path : "");
     struct buffer names = {0};
-    for (size_t i = 0; i < ARRAY_COUNT(&config->ignored, const char *); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(&config->ignored, struct ignored_line); i++)
         buffer_printf(&names, "%s%s", i ? ", " : "",
-                      ARRAY_ITEMS(&config->ignored, const char *)[i]);
+                      ARRAY_ITEMS(&config->ignored, struct ignored_line)[i].name);
     if (names.size)
         logger_write(&s->log, LEVEL_NOTICE, "Ignoring directives that have no meaning in cairn: %s",
                      buffer_string(&names));

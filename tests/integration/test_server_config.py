@@ -11,6 +11,7 @@ import pytest
 
 from tests.support import Client, run_tool, wait_until
 from tests.support.programs import ROOT
+from tests.support.tls import Authority
 
 
 @pytest.fixture
@@ -105,8 +106,29 @@ def test_directives_without_meaning_are_named_once(make_server, conf):
 
 def test_config_get_tells_how_cairn_behaves_whatever_was_asked_for(make_server):
     server = make_server(lazyfree_lazy_expire="no")
-    assert settings(server, "lazyfree-lazy-expire", "tls-port", "repl-backlog-ttl") == {
+    assert settings(server, "lazyfree-lazy-expire", "tls-port", "rdma-bind") == {
         "lazyfree-lazy-expire": "yes", "tls-port": "0"}
+
+
+def test_ignored_directives_read_back_as_they_were_set(make_server):
+    server = make_server(repl_backlog_size="2mb", activedefrag="no")
+    server.client()("CONFIG", "SET", "ActiveDefrag", "yes", "bio-cpulist", "1k")
+    server.client().error("CONFIG", "SET", "repl-backlog-ttl", 1, "maxmemory", "lots")
+    assert settings(server, "repl-backlog-*", "activedefrag", "bio-cpulist") == {
+        "repl-backlog-size": "2097152", "repl-backlog-ttl": "3600", "activedefrag": "yes",
+        "bio-cpulist": "1k"}
+    server.stop()
+
+
+@pytest.mark.redis
+def test_every_setting_of_redis_can_be_read_and_given_its_default(server, client, redis_server):
+    theirs = settings(redis_server, "*")
+    assert not set(theirs) - set(settings(server, "*"))
+    for name in set(theirs) - {"port", "bind"}:
+        request = [("CONFIG", "SET", name, theirs[name])]
+        if client.pipeline(request) != ["OK"]:
+            with redis_server.client() as redis:
+                assert redis.pipeline(request) != ["OK"], name
 
 
 @pytest.mark.redis
@@ -160,29 +182,34 @@ def test_config_rewrite_keeps_save_whatever_its_default_becomes(make_server, con
 
 OWN_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c",
                'ip link set lo up && ip address add 192.0.2.1/32 dev lo && exec "$@"', "sh"]
-PING = """import socket, sys
-with socket.create_connection((sys.argv[1], int(sys.argv[2])), 10) as s:
+PING = """import socket, ssl, sys
+s = socket.create_connection((sys.argv[1], int(sys.argv[2])), 10)
+if sys.argv[3:]:
+    s = ssl.create_default_context(cafile=sys.argv[3]).wrap_socket(s, server_hostname="127.0.0.1")
+with s:
     s.sendall(b"PING\\r\\n")
     print(s.recv(100).decode())"""
 
 
 @pytest.mark.parametrize("given, remote_reply", [({}, "-DENIED"), ({"requirepass": "p"}, "-NOAUTH"),
                                                  ({"protected_mode": "no"}, "+PONG")])
-def test_protected_mode_refuses_other_machines(make_server, given, remote_reply):
+def test_protected_mode_refuses_other_machines(make_server, tmp_path, given, remote_reply):
     """In a network namespace, an address that is not loopback's stands for another machine."""
     probe = subprocess.run([*OWN_NETWORK, "true"], capture_output=True, text=True)
     if probe.returncode:
         pytest.skip(f"a network namespace cannot be set up here: {probe.stderr}")
     server = make_server(start=False, wrapper=OWN_NETWORK, bind="*", **given)
-    server.spawn()
+    authority = Authority(tmp_path / "tls")
+    authority.secure(server).spawn(tls_auth_clients="no")
     wait_until(lambda: "Ready to accept" in server.log, "the server to start")
 
-    def ping(address):
+    def ping(*arguments):
         return subprocess.check_output(
             ["nsenter", "--target", str(server.pid), "--user", "--net", "--preserve-credentials",
-             sys.executable, "-c", PING, address, str(server.port)], text=True)
-    assert ping("192.0.2.1").startswith(remote_reply)
-    assert not ping("127.0.0.1").startswith("-DENIED")
+             sys.executable, "-c", PING, *map(str, arguments)], text=True)
+    for way in [server.port], [server.settings["tls_port"], authority.root.cert]:
+        assert ping("192.0.2.1", *way).startswith(remote_reply)
+        assert not ping("127.0.0.1", *way).startswith("-DENIED")
 
 
 def test_config_set_changes_all_or_nothing(server, client):
