@@ -61,7 +61,9 @@ REPLICAS = Suite(
     "Primary, replica and load share the machine. 50 clients pipeline 16 SETs each, under "
     "`everysec` or `always`: cairn's replica acknowledges each write before its reply, and the "
     "peers' replicas are asynchronous. The full sync is of five million strings of 64 bytes, from "
-    "a primary that has no checkpoint yet, until the replica serves them.",
+    "a primary that has no checkpoint yet, until the replica serves them. Most of cairn's "
+    "time there goes to the first touch of memory, for two copies of the checkpoint and the data, "
+    "which is slow in a virtual machine.",
     [writes(Row("replica/set-pipelined", "ops/s", 1.5), PROMPT),
      writes(Row("replica/set-pipelined-always", "ops/s", 1.5), PROMPT | SYNCED),
      Experiment([FULL_SYNC], sync_fully)])
