@@ -16,8 +16,8 @@ struct writers;
 
 /* With `awaited_replicas`, a write counts as acknowledged only once WAIT has counted that many. */
 struct writers *writers_start(struct cluster *c, unsigned awaited_replicas, uint64_t seed);
-void writers_stop(struct writers *w);
+void writers_stop(struct writers *all);
 
 /* Waits until every client gets a write through, and all servers agree on the writes before it.
  * Then adds what is new since the last audit to `found`. Each audit looks at every write. */
-MUST_USE enum status writers_audit(struct writers *w, struct audit *found, struct error *err);
+MUST_USE enum status writers_audit(struct writers *all, struct audit *found, struct error *err);
