@@ -20,7 +20,8 @@ if(NOT CMAKE_CROSSCOMPILING)
   install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 
-install(FILES packaging/cairn.conf packaging/cairn-alerts.yml packaging/nutcracker.yml
+install(FILES packaging/cairn.conf packaging/cairn-group.conf packaging/sentinel.conf
+              packaging/cairn-alerts.yml packaging/nutcracker.yml
         DESTINATION ${CMAKE_INSTALL_DATADIR}/cairn)
 install(FILES packaging/cairn.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs/ TYPE DOC)
