@@ -236,7 +236,9 @@ enum status file_sync(struct file *file, struct error *err) {
     return sync_outcome(file->driver->sync(file), file_name(file), err);
 }
 
-enum status file_write_back(struct file *file, struct error *err) {
+/* Waits for the last write-back and starts the next. Makes nothing durable. A write error that it
+ * reports counts as a failed sync, since the next sync will not report it again. */
+static enum status write_back(struct file *file, struct error *err) {
     return sync_outcome(file->driver->write_back(file), file_name(file), err);
 }
 
@@ -246,7 +248,7 @@ enum status file_pace(struct file *file, uint64_t bytes, struct error *err) {
     const uint64_t write_back_step = MIB, sync_step = 16 * MIB;
     uint64_t before = file->paced_bytes, after = file->paced_bytes += bytes;
     if (after / sync_step > before / sync_step) return file_sync(file, err);
-    if (after / write_back_step > before / write_back_step) return file_write_back(file, err);
+    if (after / write_back_step > before / write_back_step) return write_back(file, err);
     return STATUS_OK;
 }
 

@@ -119,10 +119,6 @@ MUST_USE enum status file_truncate(struct file *file, uint64_t size, struct erro
 /* Cuts off what does no harm if it has to stay. */
 void file_trim(struct file *file, uint64_t size);
 MUST_USE enum status file_sync(struct file *file, struct error *err);
-/* Waits for the last write-back and starts the next, so that a big file reaches the disk at an even
- * pace. Makes nothing durable, and does nothing on a system without it. A write error that it
- * reports counts as a failed sync, since the next sync will not report it again. */
-MUST_USE enum status file_write_back(struct file *file, struct error *err);
 /* For the writer of a big file, after each `bytes` more. Sends them on to the disk in steps, so
  * that a sync of the log never finds much ahead of it. A failure counts as a failed sync. */
 MUST_USE enum status file_pace(struct file *file, uint64_t bytes, struct error *err);

@@ -39,7 +39,8 @@ enum status new_folder_mark(struct fs *fs, const char *name, struct error *err) 
     return st == STATUS_OK ? fs_sync(fs, err) : st;
 }
 
-enum status new_folder_begin(const char *path, struct fs **out, struct error *err) {
+/* Checks, creates, locks and marks it. */
+static enum status begin_folder(const char *path, struct fs **out, struct error *err) {
     struct fs *fs = NULL;
     enum status st = new_folder_check(path, err);
     if (st == STATUS_OK) st = fs_open_folder(path, FS_FOLDER_CREATE, &fs, err);
@@ -75,7 +76,8 @@ enum status new_folder_finish(struct fs *fs, struct error *err) {
     return st == STATUS_OK ? fs_sync(fs, err) : st;
 }
 
-enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err) {
+/* Finishes or abandons it, by `outcome`, and closes `fs`, which may be NULL. */
+static enum status end_folder(struct fs *fs, enum status outcome, struct error *err) {
     if (!fs) return outcome;
     enum status st = outcome == STATUS_OK ? new_folder_finish(fs, err) : outcome;
     if (st != STATUS_OK) new_folder_abandon(fs);
@@ -113,9 +115,9 @@ enum status new_folder_write(const char *path, struct engine *engine,
                              const struct platform *platform, struct observer observer,
                              uint64_t *size_bytes, struct error *err) {
     struct fs *fs;
-    enum status st = new_folder_begin(path, &fs, err);
+    enum status st = begin_folder(path, &fs, err);
     if (st == STATUS_OK)
         st =
             new_folder_save(fs, (struct folder_id){0}, engine, platform, observer, size_bytes, err);
-    return error_wrap(err, new_folder_end(fs, st, err), "write %s", path);
+    return error_wrap(err, end_folder(fs, st, err), "write %s", path);
 }

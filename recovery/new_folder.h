@@ -11,15 +11,12 @@
 /* STATUS_INVALID unless `path` is missing or empty. Writes nothing, so call it before long work. */
 MUST_USE enum status new_folder_check(const char *path, struct error *err);
 MUST_USE enum status new_folder_check_empty(struct fs *fs, struct error *err);
-/* Checks, creates, locks and marks it. */
-MUST_USE enum status new_folder_begin(const char *path, struct fs **out, struct error *err);
-/* Closes `fs`, which may be NULL. If `outcome` is STATUS_OK it takes the marker away; otherwise it
- * removes what was written, and returns `outcome`. */
-MUST_USE enum status new_folder_end(struct fs *fs, enum status outcome, struct error *err);
 
-/* The steps of those two, for a folder that the caller has opened and locked. */
+/* For a folder that the caller has opened and locked. */
 MUST_USE enum status new_folder_mark(struct fs *fs, const char *name, struct error *err);
+/* Takes the marker away, once the rest is durable. */
 MUST_USE enum status new_folder_finish(struct fs *fs, struct error *err);
+/* Removes what was written. */
 void new_folder_abandon(struct fs *fs);
 
 /* Writes `engine` as a checkpoint of a locked folder whose log is not open. An unknown `id`
@@ -28,7 +25,8 @@ MUST_USE enum status new_folder_save(struct fs *fs, struct folder_id id, struct 
                                      const struct platform *platform, struct observer observer,
                                      uint64_t *size_bytes, struct error *err);
 
-/* Begins, saves and ends a folder with a new identity and one checkpoint of `engine`. */
+/* Makes a folder with a new identity and one checkpoint of `engine`. A failure removes what was
+ * written. */
 MUST_USE enum status new_folder_write(const char *path, struct engine *engine,
                                       const struct platform *platform, struct observer observer,
                                       uint64_t *size_bytes, struct error *err);

@@ -27,7 +27,3 @@ void redis_position_note(struct engine *engine, const struct redis_position *p) 
     effects_set_bookmark(&engine->effects, engine_lsn(engine),
                          slice_make(bytes, (size_t)(end - bytes)));
 }
-
-void redis_position_forget(struct engine *engine) {
-    effects_set_bookmark(&engine->effects, 0, (struct slice){0});
-}

@@ -19,4 +19,3 @@ MUST_USE bool redis_position_set_id(struct redis_position *p, struct slice id);
 /* Where the engine's data stands. */
 struct redis_position redis_position_of(const struct engine *engine);
 void redis_position_note(struct engine *engine, const struct redis_position *p);
-void redis_position_forget(struct engine *engine);

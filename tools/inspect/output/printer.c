@@ -51,7 +51,8 @@ static void add_line(struct printer *p, const struct change *c, struct slice rem
     buffer_append_u8(out, '\n');
 }
 
-void author_to_json(struct json *j, const char *name, const struct author *author) {
+/* An object, or null for an unknown author. */
+static void author_to_json(struct json *j, const char *name, const struct author *author) {
     if (author->kind == AUTHOR_UNKNOWN) {
         json_text(j, name, NULL);
         return;

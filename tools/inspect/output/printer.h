@@ -38,6 +38,3 @@ void printer_add_libraries(struct printer *p, struct change at, const struct lib
 void printer_begin_line(struct printer *p, uint64_t lsn, int64_t time_ms);
 /* Call where the input pauses or ends, which is never inside a transaction. */
 void printer_end_unit(struct printer *p);
-
-/* An object, or null for an unknown author. */
-void author_to_json(struct json *j, const char *name, const struct author *author);
