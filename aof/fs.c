@@ -53,6 +53,16 @@ bool fs_lacks(struct fs *fs, const char *name) {
     return st == STATUS_NOT_FOUND;
 }
 
+uint64_t fs_size_or_zero(struct fs *fs, const char *name) {
+    struct file *file;
+    struct error ignored;
+    uint64_t size;
+    bool is_known = fs_open(fs, name, FILE_READ, &file, &ignored) == STATUS_OK &&
+                    file_size(file, &size, &ignored) == STATUS_OK;
+    file_close(file);
+    return is_known ? size : 0;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const struct fs_name *)a)->text, ((const struct fs_name *)b)->text);
 }

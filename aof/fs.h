@@ -52,6 +52,8 @@ MUST_USE enum status fs_recreate(struct fs *fs, bool (*is_data)(const char *name
                                  struct error *err);
 /* Whether the folder certainly has no such name. */
 bool fs_lacks(struct fs *fs, const char *name);
+/* The file's size, or 0 if it is missing or cannot be read. */
+uint64_t fs_size_or_zero(struct fs *fs, const char *name);
 /* Replaces the contents of `names`, an array of struct fs_name, with the folder's, sorted. */
 MUST_USE enum status fs_list(struct fs *fs, struct buffer *names, struct error *err);
 /* Replaces the contents of `numbers`, an array of uint64_t, with those of the names that `parse`

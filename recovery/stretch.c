@@ -132,18 +132,6 @@ static bool is_last(const struct survey *s, const struct stretch *stretch) {
     return stretch == &s->stretches[s->count - 1];
 }
 
-/* A base that cannot be read counts all the same. It is judged when something depends on it. */
-static uint64_t base_bytes(struct fs *fs, uint64_t lsn) {
-    struct file *file;
-    struct error ignored;
-    uint64_t size;
-    bool is_known =
-        fs_open(fs, checkpoint_name(lsn).text, FILE_READ, &file, &ignored) == STATUS_OK &&
-        file_size(file, &size, &ignored) == STATUS_OK;
-    file_close(file);
-    return is_known ? size : 0;
-}
-
 static enum status add_segments(const struct survey *s, const struct buffer *segments,
                                 int64_t horizon_ms, struct error *err) {
     struct stretch *previous = NULL;
@@ -192,8 +180,10 @@ static enum status list_bases(struct fs *fs, struct folder_id folder, uint64_t n
         uint64_t lsn = ARRAY_ITEMS(&lsns, uint64_t)[i];
         if (lsn > newest_lsn || folder_checkpoint_is_foreign(fs, lsn, folder)) continue;
         if (lsn == 0) stretches->size = 0;
-        *ARRAY_PUSH(stretches, struct stretch) = (struct stretch){
-            .base_lsn = lsn, .base_bytes = base_bytes(fs, lsn), .lacks_start = true};
+        /* A base that cannot be read still counts. It is judged when something depends on it. */
+        uint64_t base_bytes = fs_size_or_zero(fs, checkpoint_name(lsn).text);
+        *ARRAY_PUSH(stretches, struct stretch) =
+            (struct stretch){.base_lsn = lsn, .base_bytes = base_bytes, .lacks_start = true};
     }
     buffer_free(&lsns);
     return st;

@@ -178,16 +178,6 @@ static enum status open_and_lock(struct store *s, const char *redis_dir, struct 
     return st == STATUS_OK ? fs_lock(s->fs, err) : st;
 }
 
-static uint64_t size_or_zero(struct fs *fs, struct fs_name name) {
-    struct file *file;
-    struct error ignored;
-    uint64_t size;
-    bool is_known = fs_open(fs, name.text, FILE_READ, &file, &ignored) == STATUS_OK &&
-                    file_size(file, &size, &ignored) == STATUS_OK;
-    file_close(file);
-    return is_known ? size : 0;
-}
-
 /* What recovery will read if all is well: the newest checkpoint, to verify it and again to load it,
  * and the log after it. Recovery itself reports whatever fails here. */
 static uint64_t bytes_to_recover(struct fs *fs) {
@@ -196,12 +186,12 @@ static uint64_t bytes_to_recover(struct fs *fs) {
     uint64_t newest_lsn = 0, bytes = 0;
     if (folder_list_checkpoints(fs, &lsns, &ignored) == STATUS_OK && lsns.size) {
         newest_lsn = ARRAY_ITEMS(&lsns, uint64_t)[ARRAY_COUNT(&lsns, uint64_t) - 1];
-        bytes = 2 * size_or_zero(fs, checkpoint_name(newest_lsn));
+        bytes = 2 * fs_size_or_zero(fs, checkpoint_name(newest_lsn).text);
     }
     if (aof_segment_list(fs, &lsns, &ignored) != STATUS_OK) lsns.size = 0;
     for (size_t i = 0; i < ARRAY_COUNT(&lsns, uint64_t); i++) {
         uint64_t first_lsn = ARRAY_ITEMS(&lsns, uint64_t)[i];
-        if (first_lsn > newest_lsn) bytes += size_or_zero(fs, aof_segment_name(first_lsn));
+        if (first_lsn > newest_lsn) bytes += fs_size_or_zero(fs, aof_segment_name(first_lsn).text);
     }
     buffer_free(&lsns);
     return bytes;

@@ -7,16 +7,6 @@ static uint64_t newest_checkpoint_lsn(const struct recovery *r) {
     return count ? ARRAY_ITEMS(&r->checkpoints, uint64_t)[count - 1] : 0;
 }
 
-static bool has_bytes_at(const struct recovery *r, const char *name, uint64_t offset) {
-    struct file *file;
-    uint64_t size = 0;
-    struct error ignored;
-    enum status st = fs_open(r->fs, name, FILE_READ, &file, &ignored);
-    if (st == STATUS_OK) st = file_size(file, &size, &ignored);
-    file_close(file);
-    return st == STATUS_OK && size > offset;
-}
-
 /* A segment that follows unlogged LSNs names no predecessor. */
 static bool starts_afresh(const struct recovery *r, uint64_t first_lsn) {
     struct file *file;
@@ -31,16 +21,17 @@ static bool starts_afresh(const struct recovery *r, uint64_t first_lsn) {
 struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop,
                            uint64_t last_lsn) {
     bool is_retired = flush_mark_explains_gap(r->fs, &r->checkpoints, stop->next_lsn, last_lsn);
-    return (struct log_gap){
-        .first_lsn = stop->next_lsn,
-        .last_lsn = last_lsn,
-        .unlogged = stop->next_lsn <= last_lsn && last_lsn <= newest_checkpoint_lsn(r) &&
-                    !has_bytes_at(r, stop->file.text, MAX(stop->offset, AOF_SEGMENT_HEADER_SIZE)) &&
-                    (is_retired || starts_afresh(r, last_lsn + 1)),
-        .is_retired = is_retired,
-        .file = stop->file,
-        .offset = stop->offset,
-        .cause = stop->cause};
+    bool is_at_file_end =
+        fs_size_or_zero(r->fs, stop->file.text) <= MAX(stop->offset, AOF_SEGMENT_HEADER_SIZE);
+    return (struct log_gap){.first_lsn = stop->next_lsn,
+                            .last_lsn = last_lsn,
+                            .unlogged = stop->next_lsn <= last_lsn &&
+                                        last_lsn <= newest_checkpoint_lsn(r) && is_at_file_end &&
+                                        (is_retired || starts_afresh(r, last_lsn + 1)),
+                            .is_retired = is_retired,
+                            .file = stop->file,
+                            .offset = stop->offset,
+                            .cause = stop->cause};
 }
 
 static void add_gap(const struct recovery *r, struct history *h, uint64_t last_lsn) {
