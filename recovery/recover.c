@@ -47,6 +47,17 @@ enum status recovery_survey(struct recovery *r, struct error *err) {
 }
 
 /* STATUS_NOT_FOUND for another folder's. */
+bool recovery_checkpoint_time(const struct recovery *r, uint64_t lsn, int64_t *time_ms) {
+    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
+    struct checkpoint *c;
+    struct error ignored;
+    if (checkpoint_open(r->fs, checkpoint_name(lsn).text, &parallel, &c, &ignored) != STATUS_OK)
+        return false;
+    *time_ms = c->manifest.time_ms;
+    checkpoint_close(c);
+    return true;
+}
+
 static enum status load_checkpoint(struct recovery *r, uint64_t lsn, struct error *err) {
     struct parallel parallel = parallel_all_cores(r->platform, r->observer);
     struct checkpoint *c;

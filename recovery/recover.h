@@ -62,6 +62,8 @@ void recovery_free(struct recovery *r);
 
 /* Finds the checkpoints and the folder's identity. */
 MUST_USE enum status recovery_survey(struct recovery *r, struct error *err);
+/* When the checkpoint at `lsn` was cut. False, changing nothing, if it is missing or bad. */
+bool recovery_checkpoint_time(const struct recovery *r, uint64_t lsn, int64_t *time_ms);
 /* Makes the engine: from the newest good checkpoint at or before `lsn`, or else empty. */
 MUST_USE enum status recovery_load(struct recovery *r, uint64_t lsn, struct error *err);
 /* Replays the log from the engine's LSN until its end, or through the frame that holds `lsn`. When

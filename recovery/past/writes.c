@@ -1,7 +1,6 @@
 #include "recovery/past/writes.h"
 
 #include "aof/seek.h"
-#include "recovery/checkpoint/reader.h"
 #include "recovery/past/walk.h"
 
 void write_selection_free(struct write_selection *s) {
@@ -18,14 +17,8 @@ static uint64_t earliest_lsn(const struct recovery *r) {
 /* For an LSN whose predecessor is not in the log: the time from which nothing was written before
  * it. That is when the checkpoint there was cut, or else `otherwise_ms`. */
 static int64_t quiet_from_ms(const struct recovery *r, uint64_t lsn, int64_t otherwise_ms) {
-    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
-    struct checkpoint *c;
-    struct error ignored;
-    if (checkpoint_open(r->fs, checkpoint_name(lsn - 1).text, &parallel, &c, &ignored) != STATUS_OK)
-        return otherwise_ms;
-    int64_t time_ms = c->manifest.time_ms;
-    checkpoint_close(c);
-    return time_ms;
+    int64_t time_ms;
+    return recovery_checkpoint_time(r, lsn - 1, &time_ms) ? time_ms : otherwise_ms;
 }
 
 static enum status refuse_too_early(struct error *err) {

@@ -6,7 +6,6 @@
 #include "base/glob.h"
 #include "engine/dispatch/dispatch.h"
 #include "engine/keyspace/db.h"
-#include "recovery/checkpoint/reader.h"
 #include "recovery/rescue/history.h"
 
 struct rewinding {
@@ -17,18 +16,6 @@ struct rewinding {
     struct lsn_range skip_bounds; /* of all the skips; `first` is AOF_LSN_LIMIT without any */
 };
 
-/* False if the checkpoint is bad. */
-static bool read_checkpoint_time(const struct recovery *r, uint64_t lsn, int64_t *time_ms) {
-    struct parallel parallel = parallel_all_cores(r->platform, r->observer);
-    struct checkpoint *c;
-    struct error ignored;
-    if (checkpoint_open(r->fs, checkpoint_name(lsn).text, &parallel, &c, &ignored) != STATUS_OK)
-        return false;
-    *time_ms = c->manifest.time_ms;
-    checkpoint_close(c);
-    return true;
-}
-
 static enum status refuse_too_early(struct rewinding *w, struct error *err) {
     const struct recovery *r = w->recovery;
     struct rewind *plan = w->plan;
@@ -37,7 +24,7 @@ static enum status refuse_too_early(struct rewinding *w, struct error *err) {
     plan->earliest_ms = w->start.first_ms;
     for (size_t i = 0; !plan->too_early && i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++) {
         plan->earliest_lsn = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
-        plan->too_early = read_checkpoint_time(r, plan->earliest_lsn, &plan->earliest_ms);
+        plan->too_early = recovery_checkpoint_time(r, plan->earliest_lsn, &plan->earliest_ms);
     }
     return error_set(err, STATUS_INVALID, "that is before the history that the folder has kept");
 }
@@ -49,7 +36,7 @@ static uint64_t lsn_at_time(const struct rewinding *w) {
     for (size_t i = 0; i < ARRAY_COUNT(&r->checkpoints, uint64_t); i++) {
         uint64_t candidate = ARRAY_ITEMS(&r->checkpoints, uint64_t)[i];
         int64_t time_ms;
-        if (candidate <= lsn || !read_checkpoint_time(r, candidate, &time_ms)) continue;
+        if (candidate <= lsn || !recovery_checkpoint_time(r, candidate, &time_ms)) continue;
         if (time_ms > w->plan->until_ms) break;
         lsn = candidate;
     }
