@@ -64,3 +64,9 @@ bool glob_match(struct slice pattern, struct slice text) {
 bool glob_match_any_case(struct slice pattern, struct slice text) {
     return match(pattern, text, true);
 }
+
+bool globs_accept(const struct buffer *globs, struct slice name) {
+    for (size_t i = 0; i < ARRAY_COUNT(globs, struct slice); i++)
+        if (glob_match(ARRAY_ITEMS(globs, struct slice)[i], name)) return true;
+    return globs->size == 0;
+}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "engine/keyspace/db.h"
 #include "recovery/past/excerpt.h"

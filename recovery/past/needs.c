@@ -30,12 +30,6 @@ void needs_free(struct needs *n) {
     buffer_free(&n->db_places);
 }
 
-bool globs_accept(const struct buffer *globs, struct slice name) {
-    for (size_t i = 0; i < ARRAY_COUNT(globs, struct slice); i++)
-        if (glob_match(ARRAY_ITEMS(globs, struct slice)[i], name)) return true;
-    return globs->size == 0;
-}
-
 static void need_name(struct needs *n, struct slice name, uint64_t end_place) {
     uint64_t hash = table_hash(&n->names, name);
     struct needed_name *needed = table_find(&n->names, name, hash, NULL);

@@ -42,6 +42,3 @@ bool needs_key(const struct needs *n, uint32_t db, struct slice name, uint64_t p
 bool needs_only_names(const struct needs *n, uint32_t db);
 /* Gives each once. Start the iterator from all zeros. */
 MUST_USE bool needs_next_name(const struct needs *n, struct table_iterator *it, struct slice *name);
-
-/* Whether one of `globs`, an array of struct slice, matches, or there are none. */
-bool globs_accept(const struct buffer *globs, struct slice name);

@@ -148,12 +148,6 @@ static enum status replay_part(struct rewinding *w, struct error *err) {
     return STATUS_OK;
 }
 
-static bool is_wanted(const struct rewind *plan, struct slice key) {
-    for (size_t i = 0; i < ARRAY_COUNT(&plan->key_globs, struct slice); i++)
-        if (glob_match(ARRAY_ITEMS(&plan->key_globs, struct slice)[i], key)) return true;
-    return false;
-}
-
 struct pruning {
     const struct rewind *plan;
     struct buffer keys; /* sized */
@@ -162,7 +156,8 @@ struct pruning {
 static void note_if_unwanted(void *context, void *entry, uint64_t hash) {
     (void)hash;
     struct pruning *p = context;
-    if (!is_wanted(p->plan, entry_key(entry))) buffer_append_sized(&p->keys, entry_key(entry));
+    if (!globs_accept(&p->plan->key_globs, entry_key(entry)))
+        buffer_append_sized(&p->keys, entry_key(entry));
 }
 
 /* Afterwards rather than during replay, since a wanted key may have been made from other keys. */

@@ -1,4 +1,5 @@
 /* The changes of a stretch of history, against snapshots of a store that ran random commands. */
+#include "base/glob.h"
 #include "engine/keyspace/db.h"
 #include "recovery/past/changes.h"
 #include "recovery/past/excerpt.h"

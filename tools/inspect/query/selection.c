@@ -14,7 +14,5 @@ bool selection_has_db(const struct selection *s, uint32_t db) {
 }
 
 bool selection_has_name(const struct selection *s, struct slice name) {
-    for (size_t i = 0; i < ARRAY_COUNT(&s->globs, struct slice); i++)
-        if (glob_match(ARRAY_ITEMS(&s->globs, struct slice)[i], name)) return true;
-    return s->globs.size == 0 && !s->has_no_keys;
+    return s->globs.size ? globs_accept(&s->globs, name) : !s->has_no_keys;
 }
