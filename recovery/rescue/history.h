@@ -8,16 +8,17 @@
 struct log_gap {
     uint64_t first_lsn, last_lsn;
     bool unlogged;   /* no damage: the log was not kept, and a checkpoint holds the outcome */
-    bool is_retired; /* It was not kept as it gave way, and not because appendonly was off. */
+    bool is_retired; /* It was logged, and removed later while the stretch before a flush stayed. */
     struct fs_name file;
     uint64_t offset;
     const char *cause;
 };
 
-/* Of a gap that is `unlogged`. */
+/* Why a gap is `unlogged`. The files do not tell a partial backup that was served from a folder
+ * whose log was off for a time. */
 static inline const char *log_gap_excuse(const struct log_gap *gap) {
     return gap->is_retired ? "no longer kept, unlike the flush before"
-                           : "never logged, as appendonly was off";
+                           : "never logged here, as appendonly was off or a backup was cut short";
 }
 
 /* Set the first four fields and leave the rest zero. */
