@@ -24,25 +24,12 @@
 #include "server/commands/info_sections.h"
 #include "server/core/client_memory.h"
 #include "server/core/loading.h"
+#include "server/io/info_line.h"
 
 enum {
     ACTIVE_MS = 512, /* since a client last sent or received */
     SUBEXPIRY_SAMPLE = 1024,
 };
-
-static void put_text(struct buffer *out, const char *name, const char *text) {
-    buffer_printf(out, "%s:", name);
-    for (; *text; text++) buffer_append_u8(out, (uint8_t)*text < ' ' ? ' ' : (uint8_t)*text);
-    buffer_append(out, SLICE("\r\n"));
-}
-
-static void put_count(struct buffer *out, const char *name, uint64_t count) {
-    buffer_printf(out, "%s:%" PRIu64 "\r\n", name, count);
-}
-
-static void put_integer(struct buffer *out, const char *name, int64_t value) {
-    buffer_printf(out, "%s:%" PRId64 "\r\n", name, value);
-}
 
 static void put_ratio(struct buffer *out, const char *name, double part, double whole) {
     buffer_printf(out, "%s:%.2f\r\n", name, whole > 0 ? part / whole : 0);
@@ -53,7 +40,7 @@ static void put_memory(struct buffer *out, const char *name, uint64_t bytes) {
     const char *unit = "BKMGTPE";
     double scaled = (double)bytes;
     for (; scaled >= 1024; unit++) scaled /= 1024;
-    put_count(out, name, bytes);
+    info_count(out, name, bytes);
     buffer_printf(out, "%s_human:%.*f%c\r\n", name, *unit == 'B' ? 0 : 2, scaled, *unit);
 }
 
@@ -61,7 +48,7 @@ static void put_setting(struct server *s, struct buffer *out, const char *name,
                         const char *setting) {
     struct buffer value = {0};
     config_format(config_find(server_config(s), slice_of(setting)), &value);
-    put_text(out, name, buffer_string(&value));
+    info_text(out, name, buffer_string(&value));
     buffer_free(&value);
 }
 
@@ -72,25 +59,25 @@ static void server_section(struct server *s, struct buffer *out) {
     const char *started_as = (const char *)getauxval(AT_EXECFN);
     int64_t uptime_s = (s->now_ms - s->started_ms) / 1000;
 
-    put_text(out, "redis_version", REDIS_VERSION);
-    put_text(out, "cairn_version", CAIRN_VERSION);
-    put_text(out, "redis_mode", "standalone");
+    info_text(out, "redis_version", REDIS_VERSION);
+    info_text(out, "cairn_version", CAIRN_VERSION);
+    info_text(out, "redis_mode", "standalone");
     buffer_printf(out, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
-    put_count(out, "arch_bits", CHAR_BIT * sizeof(void *));
-    put_text(out, "multiplexing_api", "epoll");
-    put_integer(out, "process_id", getpid());
-    put_text(out, "process_supervised", s->process.supervised ? "systemd" : "no");
-    put_text(out, "run_id", s->run_id);
-    put_integer(out, "tcp_port", s->settings->port ? s->settings->port : s->settings->tls.port);
-    put_integer(out, "server_time_usec", s->engine->clock_us);
-    put_integer(out, "uptime_in_seconds", uptime_s);
-    put_integer(out, "uptime_in_days", uptime_s / (24 * 60 * 60));
-    put_count(out, "hz", 1000 / SWEEP_PERIOD_MS);
-    put_count(out, "configured_hz", 1000 / SWEEP_PERIOD_MS);
-    put_integer(out, "lru_clock", lru_clock_at(s->engine->now_ms));
-    put_text(out, "executable", realpath(started_as, executable) ? executable : started_as);
-    put_text(out, "config_file", s->config->path ? s->config->path : "");
-    put_count(out, "io_threads_active", 0);
+    info_count(out, "arch_bits", CHAR_BIT * sizeof(void *));
+    info_text(out, "multiplexing_api", "epoll");
+    info_integer(out, "process_id", getpid());
+    info_text(out, "process_supervised", s->process.supervised ? "systemd" : "no");
+    info_text(out, "run_id", s->run_id);
+    info_integer(out, "tcp_port", s->settings->port ? s->settings->port : s->settings->tls.port);
+    info_integer(out, "server_time_usec", s->engine->clock_us);
+    info_integer(out, "uptime_in_seconds", uptime_s);
+    info_integer(out, "uptime_in_days", uptime_s / (24 * 60 * 60));
+    info_count(out, "hz", 1000 / SWEEP_PERIOD_MS);
+    info_count(out, "configured_hz", 1000 / SWEEP_PERIOD_MS);
+    info_integer(out, "lru_clock", lru_clock_at(s->engine->now_ms));
+    info_text(out, "executable", realpath(started_as, executable) ? executable : started_as);
+    info_text(out, "config_file", s->config->path ? s->config->path : "");
+    info_count(out, "io_threads_active", 0);
 }
 
 static void clients_section(struct server *s, struct buffer *out) {
@@ -105,22 +92,22 @@ static void clients_section(struct server *s, struct buffer *out) {
         most_input = MAX(most_input, c->input.capacity);
         most_output = MAX(most_output, reply_memory(&c->client.reply));
     }
-    put_count(out, "connected_clients", s->connection_count);
-    put_count(out, "cluster_connections", 0);
-    put_integer(out, "maxclients", s->settings->maxclients);
-    put_count(out, "client_recent_max_input_buffer", most_input);
-    put_count(out, "client_recent_max_output_buffer", most_output);
-    put_count(out, "blocked_clients", blocked);
-    put_count(out, "tracking_clients", tracking_totals(s->engine).clients);
-    put_count(out, "pubsub_clients", subscribed);
-    put_count(out, "watching_clients", watching);
+    info_count(out, "connected_clients", s->connection_count);
+    info_count(out, "cluster_connections", 0);
+    info_integer(out, "maxclients", s->settings->maxclients);
+    info_count(out, "client_recent_max_input_buffer", most_input);
+    info_count(out, "client_recent_max_output_buffer", most_output);
+    info_count(out, "blocked_clients", blocked);
+    info_count(out, "tracking_clients", tracking_totals(s->engine).clients);
+    info_count(out, "pubsub_clients", subscribed);
+    info_count(out, "watching_clients", watching);
     struct blocking_totals blocking = blocking_totals(s->engine->blocking);
-    put_count(out, "clients_in_timeout_table", blocking.timeouts);
-    put_count(out, "active_clients", active);
-    put_count(out, "total_watched_keys", watches_key_count(s->engine->watches));
-    put_count(out, "total_blocking_keys", blocking.keys);
-    put_count(out, "total_blocking_keys_on_nokey", blocking.keys_woken_by_delete);
-    put_count(out, "cairn_clients_waiting_for_disk", held);
+    info_count(out, "clients_in_timeout_table", blocking.timeouts);
+    info_count(out, "active_clients", active);
+    info_count(out, "total_watched_keys", watches_key_count(s->engine->watches));
+    info_count(out, "total_blocking_keys", blocking.keys);
+    info_count(out, "total_blocking_keys_on_nokey", blocking.keys_woken_by_delete);
+    info_count(out, "cairn_clients_waiting_for_disk", held);
 }
 
 static void memory_section(struct server *s, struct buffer *out) {
@@ -132,47 +119,47 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_memory(out, "used_memory", used);
     put_memory(out, "used_memory_rss", resident);
     put_memory(out, "used_memory_peak", s->stats.peak_memory);
-    put_integer(out, "used_memory_peak_time", s->stats.peak_memory_time_s);
+    info_integer(out, "used_memory_peak_time", s->stats.peak_memory_time_s);
     buffer_printf(out, "used_memory_peak_perc:%.2f%%\r\n",
                   100 * (double)used / (double)s->stats.peak_memory);
-    put_count(out, "used_memory_overhead", used - data);
-    put_count(out, "used_memory_startup", s->startup_memory);
-    put_count(out, "used_memory_dataset", data);
+    info_count(out, "used_memory_overhead", used - data);
+    info_count(out, "used_memory_startup", s->startup_memory);
+    info_count(out, "used_memory_dataset", data);
     buffer_printf(out, "used_memory_dataset_perc:%.2f%%\r\n", 100 * (double)data / (double)used);
     size_t eval_bytes = scripts_memory(s->engine->scripts);
     struct libraries_usage libraries = libraries_usage(s->engine->libraries);
     put_memory(out, "used_memory_lua", eval_bytes);
-    put_count(out, "used_memory_vm_eval", eval_bytes);
-    put_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
-    put_count(out, "number_of_functions", libraries.function_count);
-    put_count(out, "number_of_libraries", libraries.library_count);
-    put_count(out, "used_memory_vm_functions", libraries.interpreter_bytes);
+    info_count(out, "used_memory_vm_eval", eval_bytes);
+    info_count(out, "number_of_cached_scripts", scripts_count(s->engine->scripts));
+    info_count(out, "number_of_functions", libraries.function_count);
+    info_count(out, "number_of_libraries", libraries.library_count);
+    info_count(out, "used_memory_vm_functions", libraries.interpreter_bytes);
     put_memory(out, "used_memory_vm_total", eval_bytes + libraries.interpreter_bytes);
-    put_count(out, "used_memory_functions", libraries.code_bytes);
+    info_count(out, "used_memory_functions", libraries.code_bytes);
     put_memory(out, "used_memory_scripts", libraries.code_bytes);
-    put_count(out, "allocator_allocated", heap.allocated);
-    put_count(out, "allocator_active", heap.active);
-    put_count(out, "allocator_resident", heap.resident);
+    info_count(out, "allocator_allocated", heap.allocated);
+    info_count(out, "allocator_active", heap.active);
+    info_count(out, "allocator_resident", heap.resident);
     put_memory(out, "total_system_memory", s->client_memory.machine_bytes);
     put_memory(out, "maxmemory", (uint64_t)s->engine->settings.maxmemory);
     put_setting(s, out, "maxmemory_policy", "maxmemory-policy");
     put_ratio(out, "allocator_frag_ratio", (double)heap.active, (double)heap.allocated);
-    put_integer(out, "allocator_frag_bytes", (int64_t)(heap.active - heap.allocated));
+    info_integer(out, "allocator_frag_bytes", (int64_t)(heap.active - heap.allocated));
     put_ratio(out, "allocator_rss_ratio", (double)heap.resident, (double)heap.active);
-    put_integer(out, "allocator_rss_bytes", (int64_t)(heap.resident - heap.active));
+    info_integer(out, "allocator_rss_bytes", (int64_t)(heap.resident - heap.active));
     put_ratio(out, "rss_overhead_ratio", (double)resident, (double)heap.resident);
-    put_integer(out, "rss_overhead_bytes", (int64_t)(resident - heap.resident));
+    info_integer(out, "rss_overhead_bytes", (int64_t)(resident - heap.resident));
     put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)used);
-    put_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
-    put_count(out, "mem_not_counted_for_evict", used - data);
-    put_count(out, "mem_clients_normal", clients);
-    put_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
+    info_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
+    info_count(out, "mem_not_counted_for_evict", used - data);
+    info_count(out, "mem_clients_normal", clients);
+    info_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
     struct packed_totals packed = packed_string_totals();
-    put_count(out, "cairn_packed_strings", packed.count);
-    put_count(out, "cairn_packed_bytes", packed.packed_bytes);
-    put_count(out, "cairn_packed_plain_bytes", packed.plain_bytes);
-    put_count(out, "lazyfree_pending_objects", disposal_pending_values(s->engine->disposal));
-    put_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
+    info_count(out, "cairn_packed_strings", packed.count);
+    info_count(out, "cairn_packed_bytes", packed.packed_bytes);
+    info_count(out, "cairn_packed_plain_bytes", packed.plain_bytes);
+    info_count(out, "lazyfree_pending_objects", disposal_pending_values(s->engine->disposal));
+    info_count(out, "lazyfreed_objects", s->engine->stats.disposed_values);
 }
 
 /* Every checkpoint is an AOF rewrite, and some are saves too. One that is asked for starts on the
@@ -183,58 +170,58 @@ static void put_redis_persistence(const struct store_info *info, struct buffer *
     const char *status = c->failures_in_a_row ? "err" : "ok";
     int64_t last_s = c->last_duration_ms < 0 ? -1 : c->last_duration_ms / 1000;
     int64_t current_s = c->running ? c->running_ms / 1000 : -1;
-    put_count(out, "current_save_keys_processed", c->running ? c->keys_done : 0);
-    put_count(out, "current_save_keys_total", c->running ? c->keys_total : 0);
-    put_count(out, "rdb_changes_since_last_save", save->changes_since);
-    put_count(out, "rdb_bgsave_in_progress", save->running || save->scheduled);
-    put_integer(out, "rdb_last_save_time", save->time_ms / 1000);
-    put_text(out, "rdb_last_bgsave_status", save->failures_in_a_row ? "err" : "ok");
-    put_integer(out, "rdb_last_bgsave_time_sec",
-                save->last_duration_ms < 0 ? -1 : save->last_duration_ms / 1000);
-    put_integer(out, "rdb_current_bgsave_time_sec", save->running ? save->running_ms / 1000 : -1);
-    put_count(out, "rdb_saves", save->completed);
-    put_count(out, "rdb_saves_consecutive_failures", save->failures_in_a_row);
-    put_count(out, "rdb_last_load_keys_loaded", info->recovery.checkpoint_keys);
-    put_count(out, "aof_enabled", info->logging != AOF_OFF);
-    put_count(out, "aof_rewrite_in_progress", c->running || c->scheduled);
-    put_count(out, "aof_rewrite_scheduled", c->running && c->scheduled);
-    put_integer(out, "aof_last_rewrite_time_sec", last_s);
-    put_integer(out, "aof_current_rewrite_time_sec", current_s);
-    put_text(out, "aof_last_bgrewrite_status", status);
-    put_count(out, "aof_rewrites", c->completed);
-    put_count(out, "aof_rewrites_consecutive_failures", c->failures_in_a_row);
-    put_text(out, "aof_last_write_status", info->disk_full ? "err" : "ok");
-    put_count(out, "aof_current_size", c->size_bytes + info->log_bytes);
-    put_count(out, "aof_base_size", c->size_bytes);
-    put_count(out, "aof_buffer_length", info->pending_bytes);
-    put_count(out, "aof_pending_bio_fsync", info->log.sync_pending);
-    put_count(out, "aof_delayed_fsync", info->log.lag_stalls);
+    info_count(out, "current_save_keys_processed", c->running ? c->keys_done : 0);
+    info_count(out, "current_save_keys_total", c->running ? c->keys_total : 0);
+    info_count(out, "rdb_changes_since_last_save", save->changes_since);
+    info_count(out, "rdb_bgsave_in_progress", save->running || save->scheduled);
+    info_integer(out, "rdb_last_save_time", save->time_ms / 1000);
+    info_text(out, "rdb_last_bgsave_status", save->failures_in_a_row ? "err" : "ok");
+    info_integer(out, "rdb_last_bgsave_time_sec",
+                 save->last_duration_ms < 0 ? -1 : save->last_duration_ms / 1000);
+    info_integer(out, "rdb_current_bgsave_time_sec", save->running ? save->running_ms / 1000 : -1);
+    info_count(out, "rdb_saves", save->completed);
+    info_count(out, "rdb_saves_consecutive_failures", save->failures_in_a_row);
+    info_count(out, "rdb_last_load_keys_loaded", info->recovery.checkpoint_keys);
+    info_count(out, "aof_enabled", info->logging != AOF_OFF);
+    info_count(out, "aof_rewrite_in_progress", c->running || c->scheduled);
+    info_count(out, "aof_rewrite_scheduled", c->running && c->scheduled);
+    info_integer(out, "aof_last_rewrite_time_sec", last_s);
+    info_integer(out, "aof_current_rewrite_time_sec", current_s);
+    info_text(out, "aof_last_bgrewrite_status", status);
+    info_count(out, "aof_rewrites", c->completed);
+    info_count(out, "aof_rewrites_consecutive_failures", c->failures_in_a_row);
+    info_text(out, "aof_last_write_status", info->disk_full ? "err" : "ok");
+    info_count(out, "aof_current_size", c->size_bytes + info->log_bytes);
+    info_count(out, "aof_base_size", c->size_bytes);
+    info_count(out, "aof_buffer_length", info->pending_bytes);
+    info_count(out, "aof_pending_bio_fsync", info->log.sync_pending);
+    info_count(out, "aof_delayed_fsync", info->log.lag_stalls);
 }
 
 static void put_loading(const struct server *s, struct buffer *out) {
-    put_count(out, "loading", s->loading != NULL);
-    put_count(out, "async_loading", 0);
+    info_count(out, "loading", s->loading != NULL);
+    info_count(out, "async_loading", 0);
     if (!s->loading) return;
     struct progress progress = loading_progress(s->loading);
     int64_t elapsed_ms = s->now_ms - s->started_ms;
     double done = (double)progress.done_bytes, total = (double)progress.total_bytes;
-    put_integer(out, "loading_start_time", (s->engine->clock_us / 1000 - elapsed_ms) / 1000);
-    put_count(out, "loading_total_bytes", progress.total_bytes);
-    put_count(out, "loading_loaded_bytes", progress.done_bytes);
+    info_integer(out, "loading_start_time", (s->engine->clock_us / 1000 - elapsed_ms) / 1000);
+    info_count(out, "loading_total_bytes", progress.total_bytes);
+    info_count(out, "loading_loaded_bytes", progress.done_bytes);
     put_ratio(out, "loading_loaded_perc", 100 * done, total);
-    put_integer(out, "loading_eta_seconds",
-                done > 0 ? (int64_t)((double)elapsed_ms / 1e3 * (total - done) / done) : 1);
-    put_text(out, "cairn_loading_step", progress.activity);
+    info_integer(out, "loading_eta_seconds",
+                 done > 0 ? (int64_t)((double)elapsed_ms / 1e3 * (total - done) / done) : 1);
+    info_text(out, "cairn_loading_step", progress.activity);
 }
 
 static void put_history(const struct history_info *history, int64_t now_ms, struct buffer *out) {
-    put_count(out, "cairn_history_oldest_lsn", history->oldest_lsn);
-    put_integer(out, "cairn_history_oldest_time", history->oldest_ms / 1000);
-    put_integer(out, "cairn_history_seconds", MAX(now_ms - history->oldest_ms, 0) / 1000);
-    put_count(out, "cairn_history_log_bytes", history->log_bytes);
-    put_count(out, "cairn_history_checkpoints", history->base_count);
-    put_count(out, "cairn_history_checkpoint_bytes", history->base_bytes);
-    put_count(out, "cairn_history_older_flushes", history->flushes_apart);
+    info_count(out, "cairn_history_oldest_lsn", history->oldest_lsn);
+    info_integer(out, "cairn_history_oldest_time", history->oldest_ms / 1000);
+    info_integer(out, "cairn_history_seconds", MAX(now_ms - history->oldest_ms, 0) / 1000);
+    info_count(out, "cairn_history_log_bytes", history->log_bytes);
+    info_count(out, "cairn_history_checkpoints", history->base_count);
+    info_count(out, "cairn_history_checkpoint_bytes", history->base_bytes);
+    info_count(out, "cairn_history_older_flushes", history->flushes_apart);
 }
 
 static void persistence_section(struct server *s, struct buffer *out) {
@@ -242,28 +229,28 @@ static void persistence_section(struct server *s, struct buffer *out) {
     const struct checkpoint_info *c = &info.checkpoint;
     put_loading(s, out);
     put_redis_persistence(&info, out);
-    put_count(out, "cairn_lsn", info.lsn);
-    put_count(out, "cairn_released_lsn", info.committed_lsn);
-    put_count(out, "cairn_synced_lsn", info.synced_lsn);
-    put_count(out, "cairn_log_frames", info.log.frames);
-    put_count(out, "cairn_log_syncs", info.log.syncs);
-    put_count(out, "cairn_log_payload_bytes", info.log.payload_bytes);
-    put_count(out, "cairn_log_written_bytes", info.log.written_bytes);
-    put_count(out, "cairn_disk_full", info.disk_full);
-    put_text(out, "cairn_disk_state", space_state_name(info.disk_state));
-    put_count(out, "cairn_refused_writes", info.refused_writes);
-    put_count(out, "cairn_checkpoint_lsn", c->lsn);
-    put_integer(out, "cairn_checkpoint_age_sec",
-                c->exists ? MAX(s->engine->clock_us / 1000 - c->time_ms, 0) / 1000 : -1);
-    put_integer(out, "cairn_checkpoint_duration_ms", c->last_duration_ms);
-    put_count(out, "cairn_checkpoint_failures", c->failed);
-    put_text(out, "cairn_checkpoint_last_error", c->last_error);
+    info_count(out, "cairn_lsn", info.lsn);
+    info_count(out, "cairn_released_lsn", info.committed_lsn);
+    info_count(out, "cairn_synced_lsn", info.synced_lsn);
+    info_count(out, "cairn_log_frames", info.log.frames);
+    info_count(out, "cairn_log_syncs", info.log.syncs);
+    info_count(out, "cairn_log_payload_bytes", info.log.payload_bytes);
+    info_count(out, "cairn_log_written_bytes", info.log.written_bytes);
+    info_count(out, "cairn_disk_full", info.disk_full);
+    info_text(out, "cairn_disk_state", space_state_name(info.disk_state));
+    info_count(out, "cairn_refused_writes", info.refused_writes);
+    info_count(out, "cairn_checkpoint_lsn", c->lsn);
+    info_integer(out, "cairn_checkpoint_age_sec",
+                 c->exists ? MAX(s->engine->clock_us / 1000 - c->time_ms, 0) / 1000 : -1);
+    info_integer(out, "cairn_checkpoint_duration_ms", c->last_duration_ms);
+    info_count(out, "cairn_checkpoint_failures", c->failed);
+    info_text(out, "cairn_checkpoint_last_error", c->last_error);
     put_history(&info.history, s->engine->clock_us / 1000, out);
-    put_integer(out, "cairn_recovery_ms", info.recovery.total_us / 1000);
-    put_count(out, "cairn_recovery_keys", info.recovery.keys);
-    put_count(out, "cairn_recovery_replayed_lsns", info.recovery.replayed_lsns);
-    put_count(out, "cairn_recovery_torn_bytes", info.recovery.torn_bytes);
-    put_count(out, "cairn_recovery_bad_checkpoints", info.recovery.bad_checkpoints);
+    info_integer(out, "cairn_recovery_ms", info.recovery.total_us / 1000);
+    info_count(out, "cairn_recovery_keys", info.recovery.keys);
+    info_count(out, "cairn_recovery_replayed_lsns", info.recovery.replayed_lsns);
+    info_count(out, "cairn_recovery_torn_bytes", info.recovery.torn_bytes);
+    info_count(out, "cairn_recovery_bad_checkpoints", info.recovery.bad_checkpoints);
 }
 
 static void put_rates(const struct server *s, struct buffer *out) {
@@ -272,72 +259,72 @@ static void put_rates(const struct server *s, struct buffer *out) {
     const struct rate_sample *then = &stats->samples[oldest];
     double seconds = stats->sample_count ? (double)(s->now_ms - then->time_ms) / 1e3 : 0;
     double commands = (double)(s->engine->stats.commands - then->commands);
-    put_count(out, "instantaneous_ops_per_sec", seconds > 0 ? (uint64_t)(commands / seconds) : 0);
+    info_count(out, "instantaneous_ops_per_sec", seconds > 0 ? (uint64_t)(commands / seconds) : 0);
     put_ratio(out, "instantaneous_input_kbps",
               (double)(stats->input_bytes - then->input_bytes) / KIB, seconds);
     put_ratio(out, "instantaneous_output_kbps",
               (double)(stats->output_bytes - then->output_bytes) / KIB, seconds);
     uint64_t turns = stats->turns - then->turns;
-    put_count(out, "instantaneous_eventloop_cycles_per_sec",
-              seconds > 0 ? (uint64_t)((double)turns / seconds) : 0);
-    put_count(out, "instantaneous_eventloop_duration_usec",
-              (stats->turn_ns - then->turn_ns) / MAX(turns, 1) / 1000);
+    info_count(out, "instantaneous_eventloop_cycles_per_sec",
+               seconds > 0 ? (uint64_t)((double)turns / seconds) : 0);
+    info_count(out, "instantaneous_eventloop_duration_usec",
+               (stats->turn_ns - then->turn_ns) / MAX(turns, 1) / 1000);
 }
 
 static void stats_section(struct server *s, struct buffer *out) {
     const struct server_stats *stats = &s->stats;
     const struct engine_stats *engine = &s->engine->stats;
     const struct pubsub *pubsub = s->engine->pubsub;
-    put_count(out, "total_connections_received", stats->connections);
-    put_count(out, "total_commands_processed", engine->commands);
-    put_count(out, "total_net_input_bytes", stats->input_bytes);
-    put_count(out, "total_net_output_bytes", stats->output_bytes);
+    info_count(out, "total_connections_received", stats->connections);
+    info_count(out, "total_commands_processed", engine->commands);
+    info_count(out, "total_net_input_bytes", stats->input_bytes);
+    info_count(out, "total_net_output_bytes", stats->output_bytes);
     put_rates(s, out);
-    put_count(out, "rejected_connections", stats->rejected_connections);
-    put_count(out, "expired_keys", engine->expired_keys);
-    put_count(out, "expired_keys_active", engine->swept_keys);
-    put_count(out, "expired_subkeys", engine->expired_fields);
-    put_count(out, "expired_subkeys_active", engine->swept_fields);
-    put_count(out, "expire_cycle_cpu_milliseconds", stats->expiry_ns / 1000000);
-    put_count(out, "evicted_keys", engine->evicted_keys);
-    put_count(out, "cairn_string_packs", engine->packed_strings);
-    put_count(out, "cairn_string_unpacks", engine->unpacked_strings);
-    put_count(out, "cairn_incompressible_strings", engine->incompressible_strings);
-    put_count(out, "evicted_clients", stats->evicted_clients);
-    put_count(out, "evicted_scripts", engine->evicted_scripts);
-    put_count(out, "keyspace_hits", engine->keyspace_hits);
-    put_count(out, "keyspace_misses", engine->keyspace_misses);
-    put_count(out, "pubsub_channels", pubsub_name_count(pubsub, SUBSCRIBE_CHANNEL));
-    put_count(out, "pubsub_patterns", pubsub_name_count(pubsub, SUBSCRIBE_PATTERN));
-    put_count(out, "pubsubshard_channels", pubsub_name_count(pubsub, SUBSCRIBE_SHARD));
-    put_count(out, "latest_fork_usec", 0);
-    put_count(out, "total_forks", 0);
-    put_count(out, "migrate_cached_sockets", s->migrate_channels.count);
+    info_count(out, "rejected_connections", stats->rejected_connections);
+    info_count(out, "expired_keys", engine->expired_keys);
+    info_count(out, "expired_keys_active", engine->swept_keys);
+    info_count(out, "expired_subkeys", engine->expired_fields);
+    info_count(out, "expired_subkeys_active", engine->swept_fields);
+    info_count(out, "expire_cycle_cpu_milliseconds", stats->expiry_ns / 1000000);
+    info_count(out, "evicted_keys", engine->evicted_keys);
+    info_count(out, "cairn_string_packs", engine->packed_strings);
+    info_count(out, "cairn_string_unpacks", engine->unpacked_strings);
+    info_count(out, "cairn_incompressible_strings", engine->incompressible_strings);
+    info_count(out, "evicted_clients", stats->evicted_clients);
+    info_count(out, "evicted_scripts", engine->evicted_scripts);
+    info_count(out, "keyspace_hits", engine->keyspace_hits);
+    info_count(out, "keyspace_misses", engine->keyspace_misses);
+    info_count(out, "pubsub_channels", pubsub_name_count(pubsub, SUBSCRIBE_CHANNEL));
+    info_count(out, "pubsub_patterns", pubsub_name_count(pubsub, SUBSCRIBE_PATTERN));
+    info_count(out, "pubsubshard_channels", pubsub_name_count(pubsub, SUBSCRIBE_SHARD));
+    info_count(out, "latest_fork_usec", 0);
+    info_count(out, "total_forks", 0);
+    info_count(out, "migrate_cached_sockets", s->migrate_channels.count);
     struct tracking_totals tracking = tracking_totals(s->engine);
-    put_count(out, "tracking_total_keys", tracking.keys);
-    put_count(out, "tracking_total_items", tracking.items);
-    put_count(out, "tracking_total_prefixes", tracking.prefixes);
-    put_count(out, "total_error_replies", engine->error_replies);
+    info_count(out, "tracking_total_keys", tracking.keys);
+    info_count(out, "tracking_total_items", tracking.items);
+    info_count(out, "tracking_total_prefixes", tracking.prefixes);
+    info_count(out, "total_error_replies", engine->error_replies);
     replication_write_stats(s->replication, out);
-    put_count(out, "total_reads_processed", stats->reads);
-    put_count(out, "total_writes_processed", stats->writes);
-    put_count(out, "client_query_buffer_limit_disconnections", stats->query_limit_closes);
-    put_count(out, "client_output_buffer_limit_disconnections", stats->output_limit_closes);
-    put_count(out, "eventloop_cycles", stats->turns);
-    put_count(out, "eventloop_duration_sum", stats->turn_ns / 1000);
-    put_count(out, "eventloop_duration_cmd_sum", stats->command_ns / 1000);
-    put_count(out, "total_client_processing_events", stats->visits);
-    put_count(out, "avg_pipeline_length_sum", stats->pipelined);
-    put_count(out, "avg_pipeline_length_cnt", stats->pipelines);
+    info_count(out, "total_reads_processed", stats->reads);
+    info_count(out, "total_writes_processed", stats->writes);
+    info_count(out, "client_query_buffer_limit_disconnections", stats->query_limit_closes);
+    info_count(out, "client_output_buffer_limit_disconnections", stats->output_limit_closes);
+    info_count(out, "eventloop_cycles", stats->turns);
+    info_count(out, "eventloop_duration_sum", stats->turn_ns / 1000);
+    info_count(out, "eventloop_duration_cmd_sum", stats->command_ns / 1000);
+    info_count(out, "total_client_processing_events", stats->visits);
+    info_count(out, "avg_pipeline_length_sum", stats->pipelined);
+    info_count(out, "avg_pipeline_length_cnt", stats->pipelines);
     put_ratio(out, "avg_pipeline_length", (double)stats->pipelined, (double)stats->pipelines);
-    put_count(out, "slowlog_commands_count", stats->slow.count);
+    info_count(out, "slowlog_commands_count", stats->slow.count);
     put_ratio(out, "slowlog_commands_time_ms_max", (double)stats->slow.max_ns, 1e6);
     put_ratio(out, "slowlog_commands_time_ms_sum", (double)stats->slow.sum_ns, 1e6);
-    put_count(out, "acl_access_denied_auth", s->denials.totals[DENIED_AUTH]);
-    put_count(out, "acl_access_denied_cmd", s->denials.totals[DENIED_COMMAND]);
-    put_count(out, "acl_access_denied_key", s->denials.totals[DENIED_KEY]);
-    put_count(out, "acl_access_denied_channel", s->denials.totals[DENIED_CHANNEL]);
-    put_count(out, "acl_access_denied_tls_cert", s->denials.totals[DENIED_TLS_CERTIFICATE]);
+    info_count(out, "acl_access_denied_auth", s->denials.totals[DENIED_AUTH]);
+    info_count(out, "acl_access_denied_cmd", s->denials.totals[DENIED_COMMAND]);
+    info_count(out, "acl_access_denied_key", s->denials.totals[DENIED_KEY]);
+    info_count(out, "acl_access_denied_channel", s->denials.totals[DENIED_CHANNEL]);
+    info_count(out, "acl_access_denied_tls_cert", s->denials.totals[DENIED_TLS_CERTIFICATE]);
 }
 
 static void replication_section(struct server *s, struct buffer *out) {
@@ -373,7 +360,7 @@ static void errorstats_section(struct server *s, struct buffer *out) {
 
 static void cluster_section(struct server *s, struct buffer *out) {
     (void)s;
-    put_count(out, "cluster_enabled", 0);
+    info_count(out, "cluster_enabled", 0);
 }
 
 /* Counts them among the first keys in hash order, and scales that up. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "server/io/info_line.h"
 
 static struct redis_position place_in_redis(const struct replication *r) {
     bool follows_redis = r->store && r->upstream.redis.has_met;
@@ -38,48 +39,40 @@ static int64_t priority_of(const struct replication *r) {
                                                                              : 0;
 }
 
-static void put_line(struct buffer *out, const char *name, const char *text) {
-    buffer_printf(out, "%s:", name);
-    for (; *text; text++) buffer_append_u8(out, (uint8_t)*text < ' ' ? ' ' : (uint8_t)*text);
-    buffer_append(out, SLICE("\r\n"));
-}
-
-static void put_number(struct buffer *out, const char *name, int64_t number) {
-    buffer_printf(out, "%s:%" PRId64 "\r\n", name, number);
-}
-
 static void put_link(const struct replication *r, int64_t now_ms, struct buffer *out) {
     const struct upstream *u = &r->upstream;
     bool is_up = link_is_up(r), is_copying = u->stage == UPSTREAM_COPYING;
-    put_line(out, "master_host", r->primary.host);
-    put_number(out, "master_port", r->primary.port);
-    put_line(out, "master_link_status", is_up ? "up" : "down");
-    put_number(out, "master_last_io_seconds_ago",
-               is_up ? (now_ms - u->dialer.peer.heard_ms) / 1000 : -1);
-    put_number(out, "master_sync_in_progress", is_copying || u->wants_replacement);
-    put_number(out, "slave_read_repl_offset", (int64_t)offset_of(r));
-    put_number(out, "slave_repl_offset", (int64_t)offset_of(r));
+    info_text(out, "master_host", r->primary.host);
+    info_integer(out, "master_port", r->primary.port);
+    info_text(out, "master_link_status", is_up ? "up" : "down");
+    info_integer(out, "master_last_io_seconds_ago",
+                 is_up ? (now_ms - u->dialer.peer.heard_ms) / 1000 : -1);
+    info_integer(out, "master_sync_in_progress", is_copying || u->wants_replacement);
+    info_integer(out, "slave_read_repl_offset", (int64_t)offset_of(r));
+    info_integer(out, "slave_repl_offset", (int64_t)offset_of(r));
     if (is_copying) {
-        put_number(out, "master_sync_total_bytes", (int64_t)u->incoming_bytes);
-        put_number(out, "master_sync_read_bytes", (int64_t)u->received_bytes);
-        put_number(out, "master_sync_left_bytes", (int64_t)(u->incoming_bytes - u->received_bytes));
+        info_integer(out, "master_sync_total_bytes", (int64_t)u->incoming_bytes);
+        info_integer(out, "master_sync_read_bytes", (int64_t)u->received_bytes);
+        info_integer(out, "master_sync_left_bytes",
+                     (int64_t)(u->incoming_bytes - u->received_bytes));
     }
     /* Sentinel passes over a replica that has been cut off for long, but any member is safe. */
     if (!is_up)
-        put_number(out, "master_link_down_since_seconds",
-                   u->down_since_ms && !r->members ? (now_ms - u->down_since_ms) / 1000 : -1);
-    put_number(out, "slave_priority", priority_of(r));
-    put_number(out, "slave_read_only", 1);
-    put_number(out, "replica_announced", r->settings->is_announced);
-    if (u->trouble[0]) put_line(out, "cairn_link_error", u->trouble);
+        info_integer(out, "master_link_down_since_seconds",
+                     u->down_since_ms && !r->members ? (now_ms - u->down_since_ms) / 1000 : -1);
+    info_integer(out, "slave_priority", priority_of(r));
+    info_integer(out, "slave_read_only", 1);
+    info_integer(out, "replica_announced", r->settings->is_announced);
+    if (u->trouble[0]) info_text(out, "cairn_link_error", u->trouble);
 }
 
 static void put_replicas(const struct replication *r, int64_t now_ms, struct buffer *out) {
     size_t index = 0, awaited = 0;
-    put_number(out, "connected_slaves", (int64_t)count_listed(r));
+    info_integer(out, "connected_slaves", (int64_t)count_listed(r));
     if (r->settings->min_replicas && r->settings->min_replicas_max_lag_s)
-        put_number(out, "min_slaves_good_slaves",
-                   (int64_t)feed_count_heard(r, 1000 * r->settings->min_replicas_max_lag_s + 999));
+        info_integer(
+            out, "min_slaves_good_slaves",
+            (int64_t)feed_count_heard(r, 1000 * r->settings->min_replicas_max_lag_s + 999));
     FOR_EACH_REPLICA(p, r) {
         if (!is_listed(p)) continue;
         const char *state = p->stage == FEED_STREAMING ? "online"
@@ -90,9 +83,9 @@ static void put_replicas(const struct replication *r, int64_t now_ms, struct buf
                       (now_ms - p->peer.heard_ms) / 1000);
         awaited += p->is_awaited;
     }
-    put_number(out, "cairn_awaited_replicas", (int64_t)awaited);
-    put_number(out, "cairn_replicas_left_behind", (int64_t)r->stats.left_behind);
-    put_number(out, "cairn_redis_replica_halts", (int64_t)r->stats.redis_halts);
+    info_integer(out, "cairn_awaited_replicas", (int64_t)awaited);
+    info_integer(out, "cairn_replicas_left_behind", (int64_t)r->stats.left_behind);
+    info_integer(out, "cairn_redis_replica_halts", (int64_t)r->stats.redis_halts);
 }
 
 static const char *group_state(const struct members *m) {
@@ -108,27 +101,27 @@ void replication_write_info(const struct replication *r, struct buffer *out) {
     int64_t now_ms = clock_steady_ms(r->host.platform->clock);
     const struct terms *terms = r->store ? &store_role(r->store)->terms : NULL;
     struct term term = terms ? terms_last(terms) : (struct term){0};
-    put_line(out, "role", is_replica(r) ? "slave" : "master");
+    info_text(out, "role", is_replica(r) ? "slave" : "master");
     if (is_replica(r)) put_link(r, now_ms, out);
     put_replicas(r, now_ms, out);
-    put_line(out, "master_failover_state", failover_states[r->failover.stage]);
+    info_text(out, "master_failover_state", failover_states[r->failover.stage]);
     struct redis_position place = place_in_redis(r);
     if (place.id[0])
-        put_line(out, "master_replid", place.id);
+        info_text(out, "master_replid", place.id);
     else
         buffer_printf(out, "master_replid:%016" PRIx64 "%016" PRIx64 "%08" PRIx32 "\r\n",
                       terms ? terms->lineage : 0, term.id, (uint32_t)term.number);
     buffer_printf(out, "master_replid2:%040d\r\n", 0);
-    put_number(out, "master_repl_offset", (int64_t)offset_of(r));
-    put_number(out, "second_repl_offset", -1);
-    put_number(out, "cairn_term", (int64_t)term.number);
-    if (r->members) put_line(out, "cairn_group_state", group_state(r->members));
+    info_integer(out, "master_repl_offset", (int64_t)offset_of(r));
+    info_integer(out, "second_repl_offset", -1);
+    info_integer(out, "cairn_term", (int64_t)term.number);
+    if (r->members) info_text(out, "cairn_group_state", group_state(r->members));
 }
 
 void replication_write_stats(const struct replication *r, struct buffer *out) {
-    put_number(out, "sync_full", (int64_t)r->stats.full_syncs);
-    put_number(out, "sync_partial_ok", (int64_t)r->stats.resumed);
-    put_number(out, "sync_partial_err", (int64_t)r->stats.not_resumed);
+    info_integer(out, "sync_full", (int64_t)r->stats.full_syncs);
+    info_integer(out, "sync_partial_ok", (int64_t)r->stats.resumed);
+    info_integer(out, "sync_partial_err", (int64_t)r->stats.not_resumed);
 }
 
 static const char *link_state(const struct replication *r) {
