@@ -5,7 +5,6 @@ user is shown. Random commands then go through ACL DRYRUN, and are run as that u
 transactions and from scripts. Their refusals, ACL LOG and INFO's counters must agree. The exit
 status is 1 if anything differs.
 """
-import argparse
 import hashlib
 import random
 import re
@@ -18,6 +17,7 @@ from typing import Any, Iterator
 
 from tests.compat.generated import generate
 from tests.compat.notation import Command, format_command
+from tests.compat.options import MAX_DIFFERENCES, add_rounds, make_parser
 from tests.support import Client, RedisServer, ReplyError, Server
 
 ROUND_COMMANDS = 150
@@ -183,13 +183,12 @@ def find_differences(scratch: Path, seeds: range) -> Iterator[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tests/compat/run acl", description=__doc__)
-    parser.add_argument("--seed", type=int, default=1, help="the number of the first round")
-    parser.add_argument("--rounds", type=int, default=500, help="(default: 500)")
+    parser = make_parser("acl", __doc__)
+    add_rounds(parser, 500)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         seeds = range(options.seed, options.seed + options.rounds)
-        reports = list(islice(find_differences(Path(scratch), seeds), 8))
+        reports = list(islice(find_differences(Path(scratch), seeds), MAX_DIFFERENCES))
     print("\n".join(reports) or f"{options.rounds} rounds agree")
     return 1 if reports else 0
 

@@ -5,7 +5,6 @@ and with default and low encoding limits. Some also take a checkpoint half-way, 
 end and compare it with itself, or have cairn pack its strings every few commands. The exit status
 is 1 if anything differs.
 """
-import argparse
 import contextlib
 import shutil
 import sys
@@ -19,6 +18,7 @@ from typing import Generator, Iterator
 from tests.compat.batch import Batch
 from tests.compat.generated import generate, set_limits, set_protocol
 from tests.compat.notation import Command, format_command, format_reply, parse_command
+from tests.compat.options import add_count, add_group, make_parser
 from tests.compat.shrink import shrink
 from tests.compat.variation import agree
 from tests.support import Client, RedisServer, Server, ServerExited
@@ -196,15 +196,10 @@ def find_differences(scratch: Path, rounds: Iterator[Round]) -> Generator[str, N
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tests/compat/run", description=__doc__)
-    parser.add_argument("--group", help="only these groups or commands, such as list,sort")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=100_000, help="commands (default: 100000)")
-    parser.add_argument("--max-differences", type=int, default=8, metavar="N",
-                        help="stop after this many (default: 8)")
+    parser = make_parser("", __doc__)
+    add_group(parser)
+    add_count(parser, "commands")
     options = parser.parse_args()
-    if options.count < 1 or options.max_differences < 1:
-        parser.error("--count and --max-differences must be positive")
     try:
         generate(options.seed, 1, options.group)
     except (AssertionError, FileNotFoundError) as error:

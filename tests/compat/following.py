@@ -5,13 +5,13 @@ Redis does not replicate everything exactly, so a key may also equal that of its
 that is the same program as the primary. The exit status is 1 if anything differs, or if
 replication stops.
 """
-import argparse
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.compat.generated import generate
 from tests.compat.notation import Command
+from tests.compat.options import add_group, add_rounds, make_parser
 from tests.support import Client, RedisServer, Server, ServerExited, peer_program, wait_until
 from tests.support.contents import read_contents
 from tests.support.replicas import is_level, replication_info, wait_for_link
@@ -83,12 +83,11 @@ def run_round(scratch: Path, path: Path, seed: int, groups: str | None = None) -
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser("following", __doc__)
     parser.add_argument("--server", type=Path, default=peer_program("redis-server"),
                         help="the primary's program; Redis 8.8 by default")
-    parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--group", help="only these groups or commands, with commas between")
+    add_group(parser)
+    add_rounds(parser, 10)
     options = parser.parse_args()
     failed = 0
     for seed in range(options.seed, options.seed + options.rounds):

@@ -2,7 +2,6 @@
 
 The exit status is 1 if any differ.
 """
-import argparse
 import sys
 import tempfile
 from itertools import islice
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Iterator
 
 from tests.compat.lua_source import LIBRARIES, generate_bodies, whole_script
+from tests.compat.options import add_count, make_parser
 from tests.support import RedisServer, Server
 
 BATCH_SIZE = 500
@@ -29,15 +29,10 @@ def find_differences(cairn: Server, redis: Server, bodies: list[str]) -> Iterato
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tests/compat/run scripts", description=__doc__)
+    parser = make_parser("scripts", __doc__)
     parser.add_argument("--library", action="append", choices=LIBRARIES, help="only these")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=100_000, help="scripts (default: 100000)")
-    parser.add_argument("--max-differences", type=int, default=8, metavar="N",
-                        help="stop after this many (default: 8)")
+    add_count(parser, "scripts")
     options = parser.parse_args()
-    if options.count < 1 or options.max_differences < 1:
-        parser.error("--count and --max-differences must be positive")
 
     bodies = generate_bodies(options.seed, options.count, options.library or LIBRARIES)
     with (tempfile.TemporaryDirectory() as scratch,
