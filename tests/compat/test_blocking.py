@@ -2,7 +2,6 @@
 import pytest
 
 from tests.compat.notation import parse_command
-from tests.support import wait_until
 
 pytestmark = pytest.mark.redis
 
@@ -38,7 +37,7 @@ def play(server, setup, blocking, actions):
     for command in commands_of(blocking):
         waiters.append(server.client())
         waiters[-1].send(*command)
-        wait_until(lambda: actor.info("clients")["blocked_clients"] == len(waiters))
+        actor.wait_for_blocked(len(waiters))
     replies = [actor.pipeline([command]) for command in commands_of(actions)]
     for line in actor("CLIENT", "LIST").splitlines():
         actor("CLIENT", "UNBLOCK", line.split()[0].removeprefix(b"id="))

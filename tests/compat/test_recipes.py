@@ -21,7 +21,7 @@ def test_waiting_workers_are_served_in_turn(server, client):
 
 def test_a_worker_that_leaves_takes_no_job(server, client):
     block(server, "BLPOP", "jobs", 0).close()
-    wait_until(lambda: client.info("clients")["blocked_clients"] == 0, "the worker to be dropped")
+    client.wait_for_blocked(0)
     client("RPUSH", "jobs", "one")
     assert client("LRANGE", "jobs", 0, -1) == [b"one"]
 

@@ -105,7 +105,7 @@ def observe_client_list(server):
     client, waiter = server.client(), server.client()
     waiter("CLIENT", "TRACKING", "ON", "BCAST")
     waiter.send("BLPOP", "list", 0)
-    wait_until(lambda: server.client().info("clients")["blocked_clients"])
+    server.client().wait_for_blocked()
     client.pipeline([("MULTI",), ("EVAL", "return redis.call('ping')", 0), ("EXEC",)])
     lines = [client("CLIENT", "INFO")] + re.findall(rb".*cmd=blpop.*", client("CLIENT", "LIST"))
     own = rb"\b(id|l?addr|fd|age|idle|qbuf-free|rbs|rbp|tot-mem|read-events|avg-pipeline-len-cnt)"
@@ -121,7 +121,7 @@ def observe_waiting_and_tracking(server):
     for command in ("BLPOP l s 0", "XREAD BLOCK 0 STREAMS s $",
                     "XREADGROUP GROUP g c BLOCK 99000 STREAMS g >"):
         server.client().send(*command.split())
-    wait_until(lambda: client.info("clients")["blocked_clients"] == 3)
+    client.wait_for_blocked(3)
     return {name: value for name, value in client.info().items()
             if re.match("tracking_|total_blocking|total_watched|clients_in_timeout", name)}
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import run_tool, wait_until
 from tests.support.folders import contents, segments
+from tests.support.undoing import named
 
 
 def aof(*arguments, status=0):
@@ -19,12 +20,6 @@ def authors(*arguments):
     """Each command's first argument, and its client's name or else its kind of author."""
     return [(row["args"][0], row["who"].get("name", row["who"]["kind"]))
             for row in rows(*arguments)]
-
-
-def named(server, name):
-    client = server.client()
-    client("CLIENT", "SETNAME", name)
-    return client
 
 
 def address_of(client):
@@ -53,7 +48,7 @@ def test_each_write_has_the_name_that_its_connection_had_then(server):
 def test_scripts_and_blocked_pops_belong_to_their_clients(server):
     waiter, pusher = named(server, "waiter"), named(server, "pusher")
     waiter.send("BLPOP", "queue", 0)
-    wait_until(lambda: pusher.info("clients")["blocked_clients"])
+    pusher.wait_for_blocked()
     pusher("EVAL", "redis.call('RPUSH', 'queue', 'job')", 0)
     waiter.read()
     assert authors(server.dir) == [("queue", "pusher"), ("queue", "waiter")]

@@ -7,7 +7,7 @@ from tests.support import RedisServer, Server, run_tool, wait_until
 from tests.support.contents import read_contents
 from tests.support.folders import fill_disk, small_disk
 from tests.support.job_move import count_faults, move_under_load
-from tests.support.replicas import make_replica, replication_info, stopped, wait_for_link
+from tests.support.replicas import make_replica, replication_info, stopped, syncs, wait_for_link
 from tests.support.tls import Authority
 
 pytestmark = pytest.mark.redis
@@ -32,11 +32,6 @@ def replica(make_server, redis):
     yield replica
     if replica.running:
         replica.stop()
-
-
-def syncs(redis: Server) -> tuple[int, int]:
-    stats = redis.client().info("stats")
-    return stats["sync_full"], stats["sync_partial_ok"]
 
 
 def wait_for_halt(replica: Server) -> str:

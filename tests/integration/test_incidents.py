@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import BUILD, run_tool
 from tests.support.contents import read_contents
+from tests.support.undoing import named
 
 
 def incidents(server):
@@ -22,12 +23,6 @@ def incidents(server):
 def undo(server, line):
     subprocess.run(["bash", "-c", line.replace("--port PORT", f"--port {server.port}")], check=True,
                    env=os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"})
-
-
-def connect(server, name=""):
-    client = server.client()
-    client("CLIENT", "SETNAME", name)
-    return client
 
 
 def users(server):
@@ -44,7 +39,7 @@ def server(make_server):
 
 @pytest.mark.parametrize("name", ["", "deploy", "-<b>'$x*"])
 def test_a_bad_deploy_amid_other_traffic_is_one_incident(server, name):
-    before, bad, other = users(server), connect(server, name), connect(server)
+    before, bad, other = users(server), named(server, name), named(server, "")
     for n in range(501):
         bad(*(["SET", f"user:{n}", "secret?"] if n < 300 else ["DEL", f"user:{n}"]))
         other.pipeline([["INCR", "hits"], ["SET", "latest", n]])
@@ -58,8 +53,8 @@ def test_a_bad_deploy_amid_other_traffic_is_one_incident(server, name):
 @pytest.mark.parametrize("name", ["", "app"])
 @pytest.mark.parametrize("connections", [3, 60], ids=["pool", "shell loop"])
 def test_a_clients_connections_make_one_incident(server, name, connections):
-    before, other = users(server), connect(server, name)
-    clients = [connect(server, name) for _ in range(connections)]
+    before, other = users(server), named(server, name)
+    clients = [named(server, name) for _ in range(connections)]
     for n in range(60):
         clients[n % connections]("DEL", f"user:{n}")
         other("INCR", "hits")
@@ -70,7 +65,7 @@ def test_a_clients_connections_make_one_incident(server, name, connections):
 
 
 def test_one_connections_mistake_is_told_from_its_namesakes_routine(server):
-    routine, bad = connect(server, "app"), connect(server, "app")
+    routine, bad = named(server, "app"), named(server, "app")
     for n in range(100):
         routine("SET", f"user:{n}", "new")
         if 40 <= n < 45:
@@ -91,7 +86,7 @@ def test_new_keys_expiry_and_moves_are_no_incident(server):
 
 
 def test_overwritten_fields_and_removed_elements_are_incidents(server):
-    loader, bad, worker = server.client(), connect(server, "deploy"), connect(server, "worker")
+    loader, bad, worker = server.client(), named(server, "deploy"), named(server, "worker")
     loader.pipeline([["HSET", f"user:h{n}", field, 1] for n in range(30) for field in "ab"] +
                     [["RPUSH", key, *range(50)] for key in ("user:list", "jobs")])
     before = users(server)

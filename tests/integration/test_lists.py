@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tests.support import ReplyError, wait_until
+from tests.support import ReplyError
 
 
 def test_waiters_are_served_in_the_order_in_which_they_came(client, block):
@@ -35,7 +35,7 @@ def test_a_fractional_timeout_ends_in_a_null_array_and_never_early(client, comma
 
 def test_a_client_that_leaves_takes_no_element(client, block):
     block("BLPOP", "queue", 0).close()
-    wait_until(lambda: client.info("clients")["blocked_clients"] == 0, "the client to be gone")
+    client.wait_for_blocked(0)
     client("RPUSH", "queue", "job")
     assert client("LRANGE", "queue", 0, -1) == [b"job"]
 

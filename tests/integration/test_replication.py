@@ -109,10 +109,10 @@ def test_only_what_shows_a_write_waits_for_the_replica(primary, replica):
     client("CONFIG", "SET", "relaxed-keys", "cache:*")
     subscriber("SUBSCRIBE", "c")
     popper.send("BLPOP", "q", 0)
-    wait_until(lambda: client.info("clients")["blocked_clients"] == 1)
+    client.wait_for_blocked()
     with stopped(replica):
         writer.send_raw(b"MULTI\r\nRPUSH q x y\r\nPUBLISH c m\r\nEXEC\r\n")
-        wait_until(lambda: client.info("clients")["blocked_clients"] == 0)
+        client.wait_for_blocked(0)
         copier.send("COPY", "q", "cache:q")
         assert client.pipeline([["SET", "cache:a", 1], ["GET", "cache:a"]]) == ["OK", b"1"]
         assert not any(held.has_reply(0.02) for held in (subscriber, popper, copier))
@@ -150,7 +150,7 @@ def test_subscribers_monitors_and_blocked_readers_hear_in_a_chain(make_server, p
     subscriber, reader, monitor = last.client(), replica.client(), replica.client()
     subscriber("SUBSCRIBE", "c")
     reader.send("XREAD", "BLOCK", 0, "STREAMS", "s", 0)
-    wait_until(lambda: replica.client().info("clients")["blocked_clients"] == 1)
+    replica.client().wait_for_blocked()
     monitor("MONITOR")
     primary.client().pipeline([["MULTI"], ["PUBLISH", "c", "m"], ["XADD", "s", "1-1", "f", "v"],
                                ["EXEC"]])
@@ -164,7 +164,7 @@ def test_a_promoted_replica_makes_the_primary_follow_it(primary, replica):
     fill(primary, 3)
     blocked = primary.client()
     blocked.send("BLPOP", "nothing", 0)
-    wait_until(lambda: primary.client().info("clients")["blocked_clients"] == 1)
+    primary.client().wait_for_blocked()
     replica.client()("REPLICAOF", "NO", "ONE")
     assert str(blocked.read()).startswith("UNBLOCKED")
     fill(replica, 3, "new")

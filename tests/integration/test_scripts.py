@@ -189,7 +189,7 @@ def test_writes_survive_a_kill_even_those_of_a_script_that_failed(server, client
 def test_a_script_wakes_a_blocked_client_once_it_has_ended(server, client):
     waiter = server.client()
     waiter.send("BZPOPMIN", "z", 0)
-    wait_until(lambda: client.info("clients")["blocked_clients"] == 1)
+    client.wait_for_blocked()
     client("EVAL", "redis.call('zadd', 'z', 2, 'b') redis.call('zadd', 'z', 1, 'a')", 0)
     assert waiter.read() == [b"z", b"a", b"1"]
 

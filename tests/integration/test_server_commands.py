@@ -53,10 +53,6 @@ def client_fields(line):
     return dict(field.split("=", 1) for field in line.decode().split())
 
 
-def wait_for_blocked(client, count=1):
-    wait_until(lambda: client.info("clients")["blocked_clients"] == count, "a client to block")
-
-
 @pytest.mark.redis
 def test_replies_are_those_of_redis(make_server, redis_server, protocol):
     ours, theirs = make_server(appendonly="no").client(protocol), redis_server.client(protocol)
@@ -120,7 +116,7 @@ def test_client_list_shows_each_connection(server, client):
                      ("SELECT", 3)])
     subscriber("PSUBSCRIBE", "a*")
     worker.send("BLPOP", "jobs", 0)
-    wait_for_blocked(client)
+    client.wait_for_blocked()
     _, blocked, subscribed = map(client_fields, client("CLIENT", "LIST").splitlines())
     assert {"name": "w", "flags": "b", "db": "3", "cmd": "blpop", "lib-name": "lib",
             "addr": "%s:%d" % worker.socket.getsockname(),
@@ -138,9 +134,9 @@ def test_pause_of_writes_keeps_the_data_still_until_it_is_lifted(server, client)
                      ("CLIENT", "PAUSE", 1, "WRITE"), ("EXEC",)])
     for writer, requests in zip([*writers, leaver], [*writes, b"SET abandoned 1\r\n"]):
         writer.send_raw(requests)
-    wait_for_blocked(client, 5)
+    client.wait_for_blocked(5)
     leaver.close()
-    wait_for_blocked(client, 4)
+    client.wait_for_blocked(4)
     assert not writers[0].has_reply(within_s=0.15)
     assert client.pipeline([("DBSIZE",), ("GET", "n")]) == [1, None]
 
@@ -185,7 +181,7 @@ def test_client_unblock_ends_a_wait(server, client, wait, at_timeout):
     unblocked = ReplyError("UNBLOCKED client unblocked via CLIENT UNBLOCK")
     for reason, reply in ("TIMEOUT", at_timeout), ("ERROR", unblocked):
         waiter.send(*wait)
-        wait_for_blocked(client)
+        client.wait_for_blocked()
         assert client("CLIENT", "UNBLOCK", waiter_id, reason) == 1
         assert waiter.read() == reply
 

@@ -136,7 +136,7 @@ def test_replies_reach_a_client_that_has_stopped_sending(server):
 def test_requests_behind_a_blocked_one_wait_for_it(server, client):
     worker = server.client()
     worker.send_raw(b"BLPOP jobs 0\r\nINCR n\r\nBLPOP jobs 0\r\n*2\r\n$4\r\nINCR\r\n$1")
-    wait_until(lambda: client.info("clients")["blocked_clients"], "it to block")
+    client.wait_for_blocked()
     worker.send_raw(b"\r\nn\r\n")
     assert client("GET", "n") is None
     client("RPUSH", "jobs", "a", "b")
@@ -147,7 +147,7 @@ def test_a_blocked_client_that_leaves_takes_no_element(server, client):
     for count in range(1, 20):
         worker = server.client()
         worker.send_raw(b"BLPOP jobs 0\r\nPING\r\n")
-        wait_until(lambda: client.info("clients")["blocked_clients"], "it to block")
+        client.wait_for_blocked()
         worker.close()
         assert client("RPUSH", "jobs", count) == 1
         assert client("LPOP", "jobs") == b"%d" % count
@@ -220,7 +220,7 @@ def test_an_earlier_message_does_not_wait_for_a_runaway_script(make_server):
     for subscriber in subscribers:
         subscriber("SUBSCRIBE", "news")
     runner.send_raw(b"BLPOP go 0\r\nEVAL \"redis.call('set', 'k', 1) while true do end\" 0\r\n")
-    wait_until(lambda: publisher.info("clients")["blocked_clients"], "it to block")
+    publisher.wait_for_blocked()
     publisher.pipeline([("PUBLISH", "news", "early"), ("RPUSH", "go", 1)])
     assert {subscriber.read()[2] for subscriber in subscribers} == {b"early"}
 

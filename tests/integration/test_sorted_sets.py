@@ -3,12 +3,6 @@ import random
 
 import pytest
 
-from tests.support import wait_until
-
-
-def wait_for_blocked(client, count):
-    wait_until(lambda: client.info("clients")["blocked_clients"] == count)
-
 
 def flat(rows):
     return [part for row in rows for part in row]
@@ -20,7 +14,7 @@ def test_blocked_pops_are_served_in_order_and_stay_popped(server, client):
                 ("BZPOPMIN", "z", 0)]
     for count, (waiter, command) in enumerate(zip(waiters, commands), 1):
         waiter.send(*command)
-        wait_for_blocked(client, count)
+        client.wait_for_blocked(count)
     client("ZADD", "z", 1, "a", 2, "b", 3, "c", 4, "d", 5, "e")
     assert [waiter.read() for waiter in waiters] == [
         [b"z", b"e", b"5"], [b"z", [[b"a", b"1"], [b"b", b"2"]]], [b"z", b"c", b"3"]]
@@ -30,7 +24,7 @@ def test_blocked_pops_are_served_in_order_and_stay_popped(server, client):
 def test_a_stored_result_wakes_a_blocked_pop(server, client):
     waiter = server.client()
     waiter.send("BZPOPMIN", "union", 0)
-    wait_for_blocked(client, 1)
+    client.wait_for_blocked(1)
     client("SADD", "s", "a")
     assert client("ZUNIONSTORE", "union", 1, "s") == 1
     assert waiter.read() == [b"union", b"a", b"1"]

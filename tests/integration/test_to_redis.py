@@ -9,7 +9,7 @@ import pytest
 from tests.compat.generated import generate
 from tests.support import Client, RedisServer, Server, encode_command, peer_program, wait_until
 from tests.support.contents import read_contents
-from tests.support.replicas import make_group, make_replica, replication_info, stopped
+from tests.support.replicas import make_group, make_replica, replication_info, stopped, syncs
 from tests.support.tls import Authority
 
 SEED = int(os.environ.get("CAIRN_SEED", 1))
@@ -48,11 +48,6 @@ def assert_same(replica: Server, primary: Server) -> None:
     wait_until(lambda: is_level(replica, primary), "the replica to catch up")
     assert (read_contents(replica.client(), with_delivery_times=False) ==
             read_contents(primary.client(), with_delivery_times=False))
-
-
-def syncs(server: Server) -> tuple[int, int]:
-    stats = server.client().info("stats")
-    return stats["sync_full"], stats["sync_partial_ok"]
 
 
 class Listener:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Iterable, Sequence
 
 from tests.support.resp import Argument, Frame, FrameReader, encode_command
-from tests.support.waiting import PATIENCE_S
+from tests.support.waiting import PATIENCE_S, wait_until
 
 RECEIVE_BYTES = 1 << 16
 
@@ -137,3 +137,8 @@ class Client:
 
     def info(self, *sections: str) -> dict[str, Any]:
         return parse_info(self("INFO", *sections))
+
+    def wait_for_blocked(self, count: int = 1) -> None:
+        """Returns once just that many of the server's clients are blocked."""
+        wait_until(lambda: self.info("clients")["blocked_clients"] == count,
+                   f"{count} blocked clients")

@@ -17,6 +17,12 @@ def replication_info(server: Server) -> dict[str, Any]:
         return client.info("replication")
 
 
+def syncs(server: Server) -> tuple[int, int]:
+    """How many full syncs and partial ones it has served."""
+    stats = server.client().info("stats")
+    return stats["sync_full"], stats["sync_partial_ok"]
+
+
 def is_level(replica: Server, primary: Server) -> bool:
     """Whether the replica follows that primary, and has all that the primary has."""
     own = replication_info(replica)
