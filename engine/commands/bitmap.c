@@ -2,7 +2,6 @@
 #include "engine/struct/bitmap.h"
 
 #include "base/alloc.h"
-#include "base/integer.h"
 #include "engine/commands/argument.h"
 #include "engine/commands/families.h"
 #include "engine/struct/bitfield.h"

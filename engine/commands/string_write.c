@@ -1,5 +1,4 @@
 /* Commands that replace whole strings: SET and its kin. */
-#include "base/integer.h"
 #include "engine/commands/expire.h"
 #include "engine/commands/string.h"
 

@@ -5,7 +5,6 @@
 #include "aof/seek.h"
 #include "base/glob.h"
 #include "engine/dispatch/dispatch.h"
-#include "engine/keyspace/db.h"
 #include "recovery/rescue/history.h"
 
 struct rewinding {

@@ -1,7 +1,6 @@
 /* CLIENT: a connection's own attributes, and an operator's view of the others. */
 #include "base/integer.h"
 #include "engine/client/blocking.h"
-#include "engine/client/tracking.h"
 #include "server/commands/client_tracking.h"
 #include "server/commands/families.h"
 #include "server/core/connection_text.h"

@@ -1,7 +1,6 @@
 #include "server/core/access.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "server/acl/absent.h"
 #include "server/acl/users_file.h"
 #include "server/config/config_text.h"

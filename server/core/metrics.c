@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/cli/cli.h"
-#include "engine/keyspace/db.h"
 #include "engine/upkeep/eviction.h"
 #include "server/replication/places.h"
 

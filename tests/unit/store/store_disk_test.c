@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
-#include "recovery/folder.h"
 
 /* Returns how many values of 1000 bytes the list "filler" took. */
 static unsigned write_until_refused(struct store_rig *rig) {

@@ -1,7 +1,6 @@
 #include "tools/inspect/report/hazard.h"
 
 #include "base/cli/format.h"
-#include "base/text.h"
 #include "recovery/author_filter.h"
 
 struct hazard hazard_begin(const struct change *c, uint64_t lacks_through) {

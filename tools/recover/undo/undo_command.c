@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/cli/point.h"
-#include "base/text.h"
 #include "tools/recover/undo/report.h"
 #include "tools/recover/undo/target.h"
 
