@@ -116,9 +116,9 @@ struct command {
     /* For a command that may take long: does a slice of that before it runs in `db`, changing no
      * key, and returns whether it can now run without a pause. It must run right without, too. */
     bool (*work_ahead)(struct client *client, struct db *db, const struct slice *argv, size_t argc);
-    /* For a script: whether this one is known not to write, so that CLIENT PAUSE WRITE lets it run.
-     * The arguments are of the right arity. */
-    bool (*only_reads)(struct engine *engine, const struct slice *argv);
+    /* For a script: CMD_READ if this one is known not to write, CMD_DENY_OOM if it is known to
+     * be refused over `maxmemory`, or else 0. The arguments are of the right arity. */
+    unsigned (*script_flags)(struct engine *engine, const struct slice *argv);
     /* For a container such as OBJECT; then `run`, if set, serves the name alone. A subcommand's
      * arity counts both words. The registry adds HELP. */
     const struct command *subcommands;

@@ -43,14 +43,20 @@ static enum status cmd_evalsha_ro(struct call *call) {
     return evaluate(call, true, true);
 }
 
-static bool source_only_reads(struct engine *engine, const struct slice *argv) {
-    (void)engine;
-    return script_declared_flags(argv[1]) & SCRIPT_NO_WRITES;
+unsigned eval_command_flags(unsigned script_flags) {
+    if (script_flags & SCRIPT_NO_WRITES) return CMD_READ;
+    bool needs_memory = script_flags & SCRIPT_DECLARES_FLAGS && !(script_flags & SCRIPT_ALLOW_OOM);
+    return needs_memory ? CMD_DENY_OOM : 0;
 }
 
-static bool sha_only_reads(struct engine *engine, const struct slice *argv) {
+static unsigned source_flags(struct engine *engine, const struct slice *argv) {
+    (void)engine;
+    return eval_command_flags(script_declared_flags(argv[1]));
+}
+
+static unsigned sha_flags(struct engine *engine, const struct slice *argv) {
     const struct script *script = script_find(engine, argv[1]);
-    return script && script->flags & SCRIPT_NO_WRITES;
+    return script ? eval_command_flags(script->flags) : 0;
 }
 
 static enum status cmd_load(struct call *call) {
@@ -93,17 +99,18 @@ static const struct command script_subcommands[] = {
 
 static const struct command script_commands[] = {
     {.name = "eval", .run = cmd_eval, EVALUATES(KEY_READS_AND_EDITS),
-     .only_reads = source_only_reads,
+     .script_flags = source_flags,
      .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "script numkeys [key]... [arg]...",
      .summary = "Runs a Lua script as one unit.",
      .difference = "`redis.set_repl` refuses to keep a write out of the log."},
     {.name = "evalsha", .run = cmd_evalsha, EVALUATES(KEY_READS_AND_EDITS),
-     .only_reads = sha_only_reads,
+     .script_flags = sha_flags,
      .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "sha1 numkeys [key]... [arg]...",
      .summary = "Runs a script from the cache."},
     {.name = "eval_ro", .run = cmd_eval_ro, EVALUATES(KEY_READS), .flags = RUNS_SCRIPT | CMD_READ,
+     .script_flags = source_flags,
      .syntax = "script numkeys [key]... [arg]...", .summary = "Runs a script that may not write."},
-    {.name = "evalsha_ro", .run = cmd_evalsha_ro, EVALUATES(KEY_READS),
+    {.name = "evalsha_ro", .run = cmd_evalsha_ro, EVALUATES(KEY_READS), .script_flags = sha_flags,
      .flags = RUNS_SCRIPT | CMD_READ, .syntax = "sha1 numkeys [key]... [arg]...",
      .summary = "Runs a script from the cache that may not write."},
     {.name = "script", .arity = -2, .subcommands = script_subcommands, .syntax = "",

@@ -50,9 +50,9 @@ static enum status call_function(struct call *call, bool read_only) {
     return script_run(call, &f->script, (size_t)key_count, read_only);
 }
 
-static bool function_only_reads(struct engine *engine, const struct slice *argv) {
+static unsigned function_flags(struct engine *engine, const struct slice *argv) {
     const struct function *f = libraries_find_function(engine->libraries, argv[1]);
-    return f && f->script.flags & SCRIPT_NO_WRITES;
+    return f ? eval_command_flags(f->script.flags) : 0;
 }
 
 static enum status cmd_fcall(struct call *call) {
@@ -271,11 +271,11 @@ static const struct command function_subcommands[] = {
 
 const struct command function_commands[] = {
     {.name = "fcall", .run = cmd_fcall, EVALUATES(KEY_READS_AND_EDITS),
-     .only_reads = function_only_reads,
+     .script_flags = function_flags,
      .flags = RUNS_SCRIPT | CMD_MAY_GROW, .syntax = "function numkeys [key]... [arg]...",
      .summary = "Runs a function as one unit."},
     {.name = "fcall_ro", .run = cmd_fcall_ro, EVALUATES(KEY_READS), .flags = RUNS_SCRIPT | CMD_READ,
-     .syntax = "function numkeys [key]... [arg]...",
+     .script_flags = function_flags, .syntax = "function numkeys [key]... [arg]...",
      .summary = "Runs a function that has the flag no-writes."},
     {.name = "function", .arity = -2, .subcommands = function_subcommands, .opcode = OP_FUNCTION,
      .syntax = "", .summary = "Manages function libraries."},

@@ -2,6 +2,7 @@
 
 #include "engine/call/registry.h"
 #include "engine/dispatch/permission.h"
+#include "engine/dispatch/transaction.h"
 #include "engine/upkeep/eviction.h"
 
 enum { ECHOED_MAX = 128, ARGUMENT_LOG_OVERHEAD = 5, RECORD_LOG_OVERHEAD = 64 };
@@ -138,6 +139,7 @@ static ALWAYS_INLINE const char *check_room(const struct request *request, enum 
     if (flags & CMD_EXEC)
         return admission_check_room(client, t->flags,
                                     t->queued.size + t->count * RECORD_LOG_OVERHEAD);
+    if (UNLIKELY(t->open)) flags = transaction_flags_of(request);
     if (!(flags & (CMD_WRITE | CMD_DENY_OOM | CMD_MAY_GROW))) return NULL;
     return admission_check_room(client, flags,
                                 origin == ORIGIN_SCRIPT ? SCRIPT_LOG_SIZE : log_size(request));

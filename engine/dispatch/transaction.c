@@ -1,5 +1,11 @@
 #include "engine/dispatch/transaction.h"
 
+unsigned transaction_flags_of(const struct request *request) {
+    const struct command *c = request->command;
+    if (!c->script_flags) return c->flags;
+    return c->flags | (c->script_flags(request->client->engine, request->argv) & CMD_DENY_OOM);
+}
+
 /* The queue holds for each request its command's address, its argument count as a varint, and its
  * arguments, sized. */
 bool transaction_queue(const struct request *request) {
@@ -12,7 +18,7 @@ bool transaction_queue(const struct request *request) {
     buffer_append_le(&t->queued, (uintptr_t)request->command, sizeof(uintptr_t));
     buffer_append_varint(&t->queued, request->argc);
     for (size_t i = 0; i < request->argc; i++) buffer_append_sized(&t->queued, request->argv[i]);
-    t->flags |= request->command->flags;
+    t->flags |= transaction_flags_of(request);
     t->count++;
     return true;
 }

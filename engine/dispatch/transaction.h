@@ -11,3 +11,7 @@ MUST_USE bool transaction_queue(const struct request *request);
 void transaction_run(struct client *client);
 /* The command and count of the next request in a queue. It appends the arguments, as slices. */
 struct request transaction_read(struct cursor *queued, struct buffer *arguments);
+
+/* The command's flags, with CMD_DENY_OOM for a script that would be refused over `maxmemory`: it
+ * must stop the whole transaction, and not fail in the middle of it. */
+unsigned transaction_flags_of(const struct request *request);

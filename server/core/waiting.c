@@ -88,8 +88,8 @@ void waiting_interrupt(struct server *s, struct connection *c, const char *error
 static bool command_may_write(struct engine *engine, const struct command *command,
                               const struct slice *argv, size_t argc) {
     if (!(command->flags & WRITING_FLAGS)) return false;
-    return !command->only_reads || !command_arity_fits(command, argc) ||
-           !command->only_reads(engine, argv);
+    return !command->script_flags || !command_arity_fits(command, argc) ||
+           !(command->script_flags(engine, argv) & CMD_READ);
 }
 
 static bool transaction_may_write(const struct client *client) {

@@ -100,3 +100,22 @@ def test_a_dump_is_restored_by_either_server(client, redis_server):
         assert target("FUNCTION", "RESTORE", dump, "REPLACE") == "OK"
         listed = [sorted(each("FUNCTION", "LIST", "WITHCODE")) for each in (source, target)]
         assert listed[0] == listed[1] and len(listed[0]) == 2
+
+
+@pytest.mark.parametrize("full_when", ["queued", "executed"])
+def test_functions_in_a_transaction_over_maxmemory(server, redis_server, full_when):
+    def replies(server):
+        client, operator, seen = server.client(), server.client(), {}
+        for flags in "", "'allow-oom'", "'no-writes'":
+            for command in "'GET', 'k'", "'SET', 'k', 1", "'DEL', 'k'":
+                operator("CONFIG", "SET", "maxmemory", 0)
+                client("FUNCTION", "LOAD", "REPLACE", "#!lua name=a\nredis.register_function{"
+                       f"function_name = 'f', flags = {{{flags}}}, "
+                       f"callback = function() return redis.call({command}) end}}")
+                for call in "FCALL", "FCALL_RO":
+                    operator("CONFIG", "SET", "maxmemory", int(full_when == "queued"))
+                    queued = client.pipeline([["MULTI"], [call, "f", 0]])
+                    operator("CONFIG", "SET", "maxmemory", 1)
+                    seen[flags, command, call] = queued + client.pipeline([["EXEC"]])
+        return seen
+    assert replies(server) == replies(redis_server)
