@@ -169,7 +169,7 @@ def find_differences(scratch: Path, seeds: range) -> Iterator[str]:
           RedisServer(scratch / "redis") as redis):
         clients = cairn.start().client(), redis.start().client()
         ours, theirs = map(arities, clients)
-        shared = {name: ours[name] for name in sorted(ours.keys() & theirs.keys() - {b"cluster"})}
+        shared = {name: theirs[name] for name in sorted(ours.keys() & theirs.keys() - {b"cluster"})}
         categories = clients[1]("ACL", "CAT")
         for seed in seeds:
             round = plan_round(seed, Dice(seed, shared, categories), *clients)
