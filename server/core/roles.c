@@ -12,12 +12,19 @@ static void release_clients(void *context, uint64_t lsn) {
     struct server *s = context;
     FOR_EACH_CONNECTION(c, &s->connections, all) {
         if (c->client.awaited.lsn > lsn)
-            connection_close(s, c, "its reply shows a write that may be dropped");
+            connection_close(s, c, "the writes that it has seen may be replaced");
         else if (c->client.blocked)
             blocking_interrupt(&c->client, unblocked);
         else if (c->phase == PHASE_WAITING && c->wait.kind == WAIT_SYNC)
             waiting_interrupt(s, c, unblocked);
     }
+}
+
+/* Sentinel closes a primary's clients as it demotes it, so that they look for the next. A member
+ * steps down before that, so it closes all that have written. */
+static void note_step_down(void *context, uint64_t lsn) {
+    const struct server *s = context;
+    release_clients(context, s->settings->replication.group.count ? 0 : lsn);
 }
 
 static void close_link(void *context, void *connection, const char *reason) {
@@ -30,7 +37,7 @@ void roles_open(struct server *s) {
                                                                 .log = &s->log,
                                                                 .settings = s->settings,
                                                                 .context = s,
-                                                                .stepped_down = release_clients,
+                                                                .stepped_down = note_step_down,
                                                                 .close = close_link});
 }
 

@@ -44,6 +44,14 @@ def test_a_primary_without_a_majority_acknowledges_nothing_and_is_replaced(make_
     assert primary.client()("GET", "k") is None
 
 
+def test_a_member_that_steps_down_sends_its_writers_away(make_server):
+    primary, second, _ = make_group(make_server)
+    writer, watcher = primary.client(), primary.client()
+    assert (writer("SET", "k", "v"), watcher("PING")) == ("OK", "PONG")
+    as_sentinel(second, "NO", "ONE")
+    assert writer.read_until_closed() == b"" and watcher("PING") == "PONG"
+
+
 def test_a_primary_that_restarts_empty_wipes_nobody(make_server):
     primary, second, third = members = make_group(make_server)
     primary.client()("SET", "k", "v")
