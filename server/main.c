@@ -6,7 +6,7 @@
 static const struct cli_option options[] = {
     {.name = "manual",
      .argument = "PAGE",
-     .summary = "list every one of the `settings` or `commands`"},
+     .summary = "list all settings or commands; PAGE is `settings` or `commands`"},
     {0},
 };
 

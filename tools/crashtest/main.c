@@ -28,7 +28,8 @@ static const struct cli_usage simulate_usage = {
         "promised. In a third of the trials the server runs too, with simulated clients, and\n"
         "what they were shown must be there after the crash. No real file or socket is touched.\n"
         "A trial is one folder's life of 25 crashes, and depends on its seed alone.\n"
-        "For real servers, see the --help of cairn-crashtest kill, power and failover.",
+        "`group` simulates replicas; `kill`, `power` and `failover` test real servers. Each has\n"
+        "its own --help.",
     .options =
         (const struct cli_option[]){
             {"seed", "N", "the first trial's seed; the next is N+1 (default: random)", OPTION_SEED,

@@ -163,7 +163,7 @@ const struct subcommand export_command = {
                   "NEWDIR gets a dump and an AOF, so Redis starts whole there under either\n"
                   "`appendonly`. They are of RDB version 11, which Valkey and Redis 7.2 and later\n"
                   "load. Field TTLs need version 12, for Redis 7.4 and later, or else --valkey.\n"
-                  "So do streams that used IDMP, XCFGSET or XNACK, for Redis 8.6 or 8.8.",
+                  "Streams that used IDMP or XCFGSET need Redis 8.6, and XNACK 8.8.",
               .options = options,
               .examples = "cairn-recover export cairn-data --to redis-data\n"
                           "cairn-recover export cairn-data --rdb dump.rdb"},

@@ -62,7 +62,7 @@ static const struct cli_option options[] = {
     {.name = "skip-unsupported",
      .id = FIRST_OWN_OPTION,
      .summary = "leave out, and list, what cairn cannot hold, such as\n"
-                "functions and modules' data"},
+                "modules' data and vector sets"},
     DATABASES_OPTION,
     JSON_OPTION,
     {0},
