@@ -24,11 +24,24 @@ def test_example_gives_the_replies_shown(server, lines):
         line.partition(ARROW)[2] for line in lines]
 
 
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text().split("## Manual")[1]
+    assert {ROOT / link for link in re.findall(r"\]\((.*?)\)", table)} == set(PAGES[1:])
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_source_paths_exist(page):
     text = page.read_text()
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", text):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
     for path in re.findall(r"`((?:engine|aof|recovery|tools)/[\w/.-]+)`", text):
         assert (ROOT / path).exists(), path
 
