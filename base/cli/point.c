@@ -223,3 +223,10 @@ enum status point_parse_range(const char *text, uint64_t *first_lsn, uint64_t *l
         return STATUS_OK;
     return error_set(err, STATUS_INVALID, "'%s' is not an LSN, or a range such as 100-120", text);
 }
+
+enum status point_check_unambiguous(const struct point *point, const char *text, uint64_t last_lsn,
+                                    struct error *err) {
+    if (!point->is_time || point->lsn == 0 || point->lsn > last_lsn) return STATUS_OK;
+    return error_set(err, STATUS_INVALID, "%s is both a Unix time and an LSN: write @%s or lsn:%s",
+                     text, text, text);
+}

@@ -25,6 +25,9 @@ struct point {
  */
 MUST_USE enum status point_parse(const char *text, int64_t now_ms, struct point *point,
                                  struct error *err);
+/* Refuses a bare number that was taken as a time, if a log that ends at `last_lsn` has that LSN. */
+MUST_USE enum status point_check_unambiguous(const struct point *point, const char *text,
+                                             uint64_t last_lsn, struct error *err);
 /* "20ms", "1.5s" or "2 minutes" */
 MUST_USE bool point_parse_duration(const char *text, int64_t *ms);
 /* "100" or "100-120" */

@@ -45,10 +45,8 @@ static enum status replay(struct session *s, struct request *r, struct error *er
     if (st != STATUS_OK) return st;
     report_goal(s, r);
     st = rewind_run(&s->recovery, &r->plan, err);
-    if (r->until.is_time && r->until.lsn && r->until.lsn <= r->plan.last_lsn)
-        return error_set(err, STATUS_INVALID,
-                         "%s is both a Unix time and an LSN: write @%s or lsn:%s", r->until_text,
-                         r->until_text, r->until_text);
+    if (point_check_unambiguous(&r->until, r->until_text, r->plan.last_lsn, err) != STATUS_OK)
+        return STATUS_INVALID;
     if (r->plan.too_early)
         return session_name_earliest(s, r->plan.earliest_lsn, r->plan.earliest_ms, err);
     if (st != STATUS_OK) return st;

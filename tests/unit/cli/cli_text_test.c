@@ -70,6 +70,20 @@ static void numbers_far_from_the_present_are_lsns(void **state) {
     assert_int_equal(parsed("18446744073709551615").lsn, UINT64_MAX);
 }
 
+static bool is_ambiguous(const char *text, uint64_t last_lsn) {
+    struct point point = parsed(text);
+    struct error err;
+    return point_check_unambiguous(&point, text, last_lsn, &err) == STATUS_INVALID;
+}
+
+static void a_bare_time_is_refused_once_the_log_has_that_lsn(void **state) {
+    (void)state;
+    assert_false(is_ambiguous("1772370000", 1772369999));
+    assert_true(is_ambiguous("1772370000", 1772370000));
+    assert_false(is_ambiguous("@1772370000", 1772370000));
+    assert_false(is_ambiguous("lsn:1772370000", 1772370000));
+}
+
 static void impossible_points_are_refused(void **state) {
     (void)state;
     const char *texts[] = {"",
@@ -137,6 +151,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_are_read_as_people_type_them),
         cmocka_unit_test(numbers_far_from_the_present_are_lsns),
+        cmocka_unit_test(a_bare_time_is_refused_once_the_log_has_that_lsn),
         cmocka_unit_test(impossible_points_are_refused),
         cmocka_unit_test(figures_are_short_and_round_into_the_next_unit),
         cmocka_unit_test(bytes_stay_text_on_a_terminal_and_in_json),

@@ -120,10 +120,8 @@ static const char *find_misuse(const struct undo *u) {
 static enum status explain_point(struct undo *u, const char *text, const struct point *point,
                                  struct error *err) {
     if (!text || !point->is_time) return STATUS_OK;
-    if (point->lsn && point->lsn <= u->target.lsn)
-        return error_set(err, STATUS_INVALID,
-                         "%s is both a Unix time and an LSN: write @%s or lsn:%s", text, text,
-                         text);
+    enum status st = point_check_unambiguous(point, text, u->target.lsn, err);
+    if (st != STATUS_OK) return st;
     say(u->session, COLOUR_PLAIN, "'%s' is %s.", text, format_time(point->time_ms).text);
     return STATUS_OK;
 }
