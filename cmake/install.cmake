@@ -25,6 +25,7 @@ install(FILES packaging/cairn.conf packaging/cairn-group.conf packaging/sentinel
         DESTINATION ${CMAKE_INSTALL_DATADIR}/cairn)
 install(FILES packaging/cairn.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs/ TYPE DOC)
+install(FILES CHANGELOG.md TYPE DOC)
 
 install(TARGETS cairn cairn_static EXPORT cairn INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/cairn.h TYPE INCLUDE)
