@@ -154,18 +154,26 @@ static void check_text(struct slice input) {
     mem_free(program.ops);
 }
 
-/* Spells five bytes as a valid operation whose operand lies near a power of two. */
+/* Takes two bytes. */
+static int64_t near_power_of_two(struct cursor *c) {
+    uint8_t exponent = cursor_u8(c);
+    uint64_t number = (uint64_t)1 << exponent % 64;
+    if (exponent & 64) number = -number;
+    return (int64_t)(number + cursor_u8(c) % 5 - 2);
+}
+
+/* Spells a few bytes as an operation that is valid, or just beyond what is. */
 static void spell_operation(struct cursor *c, struct buffer *text) {
+    enum { IN_FIELDS = 16, FAR_OFFSET = 32, NO_OPERAND = 64 | 128 };
     static const char *const actions[] = {"get", "set", "incrby", "incrby"};
     static const char *const overflows[] = {"wrap", "sat", "fail", "wrap"};
-    uint8_t choices = cursor_u8(c), type = cursor_u8(c), offset = cursor_u8(c);
-    bool is_signed = type & 64 || type % 64 == 63;
-    buffer_printf(text, "overflow %s %s %c%d %d ", overflows[choices / 4 % 4], actions[choices % 4],
-                  is_signed ? 'i' : 'u', type % 64 + 1, offset);
-    uint64_t operand = (uint64_t)1 << cursor_u8(c) % 64;
-    if (choices & 16) operand = -operand;
-    operand += cursor_u8(c) % 5 - 2;
-    if (choices % 4 != BITFIELD_GET) buffer_printf(text, "%" PRId64 " ", (int64_t)operand);
+    uint8_t choices = cursor_u8(c), type = cursor_u8(c);
+    int64_t offset = choices & FAR_OFFSET ? near_power_of_two(c) : cursor_u8(c);
+    buffer_printf(text, "overflow %s %s %c%d %s%" PRId64 " ", overflows[choices / 4 % 4],
+                  actions[choices % 4], type & 128 ? 'i' : 'u', type % 128 % 66,
+                  choices & IN_FIELDS ? "#" : "", offset);
+    if (choices % 4 != BITFIELD_GET && (choices & NO_OPERAND) != NO_OPERAND)
+        buffer_printf(text, "%" PRId64 " ", near_power_of_two(c));
 }
 
 /* Most changes to text only break its syntax, so an input may also be packed operations. */

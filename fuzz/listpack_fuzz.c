@@ -1,6 +1,7 @@
-/* Each input is tried twice: as the bytes of a listpack, and as a script of edits that a plain
- * array follows. */
+/* Each input is tried as the bytes of a listpack, as its count and elements alone, and as a script
+ * of edits that a plain array follows. */
 #include "base/buffer.h"
+#include "base/bytes.h"
 #include "base/cursor.h"
 #include "base/data.h"
 #include "engine/struct/listpack.h"
@@ -76,6 +77,19 @@ static void try_as_listpack(struct slice input) {
     buffer_free(&model);
 }
 
+/* A fuzzer seldom hits on the right size and terminator, and loses them with each insertion. */
+static void try_as_contents(struct slice input) {
+    if (input.size == 0) return;
+    size_t size = LISTPACK_EMPTY_SIZE + input.size - 1;
+    uint8_t *bytes = data_alloc(size);
+    store_le(bytes, size, 4);
+    store_le(bytes + 4, input.data[0] < 0x80 ? input.data[0] % 8 : UINT16_MAX, 2);
+    slice_copy(bytes + LISTPACK_FIRST, slice_after(input, 1));
+    bytes[size - 1] = 0xff;
+    try_as_listpack(slice_make(bytes, size));
+    data_free(bytes);
+}
+
 static struct element take_element(struct cursor *script, const uint8_t *long_text) {
     uint8_t choice = cursor_u8(script);
     if (choice < 128) return element_of(cursor_take(script, choice % 32));
@@ -121,6 +135,7 @@ static void try_as_script(struct slice input) {
 
 void fuzz_one(struct slice input) {
     try_as_listpack(input);
+    try_as_contents(input);
     try_as_script(input);
 }
 

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fuzz.campaign import coverage, libfuzzer, report
+from fuzz.campaign import coverage, libfuzzer, planted, report
 from fuzz.campaign.harness import ROOT, CampaignError, Harness, build, harness_names
 
 
@@ -36,7 +36,11 @@ def parse_options() -> argparse.Namespace:
                         help="neither minimise the corpus nor measure coverage")
     parser.add_argument("--save-corpus", action="store_true",
                         help="replace fuzz/corpus/NAME with a small sample of the corpus")
+    parser.add_argument("--planted", action="store_true",
+                        help="plant bugs in the decoders, and fail unless each is found")
     options = parser.parse_args()
+    if options.planted:
+        known = list(planted.BUGS)
     for name in options.names:
         if name not in known:
             parser.error(f"no harness is called {name!r}; there are {', '.join(known)}")
@@ -63,6 +67,8 @@ def run_campaign(options: argparse.Namespace) -> int:
     print(f"building; the seed is {options.seed}", file=sys.stderr)
     replayers = [f"{name}_fuzz" for name in options.names]
     build("fuzz", replayers + [f"{name}_fuzzer" for name in options.names])
+    if options.planted:
+        return 0 if planted.hunt_all(options.names, options.seconds, options.seed) else 1
     if not options.quick:
         build("coverage", replayers)
 

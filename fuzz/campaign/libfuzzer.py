@@ -58,9 +58,13 @@ def _take_finding(harness: Harness, artifacts: Path, log: str) -> Finding:
 
 
 def fuzz(harness: Harness, plan: Plan, seconds: int, seed: int) -> Outcome:
-    """Runs until the time is up or something is found."""
     for data in plan.seeds + [path.read_bytes() for path in harness.checked_in_inputs()]:
         save_input(harness.corpus, data)
+    return run(harness.fuzzer, harness, plan, seconds, seed)
+
+
+def run(fuzzer: Path, harness: Harness, plan: Plan, seconds: int, seed: int) -> Outcome:
+    """Goes on from the harness's corpus until the time is up or something is found."""
     options = [f"-max_total_time={seconds}", f"-seed={seed}", f"-max_len={plan.max_size}",
                "-print_final_stats=1"]
     if plan.words:
@@ -69,7 +73,7 @@ def fuzz(harness: Harness, plan: Plan, seconds: int, seed: int) -> Outcome:
 
     with tempfile.TemporaryDirectory() as artifacts, (harness.work / "log").open("wb") as output:
         start = time.monotonic()
-        done = subprocess.run([harness.fuzzer, *LIMITS, *options, f"-artifact_prefix={artifacts}/",
+        done = subprocess.run([fuzzer, *LIMITS, *options, f"-artifact_prefix={artifacts}/",
                                harness.corpus], stdout=output, stderr=output, cwd=harness.work)
         elapsed = time.monotonic() - start
         log = (harness.work / "log").read_text(errors="replace")

@@ -1,30 +1,11 @@
-"""The crash tester can fail: with any one safeguard taken out of the product, it finds the fault.
-
-A mutant is a scratch copy of one source file with one change, compiled and linked as the build
-does it. If a test says that its text is gone, point it at the safeguard's new wording.
-"""
-import json
+"""The crash tester can fail: with any one safeguard taken out of the product, it finds a fault."""
 import re
-import shlex
 import subprocess
-from typing import NamedTuple
 
 import pytest
 
-from tests.support.programs import BUILD, ROOT, program, run_tool
-
-
-class Mutation(NamedTuple):
-    name: str
-    path: str
-    old: str
-    new: str = "STATUS_OK"
-    twin: "Mutation | None" = None  # a second safeguard, which would stand in for this one
-    user: str | None = None  # for a header, the source file in which the change takes effect
-
-    def edits(self) -> list["Mutation"]:
-        return [self, self.twin] if self.twin else [self]
-
+from tests.support.mutants import Mutation, link_mutant
+from tests.support.programs import BUILD, program, run_tool
 
 STORE_MUTATIONS = [
     # Syncs
@@ -192,44 +173,11 @@ UNIT_TESTED_MUTATIONS = {
 }
 
 
-def compile_command(source):
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    return next(shlex.split(entry["command"]) for entry in entries if entry["file"] == str(source))
-
-
-def link_command(original):
-    target = str(original.relative_to(BUILD))
-    line = subprocess.check_output(["ninja", "-t", "commands", "-s", target], cwd=BUILD, text=True)
-    return shlex.split(max(line.split("&&"), key=len))
-
-
-def with_option(command, option, value):
-    at = command.index(option) + 1
-    return command[:at] + [str(value)] + command[at + 1:]
-
-
-def compile_edited(edit, folder):
-    copy = folder / edit.path
-    compiled = copy.with_suffix(".o")
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_text((ROOT / edit.path).read_text().replace(edit.old, edit.new))
-    compiler = with_option(compile_command(ROOT / (edit.user or edit.path)), "-o", compiled)
-    if not edit.user:
-        compiler = with_option(compiler, "-c", copy)
-    subprocess.run(compiler + ["-w", "-O0", "-iquote", folder], cwd=BUILD, check=True)
-    return compiled
-
-
 def build_mutant(mutation, original, folder):
-    for edit in mutation.edits():
-        assert (ROOT / edit.path).read_text().count(edit.old) == 1, "the text is gone"
+    mutation.check_applies()
     if BUILD.name != "build-test":
         pytest.skip("the test preset shows the same, much sooner")
-    objects = [compile_edited(edit, folder) for edit in mutation.edits()]
-    # An object that comes before the libraries takes the place of its namesake in them.
-    linker, *arguments = with_option(link_command(original), "-o", folder / "mutant")
-    subprocess.run([linker, *objects, *arguments], cwd=BUILD, check=True)
-    return folder / "mutant"
+    return link_mutant(mutation, BUILD, original, folder)
 
 
 def run_mutant(mutation, subject, folder):

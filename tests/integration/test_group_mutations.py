@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from tests.integration.test_crashtest_mutations import Mutation, build_mutant
+from tests.integration.test_crashtest_mutations import build_mutant
 from tests.support import program, run_tool
+from tests.support.mutants import Mutation
 
 GROUP = "server/replication/group.c"
 MEMBERS = "server/replication/members.c"
