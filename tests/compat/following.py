@@ -8,6 +8,7 @@ replication stops.
 import sys
 import tempfile
 from pathlib import Path
+from typing import Callable
 
 from tests.compat.generated import generate
 from tests.compat.notation import Command
@@ -70,7 +71,8 @@ def run_round(scratch: Path, path: Path, seed: int, groups: str | None = None) -
         with (Server(scratch / "cairn", replicaof=address) as cairn,
               Release(scratch / "twin", path, replicaof=address) as twin):
             differences = find_differences(cairn.start(), primary, twin.start())
-            upsets = [lambda: client("CLIENT", "KILL", "TYPE", "replica"), cairn.restart, str]
+            upsets: list[Callable[[], object]] = [
+                lambda: client("CLIENT", "KILL", "TYPE", "replica"), cairn.restart, lambda: None]
             for commands, upset in zip(parts[1:], upsets):
                 if differences:
                     return differences

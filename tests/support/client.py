@@ -140,5 +140,5 @@ class Client:
 
     def wait_for_blocked(self, count: int = 1) -> None:
         """Returns once just that many of the server's clients are blocked."""
-        wait_until(lambda: self.info("clients")["blocked_clients"] == count,
+        wait_until(lambda: int(self.info("clients")["blocked_clients"]) == count,
                    f"{count} blocked clients")

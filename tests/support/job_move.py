@@ -80,7 +80,7 @@ def move_under_load(redis: Server, cairn: Server, jobs: int) -> JobQueue:
         try:
             queue.wait_for_jobs(jobs)
             cairn.client()("REPLICAOF", "127.0.0.1", redis.port)
-            wait_until(lambda: replication_info(cairn)["master_link_status"] == "up", "the link")
+            wait_until(lambda: str(replication_info(cairn)["master_link_status"]) == "up", "a link")
             queue.wait_for_jobs(jobs)
             switch(redis, cairn, queue)
             queue.wait_for_jobs(jobs)

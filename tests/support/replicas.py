@@ -43,7 +43,7 @@ def make_replica(make_server: MakeServer, primary: Server, **settings: object) -
 def make_awaited_replica(make_server: MakeServer, primary: Server, **settings: object) -> Server:
     """The only one, and every write waits for it."""
     replica = make_replica(make_server, primary, **settings)
-    wait_until(lambda: replication_info(primary)["cairn_awaited_replicas"] == 1)
+    wait_until(lambda: int(replication_info(primary)["cairn_awaited_replicas"]) == 1)
     return replica
 
 

@@ -54,8 +54,9 @@ def follow(wanted: set[str], scale: float) -> dict[str, Round]:
         primary.run(fill(KEYS, "SET key:@s @v"))
         replicas = [servers.enter_context(started(name, MANUAL, scale)) for name in SERVERS]
         rounds = {SYNC.name: {replica.name: sync(replica, primary) for replica in replicas}}
-        return rounds | {row.name: race(replicas, primary, load) for row, load in STREAMS.items()
-                         if row.name in wanted}
+        rounds |= {row.name: race(replicas, primary, load) for row, load in STREAMS.items()
+                   if row.name in wanted}
+    return rounds
 
 
 def move(wanted: set[str], scale: float) -> dict[str, Round]:

@@ -34,7 +34,7 @@ def write_with_replica(name: str, settings: Settings, scale: float) -> Sample:
         primary.client("SET", "ready", 1)
         primary.client("WAIT", 1, 0)
         if name == "cairn":
-            wait_until(lambda: primary.client.info("replication")["cairn_awaited_replicas"])
+            wait_until(lambda: int(primary.client.info("replication")["cairn_awaited_replicas"]))
         sample = throughput(primary, WRITES)
         if primary.client.info("replication").get("cairn_replicas_left_behind"):
             raise RuntimeError("the replica did not acknowledge every write")
