@@ -30,6 +30,7 @@ static enum status cmd_replicaof(struct call *call) {
     struct replication *r = replication_of(call);
     bool is_forced = call->argc == 4 && slice_is(call->argv[3], "force");
     if (call->argc > 3 && !is_forced) return call_fail_arity(call);
+    call_connection(call)->changes_roles = true;
     if (slice_is(call->argv[1], "no") && slice_is(call->argv[2], "one"))
         return conclude(call, replication_promote(r, is_forced));
     struct endpoint primary;
@@ -151,6 +152,7 @@ static enum status cmd_failover(struct call *call) {
             return call_fail_syntax(call);
         }
     }
+    call_connection(call)->changes_roles = true;
     return conclude(call, replication_begin_failover(replication_of(call), &request));
 }
 

@@ -34,6 +34,7 @@ struct connection {
     bool no_evict;
     bool is_shaking_hands; /* of TLS */
     bool logged_in;        /* with AUTH, or because it came while none was needed */
+    bool changes_roles;    /* it has sent REPLICAOF or FAILOVER, and may watch what follows */
 
     /* What has come and not run. It lies in `input`, or during a round perhaps in the round's
      * buffer. A client whose requests arrive whole never needs `input`. */

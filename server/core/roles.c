@@ -21,10 +21,14 @@ static void release_clients(void *context, uint64_t lsn) {
 }
 
 /* Sentinel closes a primary's clients as it demotes it, so that they look for the next. A member
- * steps down before that, so it closes all that have written. */
+ * steps down before that, so it closes them itself. */
 static void note_step_down(void *context, uint64_t lsn) {
-    const struct server *s = context;
-    release_clients(context, s->settings->replication.group.count ? 0 : lsn);
+    struct server *s = context;
+    release_clients(s, lsn);
+    if (!s->settings->replication.group.count) return;
+    FOR_EACH_CONNECTION(c, &s->connections, all) {
+        if (c->phase != PHASE_LINKED && !c->changes_roles) connection_finish(s, c);
+    }
 }
 
 static void close_link(void *context, void *connection, const char *reason) {

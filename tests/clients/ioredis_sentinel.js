@@ -3,10 +3,8 @@
 import { Redis } from "ioredis";
 
 const sentinels = [{ host: "127.0.0.1", port: Number(process.argv[2]) }];
-// A primary that steps down keeps its connections. 2 is: reconnect, and send the command again.
-const reconnectOnError = (error) => (error.message.startsWith("READONLY") ? 2 : false);
-const options = { sentinels, name: "main", maxRetriesPerRequest: null, reconnectOnError };
-const [db, subscriber] = [0, 1].map(() => new Redis(options).on("error", () => {}));
+const options = { sentinels, name: "main", maxRetriesPerRequest: null };
+const [db, idler, subscriber] = [0, 1, 2].map(() => new Redis(options).on("error", () => {}));
 await subscriber.subscribe("news");
 
 let goesOn = true;
@@ -17,6 +15,8 @@ while (goesOn) {
   await new Promise((resolve) => setTimeout(resolve, 2));
 }
 
+await idler.set("idler", "has followed too");
+
 // The subscriber may be on a replica by now, where PUBLISH reaches it but does not count it.
 let heard;
 subscriber.on("message", (_, message) => (heard = message));
@@ -25,5 +25,4 @@ while (!heard) {
   await subscriber.ping();
 }
 console.log(JSON.stringify({ acknowledged, heard }));
-db.disconnect();
-subscriber.disconnect();
+for (const client of [db, idler, subscriber]) client.disconnect();

@@ -44,12 +44,14 @@ def test_a_primary_without_a_majority_acknowledges_nothing_and_is_replaced(make_
     assert primary.client()("GET", "k") is None
 
 
-def test_a_member_that_steps_down_sends_its_writers_away(make_server):
-    primary, second, _ = make_group(make_server)
-    writer, watcher = primary.client(), primary.client()
-    assert (writer("SET", "k", "v"), watcher("PING")) == ("OK", "PONG")
-    as_sentinel(second, "NO", "ONE")
-    assert writer.read_until_closed() == b"" and watcher("PING") == "PONG"
+def test_a_member_that_steps_down_sends_its_clients_away(make_server):
+    primary, *_ = make_group(make_server)
+    writer, idler, subscriber, operator = (primary.client() for _ in range(4))
+    assert (writer("SET", "k", "v"), idler("PING")) == ("OK", "PONG")
+    subscriber("SUBSCRIBE", "news")
+    operator("FAILOVER")
+    assert [client.read_until_closed() for client in (writer, idler, subscriber)] == [b""] * 3
+    assert operator("ROLE")[0] == b"slave"
 
 
 def test_a_primary_that_restarts_empty_wipes_nobody(make_server):

@@ -11,10 +11,15 @@ MakeServer = Callable[..., Server]
 
 
 def replication_info(server: Server) -> dict[str, Any]:
-    with Client(server.port) as client:
-        if password := server.settings.get("requirepass"):
-            client("AUTH", str(password))
-        return client.info("replication")
+    def ask() -> dict[str, Any]:
+        with Client(server.port) as client:
+            if password := server.settings.get("requirepass"):
+                client("AUTH", str(password))
+            return client.info("replication")
+    try:
+        return ask()
+    except (ConnectionError, EOFError):  # A member that steps down closes its connections.
+        return ask()
 
 
 def syncs(server: Server) -> tuple[int, int]:
