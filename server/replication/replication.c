@@ -52,11 +52,14 @@ void replication_update_engine(struct replication *r) {
 }
 
 /* Outside a group a replica has only what its primary had made safe, so with no primary to ask it
- * shows all of that. A member may have writes that the next primary will drop. */
+ * shows all of that. A member may have writes that the next primary will drop. News of commits
+ * comes behind the frames, so a full disk keeps it out as a broken link does. */
 static void update_commit_of_replica(struct replication *r) {
     if (r->commit_lsn >= r->doubt_lsn) r->doubt_lsn = 0;
-    if (!upstream_is_up(r) && r->members) r->doubt_lsn = own_lsn(r);
-    bool shows_all = !upstream_is_up(r) && !r->members && !r->doubt_lsn;
+    bool is_deaf =
+        !upstream_is_up(r) || (upstream_peer(r)->is_resting && store_info(r->store).disk_full);
+    if (is_deaf && r->members) r->doubt_lsn = own_lsn(r);
+    bool shows_all = is_deaf && !r->members && !r->doubt_lsn;
     store_limit_commit(r->store, shows_all ? own_lsn(r) : r->commit_lsn);
 }
 
