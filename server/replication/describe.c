@@ -35,14 +35,24 @@ static bool link_is_up(const struct replication *r) {
 static int64_t priority_of(const struct replication *r) {
     if (!r->store || r->upstream.redis.was_stuck) return 0;
     if (r->members) return r->members->promise.has_state ? r->settings->priority : 0;
-    return own_lsn(r) > 0 || (link_is_up(r) && r->upstream.offered_lsn == 0) ? r->settings->priority
-                                                                             : 0;
+    bool has_been_up = link_is_up(r) || r->upstream.down_since_ms;
+    bool has_data = own_lsn(r) > 0 || (has_been_up && r->upstream.offered_lsn == 0);
+    return has_data ? r->settings->priority : 0;
+}
+
+/* Sentinel reads no priority from a primary, so it might choose a member that has no state yet. */
+static bool passes_for_replica(const struct replication *r) {
+    return is_replica(r) || (r->members && !r->members->promise.has_state);
+}
+
+static const char *primary_host(const struct replication *r) {
+    return is_replica(r) ? r->primary.host : "?";
 }
 
 static void put_link(const struct replication *r, int64_t now_ms, struct buffer *out) {
     const struct upstream *u = &r->upstream;
     bool is_up = link_is_up(r), is_copying = u->stage == UPSTREAM_COPYING;
-    info_text(out, "master_host", r->primary.host);
+    info_text(out, "master_host", primary_host(r));
     info_integer(out, "master_port", r->primary.port);
     info_text(out, "master_link_status", is_up ? "up" : "down");
     info_integer(out, "master_last_io_seconds_ago",
@@ -101,8 +111,8 @@ void replication_write_info(const struct replication *r, struct buffer *out) {
     int64_t now_ms = clock_steady_ms(r->host.platform->clock);
     const struct terms *terms = r->store ? &store_role(r->store)->terms : NULL;
     struct term term = terms ? terms_last(terms) : (struct term){0};
-    info_text(out, "role", is_replica(r) ? "slave" : "master");
-    if (is_replica(r)) put_link(r, now_ms, out);
+    info_text(out, "role", passes_for_replica(r) ? "slave" : "master");
+    if (passes_for_replica(r)) put_link(r, now_ms, out);
     put_replicas(r, now_ms, out);
     info_text(out, "master_failover_state", failover_states[r->failover.stage]);
     struct redis_position place = place_in_redis(r);
@@ -133,10 +143,11 @@ static const char *link_state(const struct replication *r) {
 
 void replication_reply_role(const struct replication *r, struct reply *reply) {
     struct integer_text digits;
-    reply_array(reply, is_replica(r) ? 5 : 3);
-    reply_text(reply, is_replica(r) ? "slave" : "master");
-    if (is_replica(r)) {
-        reply_text(reply, r->primary.host);
+    bool is_slave = passes_for_replica(r);
+    reply_array(reply, is_slave ? 5 : 3);
+    reply_text(reply, is_slave ? "slave" : "master");
+    if (is_slave) {
+        reply_text(reply, primary_host(r));
         reply_integer(reply, r->primary.port);
         reply_text(reply, link_state(r));
         reply_integer(reply, link_is_up(r) ? (int64_t)offset_of(r) : -1);

@@ -110,8 +110,7 @@ def test_a_stale_replica_that_is_promoted_gets_the_writes_first(members, sentine
     values = fill(primary.client(), 100)
     primary.kill()
     stale.start(replica_priority=1)
-    wait_until(lambda: [b"slave-priority", b"1"] in [
-        replica[i:i + 2] for replica in sentinel("REPLICAS", "main") for i in range(len(replica))])
+    sentinel.wait_for_priority(stale, 1)
     assert sentinel.replace(primary, members) is stale
     assert holds(stale.client(), values)
 
@@ -124,6 +123,7 @@ def test_no_promotion_succeeds_while_the_only_other_copy_is_wiped(members, senti
     wiped.kill()
     shutil.rmtree(wiped.dir)
     wiped.start(replica_priority=1), stale.start()
+    sentinel.wait_for_priority(wiped, 0)
     sentinel.suspect()
     wait_until(lambda: "-failover-abort-slave-timeout" in sentinel.log, "Sentinel to give up")
     assert f"+selected-slave slave 127.0.0.1:{wiped.port}" not in sentinel.log
@@ -166,9 +166,6 @@ def test_roles_outlive_a_restart_though_config_rewrite_has_failed(make_server, p
         servers = [make_server()]
         servers += [make_replica(make_server, servers[0]) for _ in range(2)]
     sentinel = make_sentinel(make_server, servers[0], peer)
-    fill(servers[0].client(), 1)
-    for replica in servers[1:]:
-        wait_for_link(replica, servers[0])
     assert "config file" in servers[1].client().error("CONFIG", "REWRITE")
     servers[0].kill()
     successor = sentinel.replace(servers[0], servers)

@@ -54,6 +54,11 @@ class Sentinel(RedisServer):
             return self.view()["flags"] == "master" and sum(fit) >= count
         wait_until(is_ready, "Sentinel to know the replicas")
 
+    def wait_for_priority(self, replica: Server, priority: int) -> None:
+        wait_until(lambda: (str(replica.port), str(priority)) in [
+            (r["port"], r["slave-priority"]) for r in map(as_fields, self("REPLICAS", "main"))],
+            "Sentinel to know the priority")
+
     def suspect(self) -> None:
         """From now on it is quick to take a silent primary for dead."""
         self("SET", "main", "down-after-milliseconds", 500)
