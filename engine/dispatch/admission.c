@@ -32,8 +32,10 @@ static const unsigned rules_of[] = {
 static struct slice echoed_argument(const struct request *request, size_t index) {
     const struct command *c =
         registry_find_original(request->client->engine->registry, request->argv[0]);
-    if (c && c->subcommands) c = registry_find_subcommand(c, request->argv[1]);
-    return c ? command_shown_argument(c, request->argv, index) : request->argv[index];
+    if (!c) return request->argv[index];
+    if (c->subcommands) c = registry_find_subcommand(c, request->argv[1]);
+    if (c) return command_shown_argument(c, request->argv, index);
+    return index == 1 ? request->argv[index] : SLICE("(redacted)");
 }
 
 static void describe_unknown(const struct request *request, struct buffer *text) {

@@ -108,6 +108,12 @@ static enum status cmd_getkeysandflags(struct call *call) {
     return give_keys(call, true);
 }
 
+/* Clients ask this about the very request that they will send, such as a MIGRATE with AUTH. */
+static bool follows_command_name(const struct slice *argv, size_t index) {
+    (void)argv;
+    return index > 2;
+}
+
 /* clang-format off */
 static const struct command subcommands[] = {
     {.name = "count", .run = cmd_count, .arity = 2, .flags = CMD_ANY_TIME, .syntax = "",
@@ -116,8 +122,10 @@ static const struct command subcommands[] = {
      .syntax = "[command-name]...", .summary = "Gives commands' summaries and arguments.",
      .difference = "No `since`, `complexity` or `history`, and a number's type is `string`."},
     {.name = "getkeys", .run = cmd_getkeys, .arity = -3, .flags = CMD_ANY_TIME,
+     .is_secret = follows_command_name,
      .syntax = "command [arg]...", .summary = "Picks the keys out of a request."},
     {.name = "getkeysandflags", .run = cmd_getkeysandflags, .arity = -3, .flags = CMD_ANY_TIME,
+     .is_secret = follows_command_name,
      .syntax = "command [arg]...", .summary = "Picks out the keys, and says what is done to each."},
     {.name = "info", .run = cmd_info, .arity = -2, .flags = CMD_ANY_TIME,
      .syntax = "[command-name]...", .summary = "Gives commands' arity, flags and key positions.",

@@ -71,8 +71,8 @@ static enum status fail_to_set(struct call *call, struct slice name, const char 
                      QUOTED_ARGS(name), cause);
 }
 
-static enum status set_one(struct call *call, struct slice name, struct slice value,
-                           struct buffer *undos) {
+static enum status set_one(struct call *call, size_t at, struct buffer *undos) {
+    struct slice name = call->argv[at], value = call->argv[at + 1];
     struct config_item item = config_find(server_config(call_server(call)), name);
     const struct refused_directive *refused = directive_find_refused(name);
     if (slice_is(name, "dir") ||
@@ -81,9 +81,11 @@ static enum status set_one(struct call *call, struct slice name, struct slice va
         return fail_to_set(call, name, "can't set protected config");
     if (refused) return fail_to_set(call, name, refused->reason);
     if (!item.row && directive_find_ignored(name)) return STATUS_OK;
-    if (!item.row)
+    if (!item.row) {
+        struct slice shown = command_shown_argument(call->command, call->argv, at);
         return call_fail(call, "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
-                         QUOTED_ARGS(name));
+                         QUOTED_ARGS(shown));
+    }
     if (item.row->flags & SETTING_FIXED)
         return fail_to_set(call, name, "can't set immutable config");
     for (size_t i = 0; i < ARRAY_COUNT(undos, struct undo); i++)
@@ -199,8 +201,7 @@ static enum status cmd_set(struct call *call) {
     if (call->argc % 2) return call_fail_syntax(call);
     struct buffer undos = {0};
     enum status st = STATUS_OK;
-    for (size_t i = 2; i < call->argc && st == STATUS_OK; i += 2)
-        st = set_one(call, call->argv[i], call->argv[i + 1], &undos);
+    for (size_t i = 2; i < call->argc && st == STATUS_OK; i += 2) st = set_one(call, i, &undos);
     struct renewals renewed = {0};
     if (st == STATUS_OK) st = configure_tls(call, &undos, &renewed.tls);
     if (st == STATUS_OK) st = listen_anew(call, &undos, &renewed.listeners);
@@ -249,13 +250,21 @@ static enum status cmd_rewrite(struct call *call) {
 
 /* Going by its name takes in Redis's own, such as masterauth and tls-key-file-pass, and most
  * misspellings. */
-static bool follows_password_setting(const struct slice *argv, size_t index) {
-    struct slice setting = argv[index - 1];
-    for (size_t at = 0; index > 2 && at < setting.size; at++) {
-        struct slice part = slice_prefix(slice_after(setting, at), 4);
+static bool names_password(struct slice word) {
+    for (size_t at = 0; at < word.size; at++) {
+        struct slice part = slice_prefix(slice_after(word, at), 4);
         if (slice_is(part, "pass") || slice_is(part, "auth") || slice_is(part, "user")) return true;
     }
     return false;
+}
+
+/* A password may be joined to its setting's name, or have spaces and so run on over many words. */
+static bool may_hold_password(const struct slice *argv, size_t index) {
+    for (size_t i = 2; i < index; i++)
+        if (names_password(argv[i])) return true;
+    struct slice word = argv[index];
+    return names_password(word) &&
+           (memchr(word.data, '=', word.size) || memchr(word.data, ' ', word.size));
 }
 
 /* clang-format off */
@@ -270,7 +279,7 @@ static const struct command subcommands[] = {
     {.name = "rewrite", .run = cmd_rewrite, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
      .summary = "Writes the settings in use to the config file, keeping its other lines."},
     {.name = "set", .run = cmd_set, .arity = -4, .flags = CMD_OPERATOR,
-     .is_secret = follows_password_setting, .syntax = "<parameter value>...",
+     .is_secret = may_hold_password, .syntax = "<parameter value>...",
      .summary = "Changes settings: all of them or none.",
      .difference = "A directive that has no meaning in cairn is accepted with any value and named "
                    "in the log. CONFIG REWRITE does not write it."},

@@ -6,6 +6,7 @@
 #include "engine/commands/expire.h"
 #include "engine/rdb/rdb.h"
 #include "server/commands/families.h"
+#include "server/io/resp.h"
 
 enum { AT_HOST = 1, AT_PORT, AT_KEY, AT_DB, AT_TIMEOUT, AT_OPTIONS };
 enum { KEY_MIGRATES = KEY_TAKES_FROM | KEY_WHOLE };
@@ -54,13 +55,10 @@ static struct options parse_options(const struct slice *argv, size_t argc) {
     return o;
 }
 
-/* A request with a fault, such as AUTH in the place of the timeout, still hides its password. */
+/* A request with a fault, such as AUTH in the place of the timeout or after KEYS, still hides its
+ * password. */
 static bool is_secret(const struct slice *argv, size_t index) {
-    for (size_t i = AT_DB; i < index && !slice_is(argv[i], "keys"); i++) {
-        i += secret_count(argv[i]);
-        if (i >= index) return true;
-    }
-    return false;
+    return index > AT_KEY && (secret_count(argv[index - 1]) || secret_count(argv[index - 2]) == 2);
 }
 
 static void find_keys(struct key_list *keys) {
@@ -176,7 +174,10 @@ static bool prepare_channel(struct migration *m) {
         if (o->user.data) PUT_REQUEST(m, SLICE("AUTH"), o->user, o->password);
         if (!o->user.data) PUT_REQUEST(m, SLICE("AUTH"), o->password);
         c->has_logged_in = true;
-        if (!send_requests(m) || !take_reply(m)) return false;
+        if (!send_requests(m) || !take_reply(m)) {
+            m->refusal.size = resp_without_echo(buffer_slice(&m->refusal)).size;
+            return false;
+        }
     }
     if (c->has_db && c->db == m->db) return true;
     PUT_REQUEST(m, SLICE("SELECT"), integer_text(&digits, m->db));

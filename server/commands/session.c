@@ -4,6 +4,8 @@
 #include "server/core/access.h"
 #include "server/core/monitor.h"
 
+enum { PASSWORD_WORDS_MAX = 32 }; /* so that a long request is not gone through for each word */
+
 static bool authenticate(struct call *call, struct slice name, struct slice guess) {
     struct server *s = call_server(call);
     const struct user *user = users_find(&s->users, name);
@@ -40,6 +42,15 @@ static enum status reply_greeting(struct reply *r, const struct client *client) 
     return reply_array(r, 0);
 }
 
+/* A password with spaces that was not quoted runs on, unless SETNAME comes next. */
+static bool follows_auth(const struct slice *argv, size_t index) {
+    for (size_t back = 1; back < index && back <= PASSWORD_WORDS_MAX; back++)
+        if (slice_is(argv[index - back], "auth") &&
+            (back <= 2 || !slice_is(argv[index - back + 3], "setname")))
+            return true;
+    return false;
+}
+
 static enum status cmd_hello(struct call *call) {
     int64_t protocol = call->reply->protocol;
     if (call->argc > 1 && !parse_int64(call->argv[1], &protocol))
@@ -56,8 +67,8 @@ static enum status cmd_hello(struct call *call) {
             name = &call->argv[++i];
             if (!arg_label(call, *name, "Client names")) return STATUS_INVALID;
         } else {
-            return call_fail(call, "ERR Syntax error in HELLO option '%.*s'",
-                             QUOTED_ARGS(call->argv[i]));
+            struct slice shown = command_shown_argument(call->command, call->argv, i);
+            return call_fail(call, "ERR Syntax error in HELLO option '%.*s'", QUOTED_ARGS(shown));
         }
     }
     if (credentials && !authenticate(call, credentials[0], credentials[1])) return STATUS_INVALID;
@@ -97,10 +108,6 @@ enum {
 static bool is_any_argument(const struct slice *argv, size_t index) {
     (void)argv, (void)index;
     return true;
-}
-
-static bool follows_auth(const struct slice *argv, size_t index) {
-    return index > 1 && (slice_is(argv[index - 1], "auth") || slice_is(argv[index - 2], "auth"));
 }
 
 /* clang-format off */

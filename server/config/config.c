@@ -214,10 +214,14 @@ static enum status apply(struct config *c, const struct slice *words, size_t cou
     return st;
 }
 
+static bool is_name_byte(uint8_t byte) {
+    return byte < 0x80 && !strchr("=:> \t", byte);
+}
+
 /* The start of a word that should be a directive, short of anything that might be its value. */
 static struct slice shown_name(struct slice word) {
     size_t size = 0;
-    while (size < word.size && !strchr("=: ", word.data[size]) && word.data[size] < 0x80) size++;
+    while (size < word.size && is_name_byte(word.data[size])) size++;
     return slice_prefix(word, MIN(size + 1, (size_t)MAX_NAME_SHOWN));
 }
 
@@ -302,8 +306,10 @@ static void hide_values(char **first, char **end) {
 }
 
 enum status config_read_flags(struct config *c, char **flags, struct error *err) {
-    if (*flags && !is_flag(*flags))
-        return error_set(err, STATUS_INVALID, "expected --name before '%s'", *flags);
+    if (*flags && !is_flag(*flags)) {
+        struct slice name = shown_name(slice_of(*flags));
+        return error_set(err, STATUS_INVALID, "expected --name before '%.*s'", SLICE_ARGS(name));
+    }
     c->save_given = false;
     enum status st = STATUS_OK;
     struct flag flag = {0};
@@ -312,7 +318,8 @@ enum status config_read_flags(struct config *c, char **flags, struct error *err)
         take_flag(c, &flags, &flag);
         const struct slice *words = ARRAY_ITEMS(&flag.words, struct slice);
         st = apply(c, words, ARRAY_COUNT(&flag.words, struct slice), err);
-        error_wrap(err, st, "--%.*s", SLICE_ARGS(words[0]));
+        struct slice name = shown_name(words[0]);
+        error_wrap(err, st, "--%.*s", SLICE_ARGS(name));
         c->replicaof_is_flag |= slice_is(words[0], "replicaof") || slice_is(words[0], "slaveof");
         if (slice_is(words[0], "requirepass")) c->requirepass_is_last = c->server.requirepass.size;
         const struct setting *row = config_find(config_view(c), words[0]).row;

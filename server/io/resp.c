@@ -52,3 +52,9 @@ size_t resp_request_size(const struct slice *argv, size_t argc) {
     for (size_t i = 0; i < argc; i++) size += header_size(argv[i].size) + argv[i].size + 2;
     return size;
 }
+
+struct slice resp_without_echo(struct slice error) {
+    struct slice mark = SLICE(", with args");
+    const uint8_t *at = error.size ? memmem(error.data, error.size, mark.data, mark.size) : NULL;
+    return at ? slice_prefix(error, (size_t)(at - error.data)) : error;
+}

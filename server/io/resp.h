@@ -24,3 +24,7 @@ size_t resp_request_size(const struct slice *argv, size_t argc);
 static inline bool resp_arguments_full(const struct resp_arguments *a) {
     return a->text_size > RESP_MAX_LINE;
 }
+
+/* The start of another server's error, short of any arguments that it repeats. A Redis that has
+ * AUTH under another name repeats the password. */
+struct slice resp_without_echo(struct slice error);

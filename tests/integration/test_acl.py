@@ -173,3 +173,35 @@ def test_no_password_is_shown_anywhere(make_server, tmp_path):
     server.stop()
     assert hashlib.sha256(b"hunter2").hexdigest() in saved
     assert "hunter2" not in f"{shown} {monitor.read_until_closed()} {server.log} {saved}"
+
+
+@pytest.mark.parametrize("request_text", [
+    "HELLO 3 AUTH u my hunter2", "cfg SET requirepass my hunter2 x", "cfg SET masterauth=hunter2 x",
+    "cfg SET requirepass my hunter2", "CONFIG requirepass hunter2",
+    "COMMAND GETKEYS MIGRATE h 1 k 0 1 AUTH hunter2", "COMMAND GETKEYSANDFLAGS AUTH hunter2",
+    "MIGRATE 127.0.0.1 {port} k 0 1 KEYS a AUTH2 u hunter2",
+    "MIGRATE 127.0.0.1 {port} AUTH hunter2 0 1"])
+def test_a_password_in_an_odd_place_is_not_shown(make_server, request_text):
+    server = make_server("--rename-command", "config", "cfg", slowlog_log_slower_than=0)
+    monitor = server.client()
+    monitor("MONITOR")
+    shown = server.client().pipeline([request_text.format(port=server.port).split(),
+                                      ("SLOWLOG", "GET", -1)])
+    server.stop()
+    assert "(redacted)" in str(shown)
+    assert "hunter2" not in f"{shown} {monitor.read_until_closed()}"
+
+
+def test_hello_shows_the_name_that_follows_a_password(server, client):
+    client("MONITOR")
+    server.client()("HELLO", 2, "AUTH", "default", "hunter2", "SETNAME", "me")
+    assert client.read().endswith('"AUTH" "(redacted)" "(redacted)" "SETNAME" "me"')
+
+
+@pytest.mark.parametrize("line, flag", [
+    ("requirepass>hunter2", "--daemonize=no"), ("", "--requirepass:hunter2"),
+    ("", "-requirepass=hunter2"), ("", "requirepass hunter2")])
+def test_a_password_joined_to_its_setting_is_not_shown(make_server, tmp_path, line, flag):
+    (tmp_path / "conf").write_text(line)
+    log = make_server(tmp_path / "conf", flag, start=False).start_refused().log
+    assert "requirepass" in log and "hunter2" not in log

@@ -185,3 +185,11 @@ def test_tls_cluster_makes_it_use_tls(make_server, tmp_path, kind):
     assert client.error("MIGRATE", HOST, stranger.settings["tls_port"], *tail).startswith("IOERR")
     assert client("MIGRATE", HOST, target.settings["tls_port"], *tail) == "OK"
     assert target.client()("GET", "k") == value
+
+
+@pytest.mark.redis
+def test_a_password_that_the_target_repeats_is_left_out_of_the_error(client, make_server):
+    target = make_server("--rename-command", "auth", "", kind=RedisServer)
+    client("SET", "a", 1)
+    assert client.error(*migrate(target, "a", options=["AUTH", "hunter2"])).endswith(
+        "unknown command 'AUTH'")
