@@ -7,7 +7,7 @@ enum comparison { COMPARE_NOTHING, IF_EQUAL, IF_NOT_EQUAL, IF_DIGEST_EQUAL, IF_D
 
 struct set_options {
     bool if_absent, if_present, get, keep_deadline;
-    bool expire_event_first; /* as MSETEX has it */
+    bool is_msetex; /* Its `expire` event comes first, and it writes keys that are due already. */
     enum comparison comparison;
     struct slice compared;
     int64_t deadline_ms;
@@ -43,7 +43,7 @@ static bool compare(struct call *call, const struct value *v, enum comparison co
 
 /* Reads SET's options from argv[at] on; for `many` keys, MSETEX's. */
 static enum status parse_options(struct call *call, size_t at, bool many, struct set_options *o) {
-    *o = (struct set_options){.deadline_ms = NO_DEADLINE, .expire_event_first = many};
+    *o = (struct set_options){.deadline_ms = NO_DEADLINE, .is_msetex = many};
     enum time_form form = TIME_NONE;
     struct slice time = {0};
     for (; at < call->argc; at++) {
@@ -85,7 +85,7 @@ void log_string(struct call *call, const struct key *key, struct slice bytes) {
 
 static void store(struct call *call, struct key *key, struct slice bytes,
                   const struct set_options *o) {
-    if (UNLIKELY(call_is_past(call, o->deadline_ms))) {
+    if (UNLIKELY(call_is_past(call, o->deadline_ms)) && !o->is_msetex) {
         if (key->entry) delete_and_log(call, key);
         return;
     }
@@ -93,9 +93,9 @@ static void store(struct call *call, struct key *key, struct slice bytes,
             o->keep_deadline ? key_deadline_ms(key) : o->deadline_ms);
     log_string(call, key, bytes);
     bool expires = o->deadline_ms != NO_DEADLINE;
-    if (expires && o->expire_event_first) key_notify(call, key, EVENT_GENERIC, "expire");
+    if (expires && o->is_msetex) key_notify(call, key, EVENT_GENERIC, "expire");
     key_changed(call, key, EVENT_STRING, "set");
-    if (expires && !o->expire_event_first) key_notify(call, key, EVENT_GENERIC, "expire");
+    if (expires && !o->is_msetex) key_notify(call, key, EVENT_GENERIC, "expire");
 }
 
 /* Replies only for `o->get`. */
@@ -199,7 +199,12 @@ static enum status cmd_msetex(struct call *call) {
     if (end > call->argc) return call_fail(call, "ERR wrong number of key-value pairs");
     struct set_options o;
     if (parse_options(call, end, true, &o) != STATUS_OK) return STATUS_INVALID;
-    return reply_integer(call->reply, set_many(call, 2, end, &o));
+    bool stored = set_many(call, 2, end, &o);
+    for (size_t i = 2; stored && call_is_past(call, o.deadline_ms) && i < end; i += 2) {
+        struct key key;
+        key_peek(call, call->db, call->argv[i], &key); /* which expires it */
+    }
+    return reply_integer(call->reply, stored);
 }
 
 static enum status cmd_delex(struct call *call) {
@@ -272,8 +277,7 @@ const struct command string_write_commands[] = {
      .keys = {KEYS_COUNTED_AT(1, 2, KEY_REPLACES)},
      .syntax = "numkeys <key value>... [<NX|XX>] " DEADLINES,
      .summary = "Sets several keys at once, with one condition and one deadline for all.",
-     .difference = "With a deadline that has passed, the keys are deleted at once, so their event "
-                   "is `del`."},
+     .difference = "With a deadline that has passed, the keys expire before the reply."},
     {.name = "delex", .run = cmd_delex, .arity = -2, .flags = CMD_WRITE | CMD_FAST,
      .keys = {KEY_AT(1, KEY_REMOVES_FROM | KEY_VARIABLE)}, .find_keys = find_delex_key,
      .syntax = "key [<" COMPARISONS ">]",

@@ -31,7 +31,7 @@ def events_by_command(server, commands, classes):
 
 
 def stores_expired_keys(command):
-    """Redis writes MSETEX's keys even so, and expires them when it comes across them."""
+    """Redis expires MSETEX's keys when it comes across them, and cairn at once."""
     return command[0] == b"msetex" and any(
         option.lower() in (b"exat", b"pxat") and len(time) <= len(b"1000000000") and time < b"2"
         for option, time in zip(command, command[1:]))
@@ -57,3 +57,13 @@ def test_fields_that_expire_are_named(make_server, redis_server):
         client.pipeline([("HSET", "k", "gone", 1, "stays", 2),
                          ("HPEXPIRE", "k", 1, "FIELDS", 1, "gone")])
         assert listener.read()[2] == b"1:k|4:gone"
+
+
+def test_msetex_with_a_past_deadline_sets_its_keys_and_expires_them(make_server, redis_server):
+    commands = [(b"set", b"a", b"1"), b"msetex 2 a 2 b 3 pxat 5".split(), (b"exists", b"a", b"b")]
+    server = make_server()
+    ours, theirs = (sum(events_by_command(each, commands, "EA").values(), [])
+                    for each in (server, redis_server))
+    assert len(ours) == 7 and sorted(ours) == sorted(theirs)
+    replies = server.client().pipeline([("MULTI",), commands[1], ("DBSIZE",), ("EXEC",)])
+    assert replies[-1] == [1, 0] and server.restart()("DBSIZE") == 0
