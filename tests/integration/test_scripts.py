@@ -204,6 +204,20 @@ def test_over_maxmemory_only_the_first_write_is_refused(client):
     assert client("EVAL", "#!lua flags=allow-oom\nreturn redis.call('incr', 'k')", 0) == 2
 
 
+@pytest.mark.parametrize("flags", ["", "flags=allow-oom", "flags=no-writes"])
+@pytest.mark.parametrize("full_when_queued", [True, False])
+def test_over_maxmemory_a_transaction_goes_by_its_scripts_flags(server, client, flags,
+                                                                full_when_queued):
+    client("CONFIG", "SET", "maxmemory", int(full_when_queued))
+    queued = client.pipeline([("MULTI",), ("EVAL", f"#!lua {flags}\nreturn 1", 0)])[1]
+    server.client()("CONFIG", "SET", "maxmemory", 1)
+    assert str(queued).startswith("OOM" if full_when_queued and not flags else "QUEUED")
+    if flags:
+        assert client("EXEC") == [1]
+    else:
+        assert client.error("EXEC").startswith("EXECABORT")
+
+
 def test_redis_log_writes_one_line(server, client):
     client("EVAL", "redis.log(redis.LOG_WARNING, 'from\\nlua', 7)", 0)
     assert any("from" in line and "lua 7" in line for line in server.log.splitlines())
