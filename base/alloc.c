@@ -75,6 +75,13 @@ size_t mem_good_size(size_t size) {
     return heap_good_size(MAX(size, 1));
 }
 
+struct slice mem_allocator_name(void) {
+    const char *name = heap_name();
+    size_t size = strcspn(name, "-");
+    if (name[size]) size += 1 + strcspn(name + size + 1, "-"); /* A commit follows the version. */
+    return slice_make(name, size);
+}
+
 void mem_describe(mem_text_sink *write, void *context) {
     heap_describe(write, context);
 }

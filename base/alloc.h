@@ -34,6 +34,8 @@ struct mem_stats {
 
 /* Figures for all threads together, data included. Takes some microseconds. */
 struct mem_stats mem_stats(void);
+/* Such as "libc" or "jemalloc-5.3.0". */
+struct slice mem_allocator_name(void);
 /* The allocator's own report, a piece at a time. */
 typedef void mem_text_sink(void *context, const char *text);
 void mem_describe(mem_text_sink *write, void *context);

@@ -27,6 +27,7 @@ size_t heap_measure_data_gaps(void);
 void *heap_defragment_data(void *block);
 
 struct mem_stats heap_stats(void);
+const char *heap_name(void);
 void heap_describe(mem_text_sink *write, void *context);
 void heap_purge(void);
 void heap_forgo_huge_pages(void);

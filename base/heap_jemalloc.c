@@ -165,6 +165,10 @@ struct mem_stats heap_stats(void) {
     return stats;
 }
 
+const char *heap_name(void) {
+    return "jemalloc-" JEMALLOC_VERSION;
+}
+
 void heap_describe(mem_text_sink *write, void *context) {
     malloc_stats_print(write, context, NULL);
 }

@@ -74,6 +74,10 @@ struct mem_stats heap_stats(void) {
     return (struct mem_stats){.allocated = allocated, .active = allocated, .resident = allocated};
 }
 
+const char *heap_name(void) {
+    return "libc";
+}
+
 void heap_describe(mem_text_sink *write, void *context) {
     write(context, "The allocator is the host's, and gives no report.\n");
 }

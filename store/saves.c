@@ -268,11 +268,11 @@ enum status store_saves_end(struct store *s, enum status st, struct error *err) 
     return STATUS_OK;
 }
 
-enum status store_save_and_verify(struct store *s, struct error *err) {
+enum status store_verify_dump(struct store *s, bool saves_first, struct error *err) {
     const char *name = s->settings.dbfilename;
     if (!writes_dumps(s)) return error_set(err, STATUS_INVALID, "dbfilename is empty");
     struct redis_import import = {0};
-    enum status st = store_save(s, err);
+    enum status st = saves_first ? store_save(s, err) : STATUS_OK;
     if (st == STATUS_OK) st = redis_reader_open_file(s->fs, name, &import.reader, err);
     if (st != STATUS_OK) return st;
 
@@ -280,7 +280,7 @@ enum status store_save_and_verify(struct store *s, struct error *err) {
     struct engine *copy = recovery_empty_engine(&s->platform, &s->engine->settings);
     st = redis_import_run(&import, copy, 0, err); /* At time 0, so that nothing is due. */
     if (st == STATUS_OK && engine_digest(copy) != engine_digest(s->engine))
-        st = error_set(err, STATUS_DAMAGED, "%s does not load as the data that was saved", name);
+        st = error_set(err, STATUS_DAMAGED, "%s does not load as the data in memory", name);
     engine_free(copy);
     data_charge_to(account);
     redis_reader_close(import.reader);

@@ -109,8 +109,8 @@ MUST_USE enum status store_checkpoint(struct store *s, struct error *err);
  * stands. */
 MUST_USE enum status store_request_save(struct store *s, struct error *err);
 MUST_USE enum status store_save(struct store *s, struct error *err);
-/* For DEBUG RELOAD: also loads the dump into a second engine, and fails unless that is equal. */
-MUST_USE enum status store_save_and_verify(struct store *s, struct error *err);
+/* For DEBUG RELOAD: loads the dump into a second engine, and fails unless that is equal. */
+MUST_USE enum status store_verify_dump(struct store *s, bool saves_first, struct error *err);
 
 /* For INFO and LASTSAVE. */
 struct store_info {

@@ -7,6 +7,8 @@
 #include "engine/commands/memory_doctor.h"
 #include "engine/keyspace/db.h"
 #include "engine/keyspace/snapshot.h"
+#include "engine/script/libraries.h"
+#include "engine/script/scripts.h"
 #include "engine/upkeep/eviction.h"
 
 enum { PURGE_SLABS_MAX = 256 }; /* some milliseconds; compaction goes on by itself */
@@ -37,7 +39,7 @@ static void reply_share(struct reply *r, const char *name, size_t part, size_t w
 }
 
 /* Returns how many pairs that made: none if the host tells nothing of its process. */
-static size_t reply_host_figures(struct call *call, size_t used) {
+static size_t reply_host_figures(struct call *call, size_t used, size_t heap_resident) {
     const struct engine_listener *listener = &call->engine->listener;
     if (!listener->measure_memory) return 0;
     struct host_memory host = listener->measure_memory(listener->context);
@@ -48,13 +50,15 @@ static size_t reply_host_figures(struct call *call, size_t used) {
     reply_figure(r, "clients.normal", host.client_bytes);
     reply_share(r, "fragmentation", host.resident_bytes, used, 1);
     reply_figure(r, "fragmentation.bytes", host.resident_bytes - used);
-    return 6;
+    reply_share(r, "rss-overhead.ratio", host.resident_bytes, heap_resident, 1);
+    reply_figure(r, "rss-overhead.bytes", host.resident_bytes - heap_resident);
+    return 8;
 }
 
 static enum status cmd_stats(struct call *call) {
     struct engine *engine = call->engine;
     struct reply *r = call->reply;
-    size_t data = eviction_used_memory(engine), keys = 0;
+    size_t data = eviction_used_memory(engine), keys = 0, table_bytes = 0;
     size_t mark = reply_mark(r), pairs = 0;
     for (uint32_t i = 0; i < engine->settings.databases; i++) {
         const struct table *entries = &engine->dbs[i]->entries;
@@ -63,13 +67,16 @@ static enum status cmd_stats(struct call *call) {
         snprintf(name, sizeof name, "db.%u", i);
         reply_text(r, name);
         reply_map(r, 2);
-        reply_figure(r, "overhead.hashtable.main", table_memory(entries));
+        size_t bytes = table_memory(entries);
+        table_bytes += bytes;
+        reply_figure(r, "overhead.hashtable.main", bytes);
         reply_figure(r, "overhead.hashtable.expires", 0); /* Deadlines have no table. */
         keys += entries->count;
         pairs++;
     }
     struct mem_stats heap = mem_stats();
     size_t used = MAX(heap.allocated, data);
+    struct libraries_usage libraries = libraries_usage(engine->libraries);
     const struct {
         const char *name;
         size_t figure;
@@ -77,6 +84,9 @@ static enum status cmd_stats(struct call *call) {
         {"total.allocated", used},
         {"aof.buffer", engine->effects.bytes.capacity},
         {"checkpoint.buffer", snapshot_memory(engine->snapshot)},
+        {"functions.caches", libraries.code_bytes},
+        {"script.VMs", scripts_memory(engine->scripts) + libraries.interpreter_bytes},
+        {"overhead.db.hashtable.lut", table_bytes},
         {"overhead.total", used - data},
         {"keys.count", keys},
         {"keys.bytes-per-key", keys ? (data - EVICTION_EMPTY_BYTES) / keys : 0},
@@ -85,12 +95,14 @@ static enum status cmd_stats(struct call *call) {
         {"allocator.active", heap.active},
         {"allocator.resident", heap.resident},
         {"allocator-fragmentation.bytes", heap.active - heap.allocated},
+        {"allocator-rss.bytes", heap.resident - heap.active},
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         reply_figure(r, figures[i].name, figures[i].figure);
     reply_share(r, "dataset.percentage", data, used, 100);
     reply_share(r, "allocator-fragmentation.ratio", heap.active, heap.allocated, 1);
-    pairs += COUNT_OF(figures) + 2 + reply_host_figures(call, used);
+    reply_share(r, "allocator-rss.ratio", heap.resident, heap.active, 1);
+    pairs += COUNT_OF(figures) + 3 + reply_host_figures(call, used, heap.resident);
     return reply_header_at(r, mark, REPLY_MAP, pairs);
 }
 

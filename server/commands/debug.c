@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/glob.h"
+#include "base/random.h"
 #include "engine/client/push.h"
 #include "engine/commands/hyperloglog.h"
 #include "engine/keyspace/access.h"
@@ -13,6 +15,7 @@
 #include "store/verify.h"
 
 enum { DUMP_FRAMING_BYTES = 11, POPULATED_KEY_BYTES = 64 };
+enum { GLOB_TRIALS = 100000, GLOB_TRIAL_BYTES = 32 };
 #define POPULATED_BYTES_MAX GIB
 
 static bool is_allowed(struct call *call) {
@@ -25,13 +28,24 @@ static enum status reply_outcome(struct call *call, enum status st, const struct
     return st == STATUS_OK ? reply_ok(call->reply) : call_fail(call, "ERR %s", err->message);
 }
 
+/* A dump that equals the data leaves it as it is, whether that is flushed first or merged with. */
 static enum status cmd_reload(struct call *call) {
     if (!is_allowed(call)) return STATUS_INVALID;
-    if (call->argc > 2)
-        return call_fail(call, "ERR DEBUG RELOAD takes no options. To load a dump, stop the server "
-                               "and see `cairn-recover resolve --help`");
+    bool saves = true;
+    for (size_t i = 2; i < call->argc; i++) {
+        if (slice_is(call->argv[i], "nosave"))
+            saves = false;
+        else if (!slice_is(call->argv[i], "merge") && !slice_is(call->argv[i], "noflush"))
+            return call_fail(
+                call, "ERR DEBUG RELOAD only supports the MERGE, NOFLUSH and NOSAVE options.");
+    }
     struct error err;
-    return reply_outcome(call, store_save_and_verify(call_server(call)->store, &err), &err);
+    enum status st = store_verify_dump(call_server(call)->store, saves, &err);
+    if (st == STATUS_OK || saves) return reply_outcome(call, st, &err);
+    return call_fail(call,
+                     "ERR %s. To load another dump, stop the server and see "
+                     "`cairn-recover resolve --help`",
+                     err.message);
 }
 
 static enum status cmd_loadaof(struct call *call) {
@@ -210,6 +224,28 @@ static enum status cmd_protocol(struct call *call) {
                      "integer|double|bignum|null|array|set|map|attrib|push|verbatim|true|false");
 }
 
+/* Matches random patterns, and checks that each matches its own text once that is escaped. */
+static enum status cmd_stringmatch_test(struct call *call) {
+    if (!is_allowed(call)) return STATUS_INVALID;
+    static const char alphabet[] = "*?[]^-\\ab";
+    struct random random = {(uint64_t)call->engine->clock_us};
+    for (int trial = 0; trial < GLOB_TRIALS; trial++) {
+        uint8_t bytes[GLOB_TRIAL_BYTES], escaped[2 * GLOB_TRIAL_BYTES];
+        size_t size = random_below(&random, sizeof bytes + 1);
+        for (size_t i = 0; i < size; i++) {
+            escaped[2 * i] = '\\';
+            escaped[2 * i + 1] = bytes[i] =
+                (uint8_t)alphabet[random_below(&random, sizeof alphabet)];
+        }
+        struct slice text = slice_make(bytes, size), half = slice_after(text, size / 2);
+        if (!glob_match(slice_make(escaped, 2 * size), text) ||
+            glob_match(half, text) != glob_match_any_case(half, text))
+            return call_fail(call, "ERR A pattern made of '%.*s' matches wrongly",
+                             QUOTED_ARGS(text));
+    }
+    return reply_status(call->reply, "Apparently Redis did not crash: test passed");
+}
+
 static enum status cmd_unknown(struct call *call) {
     if (!is_allowed(call)) return STATUS_INVALID;
     return call_fail(call, "ERR unknown subcommand '%.*s'. Try DEBUG HELP.",
@@ -245,14 +281,16 @@ static const struct command subcommands[] = {
      .difference = "They are logged as any write is, and may come to 1 GiB."},
     {.name = "protocol", .run = cmd_protocol, .arity = 3, .flags = CMD_OPERATOR, .syntax = "type",
      .summary = "Gives a sample of a type of reply."},
-    {.name = "reload", .run = cmd_reload, .arity = -2, .flags = NEEDS_DATA, .syntax = "",
-     .summary = "Saves, and loads the dump again.",
-     .difference = "It loads a second copy, checks that it is equal, and keeps the first. It takes "
-                   "no options."},
+    {.name = "reload", .run = cmd_reload, .arity = -2, .flags = NEEDS_DATA,
+     .syntax = "[MERGE] [NOFLUSH] [NOSAVE]", .summary = "Saves, and loads the dump again.",
+     .difference = "It loads a second copy, checks that it is equal, and keeps the first. So with "
+                   "NOSAVE it fails unless the dump already holds the same data."},
     {.name = "set-active-expire", .run = cmd_set_active_expire, .arity = 3, .flags = NEEDS_DATA,
      .syntax = "enabled", .summary = "With 0, keys and fields expire only when they are looked up."},
     {.name = "sleep", .run = cmd_sleep, .arity = 3, .flags = CMD_OPERATOR, .syntax = "seconds",
      .summary = "Holds the whole server up."},
+    {.name = "stringmatch-test", .run = cmd_stringmatch_test, .arity = 2, .flags = CMD_OPERATOR,
+     .syntax = "", .summary = "Tries the matching of glob patterns on random ones."},
     {0},
 };
 

@@ -65,6 +65,7 @@ static void server_section(struct server *s, struct buffer *out) {
     buffer_printf(out, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
     info_count(out, "arch_bits", CHAR_BIT * sizeof(void *));
     info_text(out, "multiplexing_api", "epoll");
+    buffer_printf(out, "gcc_version:%d.%d.%d\r\n", __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__);
     info_integer(out, "process_id", getpid());
     info_text(out, "process_supervised", s->process.supervised ? "systemd" : "no");
     info_text(out, "run_id", s->run_id);
@@ -154,6 +155,8 @@ static void memory_section(struct server *s, struct buffer *out) {
     info_count(out, "mem_not_counted_for_evict", used - data);
     info_count(out, "mem_clients_normal", clients);
     info_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
+    struct slice allocator = mem_allocator_name();
+    buffer_printf(out, "mem_allocator:%.*s\r\n", SLICE_ARGS(allocator));
     struct packed_totals packed = packed_string_totals();
     info_count(out, "cairn_packed_strings", packed.count);
     info_count(out, "cairn_packed_bytes", packed.packed_bytes);
@@ -170,6 +173,8 @@ static void put_redis_persistence(const struct store_info *info, struct buffer *
     const char *status = c->failures_in_a_row ? "err" : "ok";
     int64_t last_s = c->last_duration_ms < 0 ? -1 : c->last_duration_ms / 1000;
     int64_t current_s = c->running ? c->running_ms / 1000 : -1;
+    put_ratio(out, "current_fork_perc", c->running ? 100 * (double)c->keys_done : 0,
+              (double)c->keys_total);
     info_count(out, "current_save_keys_processed", c->running ? c->keys_done : 0);
     info_count(out, "current_save_keys_total", c->running ? c->keys_total : 0);
     info_count(out, "rdb_changes_since_last_save", save->changes_since);

@@ -1,5 +1,6 @@
 """What tracking, HOTKEYS, the doctors and DEBUG do that Redis cannot be the measure of."""
 import random
+import re
 
 from tests.support import wait_until
 from tests.support.client import Push
@@ -70,6 +71,26 @@ def test_the_doctors_say_what_they_find(make_server):
     wait_until(lambda: b"Use peaked at" in client("MEMORY", "DOCTOR"), "the memory to be freed")
     wait_until(lambda: client.info("memory")["lazyfree_pending_objects"] == 0, "the worker")
     assert client("MEMORY", "MALLOC-STATS")
+
+
+def test_memory_stats_and_info_agree(client):
+    client("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('f', function() end)")
+    client("EVAL", "return redis.call('set', 'k', 1)", 0)
+    reply, info = client("MEMORY", "STATS"), client.info("default")
+    stats = dict(zip(reply[::2], reply[1::2]))
+    assert stats[b"functions.caches"] == info["used_memory_functions"] > 0
+    assert stats[b"script.VMs"] == info["used_memory_vm_total"] > 0
+    assert stats[b"overhead.db.hashtable.lut"] == stats[b"db.0"][1] > 0
+    assert stats[b"allocator-rss.bytes"] == \
+        stats[b"allocator.resident"] - stats[b"allocator.active"]
+    assert {b"allocator-rss.ratio", b"rss-overhead.ratio", b"rss-overhead.bytes"} <= stats.keys()
+    assert re.fullmatch(r"libc|jemalloc-[\d.]+", info["mem_allocator"])
+    assert info["current_fork_perc"] == "0.00" and info["gcc_version"].count(".") == 2
+
+
+def test_the_glob_matcher_passes_its_own_test(make_server):
+    client = make_server(enable_debug_command="yes").client()
+    assert client("DEBUG", "STRINGMATCH-TEST").endswith("test passed")
 
 
 def test_every_debug_subcommand_is_refused_by_default(client):

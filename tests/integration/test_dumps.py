@@ -263,7 +263,13 @@ def test_debug_reload_saves_and_reads_the_dump_back(make_server):
     used = client.info("memory")["used_memory_dataset"]
     assert client("DEBUG", "RELOAD") == "OK" and value_in(server.dir / "dump.rdb", "k") == b"v"
     assert client.info("memory")["used_memory_dataset"] == used
+    assert client("DEBUG", "RELOAD", "NOSAVE") == "OK"
+    client("SET", "k", "newer")
     assert "cairn-recover resolve" in client.error("DEBUG", "RELOAD", "NOSAVE")
+    assert client("GET", "k") == b"newer" and value_in(server.dir / "dump.rdb", "k") == b"v"
+    assert client("DEBUG", "RELOAD", "MERGE", "NOFLUSH") == "OK"
+    assert value_in(server.dir / "dump.rdb", "k") == b"newer"
+    assert "only supports" in client.error("DEBUG", "RELOAD", "NOW")
     assert "not allowed" in make_server().client().error("DEBUG", "RELOAD")
 
 
