@@ -98,8 +98,9 @@ int64_t engine_tick(struct engine *engine) {
     if (engine->tracking && tracking_tick(engine)) return engine->now_ms;
     if (UNLIKELY(engine->hiding.copies.size)) hiding_release(engine);
     if (engine->role == ROLE_REPLICA) {
-        int64_t compaction_ms = compaction_tick(engine), timeout_ms = blocking_tick(engine);
-        return MIN(compaction_ms, timeout_ms);
+        int64_t eviction_ms = eviction_tick(engine), compaction_ms = compaction_tick(engine);
+        int64_t timeout_ms = blocking_tick(engine);
+        return MIN(timeout_ms, MIN(eviction_ms, compaction_ms));
     }
     if (engine->role != ROLE_PRIMARY || engine_is_paused(engine)) return blocking_tick(engine);
     uint64_t ticks = engine_read_ticks(engine);

@@ -100,10 +100,15 @@ static void count_gaps(struct engine *engine) {
         e->counted_gap_bytes = MIN(gaps - MIN(gaps, allowance(engine)), limit / 2);
 }
 
-/* When the sizes of values shift, the heap frees pages faster than it gives them back by itself. */
-static void give_back_pages(size_t allowed) {
+static size_t idle_allowance(const struct engine *engine) {
+    return MAX(allowance(engine), (size_t)IDLE_BYTES_MIN);
+}
+
+/* When the sizes of values shift, the heap frees pages faster than it gives them back by itself.
+ * Purging costs page faults later, so it waits for one and a half allowances. */
+static void give_back_pages(const struct engine *engine) {
     struct mem_stats heap = mem_stats();
-    if (heap.resident - heap.active > allowed) mem_purge_for_good();
+    if (heap.resident - heap.active > idle_allowance(engine) * 3 / 2) mem_purge_for_good();
 }
 
 static void measure_heap(struct engine *engine) {
@@ -111,17 +116,15 @@ static void measure_heap(struct engine *engine) {
     count_gaps(engine);
 }
 
-/* The heap is looked at whenever half an allowance may have turned into waste. Purging costs page
- * faults later, so it waits for one and a half. */
+/* The heap is looked at whenever half an allowance may have turned into waste. */
 static void note_churn(struct engine *engine, size_t bytes) {
     struct eviction *e = engine->eviction;
     e->churned_bytes += bytes;
     if (LIKELY(e->churned_bytes < IDLE_BYTES_MIN / 2)) return;
-    size_t allowed = MAX(allowance(engine), (size_t)IDLE_BYTES_MIN);
-    if (e->churned_bytes < allowed / 2) return;
+    if (e->churned_bytes < idle_allowance(engine) / 2) return;
     e->churned_bytes = 0;
     measure_heap(engine);
-    give_back_pages(allowed + allowed / 2);
+    give_back_pages(engine);
 }
 
 static bool needs_deadline(enum eviction_policy policy) {
@@ -376,11 +379,13 @@ static void unpack_hot(struct engine *engine) {
 
 static void tick_with_limit(struct engine *engine, bool due) {
     struct eviction *e = engine->eviction;
+    bool is_replica = engine->role == ROLE_REPLICA;
     if (due) measure_heap(engine);
+    if (due && is_replica) give_back_pages(engine); /* Its primary's evictions count as no churn. */
     close_gaps(engine, SLICE_BYTES);
     note_growth(engine);
-    work_off_excess(engine,
-                    excess(engine) > 0 && !engine_admit_to_log(engine, BATCH_LOG_SIZE, false));
+    work_off_excess(engine, !is_replica && excess(engine) > 0 &&
+                                !engine_admit_to_log(engine, BATCH_LOG_SIZE, false));
     e->behind |= e->gaps.is_closing || has_strings_to_pack(engine, eviction_used_memory(engine));
 }
 

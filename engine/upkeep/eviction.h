@@ -24,5 +24,5 @@ void eviction_pack_while_loading(struct engine *engine);
  * otherwise 1 or more. Evicting would only add to it, so the host should give the snapshot more
  * time than the commands. */
 size_t eviction_snapshot_pressure(const struct engine *engine);
-/* Does a slice of the work, and returns the time for the next. */
+/* Does a slice of the work, and returns the time for the next. A replica evicts nothing. */
 int64_t eviction_tick(struct engine *engine);

@@ -6,6 +6,7 @@ import pytest
 
 from tests.integration.test_memory import MIB, data_bytes, process_bytes
 from tests.support import is_sanitized, wait_until
+from tests.support.replicas import make_replica
 
 LIMIT = 16 * MIB
 
@@ -113,3 +114,18 @@ def test_what_fitted_before_a_restart_fits_after_it(make_server, source, size):
     assert is_sanitized() or process_bytes(server.pid, "VmHWM") < 1.2 * limit + 32 * MIB
     assert client("DEBUG", "DIGEST") == digest
     assert client("SET", "k", "v") == "OK"
+
+
+@pytest.mark.parametrize("source",
+                         ["server", pytest.param("redis_server", marks=pytest.mark.redis)])
+def test_a_replica_packs_and_unpacks(make_server, request, source):
+    primary = request.getfixturevalue(source)
+    writer = primary.client()
+    writer("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+    reader = make_replica(make_server, primary, maxmemory=LIMIT).client()
+    store(writer, range(4000))
+    wait_until(lambda: reader("DBSIZE") == 4000 and data_bytes(reader) < LIMIT)
+    key = next(i for i in range(4000) if is_packed(reader, i))
+    writer("DEL", *(i for i in range(4000) if i != key))
+    wait_until(lambda: reader.pipeline([("GET", key)] * 20) and not is_packed(reader, key))
+    assert reader("GET", key) == page(key)
