@@ -1,17 +1,14 @@
 """cairn-recover backup, on an earlier backup and with --follow."""
-import contextlib
 import json
 import os
 import random
 import shutil
-import subprocess
 import time
 
 import pytest
 
 from tests.support import run_tool, wait_until
-from tests.support.folders import checkpoints, contents, flip_bit, segments, small_disk
-from tests.support.programs import program
+from tests.support.folders import checkpoints, contents, flip_bit, following, segments, small_disk
 
 
 @pytest.fixture
@@ -27,16 +24,6 @@ def back_up(source, target, status=0):
 def lsn_of(folder):
     done = run_tool("cairn-recover", "check", folder, "--json", status=None)
     return json.loads(done.stdout)["lsn"]
-
-
-@contextlib.contextmanager
-def following(source, target):
-    command = [program("cairn-recover"), "backup", source, "--to", target, "--follow"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
-        try:
-            yield follower
-        finally:
-            follower.kill()
 
 
 def test_an_update_copies_what_is_new_even_after_a_trial_start(make_server, server, client, copy):

@@ -7,6 +7,8 @@ from typing import ContextManager, Iterator
 
 import pytest
 
+from tests.support.programs import program
+
 
 def segments(folder: Path) -> list[Path]:
     return sorted(folder.glob("log-*.aof"))
@@ -63,3 +65,14 @@ def fill_disk(folder: Path, leaving_bytes: int = 0) -> Path:
                 pass
         file.truncate(max(file.tell() - leaving_bytes, 0))
     return ballast
+
+
+@contextlib.contextmanager
+def following(source: Path, target: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """`cairn-recover backup --follow`, while the block runs."""
+    command = [program("cairn-recover"), "backup", source, "--to", target, "--follow"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
+        try:
+            yield follower
+        finally:
+            follower.kill()

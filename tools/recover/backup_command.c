@@ -34,6 +34,15 @@ static void say_progress(struct session *s, struct backup_progress progress) {
             s->target, progress.lsn, size.text);
 }
 
+/* A replica that gives up data for its primary's looks just like damage to one who follows it. */
+static enum status explain_break(const struct session *s, const struct backup *b,
+                                 struct error *err) {
+    return error_wrap(err, STATUS_INVALID,
+                      "%s has given up data for a primary's, or is damaged. The copy ends at LSN "
+                      "%" PRIu64 "; go on into a new folder",
+                      s->source, backup_progress(b).lsn);
+}
+
 /* Until a signal to stop, after which it catches up once more. */
 static enum status follow(struct session *s, const struct stat *source, struct backup *b,
                           struct error *err) {
@@ -53,6 +62,7 @@ static enum status follow(struct session *s, const struct stat *source, struct b
         if (st == STATUS_OK && !is_at(source, s->source))
             st = error_set(err, STATUS_NOT_FOUND, "%s has been moved or removed", s->source);
         if (st == STATUS_OK) st = is_last ? backup_complete(b, err) : backup_catch_up(b, err);
+        if (st == STATUS_DAMAGED) return explain_break(s, b, err);
         if (st != STATUS_OK || is_last) return st;
     }
 }
