@@ -220,6 +220,7 @@ static enum status cmd_resetstat(struct call *call) {
     call_server(call)->stats = (struct server_stats){0};
     call->engine->stats = (struct engine_stats){0};
     registry_reset_stats(call->engine->registry);
+    replication_reset_stats(call_server(call)->replication);
     return reply_ok(call->reply);
 }
 

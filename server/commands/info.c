@@ -153,6 +153,7 @@ static void memory_section(struct server *s, struct buffer *out) {
     put_ratio(out, "mem_fragmentation_ratio", (double)resident, (double)used);
     info_integer(out, "mem_fragmentation_bytes", (int64_t)(resident - used));
     info_count(out, "mem_not_counted_for_evict", used - data);
+    info_count(out, "mem_clients_slaves", replication_buffer_bytes(s->replication));
     info_count(out, "mem_clients_normal", clients);
     info_count(out, "mem_aof_buffer", s->engine->effects.bytes.capacity);
     struct slice allocator = mem_allocator_name();

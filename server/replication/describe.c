@@ -132,6 +132,20 @@ void replication_write_stats(const struct replication *r, struct buffer *out) {
     info_integer(out, "sync_full", (int64_t)r->stats.full_syncs);
     info_integer(out, "sync_partial_ok", (int64_t)r->stats.resumed);
     info_integer(out, "sync_partial_err", (int64_t)r->stats.not_resumed);
+    info_count(out, "total_net_repl_input_bytes", r->stats.traffic.received);
+    info_count(out, "total_net_repl_output_bytes", r->stats.traffic.sent);
+}
+
+void replication_reset_stats(struct replication *r) {
+    r->stats = (struct replication_stats){0};
+}
+
+size_t replication_buffer_bytes(const struct replication *r) {
+    size_t bytes = 0;
+    FOR_EACH_REPLICA(p, r) {
+        bytes += p->peer.input.capacity + p->peer.output.capacity + p->notices.capacity;
+    }
+    return bytes;
 }
 
 static const char *link_state(const struct replication *r) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/integer.h"
+#include "server/io/resp.h"
 
 enum { FIRST_REST_MS = 5, LOOKUP_POLL_MS = 5 };
 
@@ -54,7 +55,7 @@ static void connect_to_address(struct dialer *d, const struct dial_context *cont
         peer_fail(&d->peer, "%s", strerror(errno));
         return;
     }
-    peer_open(&d->peer, t, fd, false, now_ms);
+    peer_open(&d->peer, t, context->traffic, fd, false, now_ms);
     greet(d, context->settings);
 }
 
@@ -96,7 +97,7 @@ static void take_reply(struct dialer *d, struct slice line) {
         slice_equal(slice_prefix(line, sizeof unknown_option - 1), slice_of(unknown_option))) {
         d->stage = DIAL_REDIS;
     } else if (line.size == 0 || line.data[0] != '+') {
-        peer_fail(&d->peer, "it answers %.*s", SLICE_ARGS(line));
+        peer_fail(&d->peer, "it answers %.*s", SLICE_ARGS(resp_without_echo(line)));
     } else if (d->stage == DIAL_UPGRADING) {
         d->stage = DIAL_CAIRN;
     } else if (is_last) {

@@ -17,6 +17,7 @@ enum dial_stage {
 /* What all of a server's dialers share. It is borrowed. */
 struct dial_context {
     struct transport *transport;
+    struct traffic *traffic;
     const struct platform *platform;
     const struct server_settings *settings;
     int64_t patience_ms, longest_rest_ms; /* for the handshake; between tries */

@@ -14,6 +14,7 @@ enum {
     READS_PER_FLUSH = 4,
     SHORT_LOG_BYTES = MIB, /* Replaying this much is quicker than any checkpoint. */
     KEPT_NOTICE_BYTES = 64 * KIB,
+    UNSYNCED_MS = 10,
 };
 
 /* ---- Lifetime ---- */
@@ -23,7 +24,8 @@ struct replica *replication_accept(struct replication *r, void *connection, int 
     struct replica *p = mem_alloc(sizeof *p);
     *p = (struct replica){.connection = connection, .member = NOBODY};
     address_format_host(address, p->address.host, sizeof p->address.host);
-    peer_open(&p->peer, r->host.transport, fd, true, clock_steady_ms(r->host.platform->clock));
+    peer_open(&p->peer, r->host.transport, &r->stats.traffic, fd, true,
+              clock_steady_ms(r->host.platform->clock));
     buffer_append(&p->peer.output, SLICE("+OK\r\n"));
     link_before(&r->replicas, &p->all);
     return p;
@@ -386,7 +388,24 @@ static int feed(struct replication *r, struct replica *p, int wait_ms) {
     return has_more(r, p) || notices_move || peer->fault[0] ? 0 : wait_ms;
 }
 
+/* No client waits for an expiry or a relaxed write, so its sync would take up to a second, and the
+ * replicas would get it no sooner. */
+static int bound_lag(struct replication *r, int wait_ms) {
+    struct log_progress log = store_log_progress(r->store);
+    if (link_alone(&r->replicas) || log.committed_lsn >= log.written_lsn) {
+        r->unsynced_since_ms = 0;
+        return wait_ms;
+    }
+    if (!r->unsynced_since_ms) r->unsynced_since_ms = r->now_ms;
+    if (r->now_ms - r->unsynced_since_ms >= UNSYNCED_MS) {
+        store_request_sync(r->store);
+        r->unsynced_since_ms = r->now_ms;
+    }
+    return MIN(wait_ms, UNSYNCED_MS);
+}
+
 int feed_flush(struct replication *r, int wait_ms) {
+    wait_ms = bound_lag(r, wait_ms);
     FOR_EACH_REPLICA(p, r) {
         if (p->stage == FEED_AWAITING_CHECKPOINT && !p->redis && peer_is_sound(&p->peer))
             begin_copy(r, p);

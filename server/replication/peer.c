@@ -32,10 +32,11 @@ static void watch(struct peer *p, int operation, uint32_t events) {
         peer_fail(p, "%s", strerror(errno));
 }
 
-void peer_open(struct peer *p, struct transport *transport, int fd, bool is_borrowed,
-               int64_t now_ms) {
+void peer_open(struct peer *p, struct transport *transport, struct traffic *traffic, int fd,
+               bool is_borrowed, int64_t now_ms) {
     *p = (struct peer){.source = {SOURCE_PEER, fd},
                        .transport = transport,
+                       .traffic = traffic,
                        .is_borrowed = is_borrowed,
                        .heard_ms = now_ms,
                        .spoke_ms = now_ms};
@@ -71,6 +72,7 @@ void peer_receive(struct peer *p, int64_t now_ms) {
     if (size < 0 && !is_passing(errno)) peer_fail(p, "%s", strerror(errno));
     if (size <= 0) return;
     p->input.size += (size_t)size;
+    p->traffic->received += (size_t)size;
     p->heard_ms = now_ms;
 }
 
@@ -79,6 +81,7 @@ static void send_some(struct peer *p, int64_t now_ms) {
                                       slice_after(buffer_slice(&p->output), p->sent));
     if (size < 0 && !is_passing(errno)) peer_fail(p, "%s", strerror(errno));
     p->sent += (size_t)MAX(size, 0);
+    p->traffic->sent += (size_t)MAX(size, 0);
     p->spoke_ms = now_ms;
     p->is_jammed = peer_unsent_bytes(p) > 0;
     if (p->sent < peer_unsent_bytes(p)) return;

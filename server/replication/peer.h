@@ -7,12 +7,18 @@
 #include "server/io/transport.h"
 #include "server/replication/message.h"
 
+/* Bytes that all of a server's peers have moved. */
+struct traffic {
+    uint64_t received, sent;
+};
+
 /* All zeros is a closed one. It must outlive the events of the turn in which it is closed. */
 struct peer {
     struct source source;
     struct transport *transport; /* NULL once the socket is closed */
-    bool is_borrowed;            /* The socket is a client connection's, and goes with that. */
-    uint32_t events;             /* that are watched for */
+    struct traffic *traffic;
+    bool is_borrowed; /* The socket is a client connection's, and goes with that. */
+    uint32_t events;  /* that are watched for */
     bool is_readable, is_jammed;
     bool is_resting; /* The owner cannot take more input for now. */
 
@@ -23,8 +29,8 @@ struct peer {
 };
 
 /* `is_borrowed` means that the transport watches `fd` already. */
-void peer_open(struct peer *p, struct transport *transport, int fd, bool is_borrowed,
-               int64_t now_ms);
+void peer_open(struct peer *p, struct transport *transport, struct traffic *traffic, int fd,
+               bool is_borrowed, int64_t now_ms);
 void peer_close(struct peer *p);
 /* Keeps the first reason. */
 void peer_fail(struct peer *p, const char *format, ...) PRINTF_LIKE(2);

@@ -306,6 +306,7 @@ struct replication *replication_new(const struct replication_host *host) {
     r->settings = &host->settings->replication;
     r->dialing = (struct dial_context){
         .transport = host->transport,
+        .traffic = &r->stats.traffic,
         .platform = host->platform,
         .settings = host->settings,
         .longest_rest_ms = r->settings->group.count ? 2 * HEARTBEAT_MS : LONGEST_REST_MS};

@@ -115,4 +115,7 @@ void replication_hurry(struct replication *r, uint64_t lsn, bool on_disk);
 const struct endpoint *replication_primary(const struct replication *r);
 void replication_write_info(const struct replication *r, struct buffer *out);
 void replication_write_stats(const struct replication *r, struct buffer *out);
+void replication_reset_stats(struct replication *r);
+/* The memory of the links to its replicas. */
+size_t replication_buffer_bytes(const struct replication *r);
 void replication_reply_role(const struct replication *r, struct reply *reply);

@@ -127,12 +127,14 @@ struct replication {
 
     struct upstream upstream;
     struct link replicas;
+    int64_t unsynced_since_ms; /* since when the log has been ahead of its syncs; or 0 */
     struct link redis_streams; /* of links that have ended: see redis_feed.c */
     struct members *members;   /* NULL outside a group */
     struct failover failover;
     int64_t drain_deadline_ms; /* while a shutdown waits for replicas; or 0 */
-    struct {
+    struct replication_stats {
         uint64_t full_syncs, resumed, not_resumed, left_behind, redis_halts;
+        struct traffic traffic;
     } stats;
 };
 

@@ -224,6 +224,13 @@ def test_a_user_with_the_right_to_replicate_logs_in(make_server, make_redis):
     assert client("GET", "k") == b"1"
 
 
+def test_a_password_that_redis_repeats_is_not_shown(make_server, make_redis):
+    redis = make_redis(rename_command=["AUTH", "LOGIN"])
+    replica = make_server(replicaof=["127.0.0.1", redis.port], masterauth="hush-hush")
+    trouble = wait_until(lambda: replication_info(replica).get("cairn_link_error"))
+    assert "unknown command" in trouble and "hush" not in trouble + replica.log
+
+
 def test_promotion_during_a_full_sync_keeps_the_old_data(server, make_redis):
     redis = make_redis(rdb_key_save_delay=100_000)
     redis.client().pipeline([("SET", i, i) for i in range(300)])

@@ -6,7 +6,7 @@ import pytest
 from tests.integration.storage import fill, holds, wait_for_checkpoint
 from tests.support import ROOT, Push, run_tool, wait_until
 from tests.support.dumps import value_in, wait_for_saves
-from tests.support.folders import checkpoints, fill_disk, small_disk
+from tests.support.folders import checkpoints, fill_disk, following, small_disk
 from tests.support.replicas import (make_awaited_replica, make_group, make_replica,
                                     replication_info, stopped, wait_for_link, wait_for_primary,
                                     wait_for_refusal)
@@ -45,6 +45,17 @@ def test_only_the_primary_evicts(primary, replica):
     reader("REPLICAOF", "NO", "ONE")
     reader.pipeline([["SET", "k", 1]])
     wait_until(lambda: reader("DBSIZE") == 0)
+
+
+def test_relaxed_writes_reach_a_replica_without_the_sync_of_each_second(primary, replica):
+    writer, reader = primary.client(), replica.client()
+    writer("CONFIG", "SET", "relaxed-keys", "cache:*")
+
+    def relay():
+        count = int(reader("GET", "cache:n") or 0)
+        writer("SET", "cache:n", count + 1)
+        return count == 60
+    wait_until(relay, "each write to follow the arrival of the last")
 
 
 def test_a_promoted_replica_expires_what_was_due(primary, replica):
@@ -153,6 +164,22 @@ def test_a_backup_notices_that_its_source_has_dropped_writes(primary, replica, t
     run_tool("cairn-recover", "check", tmp_path / "copy")
 
 
+@pytest.mark.parametrize("begins_segment", [False, True])
+def test_follow_ends_when_its_source_drops_writes(primary, replica, tmp_path, begins_segment):
+    fill(primary.client(), 3)
+    replica.stop()
+    (primary.restart() if begins_segment else primary.client())("SET", "dropped", 1)
+    with following(primary.dir, tmp_path / "copy") as follower:
+        follower.stdout.readline()
+        primary.kill()
+        replica.start().client()("REPLICAOF", "NO", "ONE")
+        fill(replica.client(), 3, prefix="new")
+        primary.start().client()("REPLICAOF", "127.0.0.1", replica.port)
+        complaint = follower.communicate(timeout=30)[1]
+    assert b"ends at LSN 4; go on into a new folder" in complaint and b"salvage" not in complaint
+    run_tool("cairn-recover", "check", tmp_path / "copy")
+
+
 def test_a_rewound_primary_replaces_a_replica_only_with_consent(primary, replica, tmp_path):
     fill(primary.client(), 5)
     primary.stop()
@@ -222,6 +249,14 @@ def test_a_dump_waits_until_its_writes_are_committed(primary, replica):
         assert not client.has_reply(0.2) and not (primary.dir / "dump.rdb").exists()
     assert wait_for_saves(primary.client()) == "ok"
     assert value_in(primary.dir / "dump.rdb", "k") == b"v"
+
+
+def test_a_dump_fails_if_its_writes_stay_uncommitted(primary, replica):
+    with stopped(replica):
+        primary.client().send_raw(b"SET k v\r\nBGSAVE\r\n")
+        watcher = primary.client()
+        wait_until(lambda: watcher.info("persistence")["rdb_last_bgsave_status"] == "err")
+    assert not list(primary.dir.glob("*dump*"))
 
 
 def test_a_purge_ends_once_its_checkpoint_is_committed(primary, replica):

@@ -6,7 +6,8 @@ import pytest
 
 from tests.support import ReplyError, run_tool, wait_until
 from tests.support.replicas import (as_sentinel, make_awaited_replica, make_replica,
-                                    replication_info, stopped, wait_for_link, wait_for_refusal)
+                                    replication_info, stopped, syncs, wait_for_link,
+                                    wait_for_refusal)
 
 READONLY = "READONLY You can't write against a read only replica."
 
@@ -191,6 +192,17 @@ def test_failover_changes_roles_and_can_time_out(primary, replica):
         "OK", ReplyError(READONLY)]
     wait_for_link(primary, replica)
     assert replica.client()("MGET", "a", "b", "c") == [b"1", b"1", None]
+
+
+def test_info_counts_the_links_bytes_until_it_is_reset(primary, replica):
+    client = primary.client()
+    size = 100_000
+    client("SET", "k", os.urandom(size))
+    assert client.info("stats")["total_net_repl_output_bytes"] > size
+    assert replica.client().info("stats")["total_net_repl_input_bytes"] > size
+    assert client.info("memory")["mem_clients_slaves"] > 0
+    client("CONFIG", "RESETSTAT")
+    assert client.info("stats")["total_net_repl_output_bytes"] < size and syncs(primary) == (0, 0)
 
 
 def test_a_shutdown_waits_for_a_replica_that_lags(primary, replica):
