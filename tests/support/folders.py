@@ -70,7 +70,8 @@ def fill_disk(folder: Path, leaving_bytes: int = 0) -> Path:
 @contextlib.contextmanager
 def following(source: Path, target: Path) -> Iterator[subprocess.Popen[bytes]]:
     """`cairn-recover backup --follow`, while the block runs."""
-    command = [program("cairn-recover"), "backup", source, "--to", target, "--follow"]
+    command: list[str | Path] = [
+        program("cairn-recover"), "backup", source, "--to", target, "--follow"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
         try:
             yield follower
