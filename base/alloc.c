@@ -109,6 +109,15 @@ void mem_purge(void) {
     heap_purge();
 }
 
+bool mem_stock_is_low(void) {
+    return slab_stock_is_low() || heap_stock_is_low();
+}
+
+void mem_restock(void) {
+    slab_restock();
+    heap_restock();
+}
+
 void mem_touch(void *block, size_t size) {
     for (size_t at = 0; at < size; at += SMALLEST_PAGE_SIZE) ((volatile uint8_t *)block)[at] = 0;
 }

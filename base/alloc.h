@@ -46,6 +46,15 @@ void mem_purge(void);
 void mem_purge_for_good(void);
 /* Has the system supply a block's pages now, on this thread. What the block held is lost. */
 void mem_touch(void *block, size_t size);
+
+/* The first touch of a huge page can take milliseconds, in a virtual machine above all. So while
+ * the data grows, a thread that nobody waits for should keep a few MB touched ahead of it. */
+bool mem_stock_is_low(void);
+void mem_restock(void);
+/* The usual huge page. Where that has another size, stocking is merely less apt. */
+#define MEM_STOCK_STEP (2 * MIB)
+#define MEM_STOCKED_FROM (64 * MIB) /* Below this, a stock would be much of the whole. */
+
 /* For a child of fork that goes on running: restarts the thread that gives freed pages back. */
 void mem_resume_after_fork(void);
 

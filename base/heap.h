@@ -29,6 +29,8 @@ void *heap_defragment_data(void *block);
 struct mem_stats heap_stats(void);
 const char *heap_name(void);
 void heap_describe(mem_text_sink *write, void *context);
+bool heap_stock_is_low(void);
+void heap_restock(void);
 void heap_purge(void);
 void heap_forgo_huge_pages(void);
 void heap_flush_thread(void);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "base/heap.h"
@@ -47,6 +48,63 @@ static void read_control(void *value, size_t size, const char *format, ...) {
     if (mallctl(name, value, &size, NULL, 0) != 0) mem_fail("jemalloc refused %s", name);
 }
 
+/* The data grows into the arena's newest mapping, from which jemalloc splits extents in order. Its
+ * hooks tell how far it has come. */
+static struct {
+    extent_hooks_t *usual, hooks;
+    atomic_size_t mapped_bytes;
+    _Atomic uintptr_t reached, end; /* of the newest mapping */
+    _Atomic(void *) wanted;         /* the huge page to touch next, or NULL */
+} growth;
+
+static void *note_mapping(extent_hooks_t *hooks, void *address, size_t size, size_t alignment,
+                          bool *zero, bool *commit, unsigned arena) {
+    (void)hooks;
+    void *mapped = growth.usual->alloc(growth.usual, address, size, alignment, zero, commit, arena);
+    if (!mapped) return NULL;
+    growth.mapped_bytes += size;
+    growth.reached = (uintptr_t)mapped;
+    growth.end = (uintptr_t)mapped + size;
+    return mapped;
+}
+
+/* Only what was never used is stocked, because jemalloc would not know to give a page back. */
+static bool note_split(extent_hooks_t *hooks, void *address, size_t size, size_t front_size,
+                       size_t back_size, bool committed, unsigned arena) {
+    (void)hooks;
+    uintptr_t start = (uintptr_t)address, ahead = roundup(start + front_size, MEM_STOCK_STEP);
+    if (start + size == growth.end && ahead > growth.reached) {
+        growth.reached = ahead;
+        if (ahead + MEM_STOCK_STEP <= start + size && growth.mapped_bytes >= MEM_STOCKED_FROM)
+            growth.wanted = (uint8_t *)address + (ahead - start);
+    }
+    return growth.usual->split(growth.usual, address, size, front_size, back_size, committed,
+                               arena);
+}
+
+static void watch_growth(void) {
+    char name[64];
+    snprintf(name, sizeof name, "arena.%u.extent_hooks", data.arena);
+    read_control((void *)&growth.usual, sizeof(extent_hooks_t *), "%s", name);
+    extent_hooks_t *hooks = &growth.hooks;
+    *hooks = *growth.usual;
+    hooks->alloc = note_mapping;
+    hooks->split = note_split;
+    hooks->dalloc = NULL; /* Nothing is unmapped, so `wanted` stays the arena's. */
+    if (mallctl(name, NULL, NULL, (void *)&hooks, sizeof(extent_hooks_t *)) != 0)
+        mem_fail("jemalloc refused %s", name);
+}
+
+bool heap_stock_is_low(void) {
+    return growth.wanted != NULL;
+}
+
+/* The page may be in use by now, so it is not written to. */
+void heap_restock(void) {
+    for (void *page; (page = atomic_exchange(&growth.wanted, NULL));)
+        madvise(page, MEM_STOCK_STEP, MADV_POPULATE_WRITE);
+}
+
 static void destroy_data_cache(void *unused) {
     (void)unused;
     mallctl("tcache.destroy", NULL, NULL, &data_cache, sizeof data_cache);
@@ -55,6 +113,7 @@ static void destroy_data_cache(void *unused) {
 
 __attribute__((constructor)) static void create_data_arena(void) {
     read_control(&data.arena, sizeof data.arena, "arenas.create");
+    watch_growth();
     pthread_key_create(&data.cache_owner, destroy_data_cache);
     read_control(&data.bin_count, sizeof data.bin_count, "arenas.nbins");
     data.bin_count = MIN(data.bin_count, (unsigned)BINS_MAX);

@@ -90,6 +90,13 @@ void heap_purge(void) {
     malloc_trim(0);
 }
 
+bool heap_stock_is_low(void) {
+    return false;
+}
+
+void heap_restock(void) {
+}
+
 void heap_flush_thread(void) {
 }
 

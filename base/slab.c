@@ -15,15 +15,12 @@
  * slab or one page, whichever is bigger. */
 #define REGION_SIZE (64 * MIB)
 #define ADDRESS_END ((uint64_t)1 << 48) /* Linux maps nothing higher unless it is asked to. */
-/* The usual huge page. Where that has another size, stocking is merely less apt. */
-#define STOCK_STEP_BYTES (2 * MIB)
 enum {
     WARM_KEPT = 32,
-    STOCK_STEP = STOCK_STEP_BYTES / SLAB_SIZE,
+    STOCK_STEP = MEM_STOCK_STEP / SLAB_SIZE,
     STOCK_LOW = 2 * STOCK_STEP,
     GROWING_TAKEN = 8, /* between two trims */
 };
-#define STOCKED_FROM_BYTES (64 * MIB) /* Below this, a stock would be much of the whole. */
 
 /* In the first span of a region. */
 struct region_header {
@@ -135,8 +132,8 @@ static void *take_slab(void) {
 
 static void check_stock(void) {
     size_t count = ARRAY_COUNT(&source.warm, void *) + ARRAY_COUNT(&source.cold, void *);
-    source.is_low = count < STOCK_LOW && source.taken >= GROWING_TAKEN &&
-                    source.live_bytes >= STOCKED_FROM_BYTES;
+    source.is_low =
+        count < STOCK_LOW && source.taken >= GROWING_TAKEN && source.live_bytes >= MEM_STOCKED_FROM;
 }
 
 void *slab_alloc(void) {
@@ -206,7 +203,7 @@ bool slab_stock_is_low(void) {
 void slab_restock(void) {
     while (source.is_low) {
         uint8_t *spans[STOCK_STEP];
-        size_t count = howmany(STOCK_STEP_BYTES, span_size());
+        size_t count = howmany(MEM_STOCK_STEP, span_size());
         lock_source();
         for (size_t i = 0; i < count; i++) spans[i] = take_fresh_span();
         unlock_source();

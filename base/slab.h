@@ -17,8 +17,7 @@ void slab_free(void *slab);
 bool slab_trim(size_t most);
 void slab_purge(void); /* Gives all of them back. */
 
-/* The first touch of a huge page can take milliseconds, in a virtual machine above all. So while
- * slabs are being taken quickly, a thread that nobody waits for should keep a few MB touched. */
+/* The slabs' part of mem_stock_is_low and mem_restock. */
 bool slab_stock_is_low(void);
 void slab_restock(void);
 

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <sys/eventfd.h>
 
-#include "base/slab.h"
+#include "base/alloc.h"
 
 enum { MOST_GATHERED_BYTES = 32 * KIB };
 
@@ -19,11 +19,11 @@ static void dispose(void *context, void (*release)(void *), void *garbage) {
 
 static void restock_job(void *unused) {
     (void)unused;
-    slab_restock();
+    mem_restock();
 }
 
-static void keep_slabs_in_stock(struct store *s) {
-    if (slab_stock_is_low() && worker_finished(memory_worker(s)) >= s->restock_ticket)
+static void keep_memory_in_stock(struct store *s) {
+    if (mem_stock_is_low() && worker_finished(memory_worker(s)) >= s->restock_ticket)
         s->restock_ticket = worker_submit(memory_worker(s), restock_job, NULL);
 }
 
@@ -175,7 +175,7 @@ enum status store_tick(struct store *s, int *wait_ms, struct error *err) {
     int64_t due_ms = engine_tick(s->engine), now_ms = s->engine->now_ms;
     s->is_in_upkeep = false;
     if (due_ms < now_ms + AOF_POLL_MS) *wait_ms = due_ms > now_ms ? (int)(due_ms - now_ms) : 0;
-    keep_slabs_in_stock(s);
+    keep_memory_in_stock(s);
     enum status st = store_commit(s, false, err);
     if (st != STATUS_OK || !s->log) return st;
     store_disk_tick(s);
