@@ -64,6 +64,7 @@ def test_no_route_to_a_big_value_copies_it_or_reaches_the_checkpoint(server, cli
     for route in ROUTES.values():
         run_in_checkpoint(client, [shlex.split(line.format(edit=EDITS[kind])) for line in route])
         client = check_restart(server, client)
+        client("SAVE")  # It outlasts the start's tidying of history, which delays a checkpoint.
 
 
 @pytest.mark.parametrize("kind", FILLS)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support import ROOT, run_tool
+from tests.support import ROOT, run_tool, wait_until
 from tests.support.contents import read_contents
 from tests.support.folders import segments
 
@@ -23,7 +23,7 @@ def versions(folder):
 
 def test_it_opens_whole_and_goes_on(make_server, folder):
     assert versions(folder) == [1, 1]
-    server = make_server(dir=folder)
+    server = make_server(dir=folder, history_keep="36500d")  # The folder ages.
     client = server.client()
     assert read_contents(client) == CONTENTS
     client("CLIENT", "SETNAME", "new"), client("SET", "n", 2)
@@ -36,6 +36,13 @@ def test_it_opens_whole_and_goes_on(make_server, folder):
     assert "does not say who" in selected.stderr
     rows = run_tool("cairn-aof", "dump", folder, "--json").stdout.splitlines()
     assert [row for row in rows if json.loads(row)["who"]] == rows[-1:]
+
+
+def test_its_data_stays_when_its_history_has_aged(make_server, folder):
+    old = segments(folder)
+    server = make_server(dir=folder, history_keep="1s")
+    wait_until(lambda: not any(segment.exists() for segment in old), "the old log to go")
+    assert read_contents(server.restart()) == CONTENTS
 
 
 def test_its_log_alone_gives_the_same(make_server, folder):
