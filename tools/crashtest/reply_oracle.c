@@ -121,6 +121,16 @@ static bool say_the_same(struct judge *j, struct cursor queued, struct slice rec
     return true;
 }
 
+/* A relaxed exchange may begin with a write. Once recovered, that is not made again: another
+ * client may have removed its key before the last request ran. */
+static struct cursor requests_to_repeat(struct judge *j, const struct claim *c) {
+    const struct exchange *e = c->answer.exchange;
+    struct cursor in = cursor_over(requests_of(c));
+    if (e->kind == SHOWS_RELAXED_DATA && c->answer.first_moment.lsn < j->lsn)
+        for (size_t i = 1; i < e->request_count; i++) take_request(j, &in);
+    return in;
+}
+
 static enum status judge_exchange(struct judge *j, const struct claim *c, struct error *err) {
     enum exchange_kind kind = c->answer.exchange->kind;
     if (kind == SHOWS_WATCHED_DATA && is_null(c->answer.last)) {
@@ -131,7 +141,7 @@ static enum status judge_exchange(struct judge *j, const struct claim *c, struct
     struct cursor queued = {0};
     j->client.reply.protocol = c->client->transcript.protocol;
     j->engine->listener = (struct engine_listener){.context = j, .observe = note_command};
-    for (struct cursor in = cursor_over(requests_of(c)); in.left;) {
+    for (struct cursor in = requests_to_repeat(j, c); in.left;) {
         if (slice_is(take_request(j, &in), "multi")) queued = in;
         j->first_db = j->client.db_index;
         run_words(j);
