@@ -54,7 +54,7 @@ struct segment_facts {
     struct aof_segment_header header; /* all zeros if it is damaged */
     uint64_t size;
     int64_t first_ms, last_ms;
-    uint64_t last_lsn; /* if the last write was searched for */
+    uint64_t last_offset; /* of the last frame, if that was searched for */
 };
 
 static enum status find_last_write(struct aof_scanner *scanner, struct segment_facts *facts,
@@ -65,7 +65,7 @@ static enum status find_last_write(struct aof_scanner *scanner, struct segment_f
         enum status st;
         while ((st = aof_scanner_search(scanner, at, &frame, err)) == STATUS_OK) {
             facts->last_ms = MAX(facts->last_ms, frame.time_ms);
-            facts->last_lsn = aof_frame_last_lsn(&frame);
+            facts->last_offset = frame.offset;
             at = aof_frame_end(&frame);
         }
         if (st != STATUS_NOT_FOUND) return st;
@@ -101,14 +101,27 @@ static enum status examine_segment(struct fs *fs, uint64_t first_lsn, int64_t ho
     return st;
 }
 
+/* A failed write can leave a sound header, so the last frame is read whole. */
+static bool ends_at(struct fs *fs, uint64_t first_lsn, uint64_t lsn) {
+    struct segment_facts facts;
+    struct aof_scanner scanner = {0};
+    struct aof_frame frame;
+    const char *fault;
+    struct error ignored;
+    enum status st = examine_segment(fs, first_lsn, INT64_MAX, &facts, &ignored);
+    if (st == STATUS_OK)
+        st = aof_scanner_open(&scanner, fs, aof_segment_name(first_lsn).text, &ignored);
+    if (st == STATUS_OK)
+        st = aof_scanner_read(&scanner, facts.last_offset, &frame, &fault, &ignored);
+    aof_scanner_close(&scanner);
+    return st == STATUS_OK && !fault && aof_frame_last_lsn(&frame) == lsn;
+}
+
 /* A segment that replaced a torn one may name no predecessor, although no LSN is missing. */
 static bool leads_to(struct fs *fs, const struct aof_segment_header *previous,
                      const struct aof_segment_header *next, uint64_t next_lsn) {
     if (next->previous_salt) return next->previous_salt == previous->salt;
-    struct segment_facts facts;
-    struct error ignored;
-    return examine_segment(fs, previous->first_lsn, INT64_MAX, &facts, &ignored) == STATUS_OK &&
-           facts.last_lsn + 1 == next_lsn;
+    return ends_at(fs, previous->first_lsn, next_lsn - 1);
 }
 
 /* ---- The survey ---- */

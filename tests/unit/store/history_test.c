@@ -1,4 +1,6 @@
 /* What stays of a store's past, and for how long. */
+#include <errno.h>
+
 #include "recovery/rescue/check.h"
 #include "recovery/retention.h"
 #include "tests/unit/support/store_rig.h"
@@ -160,6 +162,23 @@ static void a_filling_disk_takes_history_then_the_flush_then_the_spare(void **st
     assert_logged(rig, "bytes of history");
 }
 
+static void a_half_written_frame_does_not_bridge_unlogged_writes(void **state) {
+    struct store_rig *rig = opened(state, "auto", "auto");
+    run_rounds(rig, 2);
+    store_rig_set(rig, "appendfsync", "everysec"); /* which writes no zeros ahead of a frame */
+    store_rig_fill(rig, 1, 10);
+    store_rig_send(rig, "SET unlogged %0400d", 1);
+    rig->disk.write_errno = EIO;
+    store_rig_set(rig, "appendonly", "no");
+    rig->disk.write_errno = 0;
+    idle(rig, 1); /* A checkpoint on a disk that still seems full would trim the segment. */
+    uint64_t lsn = store_rig_checkpoint(rig);
+    store_rig_crash(rig, SIM_KILL);
+    store_rig_set(rig, "appendonly", "yes");
+    store_rig_open(rig);
+    assert_int_equal(history(rig).oldest_lsn, lsn);
+}
+
 static void a_cache_has_no_history_unless_it_is_asked_for(void **state) {
     struct store_rig *rig = *state;
     rig->engine_settings.maxmemory_policy = EVICT_ALLKEYS_LRU;
@@ -254,6 +273,7 @@ int main(void) {
         STORE_RIG_TEST(more_spares_than_usual_do_not_age),
         STORE_RIG_TEST(data_before_a_flush_outlasts_later_history),
         STORE_RIG_TEST(a_filling_disk_takes_history_then_the_flush_then_the_spare),
+        STORE_RIG_TEST(a_half_written_frame_does_not_bridge_unlogged_writes),
         STORE_RIG_TEST(a_cache_has_no_history_unless_it_is_asked_for),
         STORE_RIG_TEST(the_hourly_checkpoint_waits_for_a_tenth_unless_it_was_set),
         STORE_RIG_TEST(the_hourly_checkpoint_keeps_a_dump_current),
