@@ -211,6 +211,13 @@ static bool live_is_empty(const struct aof_writer *w) {
     return w->live.header.first_lsn == w->last_lsn + 1;
 }
 
+/* The syncer has never had it, but the history will count on it. */
+static void close_unanchored(struct aof_writer *w, struct aof_appender *segment) {
+    aof_appender_trim(segment);
+    if (file_sync(segment->file, &w->failure) != STATUS_OK) w->failed = true;
+    file_close(segment->file);
+}
+
 static enum status begin_segment(struct aof_writer *w, struct error *err) {
     struct aof_segment_header header = w->live.header;
     /* HEAD may vouch for the name of an empty segment, so its replacement has to be whole. */
@@ -224,10 +231,7 @@ static enum status begin_segment(struct aof_writer *w, struct error *err) {
     if (st == STATUS_OK) st = aof_appender_create(&w->live, w->options.fs, &header, replaces, err);
     if (st != STATUS_OK) return error_wrap(err, st, "start a log segment");
 
-    if (!w->is_anchored) {
-        aof_appender_trim(&old);
-        file_close(old.file);
-    }
+    if (!w->is_anchored) close_unanchored(w, &old);
     w->is_anchored = w->is_anchored && w->is_current;
     w->is_current = true;
     if (w->is_anchored) hand_to_syncer(w);

@@ -273,6 +273,14 @@ static void logging_resumes_with_its_checkpoint_and_then_depends_on_it(void **st
     assert_int_equal(log_rig_read(rig, 1), STATUS_DAMAGED);
 }
 
+static void segment_that_ends_before_logging_has_resumed_is_synced(void **state) {
+    struct log_rig *rig = switched_off_and_on(state);
+    log_rig_append(rig, 40);
+    log_rig_rotate(rig);
+    assert_ok(aof_writer_checkpointed(rig->writer, 46, &rig->err));
+    assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 6), 46);
+}
+
 static void logging_does_not_resume_on_a_failed_sync(void **state) {
     struct log_rig *rig = switched_off_and_on(state);
     rig->disk.sync_fails_in = 1;
@@ -308,6 +316,7 @@ int main(void) {
         LOG_RIG_TEST(deleted_live_segment_is_noticed_and_replaced),
         LOG_RIG_TEST(crash_before_logging_has_resumed_falls_back_to_the_old_log),
         LOG_RIG_TEST(logging_resumes_with_its_checkpoint_and_then_depends_on_it),
+        LOG_RIG_TEST(segment_that_ends_before_logging_has_resumed_is_synced),
         LOG_RIG_TEST(logging_does_not_resume_on_a_failed_sync),
         LOG_RIG_TEST(logging_resumes_at_once_if_nothing_went_unlogged),
     };
