@@ -89,6 +89,21 @@ enum status fs_list_numbered(struct fs *fs, bool (*parse)(const char *, uint64_t
     return st;
 }
 
+enum status fs_remove_numbered(struct fs *fs, bool (*parse)(const char *, uint64_t *),
+                               struct fs_name (*name)(uint64_t), uint64_t least,
+                               struct error *err) {
+    struct buffer list = {0};
+    enum status st = fs_list_numbered(fs, parse, &list, err);
+    const uint64_t *numbers = ARRAY_ITEMS(&list, uint64_t);
+    for (size_t i = ARRAY_COUNT(&list, uint64_t); st == STATUS_OK && i-- > 0;) {
+        if (numbers[i] < least) break;
+        st = fs_remove(fs, name(numbers[i]).text, err);
+        if (st == STATUS_OK) st = fs_sync(fs, err);
+    }
+    buffer_free(&list);
+    return st;
+}
+
 enum status fs_open(struct fs *fs, const char *name, enum file_mode mode, struct file **out,
                     struct error *err) {
     *out = NULL;

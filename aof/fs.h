@@ -60,6 +60,10 @@ MUST_USE enum status fs_list(struct fs *fs, struct buffer *names, struct error *
  * accepts, in the order of the names. */
 MUST_USE enum status fs_list_numbered(struct fs *fs, bool (*parse)(const char *, uint64_t *),
                                       struct buffer *numbers, struct error *err);
+/* Removes those from `least` on: highest first and each durably, so that no crash leaves a hole. */
+MUST_USE enum status fs_remove_numbered(struct fs *fs, bool (*parse)(const char *, uint64_t *),
+                                        struct fs_name (*name)(uint64_t), uint64_t least,
+                                        struct error *err);
 MUST_USE enum status fs_open(struct fs *fs, const char *name, enum file_mode mode,
                              struct file **out, struct error *err);
 /* Replaces `to` atomically. Here and in fs_remove, a big file that goes is freed a step at a time,

@@ -11,6 +11,7 @@
 #include "recovery/checkpoint/writer.h"
 #include "recovery/folder.h"
 #include "recovery/role/replace.h"
+#include "recovery/stretch.h"
 
 static void log_recovery(const struct store *s) {
     const struct recovery_report *r = &s->recovered;
@@ -50,6 +51,9 @@ static enum status repair(struct store *s, const struct recovery *r, struct aof_
     enum status st = aof_repair(r->log, &done, err);
     if (st != STATUS_OK) return st;
     *origin = done.origin;
+    /* New writes reuse the LSNs that were lost, and must not inherit their marks. */
+    st = fs_remove_numbered(s->fs, flush_mark_parse_name, flush_mark_name, stop.next_lsn, err);
+    if (st != STATUS_OK && st != STATUS_FULL) return st;
     if (stop.head_lost)
         observer_log(&s->observer, SEVERITY_WARNING,
                      "HEAD was missing or damaged, so a log that ends early could go unnoticed");

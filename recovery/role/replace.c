@@ -65,29 +65,13 @@ enum status replace_keep_aside(struct fs *fs, uint64_t lsn, struct fs_name *name
 
 /* ---- Cutting back ---- */
 
-typedef bool name_parser(const char *name, uint64_t *lsn);
-
-/* Newest first, and each durably, so that no crash leaves a hole. */
-static enum status remove_from(struct fs *fs, name_parser *parse, struct fs_name (*name)(uint64_t),
-                               uint64_t least_lsn, struct error *err) {
-    struct buffer list = {0};
-    enum status st = fs_list_numbered(fs, parse, &list, err);
-    const uint64_t *lsns = ARRAY_ITEMS(&list, uint64_t);
-    for (size_t i = ARRAY_COUNT(&list, uint64_t); st == STATUS_OK && i-- > 0;) {
-        if (lsns[i] < least_lsn) break;
-        st = fs_remove(fs, name(lsns[i]).text, err);
-        if (st == STATUS_OK) st = fs_sync(fs, err);
-    }
-    buffer_free(&list);
-    return st;
-}
-
 static enum status remove_all_from(struct fs *fs, uint64_t lsn, uint64_t segment_lsn,
                                    struct error *err) {
-    enum status st = remove_from(fs, flush_mark_parse_name, flush_mark_name, lsn, err);
-    if (st == STATUS_OK) st = remove_from(fs, checkpoint_parse_name, checkpoint_name, lsn, err);
+    enum status st = fs_remove_numbered(fs, flush_mark_parse_name, flush_mark_name, lsn, err);
+    if (st == STATUS_OK)
+        st = fs_remove_numbered(fs, checkpoint_parse_name, checkpoint_name, lsn, err);
     if (st != STATUS_OK) return st;
-    return remove_from(fs, aof_segment_parse_name, aof_segment_name, segment_lsn, err);
+    return fs_remove_numbered(fs, aof_segment_parse_name, aof_segment_name, segment_lsn, err);
 }
 
 static enum status find_base(struct fs *fs, uint64_t lsn, uint64_t *base_lsn, struct error *err) {

@@ -141,6 +141,17 @@ static void data_before_a_flush_outlasts_later_history(void **state) {
     assert_false(can_rebuild(rig, lsn));
 }
 
+static void the_mark_of_a_lost_flush_does_not_displace_a_real_one(void **state) {
+    struct store_rig *rig = opened(state, "1h", "1kb");
+    run_rounds(rig, 2);
+    uint64_t lsn = flush(rig, "FLUSHDB");
+    run_rounds(rig, 1);
+    sim_disk_put(&rig->disk, flush_mark_name(engine_lsn(rig->engine) + 5).text, SLICE(""));
+    store_rig_assert_survives(rig, SIM_POWER_CUT);
+    run_rounds(rig, 5);
+    assert_true(can_rebuild(rig, lsn));
+}
+
 static void a_filling_disk_takes_history_then_the_flush_then_the_spare(void **state) {
     struct store_rig *rig = opened(state, "24h", "1mb");
     run_rounds(rig, 5);
@@ -272,6 +283,7 @@ int main(void) {
         STORE_RIG_TEST(deleted_data_leaves_a_quiet_store_even_across_restarts),
         STORE_RIG_TEST(more_spares_than_usual_do_not_age),
         STORE_RIG_TEST(data_before_a_flush_outlasts_later_history),
+        STORE_RIG_TEST(the_mark_of_a_lost_flush_does_not_displace_a_real_one),
         STORE_RIG_TEST(a_filling_disk_takes_history_then_the_flush_then_the_spare),
         STORE_RIG_TEST(a_half_written_frame_does_not_bridge_unlogged_writes),
         STORE_RIG_TEST(a_cache_has_no_history_unless_it_is_asked_for),
