@@ -135,7 +135,7 @@ enum status aof_syncer_open_head(struct aof_syncer *s, struct error *err) {
     if (st != STATUS_OK) return st;
     file_close(s->head_file.file);
     s->head_file = opened;
-    s->state.head_lsn = opened.newest.synced_lsn;
+    s->state.head_lsn = 0; /* What it says may be only in the cache. */
     st = sync_folder(s, err);
     note_outcome(s, st, err);
     return st;

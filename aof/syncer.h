@@ -20,7 +20,7 @@ enum aof_sync_goal {
 
 struct aof_sync_state {
     uint64_t synced_lsn;
-    uint64_t head_lsn;         /* the highest that HEAD vouches for */
+    uint64_t head_lsn;         /* the highest that HEAD is known to vouch for durably */
     int64_t unsynced_since_ms; /* when the oldest unsynced frame was written; INT64_MAX if none */
     int64_t waiting_since_ms;  /* the same for frames that no pass has taken up */
     uint64_t syncs;

@@ -220,6 +220,23 @@ static void full_disk_does_not_prevent_a_start(void **state) {
     assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), 4);
 }
 
+static void shutdown_on_a_full_disk_rewrites_a_head_that_was_only_cached(void **state) {
+    struct log_rig *rig = started(state, AOF_ALWAYS);
+    for (uint64_t lsn = 1; lsn <= 8; lsn++) {
+        log_rig_append_synced(rig, 1);
+        rig->disk.sync_fails_in = 1;
+        assert_int_equal(aof_writer_finish(rig->writer, &rig->err), STATUS_IO);
+        log_rig_crash(rig, SIM_KILL);
+        rig->disk.capacity = 0;
+        log_rig_start(rig, 1, AOF_ALWAYS);
+        log_rig_finish(rig);
+        assert_int_equal(recovered_lsn(rig, SIM_POWER_CUT, 1), lsn);
+        assert_int_equal(rig->stop.vouched_lsn, lsn);
+        rig->disk.capacity = MIB;
+        log_rig_start(rig, 1, AOF_ALWAYS);
+    }
+}
+
 static void rotation_does_not_wait_and_gives_the_reserve_back(void **state) {
     struct log_rig *rig = started(state, AOF_NO);
     log_rig_append(rig, 3);
@@ -312,6 +329,7 @@ int main(void) {
         LOG_RIG_TEST(admitted_write_fits_and_the_disk_is_used_to_the_end),
         LOG_RIG_TEST(head_that_was_cut_short_does_not_fail_on_a_full_disk),
         LOG_RIG_TEST(full_disk_does_not_prevent_a_start),
+        LOG_RIG_TEST(shutdown_on_a_full_disk_rewrites_a_head_that_was_only_cached),
         LOG_RIG_TEST(rotation_does_not_wait_and_gives_the_reserve_back),
         LOG_RIG_TEST(deleted_live_segment_is_noticed_and_replaced),
         LOG_RIG_TEST(crash_before_logging_has_resumed_falls_back_to_the_old_log),
