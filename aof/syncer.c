@@ -224,6 +224,7 @@ static void begin_flight(struct aof_syncer *s, struct flight *flight) {
 
 /* With the lock held, after a success. */
 static void end_flight(struct aof_syncer *s, struct flight *flight, int64_t took_us) {
+    if (s->failed) return; /* The other sync's error may have been about these frames. */
     flight->is_open = false;
     s->finished_lsn = MAX(s->finished_lsn, flight->through_lsn);
     s->state.syncs++;

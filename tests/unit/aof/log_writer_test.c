@@ -137,6 +137,22 @@ static void overlapping_sync_cannot_hide_a_failure(void **state) {
     assert_int_equal(aof_writer_synced_lsn(rig->writer), before);
 }
 
+/* The two run in either order, and the first to run fails. */
+static void no_overlapping_sync_counts_after_a_failure(void **state) {
+    struct log_rig *rig = *state;
+    for (int round = 0; round < 16; round++) {
+        log_rig_start(rig, 1, AOF_ALWAYS);
+        aof_writer_leave_syncs_to_host(rig->writer);
+        uint64_t before = rig->lsn;
+        append_and_overlap(rig);
+        append_and_overlap(rig);
+        rig->disk.sync_fails_in = 1;
+        sim_host_run_all(&rig->host);
+        assert_int_equal(aof_writer_synced_lsn(rig->writer), before);
+        log_rig_crash(rig, SIM_POWER_CUT);
+    }
+}
+
 static void nothing_overlaps_the_sync_that_names_a_new_segment(void **state) {
     struct log_rig *rig = started(state, AOF_ALWAYS);
     log_rig_append_synced(rig, 1);
@@ -323,6 +339,7 @@ int main(void) {
         LOG_RIG_TEST(failed_sync_is_final),
         LOG_RIG_TEST(overlapping_sync_counts_once_the_earlier_one_has_succeeded),
         LOG_RIG_TEST(overlapping_sync_cannot_hide_a_failure),
+        LOG_RIG_TEST(no_overlapping_sync_counts_after_a_failure),
         LOG_RIG_TEST(nothing_overlaps_the_sync_that_names_a_new_segment),
         LOG_RIG_TEST(restart_rewrites_what_a_failed_sync_left_in_the_cache),
         LOG_RIG_TEST(short_and_interrupted_writes_give_the_same_log),
