@@ -87,12 +87,23 @@ static bool are_all_real(struct client *client, const struct variation *v, struc
     return true;
 }
 
+/* A key that takes another type wakes nobody, so the wait ends in a timeout. */
+static bool may_have_timed_out(struct client *client, const struct slice *argv, size_t argc,
+                               struct slice now) {
+    struct request request = {.argv = argv, .argc = argc};
+    dispatch_resolve(client->engine, &request);
+    const struct slice refusal = SLICE("-WRONGTYPE ");
+    return request.command && request.command->flags & CMD_BLOCKING &&
+           slice_equal(slice_prefix(now, refusal.size), refusal);
+}
+
 bool likeness_holds(struct client *client, const struct slice *argv, size_t argc,
                     struct slice received, struct slice now) {
     if (slice_equal(received, now)) return true;
     struct cursor in_a = cursor_over(received), in_b = cursor_over(now);
     struct reply_item a, b;
     if (!reply_read(&in_a, &a) || !reply_read(&in_b, &b)) return false;
+    if (a.kind == REPLY_KIND_NULL && may_have_timed_out(client, argv, argc, now)) return true;
     if (a.kind != b.kind || a.kind == REPLY_KIND_ERROR) return false;
     /* A blocking command has one null for a timeout, and another where it may not block. */
     if (a.kind == REPLY_KIND_NULL) return true;
