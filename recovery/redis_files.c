@@ -184,7 +184,8 @@ static enum status start_with_data(struct start *s, struct error *err) {
     return STATUS_OK;
 }
 
-/* Completes the replacement of a dump that a crash caught between its two renames. */
+/* Completes the replacement of a dump that a crash caught between its two renames. After a kill
+ * the note of that dump may be unsynced, and the dump must not outlast it. */
 static void attend_to_draft(struct start *s, enum place place) {
     struct fs *fs = s->f->folders[place];
     const char *name = s->settings->dbfilename;
@@ -195,6 +196,7 @@ static void attend_to_draft(struct start *s, enum place place) {
     if (s->surveys[place].has_dump || !noted ||
         !fingerprint_take(fs, DUMP_DRAFT_NAME, &noted->print, &s->r->observer, &draft) ||
         !fingerprint_same_content(&draft, &noted->print) ||
+        fs_sync(s->f->folders[IN_DATA_FOLDER], &ignored) != STATUS_OK ||
         fs_rename(fs, DUMP_DRAFT_NAME, name, &ignored) != STATUS_OK)
         fs_discard(fs, DUMP_DRAFT_NAME);
     else

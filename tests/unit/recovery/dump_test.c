@@ -14,11 +14,15 @@ static void put_fixture(struct store_rig *rig, const char *fixture) {
     buffer_free(&dump);
 }
 
-static void take_over_afresh(struct store_rig *rig, uint64_t seed) {
+static void empty_the_disk(struct store_rig *rig, uint64_t seed) {
     if (rig->store) store_rig_crash(rig, SIM_KILL);
     sim_disk_destroy(&rig->disk);
     sim_disk_init(&rig->disk, seed);
     rig->settings.writes_dumps = true;
+}
+
+static void take_over_afresh(struct store_rig *rig, uint64_t seed) {
+    empty_the_disk(rig, seed);
     put_fixture(rig, FIRST_DUMP);
     store_rig_open(rig);
 }
@@ -108,6 +112,25 @@ static void crash_at_any_step_of_a_save_leaves_known_dumps(void **state) {
         store_rig_crash(rig, SIM_KILL);
         put_fixture(rig, FIRST_DUMP);
         assert_int_equal(store_rig_try_open(rig), STATUS_INVALID);
+    }
+}
+
+static void power_cut_in_the_start_after_a_killed_save_leaves_known_dumps(void **state) {
+    enum { TRIALS_A_STEP = 24 };
+    struct store_rig *rig = *state;
+    bool is_done = false;
+    for (uint64_t trial = 0; !is_done; trial++) {
+        empty_the_disk(rig, trial);
+        store_rig_open(rig);
+        store_rig_send(rig, "SET k new");
+        store_rig_commit(rig);
+        rig->disk.dies_in = trial / TRIALS_A_STEP + 1;
+        is_done = store_save(rig->store, &rig->err) == STATUS_OK && !rig->disk.is_dead;
+        store_rig_crash(rig, SIM_KILL);
+        rig->disk.dies_in = 1 + trial % 3;
+        assert_int_not_equal(store_rig_try_open(rig), STATUS_OK);
+        sim_disk_restart(&rig->disk, SIM_POWER_CUT);
+        store_rig_open(rig);
     }
 }
 
@@ -225,6 +248,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_RIG_TEST(dump_holds_the_cut_while_commands_go_on),
         STORE_RIG_TEST(crash_at_any_step_of_a_save_leaves_known_dumps),
+        STORE_RIG_TEST(power_cut_in_the_start_after_a_killed_save_leaves_known_dumps),
         STORE_RIG_TEST(first_write_is_never_taken_over_whenever_the_crash_comes),
         STORE_RIG_TEST(crash_at_any_step_of_taking_over_again_ends_with_the_new_data),
         STORE_RIG_TEST(crash_in_the_first_take_over_does_not_hide_a_later_dump),
