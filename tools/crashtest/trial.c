@@ -99,6 +99,13 @@ static bool has_emptied_segment(const struct sim_disk *disk) {
     return false;
 }
 
+/* The start would have set such a segment aside, so it must not come back afterwards. */
+static bool damage_lay_beyond_the_end(const struct trial *t) {
+    uint64_t first_lsn;
+    return aof_segment_parse_name(t->damage.name.text, &first_lsn) &&
+           first_lsn > store_info(t->world.store).recovery.lsn + 1;
+}
+
 /* No other fault strikes meanwhile. Leaves the store down if it refused to start. */
 static enum status start_with_damage(struct trial *t, struct error *err) {
     struct world *w = &t->world;
@@ -112,6 +119,7 @@ static enum status start_with_damage(struct trial *t, struct error *err) {
     t->has_spare_checkpoint &= !hit_checkpoint;
     uint64_t spoiled_lsn = t->damage.frame_lsn;
     enum status st = open_store(t, err);
+    if (st == STATUS_OK && damage_lay_beyond_the_end(t)) t->damage.kind = DAMAGE_NONE;
     damage_undo(&t->damage, &w->disk, st != STATUS_OK);
     if (st == STATUS_DAMAGED && !must_start) {
         w->totals->damage_refused++;
