@@ -102,6 +102,10 @@ enum status history_oracle_judge(struct world *w, struct error *err) {
         o->has_flush = o->is_excused = false;
     }
     history_oracle_observe(w);
+    /* Until a full disk lets a segment follow the checkpoint, INFO takes the log to have ended. */
+    if (w->disk.capacity == 0 &&
+        fs_lacks(&w->disk.fs, aof_segment_name(info.checkpoint.lsn + 1).text))
+        return STATUS_OK;
     enum status st = check_promises(w, info.history.oldest_lsn, err);
     if (st != STATUS_OK || info.history.oldest_lsn >= info.checkpoint.lsn) return st;
     w->totals->histories_rebuilt++;
