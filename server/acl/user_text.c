@@ -26,9 +26,9 @@ static void put_keys(struct words *w, const struct selector *s) {
     const struct grant *grants = ARRAY_ITEMS(&s->keys, struct grant);
     size_t count = ARRAY_COUNT(&s->keys, struct grant);
     for (size_t i = 0; i < count; i++) {
-        /* After ~* no other pattern would be taken. */
-        bool hides_rest = grants[i].rights == RIGHT_BOTH && i + 1 < count &&
-                          slice_is(grant_pattern(&grants[i]), "*");
+        /* ~* would replace the patterns before it, and refuse those after it. */
+        bool hides_rest =
+            grants[i].rights == RIGHT_BOTH && count > 1 && slice_is(grant_pattern(&grants[i]), "*");
         put(w, hides_rest ? "%RW~" : signs[grants[i].rights], grants[i].pattern);
     }
 }

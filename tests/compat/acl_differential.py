@@ -116,7 +116,7 @@ def normalised(reply: Any) -> Any:
         return {name: normalised(item) for name, item in reply.items()}
     if isinstance(reply, list):
         return list(map(normalised, reply))
-    return reply.replace(b"%RW~* ", b"~* ") if isinstance(reply, bytes) else reply
+    return reply.replace(b"%RW~*", b"~*") if isinstance(reply, bytes) else reply
 
 
 def can_be_run(command: Command) -> bool:
