@@ -35,12 +35,10 @@ static const struct variation {
     {"object|memory|dump", SAME_KIND, {0}},
 };
 
-static struct variation variation_of(struct client *client, const struct slice *argv, size_t argc) {
-    struct request request = {.argv = argv, .argc = argc};
-    dispatch_resolve(client->engine, &request);
-    if (!request.command) return (struct variation){0};
-    const struct command *named =
-        request.command->parent ? request.command->parent : request.command;
+static struct variation variation_of(const struct command *command, const struct slice *argv,
+                                     size_t argc) {
+    if (!command) return (struct variation){0};
+    const struct command *named = command->parent ? command->parent : command;
     for (size_t i = 0; i < COUNT_OF(variations); i++)
         if (name_among(slice_of(named->name), variations[i].commands)) return variations[i];
     /* A set's own order is luck, and shows where its members have no weights, or equal ones. */
@@ -88,12 +86,9 @@ static bool are_all_real(struct client *client, const struct variation *v, struc
 }
 
 /* A key that takes another type wakes nobody, so the wait ends in a timeout. */
-static bool may_have_timed_out(struct client *client, const struct slice *argv, size_t argc,
-                               struct slice now) {
-    struct request request = {.argv = argv, .argc = argc};
-    dispatch_resolve(client->engine, &request);
+static bool may_have_timed_out(const struct command *command, struct slice now) {
     const struct slice refusal = SLICE("-WRONGTYPE ");
-    return request.command && request.command->flags & CMD_BLOCKING &&
+    return command && command->flags & CMD_BLOCKING &&
            slice_equal(slice_prefix(now, refusal.size), refusal);
 }
 
@@ -103,12 +98,14 @@ bool likeness_holds(struct client *client, const struct slice *argv, size_t argc
     struct cursor in_a = cursor_over(received), in_b = cursor_over(now);
     struct reply_item a, b;
     if (!reply_read(&in_a, &a) || !reply_read(&in_b, &b)) return false;
-    if (a.kind == REPLY_KIND_NULL && may_have_timed_out(client, argv, argc, now)) return true;
+    struct request request = {.argv = argv, .argc = argc};
+    dispatch_resolve(client->engine, &request);
+    if (a.kind == REPLY_KIND_NULL && may_have_timed_out(request.command, now)) return true;
     if (a.kind != b.kind || a.kind == REPLY_KIND_ERROR) return false;
     /* A blocking command has one null for a timeout, and another where it may not block. */
     if (a.kind == REPLY_KIND_NULL) return true;
 
-    struct variation v = variation_of(client, argv, argc);
+    struct variation v = variation_of(request.command, argv, argc);
     struct slice key = argv[argc > 1];
     switch (v.rule) {
     case SAME_BYTES: return false;
