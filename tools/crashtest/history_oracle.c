@@ -66,12 +66,18 @@ static enum status rebuild(struct world *w, uint64_t from_lsn, uint64_t to_lsn, 
     return st;
 }
 
+/* Until a full disk lets a segment follow the checkpoint, INFO takes the log to have ended. */
+static bool reach_is_understated(struct world *w) {
+    uint64_t next_lsn = store_info(w->store).checkpoint.lsn + 1;
+    return w->disk.capacity == 0 && fs_lacks(&w->disk.fs, aof_segment_name(next_lsn).text);
+}
+
 static enum status check_promises(struct world *w, uint64_t oldest_lsn, struct error *err) {
     const struct history_oracle *o = &w->history;
     const struct store_settings *settings = store_settings(w->store);
     if (settings->history_keep_ms.value == 0) return STATUS_OK;
     uint64_t owed_lsn = MAX(o->excused_lsn, last_expired_lsn(o, settings->history_keep_ms.value));
-    if (!settings->history_max_size.is_given && oldest_lsn > owed_lsn)
+    if (!settings->history_max_size.is_given && oldest_lsn > owed_lsn && !reach_is_understated(w))
         return error_set(err, STATUS_DAMAGED,
                          "the history begins at LSN %" PRIu64 ", but LSN %" PRIu64 " was promised",
                          oldest_lsn, owed_lsn);
@@ -102,10 +108,6 @@ enum status history_oracle_judge(struct world *w, struct error *err) {
         o->has_flush = o->is_excused = false;
     }
     history_oracle_observe(w);
-    /* Until a full disk lets a segment follow the checkpoint, INFO takes the log to have ended. */
-    if (w->disk.capacity == 0 &&
-        fs_lacks(&w->disk.fs, aof_segment_name(info.checkpoint.lsn + 1).text))
-        return STATUS_OK;
     enum status st = check_promises(w, info.history.oldest_lsn, err);
     if (st != STATUS_OK || info.history.oldest_lsn >= info.checkpoint.lsn) return st;
     w->totals->histories_rebuilt++;
