@@ -147,6 +147,8 @@ def observe_hotkeys(server):
     client("HOTKEYS", "START", "METRICS", 2, "CPU", "NET", "COUNT", 3)
     client.pipeline([("SET", "a", "x" * 100), ("GET", "a"), ("MSET", "b", 1, "b", 22), ("PING",),
                      ("EVAL", "return redis.call('get', 'inner')", 1, "named"), ("GET", "c")])
+    # Redis does not rank a key whose commands each took less than a microsecond.
+    client.pipeline(("EVAL", "for i = 1, 10000 do end", 1, key) for key in ("a", "b", "named"))
     client("HOTKEYS", "STOP")
     report, = client("HOTKEYS", "GET")
     assert len(report[b"by-cpu-time-us"]) == 6

@@ -9,9 +9,10 @@ import time
 import pytest
 
 from tests.compat.generated import generate
+from tests.integration.storage import wait_for_checkpoint
 from tests.support import RedisServer, program, run_tool, wait_until
 from tests.support.contents import read_contents
-from tests.support.folders import checkpoints, flip_bit, segments
+from tests.support.folders import flip_bit, segments
 
 
 @pytest.fixture
@@ -109,7 +110,7 @@ def test_until_a_time(source, target):
 
 def test_writes_that_went_unlogged_come_from_their_checkpoint(source, target, make_server):
     write(source, "INCR n; CONFIG SET appendonly no; INCR n; INCR n; CONFIG SET appendonly yes")
-    wait_until(lambda: checkpoints(source.dir))
+    wait_for_checkpoint(source.client())
     write(source, "INCR n")
     pipe(source.dir, "", target)
     assert_holds(target, "SET n 4", make_server)

@@ -15,6 +15,7 @@ import unicodedata
 
 import pytest
 
+from tests.integration.storage import wait_for_checkpoint
 from tests.support import (BUILD, ROOT, RedisServer, encode_command, peer_program, program,
                            run_tool, wait_until)
 from tests.support.folders import checkpoints, contents, flip_bit, segments
@@ -95,7 +96,7 @@ def peer(request, make_server):
 def rewrite(peer):
     client = peer.client()
     client("BGREWRITEAOF")
-    wait_until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
+    wait_for_checkpoint(client)
 
 
 @contextlib.contextmanager
@@ -304,7 +305,7 @@ def test_verify_notices(server, harm, cause):
 
 def test_a_torn_tail_and_unlogged_writes_are_no_damage(server):
     write(server, "SET a 1", "CONFIG SET appendonly no", "SET b 2", "CONFIG SET appendonly yes")
-    wait_until(lambda: checkpoints(server.dir))
+    wait_for_checkpoint(server.client())
     write(server, "SET c 3")
     server.stop()
     with segments(server.dir)[-1].open("ab") as segment:

@@ -21,7 +21,8 @@ def loading(server, path, nth=1, **settings):
                       f"--inject={reads}:delay_enter=600s:when={nth}"]
     server.spawn(**settings)
     server.wrapper = []
-    connect(server).close()
+    with connect(server) as client:
+        client.pipeline([("PING",)])  # A reply shows that the other ports are open too.
     status = Path(f"/proc/{server.pid}/status").read_text()
     tracer = os.pidfd_open(int(re.findall(r"TracerPid:\s*(\d+)", status)[0]))
     try:
