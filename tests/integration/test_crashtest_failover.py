@@ -23,8 +23,9 @@ def failover(*arguments, status, tmp_path):
 @pytest.mark.parametrize("server, fault", [("redis", "wipe"), ("cairn", "isolate")])
 def test_it_counts_what_is_lost_without_a_group_and_keeps_the_logs(tmp_path, server, fault):
     command = peer_program("redis-server") if server == "redis" else program("cairn-server")
-    run = failover("--only", fault, "--rounds", 1, "--", command, status=1, tmp_path=tmp_path)
-    assert re.search(f"^FAILED: 1 round .* {SOME} lost, 0 wrong, 0 rounds", run.stdout, re.M)
+    # On a busy machine a round can miss the primary, or find no write under way.
+    run = failover("--only", fault, "--rounds", 3, "--", command, status=1, tmp_path=tmp_path)
+    assert re.search(f"^FAILED: 3 rounds .* {SOME} lost, 0 wrong, 0 rounds", run.stdout, re.M)
     kept, = tmp_path.iterdir()
     assert f"logs kept in {kept}" in run.stdout
     assert "round 1: " in (kept / "story.log").read_text()

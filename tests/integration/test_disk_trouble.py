@@ -16,6 +16,7 @@ from tests.integration.storage import fill, holds, wait_for_checkpoint, with_fau
 from tests.support import ReplyError, wait_until
 from tests.support.folders import checkpoints, fill_disk, mounted, segments, small_disk
 from tests.support.programs import BUILD
+from tests.support.replicas import stopped
 
 
 def wait_for_writes(client, key="written"):
@@ -175,7 +176,8 @@ def test_deleting_data_gets_a_server_out_of_a_full_disk(make_server, tmp_path, d
             client("BGREWRITEAOF")
             wait_for_checkpoint(client)
             client("SET", "reserves", "room")
-            fill_disk(disk)
+            with stopped(server):
+                fill_disk(disk)
         values = write_until_refused(client, 101 if crowded else 1000, 40000)
         assert crowded or len(values) > 120  # nearly half of the disk
         for delete in deletes:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import run_tool, wait_until
 from tests.support.folders import checkpoints, fill_disk, segments, small_disk
+from tests.support.replicas import stopped
 
 
 def on_disk(folder, text):
@@ -109,7 +110,8 @@ def test_history_gives_way_to_writes_on_a_small_disk(make_server, tmp_path):
         churn(client, 40)
         assert "bytes of history" in server.log
         client("SAVE")
-        fill_disk(disk)
+        with stopped(server):
+            fill_disk(disk)
         wait_until(lambda: len(checkpoints(server.dir)) == 1 or
                    client.info("persistence")["cairn_disk_state"] == "ample", "old files to go")
         wait_until(lambda: client.pipeline([("SET", "k", os.urandom(100000))]) == ["OK"], "room")

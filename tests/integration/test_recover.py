@@ -11,6 +11,7 @@ import pytest
 from tests.support import BUILD, ROOT, run_tool, wait_until
 from tests.support.folders import checkpoints, contents, fill_disk, flip_bit, segments, small_disk
 from tests.support.programs import peer_program
+from tests.support.replicas import stopped
 
 
 def recover(*arguments, status=0, **options):
@@ -331,7 +332,8 @@ def test_older_checkpoint_makes_room_for_a_new_one_unasked(make_server, tmp_path
         client = server.client()
         client.pipeline([("SET", "a", os.urandom(2000000)), ("SAVE",),
                          ("SET", "a", os.urandom(1000000)), ("SAVE",), ("SET", "b", 1)])
-        fill_disk(disk, leaving_bytes=100000)
+        with stopped(server):
+            fill_disk(disk, leaving_bytes=100000)
         wait_until(lambda: len(checkpoints(server.dir)) == 1, "the spare to go")
         recover("check", server.dir)
         wait_until(lambda: client.pipeline([("SET", "c", os.urandom(100000))]) == ["OK"], "room")

@@ -57,7 +57,10 @@ def small_disk(mount_point: Path, megabytes: int, kind: str = "tmpfs") -> Contex
 
 
 def fill_disk(folder: Path, leaving_bytes: int = 0) -> Path:
-    """Takes the free space with one file, and returns it."""
+    """Takes the free space with one file, and returns it.
+
+    That includes what a server frees meanwhile, so stop one that has old files to give up.
+    """
     ballast = folder / "ballast"
     with ballast.open("wb", buffering=0) as file:
         with contextlib.suppress(OSError):
