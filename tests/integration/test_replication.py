@@ -45,12 +45,13 @@ def test_writes_arrive_and_the_replica_takes_none(primary, replica):
 
 def test_a_replica_hides_what_is_due_and_removes_nothing(primary, replica):
     writer, reader = primary.client(), replica.client()
-    writer.pipeline([["SET", "k", "v", "PX", 300], ["HSET", "h", "a", 1, "b", 2],
-                     ["HPEXPIRE", "h", 300, "FIELDS", 1, "a"], ["CLIENT", "PAUSE", 30000, "WRITE"]])
-    wait_until(lambda: reader("HGET", "h", "a") is None)
+    writer.pipeline([["MULTI"], ["SET", "k", "v", "PX", 50], ["HSET", "h", "a", 1, "b", 2],
+                     ["HPEXPIRE", "h", 50, "FIELDS", 1, "a"], ["CLIENT", "PAUSE", 30000, "WRITE"],
+                     ["EXEC"]])
+    wait_until(lambda: reader("HMGET", "h", "a", "b") == [None, b"2"])
     assert reader.pipeline([["GET", "k"], ["HGETALL", "h"], ["HGET", "h", "b"], ["RANDOMKEY"],
                             ["DBSIZE"]]) == [None, [b"b", b"2"], b"2", b"h", 2]
-    assert replication_info(replica)["slave_repl_offset"] == 3
+    assert replication_info(replica)["slave_repl_offset"] == 1
     writer("CLIENT", "UNPAUSE")
     wait_until(lambda: reader("DBSIZE") == 1)
 

@@ -285,6 +285,6 @@ def test_the_packaged_files_fail_over_with_sentinels_own_timers(make_server, pee
     assert wait_for_primary([primary.start(), *members[1:]]) is successor
     assert [connect(member)("ACL", "LOG") for member in members] == [[]] * 3
     # Whatever Sentinel has had them write into their files, they start from it.
-    for member in members:
-        member.kill()
+    for server in *sentinels, *members:  # A Sentinel could fail over while they start.
+        server.kill()
     assert holds(connect(wait_for_primary([member.start() for member in members])), values)

@@ -177,12 +177,14 @@ def test_swapping_a_database_with_itself_changes_no_key(server, client):
 
 
 def test_expiry_and_a_count_are_not_somebody_writing(server, client):
-    write(client, "SET session 1", "HSET hash f 1", "PFADD hll a", "SET brief 1 PX 150")
-    write(named(server, "bad"), "PEXPIRE session 1", "HPEXPIRE hash 1 FIELDS 1 f", "PFADD hll b",
-          "SET brief 2")
+    write(client, "SET session 1", "HSET hash f 1", "PFADD hll a")
+    bad = server.client()
+    bad.pipeline([("SET", "brief", 1, "PX", 500), ("CLIENT", "SETNAME", "bad"),
+                  ("SET", "brief", 2)])
+    write(bad, "PEXPIRE session 1", "HPEXPIRE hash 1 FIELDS 1 f", "PFADD hll b")
     assert client("PFCOUNT", "hll") == 2
     wait_until(lambda: not client("EXISTS", "session", "hash"))
-    time.sleep(0.15)
+    time.sleep(0.5)
     report = undo(server, "--client", "bad")
     assert (report["restored"], report["removed"], report["expired"]) == (3, 1, 1)
     assert client.pipeline([("PTTL", "session"), ("HPTTL", "hash", "FIELDS", 1, "f"),
