@@ -16,7 +16,7 @@ SOME = r"[1-9][\d,]*"
 
 
 def failover(*arguments, status, tmp_path):
-    return run_tool("cairn-crashtest", *FAILOVER, *arguments, status=status, timeout_s=200,
+    return run_tool("cairn-crashtest", *FAILOVER, *arguments, status=status,
                     env=os.environ | {"TMPDIR": str(tmp_path)})
 
 

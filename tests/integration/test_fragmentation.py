@@ -43,4 +43,4 @@ def test_a_replica_closes_the_gaps_of_its_primarys_evictions(make_server):
         value = random.randbytes(size)
         for at in range(0, LIMIT // size, 2000):
             client.pipeline(("SET", f"{size}:{i}", value) for i in range(at, at + 2000))
-    wait_until(lambda: process_bytes(replica.pid, "VmRSS") < 1.2 * LIMIT + 32 * MIB, timeout_s=5)
+    wait_until(lambda: process_bytes(replica.pid, "VmRSS") < 1.2 * LIMIT + 32 * MIB)

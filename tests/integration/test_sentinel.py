@@ -40,7 +40,7 @@ def inflict(fault, peer, *options):
     """For what takes a cut link. It has three Sentinels, and clients on each side of the cut."""
     run = run_tool("cairn-crashtest", "failover", "--only", fault, "--rounds", 1, *options,
                    "--sentinel", peer_program(f"{peer}-sentinel"), "--", program("cairn-server"),
-                   "--replica-group", "{group}", timeout_s=200)
+                   "--replica-group", "{group}")
     assert re.search(r"^ok: 1 round .* 0 lost, 0 wrong", run.stdout, re.M)
 
 

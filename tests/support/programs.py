@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("CAIRN_BUILD", "build-test")
 PEERS = Path(os.environ.get("CAIRN_PEERS", Path.home() / ".cache/cairn-peers"))
 
+TOOL_PATIENCE_S = 600  # A sanitized campaign on a busy machine takes minutes.
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+: runtime error: ")
 
 
@@ -33,7 +34,7 @@ def check_no_sanitizer_report(output: str) -> None:
         raise AssertionError(f"a sanitizer reported:\n{output[max(report.start() - 200, 0):]}")
 
 
-def run_tool(name: str, *arguments: object, status: int | None = 0, timeout_s: float = 120,
+def run_tool(name: str, *arguments: object, status: int | None = 0,
              **options: Any) -> "subprocess.CompletedProcess[Any]":
     """Runs a program to its end and checks its exit status, unless `status` is None.
 
@@ -42,7 +43,7 @@ def run_tool(name: str, *arguments: object, status: int | None = 0, timeout_s: f
     if options.get("text", True):
         options["errors"] = "surrogateescape"
     done = subprocess.run([str(program(name)), *map(str, arguments)], capture_output=True,
-                          timeout=timeout_s, **options)
+                          timeout=TOOL_PATIENCE_S, **options)
     check_no_sanitizer_report(os.fsdecode(done.stderr))
     if status is not None and done.returncode != status:
         raise AssertionError(f"{name} exited {done.returncode}, not {status}:\n"

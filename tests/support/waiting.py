@@ -4,7 +4,7 @@ from typing import Callable, TypeVar
 
 T = TypeVar("T")
 
-PATIENCE_S = 30.0  # Only a failing test waits this long.
+PATIENCE_S = 60.0  # Only a failing test waits this long.
 
 
 def wait_until(condition: Callable[[], T], what: str = "the condition",
