@@ -19,7 +19,7 @@ static void note_change(struct call *call) {
     struct engine *engine = call->engine;
     call->changed = true;
     engine->changes++;
-    if (engine->role == ROLE_PRIMARY)
+    if (engine->role != ROLE_LOADING)
         visibility_change(&engine->visibility, &engine->libraries->lsn, false);
 }
 
