@@ -87,11 +87,15 @@ static enum status cmd_load(struct call *call) {
     return reply_bulk(call->reply, library->name);
 }
 
+static void log_deletion(struct call *call, struct slice name) {
+    CALL_LOG(call, OP_FUNCTION, SLICE("DELETE"), name);
+}
+
 static enum status cmd_delete(struct call *call) {
     if (!libraries_delete(open_libraries(call), call->argv[2]))
         return call_fail(call, "ERR Library not found");
     note_change(call);
-    CALL_LOG(call, OP_FUNCTION, SLICE("DELETE"), call->argv[2]);
+    log_deletion(call, call->argv[2]);
     return reply_ok(call->reply);
 }
 
@@ -117,13 +121,19 @@ static enum status cmd_dump(struct call *call) {
     return STATUS_OK;
 }
 
+/* A Redis that follows the log checks each record alone, so a function must leave its old library
+ * before the new one is loaded. */
 static enum status restore(struct call *call, struct slice codes, enum library_policy policy) {
+    struct restoration r = {
+        .codes = codes, .policy = policy, .is_recorded = call->policy & POLICY_NO_REPLY};
     struct buffer refusal = {0};
-    if (!libraries_restore(open_libraries(call), codes, policy, &refusal))
-        return fail_with(call, &refusal);
+    if (!libraries_restore(open_libraries(call), &r, &refusal)) return fail_with(call, &refusal);
     if (codes.size || policy == LIBRARIES_FLUSH) note_change(call);
     if (policy == LIBRARIES_FLUSH) log_flush(call);
+    for (struct cursor in = cursor_over(buffer_slice(&r.displaced)); in.left;)
+        log_deletion(call, cursor_sized(&in));
     for (struct cursor in = cursor_over(codes); in.left;) log_library(call, cursor_sized(&in));
+    buffer_free(&r.displaced);
     return reply_ok(call->reply);
 }
 

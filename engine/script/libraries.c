@@ -181,12 +181,12 @@ bool libraries_delete(struct libraries *l, struct slice name) {
     return set_delete(l, &l->set, name);
 }
 
-static void compile_stored(struct libraries *l, struct library *library) {
+static void compile_stored(struct libraries *l, struct library_set *set, struct library *library) {
     struct buffer warning = {0};
     buffer_printf(&warning, "The library %.*s has no functions: ", SLICE_ARGS(library->name));
     if (library_compile(l, library, false, &warning) &&
-        functions_fit(&l->set, library, NULL, &warning)) {
-        set_add_functions(&l->set, library);
+        functions_fit(set, library, NULL, &warning)) {
+        set_add_functions(set, library);
     } else {
         library_drop_functions(l, library);
         const struct engine_listener *listener = &l->engine->listener;
@@ -199,7 +199,7 @@ void libraries_compile(struct libraries *l) {
     while (UNLIKELY(!link_alone(&l->uncompiled))) {
         struct library *library = CONTAINER_OF(l->uncompiled.next, struct library, uncompiled);
         link_remove(&library->uncompiled);
-        compile_stored(l, library);
+        compile_stored(l, &l->set, library);
     }
 }
 
@@ -230,27 +230,49 @@ static bool can_join(const struct library_set *set, const struct library_set *in
     return true;
 }
 
-/* All that are replaced go first, since a function may move from one library to another. */
-static void join(struct libraries *l, struct library_set *incoming) {
+/* Deletes the libraries that have one of its functions, but for the one that it replaces. */
+static void displace_rivals(struct libraries *l, const struct library *library,
+                            struct buffer *names) {
+    for (size_t i = 0; i < library_function_count(library); i++) {
+        const struct function *rival =
+            table_get(&l->set.functions, library_function(library, i)->folded_name);
+        if (!rival || slice_equal(rival->library->name, library->name)) continue;
+        buffer_append_sized(names, rival->library->name);
+        set_delete(l, &l->set, rival->library->name);
+    }
+}
+
+static void join(struct libraries *l, struct library_set *incoming, struct buffer *displaced) {
     struct library *library;
     for (struct table_iterator it = {0}; (library = table_next(&incoming->by_name, &it));)
-        set_delete(l, &l->set, library->name);
+        displace_rivals(l, library, displaced);
     for (struct table_iterator it = {0}; (library = table_next(&incoming->by_name, &it));)
         set_put(l, &l->set, library);
     set_forget_all(incoming);
 }
 
-bool libraries_restore(struct libraries *l, struct slice codes, enum library_policy policy,
-                       struct buffer *refusal) {
+static const struct library *set_store(struct libraries *l, struct library_set *set,
+                                       struct slice code, struct buffer *refusal) {
+    struct library *library = library_new(l, code, refusal);
+    if (!library) return NULL;
+    set_put(l, set, library);
+    compile_stored(l, set, library);
+    return library;
+}
+
+bool libraries_restore(struct libraries *l, struct restoration *r, struct buffer *refusal) {
     libraries_compile(l);
     struct library_set incoming;
     set_init(&incoming, l->engine);
     bool fits = true;
-    for (struct cursor in = cursor_over(codes); in.left && fits;)
-        fits = set_load(l, &incoming, cursor_sized(&in), false, refusal) != NULL;
-    if (fits && policy == LIBRARIES_FLUSH) set_clear(l, &l->set);
-    fits = fits && can_join(&l->set, &incoming, policy == LIBRARIES_REPLACE, refusal);
-    if (fits) join(l, &incoming);
+    for (struct cursor in = cursor_over(r->codes); in.left && fits;) {
+        struct slice code = cursor_sized(&in);
+        fits = r->is_recorded ? set_store(l, &incoming, code, refusal)
+                              : set_load(l, &incoming, code, false, refusal);
+    }
+    if (fits && r->policy == LIBRARIES_FLUSH) set_clear(l, &l->set);
+    fits = fits && can_join(&l->set, &incoming, r->policy == LIBRARIES_REPLACE, refusal);
+    if (fits) join(l, &incoming, &r->displaced);
     set_clear(l, &incoming);
     return fits;
 }

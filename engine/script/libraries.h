@@ -58,12 +58,20 @@ struct function *libraries_find_function(struct libraries *l, struct slice name)
 /* What to do about the libraries that are there. */
 enum library_policy { LIBRARIES_APPEND, LIBRARIES_REPLACE, LIBRARIES_FLUSH };
 
+struct restoration {
+    struct slice codes; /* a run of sized bytes */
+    enum library_policy policy;
+    bool is_recorded; /* The codes were found good before, and are taken as stored ones are. */
+    /* After a success, for the caller to free: the sized names of the replaced libraries that have
+     * lost a function to another. */
+    struct buffer displaced;
+};
+
 /* These two compile new code, and change nothing if they fail. They then append Redis's error to
- * `refusal`, and the first returns NULL. `codes` is a run of sized bytes. */
+ * `refusal`, and the first returns NULL. */
 const struct library *libraries_load(struct libraries *l, struct slice code, bool replace,
                                      struct buffer *refusal);
-MUST_USE bool libraries_restore(struct libraries *l, struct slice codes, enum library_policy policy,
-                                struct buffer *refusal);
+MUST_USE bool libraries_restore(struct libraries *l, struct restoration *r, struct buffer *refusal);
 
 struct libraries_usage {
     size_t library_count, function_count;

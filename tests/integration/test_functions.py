@@ -5,12 +5,19 @@ import pytest
 
 from tests.support import RedisServer, run_tool, wait_until
 from tests.support.folders import segments
+from tests.support.replicas import replication_info
 
 
 def library(name, **functions):
     return f"#!lua name={name}\n" + "\n".join(
         f"redis.register_function('{function}', function(keys, args) {body} end)"
         for function, body in functions.items())
+
+
+def big_library(letter):
+    """It holds 3 MB, which it makes in one step."""
+    return (f"#!lua name=a\nlocal big = ('{letter}'):rep(3e6) "
+            "redis.register_function('f', function() return #big end)")
 
 
 def change_libraries(client, checkpoint=lambda: None):
@@ -60,8 +67,7 @@ def test_a_library_alone_is_saved_at_shutdown_with_the_log_off(make_server):
 
 
 def test_a_lower_memory_limit_at_a_restart_loses_no_library(server, client):
-    client("FUNCTION", "LOAD", "#!lua name=a\nlocal big = ('x'):rep(3e6) "
-                               "redis.register_function('f', function() return #big end)")
+    client("FUNCTION", "LOAD", big_library("x"))
     client = server.restart(script_max_memory="1mb")
     assert client.info("memory")["number_of_functions"] == 1
     client("CONFIG", "SET", "script-max-memory", "100mb")
@@ -80,6 +86,39 @@ def test_libraries_come_from_redis(make_server, form):
         wait_until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
     redis.stop()
     assert_has_libraries(make_server(dir=redis.dir).restart())
+
+
+@pytest.mark.redis
+def test_what_redis_restored_is_taken_whatever_the_limits(make_server):
+    redis = make_server(kind=RedisServer, appendonly="yes")
+    client = redis.client()
+    client("FUNCTION", "LOAD", big_library("x"))
+    dump = client("FUNCTION", "DUMP")
+    client("FUNCTION", "LOAD", library("flushed", gone="return 0"))
+    client("FUNCTION", "RESTORE", dump, "FLUSH")
+    redis.stop()
+    client = make_server(dir=redis.dir, script_max_memory="1mb").client()
+    client("CONFIG", "SET", "script-max-memory", "100mb")
+    assert len(client("FUNCTION", "LIST")) == 1 and client("FCALL", "f", 0) == 3_000_000
+
+
+@pytest.mark.redis
+def test_a_redis_replica_follows_a_restore_that_moves_functions(make_server, server, client):
+    replica = make_server(kind=RedisServer, replicaof=["127.0.0.1", server.port])
+    wait_until(lambda: replication_info(replica)["master_link_status"] == "up", "the link")
+    client("FUNCTION", "LOAD", library("a", f="return 'f of a'"))
+    client("FUNCTION", "LOAD", library("b", g="return 'g of b'"))
+    dump = client("FUNCTION", "DUMP")
+    client("FUNCTION", "FLUSH")
+    client("FUNCTION", "LOAD", library("a", g="return 'g of a'"))
+    client("FUNCTION", "LOAD", library("b", f="return 'f of b'"))
+    client("FUNCTION", "RESTORE", dump, "REPLACE")
+    client("SET", "done", 1)
+    follower = replica.client()
+    wait_until(lambda: follower("EXISTS", "done"), "the replica to catch up")
+    follower("REPLICAOF", "NO", "ONE")
+    for each in follower, server.restart():
+        assert [each("FCALL", name, 0) for name in "fg"] == [b"f of a", b"g of b"]
 
 
 @pytest.mark.redis
