@@ -216,6 +216,9 @@ void library_drop_functions(struct libraries *l, struct library *library) {
         luaL_unref(l->interpreter->lua, LUA_REGISTRYINDEX, f->script.function);
         luaL_unref(l->interpreter->lua, LUA_REGISTRYINDEX, f->anchor);
     }
+    if (library_function_count(library))
+        script_heap_note_release(&l->interpreter->heap,
+                                 (size_t)l->engine->settings.script_max_memory);
     buffer_free(&library->functions);
 }
 

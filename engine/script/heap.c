@@ -86,6 +86,10 @@ void script_heap_close(struct script_heap *heap, lua_State *lua) {
     free_spare_blocks(heap);
 }
 
+void script_heap_note_release(struct script_heap *heap, size_t limit) {
+    heap->needs_settling |= heap->bytes > limit / 8;
+}
+
 bool script_heap_is_unsettled(const struct script_heap *heap) {
     return heap->needs_settling || heap->bytes > 2 * heap->settled_bytes + KEPT_GARBAGE;
 }

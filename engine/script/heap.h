@@ -12,7 +12,8 @@ struct script_heap {
     /* SIZE_MAX outside protected mode, where Lua would end the process if it were refused. */
     size_t limit;
     size_t settled_bytes; /* what the last full collection left */
-    bool needs_settling;  /* A script met the limit, or changed the collector's settings. */
+    /* A script met the limit or changed the collector's settings, or much may have been let go. */
+    bool needs_settling;
 
     /* Small blocks that Lua has freed, in lists by size. It soon asks for the same again. */
     struct spare_block *spare[SPARE_LISTS];
@@ -22,7 +23,10 @@ struct script_heap {
 lua_State *script_heap_open(struct script_heap *heap); /* `heap` must be all zeros. */
 void script_heap_close(struct script_heap *heap, lua_State *lua);
 
-/* Whether script_heap_settle is due, now that a script has ended. */
+/* Between scripts: something long-lived is now garbage, which Lua counts on being live. If it could
+ * be in the way of `limit`, the heap becomes unsettled. */
+void script_heap_note_release(struct script_heap *heap, size_t limit);
+/* Whether script_heap_settle is due, between scripts. */
 bool script_heap_is_unsettled(const struct script_heap *heap);
 /* Frees all garbage, and undoes what a script did to the collector. */
 void script_heap_settle(struct script_heap *heap, lua_State *lua);

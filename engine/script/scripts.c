@@ -41,6 +41,7 @@ struct scripts *scripts_new(struct engine *engine, bool is_for_functions) {
 }
 
 void scripts_enter(struct scripts *s) {
+    if (UNLIKELY(s->heap.needs_settling)) script_heap_settle(&s->heap, s->lua);
     s->heap.limit = (size_t)s->engine->settings.script_max_memory;
 }
 

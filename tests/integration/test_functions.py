@@ -163,6 +163,19 @@ def test_a_load_that_fails_leaves_the_old_library(make_server, code, error):
     assert client.info("memory")["used_memory_vm_functions"] < 1 << 20
 
 
+@pytest.mark.parametrize("removal", [("DELETE", "a"),
+                                     ("LOAD", "REPLACE", library("a", f="return 0"))])
+def test_a_library_that_has_gone_leaves_its_room_to_the_next(make_server, removal):
+    client = make_server(script_max_memory="10mb").client()
+    client("FUNCTION", "LOAD", library("b", fill="return #('z'):rep(3e6)"))
+    for letter in "xy":
+        client("FUNCTION", "LOAD", "REPLACE", f"#!lua name=a\nlocal held = {{}} "
+               f"for i = 1, 6 do held[i] = ('{letter}'):rep(1e6 + i) end "
+               "redis.register_function('f', function() return #held end)")
+        client("FUNCTION", *removal)
+    assert client("FCALL", "fill", 0) == 3_000_000
+
+
 def start_runaway(server, *command):
     runner, other = server.client(), server.client(3)
     runner.send(*command)
