@@ -116,13 +116,14 @@ void tls_close(struct tls_session *s) {
     struct tls *t = s->tls;
     ARRAY_ITEMS(&t->sessions, struct tls_session *)[s->fd] = NULL;
     link_remove(&s->holding);
-    if (s->is_shaking_hands) { /* A step may be under way, and the worker keeps the order. */
-        t->handshake_count--;
+    t->handshake_count -= s->is_shaking_hands;
+    /* Only a step that is under way delays this, or refused clients could use up all files. */
+    if (worker_finished(t->worker) < s->step_ticket) {
         epoll_ctl(t->epoll_fd, EPOLL_CTL_DEL, s->fd, NULL);
         worker_submit(t->worker, destroy_session, s);
         return;
     }
-    if (!s->failure && SSL_shutdown(s->ssl) < 0) tls_take_reason();
+    if (!s->is_shaking_hands && !s->failure && SSL_shutdown(s->ssl) < 0) tls_take_reason();
     destroy_session(s);
 }
 

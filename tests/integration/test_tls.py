@@ -1,4 +1,5 @@
 """Clients that come over TLS."""
+import contextlib
 import os
 import random
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import pytest
 
 from tests.support import RedisServer, Server, encode_command, wait_until
+from tests.support.replicas import stopped
 from tests.support.tls import Authority, make_certificate
 from tests.support.undoing import undo
 
@@ -39,6 +41,13 @@ def is_served(authority, server, context):
         return authority.connect(server, context)("PING") == "PONG"
     except (ssl.SSLError, ConnectionError):
         return False
+
+
+def client_hello(authority):
+    hello = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        authority.context(None).wrap_bio(ssl.MemoryBIO(), hello, False, "a").do_handshake()
+    return hello.read()
 
 
 def served_name(client):
@@ -75,10 +84,7 @@ def test_a_long_pipeline_is_answered_to_its_end(server, authority):
 
 def test_stalled_and_broken_handshakes_delay_nobody(server, authority):
     address = "127.0.0.1", server.settings["tls_port"]
-    hello = ssl.MemoryBIO()
-    with pytest.raises(ssl.SSLWantReadError):
-        authority.context(None).wrap_bio(ssl.MemoryBIO(), hello, False, "a").do_handshake()
-    hello = hello.read()
+    hello = client_hello(authority)
     starts = [b"", hello[:20], hello, b"PING\r\n", hello + b"\xff" * 99] * 8
     strangers = [socket.create_connection(address) for _ in starts]
     for stranger, start in zip(strangers, starts):
@@ -92,6 +98,19 @@ def test_stalled_and_broken_handshakes_delay_nobody(server, authority):
     assert client.info("clients")["connected_clients"] == 1
     for stranger in strangers:
         stranger.close()
+
+
+def test_clients_over_the_limit_do_not_use_up_the_files_that_the_log_needs(make_server, authority):
+    server = authority.secure(make_server(start=False, wrapper=["prlimit", "--nofile=128"]))
+    client, hello = server.start(maxclients=64).client(), client_hello(authority)
+    wait_until(lambda: client.info("clients")["connected_clients"] == 1)
+    address = "127.0.0.1", server.settings["tls_port"]
+    with contextlib.ExitStack() as crowd:
+        with stopped(server):
+            for _ in range(400):
+                crowd.enter_context(socket.create_connection(address)).sendall(hello)
+        wait_until(lambda: client.info("stats")["rejected_connections"] >= 400 - 63, "refusals")
+    assert "Too many open files" not in server.log
 
 
 def test_config_set_reloads_certificates_and_keeps_connections(server, authority):
