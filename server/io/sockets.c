@@ -199,9 +199,13 @@ static int watch(struct transport *t, int operation, int fd, struct epoll_event 
 }
 
 static int wait_for_events(struct transport *t, struct transport_wait request) {
-    if (tls_holds_input(t->tls)) request.wait_ms = 0;
+    int room = request.event_room;
+    if (tls_holds_input(t->tls)) {
+        request.wait_ms = 0;
+        request.event_room -= room / 2; /* Under load, epoll would fill it all every time. */
+    }
     int count = poller_wait(&sockets_of(t)->poller, sockets_of(t)->epoll_fd, request);
-    return count < 0 ? count : tls_amend_events(t->tls, request.events, count, request.event_room);
+    return count < 0 ? count : tls_amend_events(t->tls, request.events, count, room);
 }
 
 enum status sockets_open(struct transport **out, struct error *err) {

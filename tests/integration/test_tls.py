@@ -113,6 +113,30 @@ def test_clients_over_the_limit_do_not_use_up_the_files_that_the_log_needs(make_
     assert "Too many open files" not in server.log
 
 
+def test_long_requests_are_read_to_their_ends_while_a_crowd_is_always_ready(make_secure, authority):
+    server = make_secure(enable_debug_command="yes", appendfsync="no")
+    writers = [authority.connect(server) for _ in range(8)]
+    crowd = [server.client() for _ in range(800)]
+    for writer in writers:
+        writer("SET", "k", bytes(3000000))  # The kernel's buffers grow.
+    for client in crowd:
+        client("PING")
+    for client in crowd:
+        client.send("DEBUG", "SLEEP", 0.0002)
+    # Two of these overflow a round's buffer by part of a record, which has then left the socket.
+    for writer, size in zip(writers, [100000, 163000] * 4):
+        writer.send("SET", "k", bytes(size))
+
+    def are_answered():
+        for client in crowd:
+            if client.has_reply():
+                client.read()
+                client.send("DEBUG", "SLEEP", 0.0002)
+        return all(writer.has_reply() for writer in writers)
+    wait_until(are_answered, "a reply to each")
+    assert [writer.read() for writer in writers] == ["OK"] * len(writers)
+
+
 def test_config_set_reloads_certificates_and_keeps_connections(server, authority):
     old, renewed = authority.connect(server), authority.issue("renewed")
     assert REFUSAL in old.error("CONFIG", "SET", "tls-cert-file", renewed.cert.as_posix())
