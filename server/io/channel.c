@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "server/io/tls.h"
 #include "server/io/tls_context.h"
 
 enum { READ_SIZE = 16 * KIB, LONGEST_LINE = 64 * KIB, MOST_ADDRESSES = 4 };
@@ -57,15 +58,8 @@ static enum status connect_by_name(struct channel *c, const struct transport *re
                      strerror(code));
 }
 
-static enum status shake_hands(struct channel *c, const struct config *config, struct error *err) {
-    SSL_CTX *context;
-    if (tls_context_make(config, TLS_CONNECTING, &context, err) != STATUS_OK) return STATUS_INVALID;
-    c->ssl = SSL_new(context);
-    SSL_CTX_free(context);
-    if (!c->ssl || !SSL_set_fd(c->ssl, c->fd)) mem_fail("OpenSSL cannot make a session");
-    union address unused;
-    if (!address_parse(c->target.host, c->target.port, &unused))
-        SSL_set_tlsext_host_name(c->ssl, c->target.host);
+static enum status shake_hands(struct channel *c, const struct tls *tls, struct error *err) {
+    c->ssl = tls_new_client(tls, c->fd, c->target.host);
     for (int result; (result = SSL_connect(c->ssl)) != 1;) {
         if (await_tls(c, result)) continue;
         const char *reason = tls_take_reason();
@@ -74,13 +68,13 @@ static enum status shake_hands(struct channel *c, const struct config *config, s
     return STATUS_OK;
 }
 
-enum status channel_open(const struct transport *resolver, const struct config *config,
+enum status channel_open(const struct transport *transport, const struct config *config,
                          const struct endpoint *target, int timeout_ms, struct channel **out,
                          struct error *err) {
     struct channel *c = mem_alloc(sizeof *c);
     *c = (struct channel){.target = *target, .fd = -1, .timeout_ms = timeout_ms};
-    enum status st = connect_by_name(c, resolver, err);
-    if (st == STATUS_OK && config->server.tls.for_migrate) st = shake_hands(c, config, err);
+    enum status st = connect_by_name(c, transport, err);
+    if (st == STATUS_OK && config->server.tls.for_migrate) st = shake_hands(c, transport->tls, err);
     if (st != STATUS_OK) channel_close(c);
     *out = st == STATUS_OK ? c : NULL;
     return st;

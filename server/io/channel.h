@@ -27,9 +27,10 @@ struct channel_cache {
     size_t count;
 };
 
-/* Uses TLS if `tls-cluster` is on. STATUS_IO if the connection was refused, and another status if
- * it could not be tried or took too long. On success the caller owns `*out`. */
-MUST_USE enum status channel_open(const struct transport *resolver, const struct config *config,
+/* Uses TLS if `tls-cluster` is on, with the transport's certificates. STATUS_IO if the connection
+ * was refused, and another status if it could not be tried or took too long. On success the caller
+ * owns `*out`. */
+MUST_USE enum status channel_open(const struct transport *transport, const struct config *config,
                                   const struct endpoint *target, int timeout_ms,
                                   struct channel **out, struct error *err);
 void channel_close(struct channel *c); /* Accepts NULL. */

@@ -79,9 +79,21 @@ struct tls_session *tls_find(const struct tls *t, int fd) {
     return ARRAY_ITEMS(&t->sessions, struct tls_session *)[fd];
 }
 
-static SSL *add_session(struct tls *t, int fd, enum tls_side side) {
+static SSL *new_ssl(const struct tls *t, int fd, enum tls_side side) {
     SSL *ssl = SSL_new(t->contexts[side]);
     if (!ssl || !SSL_set_fd(ssl, fd)) mem_fail("OpenSSL cannot make a session");
+    return ssl;
+}
+
+SSL *tls_new_client(const struct tls *t, int fd, const char *host) {
+    SSL *ssl = new_ssl(t, fd, TLS_CONNECTING);
+    SSL_set_connect_state(ssl);
+    bool is_address = strchr(host, ':') || inet_addr(host) != INADDR_NONE;
+    if (!is_address) SSL_set_tlsext_host_name(ssl, host);
+    return ssl;
+}
+
+static void add_session(struct tls *t, int fd, SSL *ssl) {
     struct tls_session *s = mem_alloc(sizeof *s);
     *s = (struct tls_session){
         .tls = t, .ssl = ssl, .fd = fd, .is_shaking_hands = true, .needs_step = true};
@@ -91,18 +103,16 @@ static SSL *add_session(struct tls *t, int fd, enum tls_side side) {
     ARRAY_ITEMS(&t->sessions, struct tls_session *)[fd] = s;
     t->handshake_count++;
     if (!t->worker) t->worker = worker_start(&thread_scheduler, "cairn-tls", (struct job){0});
-    return ssl;
 }
 
 void tls_accept(struct tls *t, int fd) {
-    SSL_set_accept_state(add_session(t, fd, TLS_ACCEPTING));
+    SSL *ssl = new_ssl(t, fd, TLS_ACCEPTING);
+    SSL_set_accept_state(ssl);
+    add_session(t, fd, ssl);
 }
 
 void tls_connect(struct tls *t, int fd, const char *host) {
-    SSL *ssl = add_session(t, fd, TLS_CONNECTING);
-    SSL_set_connect_state(ssl);
-    bool is_address = strchr(host, ':') || inet_addr(host) != INADDR_NONE;
-    if (!is_address) SSL_set_tlsext_host_name(ssl, host);
+    add_session(t, fd, tls_new_client(t, fd, host));
 }
 
 static void destroy_session(void *session) {

@@ -34,6 +34,8 @@ MUST_USE enum status tls_configure(struct tls *t, const struct config *config, s
 /* Each gives a session to a socket that is not watched yet. Call tls_configure first. */
 void tls_accept(struct tls *t, int fd);
 void tls_connect(struct tls *t, int fd, const char *host);
+/* As tls_connect, for a socket that is not the transport's. The caller owns and drives it. */
+struct ssl_st *tls_new_client(const struct tls *t, int fd, const char *host);
 
 /* The rest is for sockets.c, and as in transport.h. */
 

@@ -187,6 +187,15 @@ def test_tls_cluster_makes_it_use_tls(make_server, tmp_path, kind):
     assert target.client()("GET", "k") == value
 
 
+def test_it_uses_the_certificates_in_force_and_not_their_files(make_server, tmp_path):
+    authority = Authority(tmp_path / "tls")
+    client = authority.secure(make_server(start=False, tls_cluster="yes")).start().client()
+    target = authority.secure(make_server(start=False)).start()
+    authority.issue("renewed").cert.replace(authority.server.cert)  # Its key is yet to follow.
+    client("SET", "k", 1)
+    assert client("MIGRATE", HOST, target.settings["tls_port"], "k", 0, PATIENT) == "OK"
+
+
 @pytest.mark.redis
 def test_a_password_that_the_target_repeats_is_left_out_of_the_error(client, make_server):
     target = make_server("--rename-command", "auth", "", kind=RedisServer)
