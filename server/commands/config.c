@@ -129,7 +129,8 @@ static bool has_changed(const struct buffer *undos, const char *name) {
 
 /* What CONFIG SET has set up anew, and would have to again if it failed. */
 struct renewals {
-    bool tls, listeners;
+    bool tls;
+    unsigned listeners; /* a set of their kinds */
 };
 
 /* Naming a file that is set already is the way to have it read again. */
@@ -148,18 +149,22 @@ static enum status configure_tls(struct call *call, const struct buffer *undos, 
     return STATUS_OK;
 }
 
-/* Sets `*tried` if the old sockets are gone. */
-static enum status listen_anew(struct call *call, const struct buffer *undos, bool *tried) {
+/* Sets `*tried` to the kinds whose old sockets are gone. */
+static enum status listen_anew(struct call *call, const struct buffer *undos, unsigned *tried) {
     struct server *s = call_server(call);
     const char *port = NULL;
-    for (size_t i = 0; i < LISTENER_KINDS; i++)
-        if (has_changed(undos, listener_port_settings[i])) port = listener_port_settings[i];
-    if (!port && !has_changed(undos, "bind")) return STATUS_OK;
+    unsigned kinds = has_changed(undos, "bind") ? LISTENERS_ALL : 0;
+    for (size_t i = 0; i < LISTENER_KINDS; i++) {
+        if (!has_changed(undos, listener_port_settings[i])) continue;
+        port = listener_port_settings[i];
+        kinds |= 1U << i;
+    }
+    if (!kinds) return STATUS_OK;
     struct slice name = slice_of(port ? port : "bind");
     if (s->loading) return fail_to_set(call, name, "it cannot change while the data loads");
-    *tried = true;
+    *tried = kinds;
     struct error err;
-    if (listeners_reopen_tcp(s, &err) == STATUS_OK) return STATUS_OK;
+    if (listeners_reopen_tcp(s, kinds, &err) == STATUS_OK) return STATUS_OK;
     logger_write(&s->log, LEVEL_WARNING, "CONFIG SET failed: %s", err.message);
     return fail_to_set(call, name,
                        port ? "Unable to listen on this port"
@@ -174,7 +179,7 @@ static void roll_back(struct server *s, const struct buffer *undos, struct renew
         st = setting_parse(undo->item.row, undo->item.values, buffer_slice(&undo->old_value), &err);
     }
     if (st == STATUS_OK && renewed.tls) st = encryption_configure(s, &err);
-    if (st == STATUS_OK && renewed.listeners) st = listeners_reopen_tcp(s, &err);
+    if (st == STATUS_OK && renewed.listeners) st = listeners_reopen_tcp(s, renewed.listeners, &err);
     if (st == STATUS_OK) st = store_apply_settings(s->store, &err);
     if (st != STATUS_OK)
         logger_write(&s->log, LEVEL_WARNING, "Cannot undo CONFIG SET: %s", err.message);

@@ -34,12 +34,20 @@ static enum status open_port(struct server *s, int64_t port, enum listener_kind 
     return STATUS_OK;
 }
 
-enum status listeners_open_tcp(struct server *s, struct error *err) {
-    enum status st = open_port(s, s->settings->port, LISTENER_PLAIN, err);
-    if (st == STATUS_OK) st = open_port(s, s->settings->tls.port, LISTENER_TLS, err);
-    if (st != STATUS_OK) return st;
-    if (s->listener_count || s->settings->unixsocket[0])
-        return open_port(s, s->settings->metrics_port, LISTENER_METRICS, err);
+static bool clients_can_connect(const struct server *s) {
+    for (size_t i = 0; i < s->listener_count; i++)
+        if (s->listeners[i].kind != LISTENER_METRICS) return true;
+    return s->settings->unixsocket[0];
+}
+
+enum status listeners_open_tcp(struct server *s, unsigned kinds, struct error *err) {
+    const int64_t ports[LISTENER_KINDS] = {[LISTENER_PLAIN] = s->settings->port,
+                                           [LISTENER_TLS] = s->settings->tls.port,
+                                           [LISTENER_METRICS] = s->settings->metrics_port};
+    enum status st = STATUS_OK;
+    for (enum listener_kind kind = 0; kind < LISTENER_KINDS && st == STATUS_OK; kind++)
+        if (kinds & 1U << kind) st = open_port(s, ports[kind], kind, err);
+    if (st != STATUS_OK || clients_can_connect(s)) return st;
     return error_set(err, STATUS_INVALID,
                      "there is nothing to listen on: set bind and port or tls-port, or unixsocket");
 }
@@ -67,21 +75,21 @@ enum status listeners_start(struct server *s, struct error *err) {
 }
 
 /* The old ones go first, since the new may need their port. */
-enum status listeners_reopen_tcp(struct server *s, struct error *err) {
-    int unix_fd = -1;
-    for (size_t i = 0; i < s->listener_count; i++) {
-        struct source *listener = &s->listeners[i].source;
-        server_watch(s, EPOLL_CTL_DEL, listener, 0);
-        if (s->transport->own_address(s->transport, listener->fd).any.sa_family == AF_UNIX)
-            unix_fd = listener->fd;
-        else
-            s->transport->close(s->transport, listener->fd);
-        listener->fd = -1; /* This turn may still have an event for it. */
-    }
+enum status listeners_reopen_tcp(struct server *s, unsigned kinds, struct error *err) {
+    size_t count = s->listener_count;
     s->listener_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct listener old = s->listeners[i];
+        server_watch(s, EPOLL_CTL_DEL, &old.source, 0);
+        s->listeners[i].source.fd = -1; /* This turn may still have an event for it. */
+        if (kinds & 1U << old.kind &&
+            s->transport->own_address(s->transport, old.source.fd).any.sa_family != AF_UNIX)
+            s->transport->close(s->transport, old.source.fd);
+        else
+            add_listener(s, old.source.fd, old.kind);
+    }
     s->accepting = s->accepting_paused = false;
-    enum status st = listeners_open_tcp(s, err);
-    if (unix_fd >= 0) add_listener(s, unix_fd, LISTENER_PLAIN);
+    enum status st = listeners_open_tcp(s, kinds, err);
     return st == STATUS_OK ? listeners_start(s, err) : st;
 }
 

@@ -187,7 +187,7 @@ enum status server_open(struct server *s, struct config *config, command_adder *
 
     st = fit_clients(s, err);
     if (st == STATUS_OK) st = encryption_configure(s, err);
-    if (st == STATUS_OK) st = listeners_open_tcp(s, err);
+    if (st == STATUS_OK) st = listeners_open_tcp(s, LISTENERS_ALL, err);
     if (st == STATUS_OK) st = open_store(s, err);
     if (st == STATUS_OK) st = replication_start(s->replication, s->store, err);
     if (st == STATUS_OK) st = listeners_open_unix(s, err);

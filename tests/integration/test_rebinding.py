@@ -2,6 +2,7 @@
 import pytest
 
 from tests.support import Client
+from tests.support.replicas import stopped
 
 
 def test_the_server_moves_to_another_port_and_keeps_its_connections(make_server, tmp_path):
@@ -27,3 +28,15 @@ def test_a_failure_leaves_it_listening_where_it_was(make_server, server, client)
     assert "Unable to listen" in client.error("CONFIG", "SET", "port", 0)
     assert server.client(3)("CONFIG", "GET", "timeout", "port") == {
         b"timeout": b"0", b"port": b"%d" % server.port}
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_change_of_one_port_spares_those_who_wait_at_another(make_server, server, client,
+                                                               is_taken):
+    port = make_server(start=is_taken).port
+    client("PING")
+    with stopped(server):
+        client.send("CONFIG", "SET", "metrics-port", port)
+        waiting = [server.client() for _ in range(300)]  # more than one turn accepts
+    assert (client.read() == "OK") != is_taken
+    assert [other("PING") for other in waiting] == ["PONG"] * len(waiting)
