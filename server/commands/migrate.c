@@ -73,7 +73,7 @@ static void find_keys(struct key_list *keys) {
 /* Commits the client's and the keys' last writes, if this server can do that alone. */
 static bool commit_keys(const struct client *client, struct db *db, const struct slice *argv,
                         const struct options *o) {
-    const struct server *s = client->engine->listener.context;
+    struct server *s = client->engine->listener.context;
     const struct visibility *v = &client->engine->visibility;
     struct commit_point needed = {MAX(client->awaited.lsn, v->db_lsns[db->index]),
                                   v->latest.relaxed_lsn};
@@ -83,8 +83,10 @@ static bool commit_keys(const struct client *client, struct db *db, const struct
     if (commit_point_reached(needed, store_commit_point(s->store))) return true;
     if (store_commit(s->store, false, &ignored) != STATUS_OK) return false;
     if (commit_point_reached(needed, store_commit_point(s->store))) return true;
-    return store_sync(s->store, &ignored) == STATUS_OK &&
-           commit_point_reached(needed, store_commit_point(s->store));
+    uint64_t began = latency_begin(s);
+    enum status st = store_sync(s->store, &ignored);
+    latency_end(s, LATENCY_LOG_SYNC, began);
+    return st == STATUS_OK && commit_point_reached(needed, store_commit_point(s->store));
 }
 
 /* In a group, a commit needs turns of the event loop. A key that is written all the time may never

@@ -157,10 +157,12 @@ static void run_batch(struct round *r) {
         struct connection *c = connection_of(request->client);
         if (LIKELY(!c->paused && connection_may_run(c, input_from(c, start).size) &&
                    !(engine_is_paused(s->engine) && waiting_out_pause(s, request)) &&
-                   dispatch_work_ahead(request)))
+                   dispatch_work_ahead(request))) {
             run_request(r, c, request, &ticks);
-        else
+        } else {
             pause_at(c, start);
+            ticks = stopwatch_ticks(&s->stopwatch); /* Work done ahead is not the next one's. */
+        }
     }
     if (!s->busy) s->stats.command_ns += stopwatch_span_ns(&s->stopwatch, began, ticks);
     s->current = NULL;

@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
+from tests.integration.storage import with_fault
 from tests.support import RedisServer, ReplyError, Server, wait_until
-from tests.support.replicas import make_group, stopped
+from tests.support.replicas import make_awaited_replica, make_group, stopped
 from tests.support.tls import Authority
 
 HOST = "127.0.0.1"
@@ -141,6 +142,22 @@ def test_in_a_group_it_waits_for_the_majority(make_server):
         client.send(*migrate(target, "b"))
         wait_until(lambda: observer.info("errorstats"), "a refusal")
         assert target.client()("KEYS", "*") == [b"a"]
+
+
+def test_its_wait_for_the_disk_is_not_blamed_on_the_next_client(make_server):
+    server = make_server(slowlog_log_slower_than=900000, latency_monitor_threshold=900,
+                         **with_fault("fdatasync", "delay_exit=1s"))
+    replica = make_awaited_replica(make_server, server)
+    mover, other = server.client(), server.client()
+    assert mover("PING") == other("PING")
+    with stopped(replica):
+        with stopped(server):  # so that all are in one round
+            mover.send("SET", "k", 1)
+            mover.send(*migrate(replica, "k"))
+            other.send("ECHO", "quick")
+        assert other.read() == b"quick"
+        assert "ECHO" not in str(other("SLOWLOG", "GET"))
+        assert other("LATENCY", "HISTORY", "aof-fsync-always")
 
 
 def test_a_connection_is_kept_and_renewed_but_its_login_is_not_lent(client, make_server):
