@@ -60,6 +60,9 @@ struct slice stream_content_id(struct stream_content_id *room, struct stream_fie
 void stream_log_handover(struct call *call, const struct key *key,
                          const struct slice *group_and_consumer, const struct buffer *ids);
 
+/* A reader that waits with CLAIM may now have something to take, or a new time to wait for. */
+void stream_wake_claimers(struct call *call, const struct key *key);
+
 /* For the key argv[2] and the group argv[3]. */
 enum status call_fail_no_group(struct call *call);
 #define NO_KEY_OR_GROUP_ERROR "NOGROUP No such key '%.*s' or consumer group '%.*s'"

@@ -38,8 +38,7 @@ static enum status cmd_xack(struct call *call) {
     return reply_integer(call->reply, count);
 }
 
-/* A reader that waits with CLAIM may now have something to take. */
-static void wake_claimers(struct call *call, const struct key *key) {
+void stream_wake_claimers(struct call *call, const struct key *key) {
     blocking_signal(call->engine->blocking, key->db->index, key->name);
 }
 
@@ -112,7 +111,7 @@ static enum status cmd_xnack(struct call *call) {
         count += release_entry(stream_of(&key), group, &release, stream_id_at(call, i));
     if (count > 0) {
         key_changed_quietly(call, &key, EVENT_STREAM, NULL);
-        wake_claimers(call, &key);
+        stream_wake_claimers(call, &key);
     }
     call_count_changes(call, (size_t)count);
     return reply_integer(call->reply, count);
@@ -307,7 +306,7 @@ static enum status end_claim(struct call *call, struct claim *claim) {
         log_claim(call, &call->argv[2], claim);
         key_changed_quietly(call, &claim->key, EVENT_STREAM, NULL);
         if (claim->force || claim->delivered_ms < call->engine->now_ms)
-            wake_claimers(call, &claim->key);
+            stream_wake_claimers(call, &claim->key);
     }
     size_t changes = id_count(&claim->taken) + id_count(&claim->dropped);
     if (changes > 0) call_count_changes(call, changes);

@@ -246,7 +246,12 @@ static void deliver_new(struct call *call, const struct read_request *request,
         consumer->active_ms = call->engine->now_ms;
         stream_pending_deliver(source->group, entry.id, NULL, consumer, consumer->active_ms, 1);
     }
-    if (*count > before) note_delivery(call, request, source, *count - before);
+    if (*count == before) return;
+    note_delivery(call, request, source, *count - before);
+    /* After XGROUP SETID, entries become pending that woke nobody by being added. A reader that was
+     * woken has the other waiters behind it already. */
+    if (UNLIKELY(source->group->by_idleness) && !call->client->blocked)
+        stream_wake_claimers(call, &source->key);
 }
 
 static bool deliver_idle_and_new(struct call *call, const struct read_request *request,

@@ -158,6 +158,16 @@ def test_a_waiting_claim_takes_an_entry_once_it_is_idle_or_released(server, clie
     assert server.restart()("XPENDING", "jobs", "workers", "-", "+", 1)[0][1::2] == [b"cy", 3]
 
 
+def test_a_waiting_claim_hears_of_old_entries_that_become_pending(client, block):
+    client("XADD", "jobs", "1-0", "a", 1)
+    client("XGROUP", "CREATE", "jobs", "workers", "$")
+    waiter = block(*READ_GROUP, "bob", "BLOCK", 0, "CLAIM", 50, "STREAMS", "jobs", ">")
+    client("XGROUP", "SETID", "jobs", "workers", 0)
+    client(*READ_GROUP, "ann", "STREAMS", "jobs", ">")
+    [[_, [[entry_id, _, idle_ms, count]]]] = waiter.read()
+    assert (entry_id, count) == (b"1-0", 1) and idle_ms >= 50
+
+
 def test_a_producer_is_remembered_through_a_kill_until_its_time_is_up(make_server):
     server = make_server(stream_idmp_duration=2, stream_idmp_maxsize=500)
     client = server.client()
