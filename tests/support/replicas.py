@@ -1,6 +1,7 @@
 """Servers that replicate: a replica that has caught up, and a group of three or five."""
 import contextlib
 import signal
+from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from tests.support.client import Client
@@ -79,12 +80,18 @@ def make_group(make_server: MakeServer, size: int = 3, **settings: object) -> li
     return [primary, *(member for member in members if member is not primary)]
 
 
+def _stands_still(server: Server) -> bool:
+    status = Path(f"/proc/{server.pid}/status").read_text().lower()
+    return "\nstate:\tt " in status
+
+
 @contextlib.contextmanager
 def stopped(*servers: Server) -> Iterator[None]:
     """They neither run nor hang up meanwhile."""
     for server in servers:
         server.process.send_signal(signal.SIGSTOP)
     try:
+        wait_until(lambda: all(map(_stands_still, servers)), "the signal to arrive")
         yield
     finally:
         for server in servers:
