@@ -64,7 +64,8 @@ def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make
         client.pipeline([("SAVE",), ("SET", "other", "fine"), ("RPUSH", "ids", "ig"),
                          ("CONFIG", "SET", "notify-keyspace-events", "Es")])
         subscriber("SUBSCRIBE", "__keyevent@0__:spop")
-        ballast = fill_disk(disk)
+        with stopped(server):
+            ballast = fill_disk(disk)
         requests = {("SPOP", "big", 999): None, ("SCARD", "big"): 1, ("EXISTS", "other", "big"): 2,
                     ("DBSIZE",): 3, ("EVAL_RO", "return redis.call('scard', 'big')", 1, "other"): 1,
                     ("SORT_RO", "ids", "BY", "nosort", "GET", "b*"): [None],
@@ -72,8 +73,8 @@ def test_write_that_overruns_a_full_disk_holds_back_only_what_could_show_it(make
         held = {request: server.client() for request in requests}
         for request, each in held.items():
             each.send(*request)
-            wait_until(lambda: "is full" in server.log, "the overrun")
-        assert client.info("persistence")["aof_buffer_length"] > 0
+            wait_until(lambda: client.info("persistence")["aof_buffer_length"], "the overrun")
+        assert "is full" in server.log
         assert client.pipeline([("GET", "other"), ("PING",)]) == [b"fine", "PONG"]
         assert client.error("SET", "other", "changed").startswith("MISCONF")
         assert client("EVAL_RO", "return redis.call('get', 'other')", 0) == b"fine"
@@ -136,7 +137,7 @@ def test_reads_go_on_while_writes_wait_for_a_checkpoint(make_server, tmp_path):
                 unread = not writer.has_reply(within_s=0.01) or writer.read() != "OK"
             writer.send("INCR", "n")
             writer.socket.shutdown(socket.SHUT_WR)
-            assert not writer.has_reply(within_s=0.05)
+            reader("PING")  # Now the server has seen the INCR.
             assert reader.pipeline([("STRLEN", "k"), ("GET", "n")]) == [200000, None]
         finally:
             os.kill(int(tracer[1]), signal.SIGKILL)

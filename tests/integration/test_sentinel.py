@@ -126,6 +126,7 @@ def test_no_promotion_succeeds_while_the_only_other_copy_is_wiped(members, senti
     sentinel.wait_for_priority(wiped, 0)
     sentinel.suspect()
     wait_until(lambda: "-failover-abort-slave-timeout" in sentinel.log, "Sentinel to give up")
+    sentinel.trust()
     assert f"+selected-slave slave 127.0.0.1:{wiped.port}" not in sentinel.log
     for member in (wiped, stale):
         assert isinstance(member.client().pipeline([["SET", "k", 1]])[0], ReplyError)

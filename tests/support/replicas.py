@@ -61,13 +61,12 @@ def wait_for_primary(members: list[Server]) -> Server:
     """The one that leads these members, once all the others follow it and could be promoted."""
     def find() -> Server | None:
         states = [replication_info(member).get("cairn_group_state") for member in members]
-        is_settled = sorted(map(str, states)) == ["following"] * (len(members) - 1) + ["leading"]
-        return members[states.index("leading")] if is_settled else None
+        if sorted(map(str, states)) != ["following"] * (len(members) - 1) + ["leading"]:
+            return None
+        leader = members[states.index("leading")]
+        return leader if all(m is leader or is_level(m, leader) for m in members) else None
     primary = wait_until(find, "the group to settle")
     assert primary
-    for member in members:
-        if member is not primary:
-            wait_for_link(member, primary)
     return primary
 
 

@@ -63,6 +63,10 @@ class Sentinel(RedisServer):
         """From now on it is quick to take a silent primary for dead."""
         self("SET", "main", "down-after-milliseconds", 500)
 
+    def trust(self) -> None:
+        """Undoes `suspect`."""
+        self("SET", "main", "down-after-milliseconds", NEVER_MS)
+
     def wait_for_successor(self, old: Server, servers: list[Server]) -> Server:
         wait_until(lambda: self.primary_among(servers) is not old, "a failover")
         return self.primary_among(servers)
@@ -71,7 +75,7 @@ class Sentinel(RedisServer):
         """Lets it notice that the primary is down, and gives the one that it promotes."""
         self.suspect()
         successor = self.wait_for_successor(old, servers)
-        self("SET", "main", "down-after-milliseconds", NEVER_MS)
+        self.trust()
         return successor
 
 
