@@ -1,10 +1,11 @@
 """Function libraries: their durability, the tools, and the limits of loading and running."""
+import json
 import shutil
 
 import pytest
 
 from tests.support import RedisServer, run_tool, wait_until
-from tests.support.folders import segments
+from tests.support.folders import flip_bit, segments
 from tests.support.replicas import replication_info
 
 
@@ -147,6 +148,29 @@ def test_dump_resp_carries_the_libraries_of_a_checkpoint(make_server, source, op
     while (reply := target.read()) != b"done":
         assert not isinstance(reply, Exception), reply
     assert_has_libraries(target)
+
+
+def move_function(client):
+    """LSN 2 deletes the library that had `f`."""
+    client("FUNCTION", "LOAD", library("first", f="return 1"))
+    client("FUNCTION", "DELETE", "first")
+    client("FUNCTION", "LOAD", library("second", F="return 2"))
+
+
+@pytest.mark.parametrize("command", ["replay --skip 2", "salvage"])
+def test_libraries_that_a_missing_write_leaves_in_a_clash_are_named(server, client, command):
+    def warnings(*arguments):
+        return json.loads(run_tool("cairn-recover", *arguments, "--json").stdout)["warnings"]
+    move_function(client)
+    server.stop()
+    assert warnings("export", server.dir, "--to", server.scratch / "sound") == []
+    if command == "salvage":
+        flip_bit(segments(server.dir)[0], b"DELETE")
+    new = server.scratch / "new"
+    [warning] = warnings(*command.split(), server.dir, "--to", new)
+    assert "libraries first and second both have the function F" in warning
+    [warning] = warnings("export", new, "--to", server.scratch / "exported")
+    assert "first" in warning and "second" in warning
 
 
 @pytest.mark.parametrize("code, error", [

@@ -111,6 +111,7 @@ static enum status export_all(struct session *s, const struct export_request *re
                                   .observer = r->observer};
     if (st == STATUS_OK) {
         report_recovery(s, &r->report);
+        warn_of_function_clashes(s);
         recovery_drop_expired(r->engine, clock_wall_us(r->platform->clock));
         st = folder ? redis_export_file(&export, folder, name, err)
                     : redis_export_folder(&export, s->target, request->names, err);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "engine/script/function.h"
+
 void report_recovery(struct session *s, const struct recovery_report *r) {
     if (r->from_checkpoint) {
         json_count(&s->json, "checkpoint_lsn", r->checkpoint_lsn);
@@ -57,4 +59,32 @@ void report_gap(struct session *s, const struct log_gap *gap) {
     else
         say(s, COLOUR_RED, "  %s: byte %" PRIu64 ": %s; %s lost", gap->file.text, gap->offset,
             gap->cause, count ? span.text : "no LSN");
+}
+
+/* `library` has been denied its functions, so they are compiled again to learn their names. */
+static void name_rival(struct session *s, struct libraries *all, struct library *library) {
+    struct buffer ignored = {0};
+    bool compiles = library_compile(all, library, false, &ignored);
+    for (size_t i = 0; compiles && i < library_function_count(library); i++) {
+        const struct function *f = library_function(library, i);
+        const struct function *rival = table_get(&all->set.functions, f->folded_name);
+        if (!rival) continue;
+        observer_log(&s->recovery.observer, SEVERITY_WARNING,
+                     "The libraries %.*s and %.*s both have the function %s, so cairn gives one "
+                     "of them no functions, and Redis refuses the data. FUNCTION DELETE the "
+                     "wrong one, and load the other again with REPLACE",
+                     SLICE_ARGS(rival->library->name), SLICE_ARGS(library->name), f->script.name);
+        break;
+    }
+    library_drop_functions(all, library);
+    buffer_free(&ignored);
+}
+
+void warn_of_function_clashes(struct session *s) {
+    struct libraries *all = s->recovery.engine->libraries;
+    if (all->set.by_name.count < 2) return;
+    libraries_compile(all);
+    struct table_iterator it = {0};
+    for (struct library *library; (library = table_next(&all->set.by_name, &it));)
+        if (library_function_count(library) == 0) name_rival(s, all, library);
 }

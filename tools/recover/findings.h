@@ -11,3 +11,7 @@ void report_recovery(struct session *s, const struct recovery_report *r);
 void report_records(struct session *s, const char *json_name, const char *heading,
                     const struct record_list *list);
 void report_gap(struct session *s, const struct log_gap *gap); /* Inside a JSON array. */
+
+/* Replay stores a library without running it, so a write that is left out or lost can leave two
+ * with a function of one name. */
+void warn_of_function_clashes(struct session *s);

@@ -54,6 +54,7 @@ static enum status replay(struct session *s, struct request *r, struct error *er
     report_recovery(s, &s->recovery.report);
     report_records(s, "skipped", "Left out", &r->plan.skipped);
     report_records(s, "inapplicable", "No longer applied", &r->plan.failed);
+    warn_of_function_clashes(s);
     json_count(&s->json, "unmatched_keys", r->plan.unmatched_keys);
     if (r->plan.key_globs.size)
         say(s, COLOUR_PLAIN, "Left out %s that no --key matches.",

@@ -58,6 +58,7 @@ static void report(struct session *s, const struct salvage *found) {
             format_size(found->log.end.torn_bytes).text);
 
     report_records(s, "inapplicable", "No longer applied", &found->failed);
+    warn_of_function_clashes(s);
     report_keys(s, "likely_stale_keys", "Likely stale or missing, as the damaged bytes name them",
                 &found->named_keys);
     report_keys(s, "possibly_stale_keys", "May be stale, as nothing overwrote them after the loss",
