@@ -7,6 +7,7 @@ import pytest
 from tests.support import RedisServer, run_tool, wait_until
 from tests.support.folders import flip_bit, segments
 from tests.support.replicas import replication_info
+from tests.support.undoing import undo
 
 
 def library(name, **functions):
@@ -171,6 +172,17 @@ def test_libraries_that_a_missing_write_leaves_in_a_clash_are_named(server, clie
     assert "libraries first and second both have the function F" in warning
     [warning] = warnings("export", new, "--to", server.scratch / "exported")
     assert "first" in warning and "second" in warning
+
+
+@pytest.mark.parametrize("until, names", [(1, [b"first"]), (2, [])])
+def test_dump_libraries_can_take_the_later_ones_away(server, client, until, names):
+    move_function(client)
+    assert "--flush" in undo(server, "--since", 2, status=1)["warnings"][0]
+    client.send_raw(run_tool("cairn-aof", "dump", server.dir, "--libraries", "--resp",
+                             "--flush", "--until", until, text=False).stdout)
+    client.send("ECHO", "done")
+    assert set(iter(client.read, b"done")) <= {"OK"}
+    assert [each[1] for each in client("FUNCTION", "LIST")] == names
 
 
 @pytest.mark.parametrize("code, error", [

@@ -20,6 +20,7 @@ enum {
     OPTION_RESP,
     OPTION_VERBATIM,
     OPTION_LIBRARIES,
+    OPTION_FLUSH,
     OPTION_DATABASES,
     OPTION_WITH_KEYS,
     OPTION_KEEP_GOING,
@@ -126,7 +127,7 @@ static bool print_earlier_keys(struct dump *d) {
     struct change at = {.lsn = oldest->lsn, .time_ms = oldest->time_ms};
     if (is_in_range(d, at.lsn, at.time_ms) && has_wanted_name(d, SLICE("FUNCTION")) &&
         selection_has_all_keys(&d->selection))
-        printer_add_libraries(&d->printer, at, source->engine->libraries);
+        printer_add_libraries(&d->printer, at, source->engine->libraries, false);
     return inspection_check_until(d->in, &d->selection, oldest);
 }
 
@@ -203,6 +204,7 @@ static enum status handle_option(void *context, int id, const char *argument, st
     case OPTION_RESP: return choose_form(d, PRINT_RESP, err);
     case OPTION_VERBATIM: d->is_verbatim = true; break;
     case OPTION_LIBRARIES: s->has_no_keys = true; break;
+    case OPTION_FLUSH: s->flushes_libraries = true; break;
     case OPTION_DATABASES:
         return cli_parse_number(argument, 1, DATABASES_MAX, &d->in->source.databases, err);
     case OPTION_WITH_KEYS: d->with_keys = true; break;
@@ -229,6 +231,8 @@ static enum exit_status dump(struct dump *d) {
         (!wants_values || !selection_has_all_keys(&d->selection) || since->is_time || since->lsn ||
          in->source.follows || d->with_keys))
         return cli_usage_error(in->usage, "--libraries goes with --resp and --until alone");
+    if (d->selection.flushes_libraries && !d->selection.has_no_keys)
+        return cli_usage_error(in->usage, "--flush goes with --libraries");
     if (in->source.databases && !wants_values)
         return cli_usage_error(in->usage, "--databases goes with --resp, when it rebuilds values");
     if (wants_values && !in->source.databases) in->source.databases = DEFAULT_DATABASES;
@@ -290,6 +294,7 @@ static const struct cli_option options[] = {
      0},
     {"libraries", NULL, "with --resp: the function libraries at --until, and no keys",
      OPTION_LIBRARIES, 0},
+    {"flush", NULL, "with --libraries: remove the target's other libraries", OPTION_FLUSH, 0},
     {"databases", "N", "with --resp: the server's setting, if it is above 1024", OPTION_DATABASES,
      0},
     {"with-keys", NULL, "first the keys from before the log, each as a RESTORE", OPTION_WITH_KEYS,

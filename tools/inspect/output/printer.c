@@ -123,12 +123,13 @@ void printer_add(struct printer *p, const struct change *c, struct slice remark)
     }
 }
 
-void printer_add_libraries(struct printer *p, struct change at, const struct libraries *libraries) {
-    if (libraries->set.by_name.count == 0) return;
+void printer_add_libraries(struct printer *p, struct change at, const struct libraries *libraries,
+                           bool flushes) {
+    if (libraries->set.by_name.count == 0 && !flushes) return;
     struct buffer payload = {0};
     libraries_dump(libraries, &payload);
     struct slice argv[] = {SLICE("FUNCTION"), SLICE("RESTORE"), buffer_slice(&payload),
-                           SLICE("REPLACE")};
+                           flushes ? SLICE("FLUSH") : SLICE("REPLACE")};
     at.argv = argv;
     at.argc = COUNT_OF(argv);
     printer_add(p, &at, SLICE(""));

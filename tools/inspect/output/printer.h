@@ -31,9 +31,11 @@ void printer_add(struct printer *p, const struct change *c, struct slice remark)
 /* A RESTORE of `key`, at the place in the log that `at` gives. `payload` is as DUMP gives it. */
 void printer_add_restore(struct printer *p, struct change at, struct slice key, int64_t deadline_ms,
                          struct slice payload);
-/* A FUNCTION RESTORE of all the libraries, unless there are none. */
+/* A FUNCTION RESTORE of all the libraries, unless it would do nothing. With `flushes`, it removes
+ * every other library. */
 struct libraries;
-void printer_add_libraries(struct printer *p, struct change at, const struct libraries *libraries);
+void printer_add_libraries(struct printer *p, struct change at, const struct libraries *libraries,
+                           bool flushes);
 /* The first two columns, for a line of the caller's own. */
 void printer_begin_line(struct printer *p, uint64_t lsn, int64_t time_ms);
 /* Call where the input pauses or ends, which is never inside a transaction. */

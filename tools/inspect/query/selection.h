@@ -6,9 +6,10 @@
 #include "tools/inspect/source/change.h"
 
 struct selection {
-    struct buffer globs; /* of struct slice; with none, every name */
-    struct buffer dbs;   /* of uint64_t; with none, every database */
-    bool has_no_keys;    /* but only the function libraries */
+    struct buffer globs;    /* of struct slice; with none, every name */
+    struct buffer dbs;      /* of uint64_t; with none, every database */
+    bool has_no_keys;       /* but only the function libraries */
+    bool flushes_libraries; /* The target is to lose its others. */
     struct point since, until;
     int64_t tick_ms; /* the source's */
 };

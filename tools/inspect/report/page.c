@@ -112,6 +112,9 @@ static void append_remedies(struct buffer *out, const struct page *p, const stru
     append_element(out, "code", "undo", text);
     if (hazard->may_have_created)
         buffer_printf(out, "<p class=\"note\">Some of the keys that it set may have been new.</p>");
+    if (hazard->is_of_libraries)
+        buffer_printf(out, "<p class=\"note\">Libraries that were added since stay. If one has "
+                           "taken a function's name, delete it first.</p>");
     if (hazard_key_count(hazard) || hazard->is_of_libraries || p->source->kind == SOURCE_REDIS)
         return;
     buffer_printf(out, "<p class=\"note\">Or write a new folder without %s%s:</p>",

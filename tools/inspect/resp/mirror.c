@@ -54,7 +54,8 @@ void mirror_send_all(struct mirror *m, const struct key_set *names) {
     for (uint32_t db = 0; model_entries(m->model, db); db++)
         send_database(m, (struct change){0}, db, SEND_VALUES);
     if (selection_has_all_keys(m->selection))
-        printer_add_libraries(m->printer, (struct change){0}, m->model->source->engine->libraries);
+        printer_add_libraries(m->printer, (struct change){0}, m->model->source->engine->libraries,
+                              m->selection->flushes_libraries);
 }
 
 /* ---- Following changes ---- */

@@ -10,7 +10,9 @@ static void name_library_changes(struct session *s, const struct changes *change
     struct buffer line = {0};
     append_way_back_for_libraries(&line, s->source, changes->first_function_lsn);
     observer_log(&s->recovery.observer, SEVERITY_WARNING,
-                 "Passing over %s, from LSN %" PRIu64 " on; `%s` puts the libraries back",
+                 "Passing over %s, from LSN %" PRIu64 " on; `%s` puts the libraries back. "
+                 "Give it --flush to remove those added since, which is needed if one of them has "
+                 "taken a function's name",
                  counted(changes->function_count, "FUNCTION command").text,
                  changes->first_function_lsn, buffer_string(&line));
     buffer_free(&line);
