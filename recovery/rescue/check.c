@@ -2,6 +2,7 @@
 
 #include "recovery/checkpoint/reader.h"
 #include "recovery/redis_files.h"
+#include "recovery/role/role_file.h"
 
 static void check_checkpoint(const struct recovery *r, uint64_t lsn, struct check *c) {
     struct checked_checkpoint *result = ARRAY_PUSH(&c->checkpoints, struct checked_checkpoint);
@@ -45,6 +46,15 @@ static enum status rehearse_redis_files(struct recovery *r, struct error *err) {
     return st;
 }
 
+static enum status rehearse_role(struct fs *fs, struct error *err) {
+    struct role role;
+    enum status st = role_load(fs, &role, err);
+    if (st == STATUS_DAMAGED)
+        return error_wrap(err, st,
+                          "remove the damaged file to keep the data, with no role in replication");
+    return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+}
+
 /* `replayed` gets the part of the log that start-up reads. */
 static void rehearse_startup(const struct recovery *r, struct check *c, struct history *replayed) {
     struct recovery rehearsal = {.fs = r->fs,
@@ -56,13 +66,17 @@ static void rehearse_startup(const struct recovery *r, struct check *c, struct h
     c->recovered = rehearsal.report;
     if (c->startup == STATUS_OK) replayed->end = *aof_reader_stop(rehearsal.log);
     c->damaged |= c->startup != STATUS_OK || rehearsal.report.bad_checkpoints > 0;
-    if (c->startup == STATUS_OK) c->objection = rehearse_redis_files(&rehearsal, &c->refusal);
+    if (c->startup == STATUS_OK) c->objection = rehearse_role(r->fs, &c->refusal);
+    c->damaged |= c->objection == STATUS_DAMAGED;
+    if (c->startup == STATUS_OK && c->objection == STATUS_OK)
+        c->objection = rehearse_redis_files(&rehearsal, &c->refusal);
     recovery_free(&rehearsal);
 }
 
 static void weigh_risks(struct check *c) {
     /* From here on the log has no gap. */
     uint64_t whole_after = c->log.first_lsn ? c->log.first_lsn - 1 : c->recovered.lsn;
+    if (c->log.last_lsn < c->recovered.lsn) whole_after = c->recovered.lsn;
     const struct log_gap *gaps = ARRAY_ITEMS(&c->log.gaps, struct log_gap);
     for (size_t i = 0; i < ARRAY_COUNT(&c->log.gaps, struct log_gap); i++) {
         whole_after = MAX(whole_after, gaps[i].last_lsn);

@@ -16,7 +16,7 @@ struct check {
     struct history log;
 
     enum status startup;   /* STATUS_OK if a store would recover the data */
-    enum status objection; /* STATUS_OK unless it would then refuse a file of Redis's */
+    enum status objection; /* STATUS_OK unless it would refuse its role or a file of Redis's */
     struct error refusal;  /* for either */
     struct recovery_report recovered;
 

@@ -11,7 +11,7 @@ import pytest
 from tests.support import BUILD, ROOT, run_tool, wait_until
 from tests.support.folders import checkpoints, contents, fill_disk, flip_bit, segments, small_disk
 from tests.support.programs import peer_program
-from tests.support.replicas import stopped
+from tests.support.replicas import make_replica, stopped
 
 
 def recover(*arguments, status=0, **options):
@@ -82,6 +82,23 @@ def test_check_foresees_the_refusal_of_a_dump_that_was_put_back(make_server, nam
     assert found["refusal"] in server.start_refused().log
     recover("resolve", server.dir, "--keep", "cairn")
     assert report("check", server.dir)["would_start"]
+
+
+def test_check_foresees_the_refusal_of_a_damaged_role(make_server, server):
+    replica = make_replica(make_server, server)
+    replica.stop()
+    assert report("check", replica.dir)["would_start"]
+    flip_bit(replica.dir / "REPLICATION", 14)
+    found = report("check", replica.dir, status=1)
+    assert found["damaged"] and not found["would_start"] and "REPLICATION" in found["refusal"]
+    assert "salvage" not in recover("check", replica.dir, status=1).stdout
+    assert "REPLICATION" in replica.start_refused().log
+
+
+def test_check_counts_no_log_as_a_spare_that_ends_before_the_checkpoint(server):
+    write(server, "SET a 1", "CONFIG SET appendonly no", "SET b 1", "SAVE")
+    found = report("check", server.dir)
+    assert (found["spares"], found["earliest_lsn"]) == (0, 2)
 
 
 def test_check_says_what_start_up_would_do(server):
