@@ -34,6 +34,10 @@ struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop
                             .cause = stop->cause};
 }
 
+struct log_gap history_final_gap(const struct recovery *r, const struct aof_stop *stop) {
+    return history_gap(r, stop, MAX(stop->vouched_lsn, stop->next_lsn - 1));
+}
+
 static void add_gap(const struct recovery *r, struct history *h, uint64_t last_lsn) {
     *ARRAY_PUSH(&h->gaps, struct log_gap) = history_gap(r, &h->end, last_lsn);
 }
@@ -81,7 +85,8 @@ static enum status read_frames(const struct recovery *r, struct aof_reader *log,
         if (st == STATUS_NOT_FOUND) return STATUS_OK;
         after_damage = true;
         st = aof_reader_skip_damage(log, err);
-        if (st == STATUS_NOT_FOUND) add_gap(r, h, MAX(h->end.vouched_lsn, h->end.next_lsn - 1));
+        if (st == STATUS_NOT_FOUND)
+            *ARRAY_PUSH(&h->gaps, struct log_gap) = history_final_gap(r, &h->end);
         if (st != STATUS_OK) return st == STATUS_NOT_FOUND ? STATUS_OK : st;
     }
 }

@@ -47,6 +47,8 @@ void history_free(struct history *h);
 /* The gap from where a reader stopped through `last_lsn`. */
 struct log_gap history_gap(const struct recovery *r, const struct aof_stop *stop,
                            uint64_t last_lsn);
+/* The same, where no sound frame follows. */
+struct log_gap history_final_gap(const struct recovery *r, const struct aof_stop *stop);
 /* The last LSN that the log or a checkpoint has. */
 uint64_t history_last_lsn(const struct recovery *r, const struct history *h);
 

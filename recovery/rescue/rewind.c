@@ -111,14 +111,20 @@ static bool tolerate_failure(void *context, const struct record *record, struct 
     return true;
 }
 
-/* The replay has met what looks like damage, and `err` says so. It may be log that gave way. */
+/* The replay has met what looks like damage, and `err` says so. The log may have been off, or have
+ * given way. */
 static enum status explain_gap(struct rewinding *w, struct error *err) {
     struct history *h = &w->after_failure;
     h->from_lsn = h->stop_lsn = engine_lsn(w->recovery->engine) + 1;
     struct error ignored;
     if (history_read(w->recovery, h, &ignored) != STATUS_OK || !h->gaps.size) return STATUS_DAMAGED;
     const struct log_gap *gap = ARRAY_ITEMS(&h->gaps, struct log_gap);
-    if (!gap->unlogged || !gap->is_retired) return STATUS_DAMAGED;
+    if (!gap->unlogged) return STATUS_DAMAGED;
+    if (!gap->is_retired)
+        return error_set(err, STATUS_INVALID,
+                         "LSNs %" PRIu64 " to %" PRIu64 " were never logged here: stop before them "
+                         "with --until",
+                         gap->first_lsn, gap->last_lsn);
     return error_set(err, STATUS_INVALID,
                      "LSNs %" PRIu64 " to %" PRIu64 " are no longer kept: stop before them "
                      "with --until, or undo the flush in the running server",

@@ -117,6 +117,15 @@ def test_writes_that_went_unlogged_come_from_their_checkpoint(source, target, ma
     assert dump(source.dir, "--resp --until 2", status=1).stdout == b""
 
 
+def test_unlogged_writes_at_the_end_of_the_log_are_no_damage(source, target, make_server):
+    write(source, "INCR n; CONFIG SET appendonly no; INCR n; CONFIG SET appendonly yes")
+    wait_for_checkpoint(source.client())
+    assert "LSN 2: never logged" in run_tool("cairn-aof", "verify", source.dir).stderr
+    pipe(source.dir, "", target)
+    assert_holds(target, "SET n 2", make_server)
+    assert b"LSN 2: not in the log" in dump(source.dir, "--resp --since 1", status=1).stderr
+
+
 def test_values_in_doubt_are_not_sent(source):
     write(source, "SET a 1")
     write(source, "SET a MARK")

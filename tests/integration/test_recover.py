@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from tests.integration.storage import wait_for_checkpoint
 from tests.support import BUILD, ROOT, run_tool, wait_until
 from tests.support.folders import checkpoints, contents, fill_disk, flip_bit, segments, small_disk
 from tests.support.programs import peer_program
@@ -99,6 +100,16 @@ def test_check_counts_no_log_as_a_spare_that_ends_before_the_checkpoint(server):
     write(server, "SET a 1", "CONFIG SET appendonly no", "SET b 1", "SAVE")
     found = report("check", server.dir)
     assert (found["spares"], found["earliest_lsn"]) == (0, 2)
+
+
+def test_replay_tells_a_pause_in_logging_from_damage(server, client, new):
+    write(server, "SET a 1", "DEL a", "CONFIG SET appendonly no", "SET b 1",
+          "CONFIG SET appendonly yes")
+    wait_for_checkpoint(client)
+    for later in [], ["SET c 1"]:
+        write(server, *later)
+        complaint = recover("replay", server.dir, "--to", new, "--skip", 2, status=1).stderr
+        assert "LSNs 3 to 3 were never logged" in complaint and "salvage" not in complaint
 
 
 def test_check_says_what_start_up_would_do(server):

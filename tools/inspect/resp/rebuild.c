@@ -221,6 +221,16 @@ static bool has_reached_until(const struct rebuild *r) {
     return r->is_past_end || (!until->is_time && r->lsn >= until->lsn);
 }
 
+void rebuild_end(struct rebuild *r) {
+    const struct source *source = &r->in->source;
+    size_t count = source_checkpoint_count(source);
+    if (count == 0 || r->is_incorrect || has_reached_until(r)) return;
+    uint64_t last_lsn = source_checkpoint(source, count - 1)->lsn;
+    if (!r->selection->until.is_time) last_lsn = MIN(last_lsn, r->selection->until.lsn);
+    if (r->is_sending || !selection_starts_after(r->selection, last_lsn, NO_TIME))
+        require_lsns_through(r, last_lsn);
+}
+
 /* Wrong values would overwrite right ones, so after any doubt nothing is sent. */
 static bool read_to_the_end(struct rebuild *r) {
     struct inspection *in = r->in;

@@ -24,3 +24,5 @@ void rebuild_free(struct rebuild *r); /* Accepts NULL. */
 /* These two report what goes wrong, and return whether to go on with the log's next change. */
 MUST_USE bool rebuild_start(struct rebuild *r);
 MUST_USE bool rebuild_take(struct rebuild *r, const struct change *c);
+/* At the log's end: reports changes that were asked for, but that only a checkpoint has. */
+void rebuild_end(struct rebuild *r);

@@ -45,29 +45,6 @@ static uint64_t oldest_checkpoint_lsn(const struct cairn_source *c) {
     return lsns->size ? ARRAY_ITEMS(lsns, uint64_t)[0] : 0;
 }
 
-/* Moves past the place where the reader stopped. Returns STATUS_OK if nothing was lost there. */
-static enum status cross_gap(struct source *s, struct error *err) {
-    struct cairn_source *c = s->state;
-    struct aof_stop stop = *aof_reader_stop(c->log);
-    struct error ignored;
-    c->is_stuck = aof_reader_skip_damage(c->log, &ignored) != STATUS_OK;
-    if (c->is_stuck || s->kind != SOURCE_FOLDER) return STATUS_DAMAGED;
-
-    uint64_t was_covered = oldest_checkpoint_lsn(c), resumes_at = aof_reader_next_lsn(c->log);
-    if (folder_list_checkpoints(c->folder.fs, &c->folder.checkpoints, &ignored) != STATUS_OK)
-        return STATUS_DAMAGED;
-    struct log_gap gap = history_gap(&c->folder, &stop, resumes_at - 1);
-    struct short_text span = lsn_span(gap.first_lsn, gap.last_lsn);
-    if (gap.unlogged) {
-        observer_log(&s->observer, SEVERITY_NOTICE, "%s: %s", span.text, log_gap_excuse(&gap));
-        return STATUS_OK;
-    }
-    if (oldest_checkpoint_lsn(c) > was_covered && gap.last_lsn <= oldest_checkpoint_lsn(c))
-        return error_set(err, STATUS_DAMAGED, "%s: removed by the server before they were read",
-                         span.text);
-    return STATUS_DAMAGED;
-}
-
 static enum status open_log(struct source *s, struct error *err) {
     struct cairn_source *c = s->state;
     uint64_t from_lsn = 0;
@@ -84,6 +61,36 @@ static enum status open_log(struct source *s, struct error *err) {
     c->authors.fs = c->folder.fs;
     c->authors.log = options;
     return aof_reader_open(c->folder.fs, &options, &c->log, err);
+}
+
+/* Moves past the place where the reader stopped. Returns STATUS_OK if nothing was lost there. */
+static enum status cross_gap(struct source *s, struct error *err) {
+    struct cairn_source *c = s->state;
+    struct aof_stop stop = *aof_reader_stop(c->log);
+    struct error ignored;
+    enum status skip = aof_reader_skip_damage(c->log, &ignored);
+    c->is_stuck = skip != STATUS_OK;
+    if (s->kind != SOURCE_FOLDER || (c->is_stuck && skip != STATUS_NOT_FOUND))
+        return STATUS_DAMAGED;
+
+    uint64_t was_covered = oldest_checkpoint_lsn(c), resumes_at = aof_reader_next_lsn(c->log);
+    if (folder_list_checkpoints(c->folder.fs, &c->folder.checkpoints, &ignored) != STATUS_OK)
+        return STATUS_DAMAGED;
+    struct log_gap gap = c->is_stuck ? history_final_gap(&c->folder, &stop)
+                                     : history_gap(&c->folder, &stop, resumes_at - 1);
+    struct short_text span = lsn_span(gap.first_lsn, gap.last_lsn);
+    if (gap.unlogged) {
+        observer_log(&s->observer, SEVERITY_NOTICE, "%s: %s", span.text, log_gap_excuse(&gap));
+        if (!c->is_stuck) return STATUS_OK;
+        source_skip_to(s, gap.last_lsn + 1); /* The log is on again, and has no frame yet. */
+        enum status st = open_log(s, err);
+        c->is_stuck = st != STATUS_OK;
+        return st;
+    }
+    if (oldest_checkpoint_lsn(c) > was_covered && gap.last_lsn <= oldest_checkpoint_lsn(c))
+        return error_set(err, STATUS_DAMAGED, "%s: removed by the server before they were read",
+                         span.text);
+    return STATUS_DAMAGED;
 }
 
 static enum status read_frame(struct source *s, struct error *err) {
