@@ -17,17 +17,18 @@ void taint_free(struct taint *taint) {
     if (!taint->engine) return;
     key_set_clear(&taint->sure);
     key_set_clear(&taint->named);
-    key_list_free(&taint->keys);
+    footprint_free(&taint->footprint);
 }
 
-/* Returns how many keys the record has, which key_at then gives. */
+/* Returns how many keys the record has, which key_at then gives: none if it fits no command. */
 static size_t find_keys(struct taint *taint, const struct record *record) {
     const struct command *command = registry_by_opcode(taint->engine->registry, record->opcode);
-    return key_list_find(&taint->keys, command, record->argv, record->argc);
+    footprint_of(&taint->footprint, command, record->db, record->argv, record->argc);
+    return taint->footprint.keys.command ? taint->footprint.count : 0;
 }
 
-static struct db_key key_at(const struct taint *taint, const struct record *record, size_t i) {
-    return (struct db_key){record->db, key_list_at(&taint->keys, i)};
+static struct db_key key_at(const struct taint *taint, size_t i) {
+    return (struct db_key){taint->footprint.touches[i].db, taint->footprint.touches[i].key};
 }
 
 static void scan_payload(struct taint *taint, struct slice payload, uint64_t first_lsn,
@@ -36,7 +37,7 @@ static void scan_payload(struct taint *taint, struct slice payload, uint64_t fir
     record_reader_start(&reader, payload, first_lsn);
     for (const struct record *r; (r = record_reader_next(&reader)) && r->lsn <= last_lsn;)
         for (size_t i = 0, count = find_keys(taint, r); i < count; i++)
-            key_set_add(&taint->named, key_at(taint, r, i));
+            key_set_add(&taint->named, key_at(taint, i));
     record_reader_free(&reader);
 }
 
@@ -91,22 +92,38 @@ void taint_note_loss(struct taint *taint, struct fs *fs, const struct log_gap *g
 
 /* Whether the outcome of the record at hand is the same whatever its keys held before. */
 static bool overwrites(const struct taint *taint, size_t count) {
+    const struct key_list *keys = &taint->footprint.keys;
+    if (taint->footprint.scope == SCOPE_MOVE) return false;
     for (size_t i = 0; i < count; i++)
-        if (!(key_list_access(&taint->keys, i) & KEY_BLIND)) return false;
+        if (!(key_list_access(keys, i) & KEY_BLIND)) return false;
     return true;
 }
 
 /* A command with several keys may carry what is wrong with one of them into the others. */
-static void note_edit(struct taint *taint, const struct record *record, size_t count) {
+static void note_edit(struct taint *taint, size_t count) {
     bool all_sure = true, any_named = false;
     for (size_t i = 0; i < count; i++) {
-        all_sure &= key_set_has(&taint->sure, key_at(taint, record, i));
-        any_named |= key_set_has(&taint->named, key_at(taint, record, i));
+        all_sure &= key_set_has(&taint->sure, key_at(taint, i));
+        any_named |= key_set_has(&taint->named, key_at(taint, i));
     }
     for (size_t i = 0; i < count && !all_sure; i++) {
-        key_set_remove(&taint->sure, key_at(taint, record, i));
-        if (any_named) key_set_add(&taint->named, key_at(taint, record, i));
+        key_set_remove(&taint->sure, key_at(taint, i));
+        if (any_named) key_set_add(&taint->named, key_at(taint, i));
     }
+}
+
+static void swap_named(struct taint *taint, const uint32_t dbs[2]) {
+    struct key_set before = taint->named;
+    struct buffer list = {0};
+    key_set_list(&before, &list);
+    key_set_init(&taint->named, &taint->engine->secret);
+    for (size_t i = 0; i < ARRAY_COUNT(&list, struct db_key); i++) {
+        struct db_key key = ARRAY_ITEMS(&list, struct db_key)[i];
+        if (key.db == dbs[0] || key.db == dbs[1]) key.db = dbs[key.db == dbs[0]];
+        key_set_add(&taint->named, key);
+    }
+    buffer_free(&list);
+    key_set_clear(&before);
 }
 
 void taint_note_record(struct taint *taint, const struct record *record) {
@@ -116,17 +133,17 @@ void taint_note_record(struct taint *taint, const struct record *record) {
         taint->active = false;
         key_set_clear(&taint->named);
     }
-    /* The others reach into another database, which is not followed. */
-    if (op == OP_FLUSHALL || op == OP_SWAPDB || op == OP_MOVE || op == OP_COPY)
-        key_set_clear(&taint->sure);
+    /* The sure keys may be too many to take through every swap. */
+    if (op == OP_FLUSHALL || op == OP_SWAPDB) key_set_clear(&taint->sure);
     size_t count = find_keys(taint, record);
+    if (op == OP_SWAPDB) swap_named(taint, taint->footprint.dbs);
     if (!overwrites(taint, count)) {
-        note_edit(taint, record, count);
+        note_edit(taint, count);
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        key_set_add(&taint->sure, key_at(taint, record, i));
-        key_set_remove(&taint->named, key_at(taint, record, i));
+        key_set_add(&taint->sure, key_at(taint, i));
+        key_set_remove(&taint->named, key_at(taint, i));
     }
 }
 

@@ -2,16 +2,16 @@
  * overwritten whole since. The damaged bytes often still show which keys those really are. */
 #pragma once
 
-#include "engine/call/command.h"
+#include "recovery/footprint.h"
 #include "recovery/key_set.h"
 #include "recovery/rescue/history.h"
 
 struct taint {
     const struct engine *engine;
-    bool active;          /* something has been lost, and no FLUSHALL has followed */
-    struct key_set sure;  /* overwritten or deleted since the last loss */
-    struct key_set named; /* by damaged bytes, which nothing verifies, and not sure */
-    struct key_list keys; /* of the record at hand */
+    bool active;                /* something has been lost, and no FLUSHALL has followed */
+    struct key_set sure;        /* overwritten or deleted since the last loss */
+    struct key_set named;       /* by damaged bytes, which nothing verifies, and not sure */
+    struct footprint footprint; /* of the record at hand */
 };
 
 /* Borrows the engine, whose secret and commands it uses. */

@@ -226,6 +226,16 @@ def test_salvage_keeps_both_sides_of_a_damaged_record(make_server, new):
     assert client("DBSIZE") == 9999 and not client("EXISTS", "key:10")
 
 
+def test_salvage_follows_a_stale_key_into_other_databases(server):
+    write(server, "MSET moved 1 swapped 1", "MSET moved MARK swapped 2",
+          "COPY moved copied DB 1", "MOVE moved 2", "SWAPDB 0 3")
+    server.stop()
+    flip_bit(segments(server.dir)[0], b"MARK")
+    likely = report("salvage", server.dir, "--dry-run")["likely_stale_keys"]
+    assert [(each["db"], each["key"]) for each in likely] == [
+        (1, "copied"), (2, "moved"), (3, "moved"), (3, "swapped")]
+
+
 def run_in_shell(command, cwd):
     return subprocess.run(["bash", "-c", command], cwd=cwd, capture_output=True, text=True,
                           env=os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"})
