@@ -79,7 +79,24 @@ def test_json_has_both_values_whole(server, edited):
         "zset": [["a", "1"], ["b", "2.5"]], "hash": [["f", "1"], ["g", "2", FAR_MS]],
         "stream": [["1-1", "f", "v"]]}
     assert changes["text"]["after"]["deadline_ms"] == FAR_MS
-    assert changes["stream"]["before"]["state"] == [["group", "g", "0-0"], ["last-id", "1-1"]]
+    assert changes["stream"]["before"]["state"] == [
+        ["group", "g", "0-0"], ["last-id", "1-1"], ["entries-read", "g", "-1"],
+        ["entries-added", "1"], ["max-deleted-id", "0-0"]]
+
+
+def test_a_stream_whose_entries_stay_shows_what_did_change(server, client):
+    write(client, "XADD s 5-1 f v", "XGROUP CREATE s g 0", "XREADGROUP GROUP g me STREAMS s >")
+    for command, line in [
+            ("XCFGSET s IDMP-DURATION 50 IDMP-MAXSIZE 7", "idmp-limits 50 7"),
+            ("XSETID s 5-1 ENTRIESADDED 9", "entries-added 9"),
+            ("XSETID s 5-1 MAXDELETEDID 2-0", "max-deleted-id 2-0"),
+            ("XGROUP SETID s g 5-1 ENTRIESREAD 4", "entries-read g 4"),
+            ("XCLAIM s g me 0 5-1 TIME 1234 JUSTID", "delivered g 5-1 1234"),
+            ("XIDMPRECORD s producer message 5-1", "receipt producer message 5-1")]:
+        write(client, command)
+        assert f"  + {line}\n" in text(server, "--since", last_lsn(client)).stdout
+        [change] = diff(server, "--since", last_lsn(client))
+        assert line.split() in change["after"]["state"]
 
 
 def test_long_values_are_shortened_and_bytes_stay_text(server, client):

@@ -16,7 +16,7 @@ static const struct key_state *state_of(const struct key_change *change, enum si
 }
 
 static enum status fill_side(struct difference_printer *p, const struct key_change *change,
-                             enum side side, struct error *err) {
+                             enum side side, bool with_details, struct error *err) {
     const struct key_state *state = state_of(change, side);
     struct rdb_value serialized;
     struct value value = {0};
@@ -24,9 +24,22 @@ static enum status fill_side(struct difference_printer *p, const struct key_chan
     if (rdb_open_dump(state->payload, &serialized))
         st = rdb_decode(&serialized, &p->env, &p->scratch, &value, err);
     if (st != STATUS_OK) return st;
-    value_rows_fill(&p->sides[side], state->digest ? &value : NULL);
+    value_rows_fill(&p->sides[side], state->digest ? &value : NULL, with_details);
     value_free(&value);
     return STATUS_OK;
+}
+
+static enum status fill_sides(struct difference_printer *p, const struct key_change *change,
+                              bool with_details, struct error *err) {
+    enum status st = fill_side(p, change, BEFORE, with_details, err);
+    return st == STATUS_OK ? fill_side(p, change, AFTER, with_details, err) : st;
+}
+
+static bool streams_look_alike(const struct value_rows *a, const struct value_rows *b) {
+    if (a->type != TYPE_STREAM || b->type != TYPE_STREAM || a->count != b->count) return false;
+    for (size_t i = 0; i < a->count; i++)
+        if (!value_rows_equal(&a->rows[i], &b->rows[i])) return false;
+    return true;
 }
 
 /* ---- JSON ---- */
@@ -191,8 +204,10 @@ struct difference_printer difference_printer_make(struct buffer *out, struct val
 
 enum status difference_print(struct difference_printer *p, const struct key_change *change,
                              struct error *err) {
-    enum status st = fill_side(p, change, BEFORE, err);
-    if (st == STATUS_OK) st = fill_side(p, change, AFTER, err);
+    bool is_whole = p->wants_json || !p->shortens;
+    enum status st = fill_sides(p, change, is_whole, err);
+    if (st == STATUS_OK && !is_whole && streams_look_alike(&p->sides[BEFORE], &p->sides[AFTER]))
+        st = fill_sides(p, change, true, err);
     if (st == STATUS_OK) (p->wants_json ? print_json : print_text)(p, change);
     return st;
 }

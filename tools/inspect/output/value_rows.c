@@ -70,6 +70,11 @@ static void add_id(struct value_rows *r, struct stream_id id) {
     add_word(r, stream_id_text(&room, id));
 }
 
+static void add_number(struct value_rows *r, int64_t number) {
+    struct integer_text digits;
+    add_word(r, integer_text(&digits, number));
+}
+
 /* Such rows come after the entries, whose order starts with a zero. */
 static void end_other_row(struct value_rows *r) {
     end_row(r, buffer_slice(&r->words), NO_DEADLINE);
@@ -89,12 +94,11 @@ static void add_group(struct value_rows *r, const struct stream_group *group) {
     }
     const struct stream_pending *pending;
     for (size_t i = 0; (pending = stream_pending_at(&group->pending, i)); i++) {
-        struct integer_text digits;
         add_word(r, SLICE("pending"));
         add_word(r, stream_group_name(group));
         add_id(r, stream_pending_id(pending));
         add_word(r, stream_consumer_name(pending->consumer));
-        add_word(r, integer_text(&digits, (int64_t)pending->delivery_count));
+        add_number(r, (int64_t)pending->delivery_count);
         end_other_row(r);
     }
 }
@@ -122,18 +126,74 @@ static void add_stream(struct value_rows *r, const struct value *value) {
     for (size_t i = 0; (group = stream_group_at(&stream->groups, i)); i++) add_group(r, group);
 }
 
+static void add_group_details(struct value_rows *r, const struct stream_group *group) {
+    struct slice name = stream_group_name(group);
+    add_word(r, SLICE("entries-read"));
+    add_word(r, name);
+    add_number(r, group->entries_read);
+    end_other_row(r);
+    const struct stream_consumer *consumer;
+    for (size_t i = 0; (consumer = stream_consumer_at(group, i)); i++) {
+        add_word(r, SLICE("active"));
+        add_word(r, name);
+        add_word(r, stream_consumer_name(consumer));
+        add_number(r, consumer->active_ms);
+        end_other_row(r);
+    }
+    const struct stream_pending *pending;
+    for (size_t i = 0; (pending = stream_pending_at(&group->pending, i)); i++) {
+        add_word(r, SLICE("delivered"));
+        add_word(r, name);
+        add_id(r, stream_pending_id(pending));
+        add_number(r, pending->delivered_ms);
+        end_other_row(r);
+    }
+}
+
+static void add_producers(struct value_rows *r, const struct stream_producers *producers) {
+    add_word(r, SLICE("idmp-limits"));
+    add_number(r, producers->limits.duration_s);
+    add_number(r, producers->limits.count);
+    end_other_row(r);
+    add_word(r, SLICE("idmp-added"));
+    add_number(r, (int64_t)producers->added);
+    end_other_row(r);
+    for (size_t i = 0; i < producers->by_age.count; i++) {
+        struct receipt receipt = stream_receipt_at(producers, i);
+        add_word(r, SLICE("receipt"));
+        add_word(r, receipt.producer);
+        add_word(r, receipt.message);
+        add_id(r, receipt.id);
+        end_other_row(r);
+    }
+}
+
+static void add_stream_details(struct value_rows *r, const struct stream *stream) {
+    add_word(r, SLICE("entries-added"));
+    add_number(r, (int64_t)stream->entries_added);
+    end_other_row(r);
+    add_word(r, SLICE("max-deleted-id"));
+    add_id(r, stream->max_deleted_id);
+    end_other_row(r);
+    const struct stream_group *group;
+    for (size_t i = 0; (group = stream_group_at(&stream->groups, i)); i++)
+        add_group_details(r, group);
+    if (stream->producers) add_producers(r, stream->producers);
+}
+
 static int compare_rows(const void *a, const void *b) {
     return slice_compare(((const struct value_row *)a)->order,
                          ((const struct value_row *)b)->order);
 }
 
-void value_rows_fill(struct value_rows *r, const struct value *value) {
+void value_rows_fill(struct value_rows *r, const struct value *value, bool with_details) {
     static void (*const adders[TYPE_COUNT])(struct value_rows *, const struct value *) = {
         [TYPE_STRING] = add_string, [TYPE_LIST] = add_list, [TYPE_SET] = add_set,
         [TYPE_ZSET] = add_zset,     [TYPE_HASH] = add_hash, [TYPE_STREAM] = add_stream};
     r->bytes.size = r->index.size = 0;
     r->type = value ? value->type : TYPE_ANY;
     if (value) adders[value->type](r, value);
+    if (with_details && r->type == TYPE_STREAM) add_stream_details(r, value->object);
     for (struct cursor in = cursor_over(buffer_slice(&r->bytes)); in.left > 0;) {
         struct value_row *row = ARRAY_PUSH(&r->index, struct value_row);
         row->order = cursor_sized(&in);

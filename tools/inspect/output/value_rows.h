@@ -4,7 +4,11 @@
  *   list    element         zset  member, score   stream  ID, and each field and value
  *
  * A stream's rows go on with what it has beside its entries: `last-id ID`, `group NAME ID`,
- * `consumer GROUP NAME` and `pending GROUP ID CONSUMER DELIVERIES`. */
+ * `consumer GROUP NAME` and `pending GROUP ID CONSUMER DELIVERIES`.
+ *
+ * Its *details* mostly change along with those: `entries-added N`, `max-deleted-id ID`,
+ * `entries-read GROUP N`, `active GROUP CONSUMER MS`, `delivered GROUP ID MS`, and of idempotent
+ * producers `idmp-limits SECONDS COUNT`, `idmp-added N` and `receipt PRODUCER MESSAGE ID`. */
 #pragma once
 
 #include "engine/types/value.h"
@@ -25,7 +29,7 @@ struct value_rows {
 };
 
 /* Copies what it needs. `value` is NULL for no rows. */
-void value_rows_fill(struct value_rows *r, const struct value *value);
+void value_rows_fill(struct value_rows *r, const struct value *value, bool with_details);
 void value_rows_free(struct value_rows *r);
 
 static inline bool value_rows_equal(const struct value_row *a, const struct value_row *b) {
