@@ -192,6 +192,17 @@ def test_expiry_and_a_count_are_not_somebody_writing(server, client):
     assert undo(server, "--client", "bad")["unchanged"] == 4
 
 
+def test_a_hash_whose_fields_are_all_due_is_not_said_to_be_back(server, client):
+    client.pipeline(command.split() for command in [
+        "MULTI", "HSETEX due PX 1 FIELDS 1 f v", "HSETEX mixed PX 1 FIELDS 1 f v",
+        "HSET mixed g v", "CLIENT SETNAME bad", "DEL due mixed", "EXEC"])
+    due_s = time.time() + 0.002
+    wait_until(lambda: time.time() > due_s)
+    report = undo(server, "--client", "bad")
+    assert (report["restored"], report["expired"]) == (1, 1)
+    assert client("HGETALL", "mixed") == [b"g", b"v"] and not client("EXISTS", "due")
+
+
 @pytest.mark.parametrize("late_write", ["XADD s 3-1 f v", "XREADGROUP GROUP g me STREAMS s >"])
 def test_a_write_between_the_check_and_the_change_is_kept(server, client, late_write):
     write(client, "XGROUP CREATE s g 0 MKSTREAM", "SET k good")

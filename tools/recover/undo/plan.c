@@ -4,17 +4,46 @@
 
 #include "base/alloc.h"
 #include "base/integer.h"
+#include "engine/rdb/form.h"
+#include "engine/types/hash_value.h"
 
 struct key_notes {
     struct later_write other; /* the first since the first selected write, or since `undone_lsn` */
     uint64_t undone_lsn;      /* when an earlier run last put it back */
     enum key_fate settled;    /* if that is a final one */
+    bool was_all_due;         /* It was a hash, and the deadline of every field has passed. */
 };
 
 /* ---- Deciding ---- */
 
+/* Gives a value with no object if it cannot be read. */
+static struct value decode(struct plan *p, const struct rdb_value *serialized) {
+    struct value_env env = {.secret = &p->changes->secret,
+                            .settings = p->changes->folder->settings};
+    struct value value;
+    struct error ignored;
+    bool is_sound = rdb_decode(serialized, &env, &p->scratch, &value, &ignored) == STATUS_OK;
+    return is_sound ? value : (struct value){0};
+}
+
+static bool has_only_due_fields(struct plan *p, struct slice payload) {
+    struct rdb_value serialized;
+    if (payload.size == 0 || payload.data[0] != FORM_HASH_DEADLINES ||
+        !rdb_open_dump(payload, &serialized))
+        return false;
+    struct value hash = decode(p, &serialized);
+    if (!hash.object) return false;
+    bool is_all_due = true;
+    struct hash_iterator it = {.hash = &hash};
+    for (struct field field; is_all_due && hash_next(&it, &field);)
+        is_all_due = field.deadline_ms <= p->now_ms;
+    value_free(&hash);
+    return is_all_due;
+}
+
 bool plan_has_expired(const struct plan *p, size_t index) {
-    return changes_at(p->changes, index)->before.deadline_ms <= p->now_ms;
+    return changes_at(p->changes, index)->before.deadline_ms <= p->now_ms ||
+           p->notes[index].was_all_due;
 }
 
 static uint64_t goal_digest(const struct plan *p, size_t index) {
@@ -81,16 +110,12 @@ static void note_wide_write(struct plan *p, const struct footprint *f) {
 
 /* Of the key that a logged RESTORE made; 0 if it cannot be read. */
 static uint64_t restored_digest(struct plan *p, const struct record *record) {
-    struct value_env env = {.secret = &p->changes->secret,
-                            .settings = p->changes->folder->settings};
     struct rdb_value serialized;
-    struct value value;
-    struct error ignored;
     int64_t deadline_ms;
-    if (!parse_int64(record->argv[2], &deadline_ms) ||
-        !rdb_open_dump(record->argv[3], &serialized) ||
-        rdb_decode(&serialized, &env, &p->scratch, &value, &ignored) != STATUS_OK || !value.object)
+    if (!parse_int64(record->argv[2], &deadline_ms) || !rdb_open_dump(record->argv[3], &serialized))
         return 0;
+    struct value value = decode(p, &serialized);
+    if (!value.object) return 0;
     uint64_t digest = key_state_digest(&value, deadline_ms ? deadline_ms : NO_DEADLINE);
     value_free(&value);
     return digest;
@@ -167,6 +192,8 @@ static enum status follow(struct plan *p, uint64_t last_lsn, struct error *err) 
 enum status plan_begin(struct plan *p, struct error *err) {
     if (changes_count(p->changes) == 0) return STATUS_OK;
     p->notes = mem_zalloc(changes_count(p->changes) * sizeof *p->notes);
+    for (size_t i = 0; i < changes_count(p->changes); i++)
+        p->notes[i].was_all_due = has_only_due_fields(p, changes_at(p->changes, i)->before.payload);
     p->walk = (struct walk){.folder = p->changes->folder,
                             .lsn = p->changes->first_lsn,
                             .activity = "looking for later writes",
