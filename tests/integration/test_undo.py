@@ -15,6 +15,7 @@ import pytest
 from tests.support import RedisServer, program, run_tool, wait_until
 from tests.support.contents import read_contents
 from tests.support.folders import checkpoints, segments
+from tests.support.replicas import make_replica, wait_for_link
 from tests.support.tls import make_certificate
 from tests.support.undoing import diff, last_lsn, named, undo
 
@@ -388,6 +389,23 @@ def test_it_selects_by_user_and_needs_the_rights_of_its_own(server, client):
     undo(server, "--user", "deploy", "--auth-user", "rescue", "--password", "r")
     assert client("MGET", "k", "made", "mine") == [b"good", None, b"1"]
     assert len(diff(server, "--since", 1, "--user", "rescue")) == 2
+
+
+def test_the_least_rights_do_without_a_password_too(server, client):
+    write(client, "SET k good", "SET k bad",
+          "ACL SETUSER default -@all +undo +del +select +multi +exec +client|setname")
+    assert undo(server, "--lsn", 2)["restored"] == 1
+
+
+def test_a_replica_is_pointed_to_its_primary_until_it_is_promoted(make_server, server, client):
+    replica = make_replica(make_server, server)
+    write(client, "SET k good", "SET k bad")
+    wait_for_link(replica, server)
+    selection = "--lsn", last_lsn(client)
+    error = undo(replica, *selection, status=1)["error"]
+    assert "on its primary" in error and "run this again" not in error
+    replica.client()("REPLICAOF", "NO", "ONE")
+    assert undo(replica, *selection)["restored"] == 1
 
 
 def test_changes_to_libraries_are_named_and_left(server, client):

@@ -126,7 +126,12 @@ static enum status greet(struct connection *c, const struct endpoint *e, struct 
         REQUEST(c, SLICE("AUTH"), slice_of(e->password));
     else
         REQUEST(c, SLICE("PING"));
-    return connection_expect(c, REPLY_KIND_STATUS, &(struct reply_item){0}, err);
+    struct reply_item reply;
+    enum status st = connection_read(c, &reply, err);
+    /* PING is sent only to hear an answer in time, so it needs no permission. */
+    if (st != STATUS_OK || reply.kind == REPLY_KIND_STATUS || reply_has_code(&reply, "NOPERM "))
+        return st;
+    return connection_refuse(&reply, err);
 }
 
 enum status connection_open(struct connection *c, const struct endpoint *e, struct error *err) {
@@ -215,6 +220,11 @@ enum status connection_read(struct connection *c, struct reply_item *item, struc
     struct cursor in = cursor_over(line);
     if (reply_read(&in, item)) return STATUS_OK;
     return error_set(err, STATUS_IO, "its answer is not a cairn server's");
+}
+
+bool reply_has_code(const struct reply_item *reply, const char *code) {
+    return reply->kind == REPLY_KIND_ERROR &&
+           slice_equal(slice_prefix(reply->text, strlen(code)), slice_of(code));
 }
 
 enum status connection_refuse(const struct reply_item *item, struct error *err) {

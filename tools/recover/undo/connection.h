@@ -43,5 +43,7 @@ MUST_USE enum status connection_read(struct connection *c, struct reply_item *it
 /* The same, failing unless it is of that kind. */
 MUST_USE enum status connection_expect(struct connection *c, enum reply_kind kind,
                                        struct reply_item *item, struct error *err);
+/* Whether it is an error that begins so. */
+bool reply_has_code(const struct reply_item *reply, const char *code);
 /* Turns a reply that was not expected into a failure, STATUS_INVALID. */
 enum status connection_refuse(const struct reply_item *item, struct error *err);

@@ -13,13 +13,12 @@ enum {
     LONE_ATTEMPTS_MAX = 100,
 };
 
-static bool has_code(const struct reply_item *reply, const char *code) {
-    return reply->kind == REPLY_KIND_ERROR &&
-           slice_equal(slice_prefix(reply->text, strlen(code)), slice_of(code));
-}
-
 static enum status expect_status(struct target *t, struct error *err) {
-    return connection_expect(&t->connection, REPLY_KIND_STATUS, &(struct reply_item){0}, err);
+    struct reply_item reply = {0};
+    enum status st = connection_expect(&t->connection, REPLY_KIND_STATUS, &reply, err);
+    t->is_replica = st == STATUS_INVALID && reply_has_code(&reply, "READONLY ");
+    if (!t->is_replica) return st;
+    return error_set(err, st, "it is a replica: undo on its primary, with the primary's folder");
 }
 
 static enum status name_server(const struct target *t, enum status st, struct error *err) {
@@ -37,7 +36,7 @@ static enum status ask_about_folder(struct target *t, int64_t *mark, struct erro
     REQUEST(&t->connection, SLICE("UNDO"), SLICE("FOLDER"));
     enum status st = connection_read(&t->connection, &reply, err);
     if (st != STATUS_OK) return st;
-    if (has_code(&reply, "ERR unknown command"))
+    if (reply_has_code(&reply, "ERR unknown command"))
         return error_set(err, STATUS_INVALID,
                          "it has no UNDO command: it is not cairn, or is an older release");
     if (reply.kind != REPLY_KIND_ARRAY || reply.count != COUNT_OF(figures))
@@ -175,9 +174,9 @@ static enum status read_outcome(struct batch *b, size_t index, struct error *err
     enum key_fate fate = FATE_RESTORED;
     if (reply.kind == REPLY_KIND_INTEGER)
         fate = reply.integer ? FATE_REMOVED : FATE_UNCHANGED;
-    else if (has_code(&reply, "OOM "))
+    else if (reply_has_code(&reply, "OOM "))
         fate = FATE_NO_MEMORY;
-    else if (has_code(&reply, "BUSYKEY "))
+    else if (reply_has_code(&reply, "BUSYKEY "))
         fate = FATE_LEFT;
     else if (reply.kind != REPLY_KIND_STATUS)
         return connection_refuse(&reply, err);

@@ -18,6 +18,7 @@ struct target {
     struct connection connection;
     uint64_t lsn; /* the server's, when it was last asked */
     size_t request_bytes_max;
+    bool is_replica; /* It has refused a write for that reason. */
 };
 
 /* Connects, and makes sure that the server runs on the folder. */

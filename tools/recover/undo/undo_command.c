@@ -165,6 +165,7 @@ static enum status change_server(struct undo *u, struct error *err) {
     enum status st = target_connect(&u->target, err);
     uint64_t first_lsn = u->target.lsn + 1;
     if (st == STATUS_OK) st = target_carry_out(&u->target, &u->plan, err);
+    if (u->target.is_replica) return st;
     if (st != STATUS_OK) {
         struct error cause = *err;
         return error_set(err, st, "%s; to go on, run this again with the same selection",
