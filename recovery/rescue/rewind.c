@@ -42,12 +42,21 @@ static uint64_t lsn_at_time(const struct rewinding *w) {
     return lsn;
 }
 
-/* The writes of a gap have no times, so a time that falls into one has no certain LSN. */
-static bool damage_follows(const struct history *h, uint64_t lsn) {
+static bool has_read_lsn_after(const struct history *h, uint64_t lsn) {
     const struct log_gap *gaps = ARRAY_ITEMS(&h->gaps, struct log_gap);
     for (size_t i = 0; i < ARRAY_COUNT(&h->gaps, struct log_gap); i++)
-        if (gaps[i].first_lsn == lsn + 1 && !gaps[i].unlogged) return true;
-    return false;
+        if (gaps[i].first_lsn <= lsn + 1 && lsn < gaps[i].last_lsn) return false;
+    return h->has_stopped && h->first_lsn <= lsn + 1;
+}
+
+/* The writes of a gap have no times, so a time that falls into one has no certain LSN. */
+static bool time_is_in_gap(const struct rewinding *w) {
+    const struct rewind *plan = w->plan;
+    if (plan->until_lsn == plan->last_lsn || has_read_lsn_after(&w->around_time, plan->until_lsn))
+        return false;
+    int64_t cut_ms;
+    return !recovery_checkpoint_time(w->recovery, plan->until_lsn, &cut_ms) ||
+           cut_ms < plan->until_ms;
 }
 
 static enum status read_ends(struct rewinding *w, struct error *err) {
@@ -76,9 +85,9 @@ static enum status find_goal(struct rewinding *w, struct error *err) {
     if (plan->goal == REWIND_TO_TIME) {
         plan->until_lsn = lsn_at_time(w);
         if (plan->until_lsn == 0) return refuse_too_early(w, err);
-        if (damage_follows(&w->around_time, plan->until_lsn))
+        if (time_is_in_gap(w))
             observer_log(&w->recovery->observer, SEVERITY_WARNING,
-                         "The log is damaged after LSN %" PRIu64
+                         "The log has a gap after LSN %" PRIu64
                          ", so writes from before that time may be missing",
                          plan->until_lsn);
     }

@@ -126,6 +126,37 @@ def test_unlogged_writes_at_the_end_of_the_log_are_no_damage(source, target, mak
     assert b"LSN 2: not in the log" in dump(source.dir, "--resp --since 1", status=1).stderr
 
 
+def moment():
+    """A time after all that has been written, and before all that will be."""
+    point_ms = time.time_ns() // 1_000_000 + 1
+    wait_until(lambda: time.time_ns() // 1_000_000 > point_ms)
+    return f"@{point_ms // 1000}.{point_ms % 1000:03}"
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+def test_a_time_among_unlogged_writes_is_in_doubt(make_server, tmp_path, resumes):
+    source = make_server()
+    write(source, "SET a 1")
+    certain = moment()
+    write(source, "SAVE; CONFIG SET appendonly no; SET a 2")
+    doubtful = moment()
+    write(source, "SAVE")
+    if resumes:
+        write(source, "CONFIG SET appendonly yes")
+        wait_for_checkpoint(source.client())
+        write(source, "SET a 3")
+    for options in "", "--key a", "--since 1":
+        assert dump(source.dir, f"--resp --until {certain} {options}").stdout
+        done = dump(source.dir, f"--resp --until {doubtful} {options}", status=1)
+        assert b"LSN 2: not in the log" in done.stderr and b"RESTORE" not in done.stdout
+    assert b"LSN 2: not in" in dump(source.dir, f"--resp --since {doubtful}", status=1).stderr
+    assert dump(source.dir, f"--resp --since {moment()}").stdout == b""
+    for until in certain, doubtful:
+        said = run_tool("cairn-recover", "replay", source.dir, "--until", until,
+                        "--to", tmp_path / until).stdout
+        assert ("may be missing" in said) == (until == doubtful)
+
+
 def test_values_in_doubt_are_not_sent(source):
     write(source, "SET a 1")
     write(source, "SET a MARK")

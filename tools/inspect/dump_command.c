@@ -166,7 +166,7 @@ static void print_log(struct dump *d) {
         if (!inspection_flush(d->in) || !wants_more || !d->in->source.follows) break;
         wait_for_more();
     }
-    if (d->rebuild && !ferror(stdout)) rebuild_end(d->rebuild);
+    if (d->rebuild && !d->in->problem_count && !ferror(stdout)) rebuild_end(d->rebuild);
     inspection_end_log(d->in);
     if (is_by_time(d)) inspection_check_times(d->in);
 }

@@ -135,14 +135,17 @@ static size_t choose_start(struct rebuild *r, bool sends_values) {
 }
 
 /* The log lacks the LSNs after the model's through `last_lsn`, as when appendonly was off. Moves
- * the model to the newest checkpoint among them that the selection reaches. */
+ * the model to the newest checkpoint among them that the selection reaches, but past no change
+ * that is to be sent. */
 static void cross_gap(struct rebuild *r, uint64_t last_lsn) {
     const struct source *source = &r->in->source;
     for (size_t i = source_checkpoint_count(source); !r->is_sending && i-- > 0;) {
         const struct source_checkpoint *c = source_checkpoint(source, i);
         if (c->lsn <= r->lsn || c->lsn > last_lsn) continue;
-        bool needs_time = r->selection->until.is_time;
+        bool needs_time = r->selection->until.is_time || r->selection->since.is_time;
         if (needs_time && !inspection_read_checkpoint(r->in, i, (struct key_visitor){0})) continue;
+        if (!r->gathers_names && !selection_starts_after(r->selection, c->lsn, c->time_ms))
+            continue;
         if (!selection_ends_before(r->selection, c->lsn, c->time_ms)) load_checkpoint(r, i);
     }
 }
@@ -157,12 +160,31 @@ static void require_lsns_through(struct rebuild *r, uint64_t last_lsn) {
                        lsn_span(r->lsn + 1, last_lsn).text);
 }
 
+/* Whether a checkpoint shows that nothing was written between the model's LSN and that time. */
+static bool was_idle_until(struct rebuild *r, int64_t time_ms) {
+    struct source *source = &r->in->source;
+    struct error ignored;
+    for (size_t i = 0; i < source_checkpoint_count(source); i++)
+        if (source_checkpoint(source, i)->lsn == r->lsn &&
+            source_read_checkpoint(source, i, (struct key_visitor){0}, &ignored) == STATUS_OK)
+            return source_checkpoint(source, i)->time_ms >= time_ms;
+    return false;
+}
+
+/* The writes of a gap have no times, so any of them may have come before a time. */
+static void require_lsns_in_selection(struct rebuild *r, uint64_t last_lsn) {
+    const struct point *until = &r->selection->until;
+    if (!until->is_time)
+        require_lsns_through(r, MIN(until->lsn, last_lsn));
+    else if (r->lsn < last_lsn && !was_idle_until(r, until->time_ms))
+        require_lsns_through(r, last_lsn);
+}
+
 /* The selection has ended, or the log has. `last_lsn` is the last that is known to be before that.
  */
 static void reach_end(struct rebuild *r, uint64_t last_lsn) {
-    const struct point *until = &r->selection->until;
     cross_gap(r, last_lsn);
-    if (!until->is_time) require_lsns_through(r, MIN(until->lsn, last_lsn));
+    require_lsns_in_selection(r, last_lsn);
 }
 
 static bool writes_selected_name(const struct rebuild *r) {
@@ -224,11 +246,11 @@ static bool has_reached_until(const struct rebuild *r) {
 void rebuild_end(struct rebuild *r) {
     const struct source *source = &r->in->source;
     size_t count = source_checkpoint_count(source);
-    if (count == 0 || r->is_incorrect || has_reached_until(r)) return;
-    uint64_t last_lsn = source_checkpoint(source, count - 1)->lsn;
-    if (!r->selection->until.is_time) last_lsn = MIN(last_lsn, r->selection->until.lsn);
-    if (r->is_sending || !selection_starts_after(r->selection, last_lsn, NO_TIME))
-        require_lsns_through(r, last_lsn);
+    if (has_reached_until(r)) return;
+    if (r->in->met_log_damage)
+        r->is_incorrect = true;
+    else if (count > 0)
+        reach_end(r, source_checkpoint(source, count - 1)->lsn);
 }
 
 /* Wrong values would overwrite right ones, so after any doubt nothing is sent. */
@@ -241,11 +263,7 @@ static bool read_to_the_end(struct rebuild *r) {
         if (r->is_past_end && change.lsn < r->recent_lsn && source->from_lsn <= r->recent_lsn)
             source_skip_to(&in->source, r->recent_lsn + 1);
     }
-    size_t count = source_checkpoint_count(source);
-    if (!has_reached_until(r) && in->met_log_damage)
-        r->is_incorrect = true;
-    else if (!has_reached_until(r) && count > 0)
-        reach_end(r, source_checkpoint(source, count - 1)->lsn);
+    rebuild_end(r);
     if (!r->selection->until.is_time) return may_send(r);
     if (!inspection_check_times(in)) return false;
     if (r->lsn > 0 || !source->starts_empty || source->totals.commands == 0) return may_send(r);
