@@ -28,15 +28,16 @@ static void hear_frame(void *history, const struct aof_frame *frame) {
 }
 
 /* Whether a new or changed file of Redis's would stop the start. The server's config is not at
- * hand, so this goes by the dump's name that the folder remembers, and by the AOF's usual names. */
+ * hand, so this goes by the dump's name that the folder remembers, and else by the usual names. */
 static enum status rehearse_redis_files(struct recovery *r, struct error *err) {
     struct known_files known = {0};
     enum status st = STATUS_OK;
-    if (known_files_load(r->fs, &known, err) == STATUS_OK && known.decision == UNDECIDED &&
+    if (known_files_load(r->fs, &known, err) != STATUS_NOT_FOUND && known.decision == UNDECIDED &&
         r->report.lsn > known.quiet_lsn) {
+        const char *dump_name = known.dump_names[0].text;
         struct redis_files files = {.folders[IN_DATA_FOLDER] = r->fs,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-        struct take_over_settings settings = {.dbfilename = known.dump_names[0].text,
+        struct take_over_settings settings = {.dbfilename = dump_name[0] ? dump_name : "dump.rdb",
                                               .appendfilename = USUAL_APPENDFILENAME,
                                               .appenddirname = USUAL_APPENDDIRNAME};
         st = redis_files_open(&files, r, &settings, false, err);
@@ -44,6 +45,16 @@ static enum status rehearse_redis_files(struct recovery *r, struct error *err) {
     }
     known_files_free(&known);
     return st;
+}
+
+static void check_known_files(const struct recovery *r, struct check *c) {
+    struct known_files known;
+    struct error cause;
+    if (known_files_load(r->fs, &known, &cause) == STATUS_DAMAGED) {
+        c->damaged = true;
+        observer_log(&r->observer, SEVERITY_WARNING, "%s", cause.message);
+    }
+    known_files_free(&known);
 }
 
 static enum status rehearse_role(struct fs *fs, struct error *err) {
@@ -150,6 +161,7 @@ enum status check_run(struct recovery *r, struct check *c, struct error *err) {
 
     struct history replayed = {0};
     for (size_t i = 0; i + 1 < count; i++) check_checkpoint(r, lsns[i], c);
+    check_known_files(r, c);
     rehearse_startup(r, c, &replayed);
     if (count) check_newest_checkpoint(r, lsns[count - 1], c);
     worker_stop(worker);

@@ -85,6 +85,21 @@ def test_check_foresees_the_refusal_of_a_dump_that_was_put_back(make_server, nam
     assert report("check", server.dir)["would_start"]
 
 
+@pytest.mark.parametrize("memory", ["damaged", "a backup's"])
+def test_check_foresees_the_refusal_of_a_dump_that_nothing_remembers(server, new, memory):
+    write(server, "SET a 1", "SAVE")
+    server.stop()
+    folder = server.dir if memory == "damaged" else new
+    if memory == "damaged":
+        flip_bit(folder / "REDIS-FILES", 30)
+    else:
+        recover("backup", server.dir, "--to", folder)
+        (server.dir / "dump.rdb").rename(folder / "dump.rdb")
+    found = report("check", folder, status=1)
+    assert not found["would_start"] and found["damaged"] == (memory == "damaged")
+    assert found["refusal"] in server.start_refused(dir=folder).log
+
+
 def test_check_foresees_the_refusal_of_a_damaged_role(make_server, server):
     replica = make_replica(make_server, server)
     replica.stop()
