@@ -137,7 +137,7 @@ const char *feed_find_refusal(struct replication *r, const struct membership *se
     const struct terms *terms = &store_role(r->store)->terms;
     if (!store_folder(r->store)) return "its data folder is read-only";
     if (sender->group_id) return members_refusal(r, sender);
-    if (!is_replica(r)) return engine_of(r)->role == ROLE_PRIMARY ? NULL : "it is not serving yet";
+    if (!is_replica(r)) return is_leader(r) ? NULL : "it is not serving yet";
     bool has_all = terms_last(terms).first_lsn <= own_lsn(r) + 1 && !r->doubt_lsn;
     return upstream_is_up(r) && has_all ? NULL : "it is a replica that is not up to date itself";
 }

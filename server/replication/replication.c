@@ -43,12 +43,14 @@ static struct refusals refusals_of_primary(const struct replication *r) {
     return (struct refusals){.write = lacks_replicas(r) ? too_few_replicas : NULL};
 }
 
+/* While a primary waits for a replica to be level, reads hide what is due as they do on a replica,
+ * since removing it would move the goal. A transaction under way may still write. */
 void replication_update_engine(struct replication *r) {
     struct engine *engine = engine_of(r);
-    bool leads = !is_replica(r) && (r->members ? r->members->is_established : !r->is_promoting);
-    engine->role = leads ? ROLE_PRIMARY : ROLE_REPLICA;
-    engine->refusals = is_replica(r) ? refusals_of_replica(r) : refusals_of_primary(r);
     engine->pause.for_failover = r->failover.stage != FAILOVER_NONE || r->drain_deadline_ms;
+    bool is_frozen = engine->pause.for_failover && !engine->running;
+    engine->role = is_leader(r) && !is_frozen ? ROLE_PRIMARY : ROLE_REPLICA;
+    engine->refusals = is_replica(r) ? refusals_of_replica(r) : refusals_of_primary(r);
 }
 
 /* Outside a group a replica has only what its primary had made safe, so with no primary to ask it

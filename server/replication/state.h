@@ -160,6 +160,11 @@ static inline bool is_replica(const struct replication *r) {
     return r->primary.host[0];
 }
 
+/* A primary whose term has begun. */
+static inline bool is_leader(const struct replication *r) {
+    return !is_replica(r) && (r->members ? r->members->is_established : !r->is_promoting);
+}
+
 static inline struct peer *upstream_peer(struct replication *r) {
     return &r->upstream.dialer.peer;
 }

@@ -195,6 +195,34 @@ def test_failover_changes_roles_and_can_time_out(primary, replica):
     assert replica.client()("MGET", "a", "b", "c") == [b"1", b"1", None]
 
 
+@pytest.mark.parametrize("command, words", [("FAILOVER", "FAILOVER has begun"),
+                                            ("SHUTDOWN", "Waiting for the replicas")])
+def test_reads_log_nothing_while_a_replica_is_waited_for(primary, replica, command, words):
+    client = primary.client()
+    client("CONFIG", "SET", "replica-ack-timeout", 0, "shutdown-timeout", 600)
+    client("DEBUG", "SET-ACTIVE-EXPIRE", 0)
+    with stopped(replica):
+        client.pipeline([["HSET", "h", "due", 1, "kept", 2], ["SET", "k", 1, "PX", 1],
+                         ["HPEXPIRE", "h", 1, "FIELDS", 1, "due"]])
+        written_us = client.info("server")["server_time_usec"]
+        wait_until(lambda: client.info("server")["server_time_usec"] > written_us + 5000)
+        primary.client().send(command)
+        wait_until(lambda: words in primary.log)
+        offset = replication_info(primary)["master_repl_offset"]
+        assert client.pipeline([["GET", "k"], ["HKEYS", "h"]]) == [None, [b"kept"]]
+        assert replication_info(primary)["master_repl_offset"] == offset
+
+
+def test_a_replica_can_connect_during_a_failover(make_server, primary, replica):
+    client = primary.client()
+    client("CONFIG", "SET", "replica-ack-timeout", 0)
+    with stopped(replica):
+        client.pipeline([["SET", "k", 1], ["FAILOVER"]])
+        successor = make_server(replicaof=["127.0.0.1", primary.port])
+        wait_for_link(primary, successor)
+    assert successor.client()("INCR", "k") == 2
+
+
 def test_info_counts_the_links_bytes_until_it_is_reset(primary, replica):
     client = primary.client()
     size = 100_000
