@@ -7,6 +7,13 @@
 static const char unblocked[] = "UNBLOCKED force unblock from blocking operation, instance state "
                                 "changed (master -> replica?)";
 
+/* Unlike a timeout, the error says nothing of its keys, so it waits for no write. */
+static void unblock(struct client *client) {
+    struct commit_point awaited = client->awaited;
+    blocking_interrupt(client, unblocked);
+    client->awaited = awaited;
+}
+
 /* A reply that shows a write after `lsn` can never be sent, and nor can any behind it. */
 static void release_clients(void *context, uint64_t lsn) {
     struct server *s = context;
@@ -14,7 +21,7 @@ static void release_clients(void *context, uint64_t lsn) {
         if (c->client.awaited.lsn > lsn)
             connection_close(s, c, "the writes that it has seen may be replaced");
         else if (c->client.blocked)
-            blocking_interrupt(&c->client, unblocked);
+            unblock(&c->client);
         else if (c->phase == PHASE_WAITING && c->wait.kind == WAIT_SYNC)
             waiting_interrupt(s, c, unblocked);
     }

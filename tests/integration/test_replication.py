@@ -176,6 +176,26 @@ def test_a_promoted_replica_makes_the_primary_follow_it(primary, replica):
     assert primary.restart()("ROLE")[0] == b"slave"
 
 
+@pytest.fixture
+def step_down_in_doubt(make_server, primary, replica):
+    """Makes the primary step down with an uncommitted write, for one that cannot be reached."""
+    def step_down():
+        with stopped(replica):
+            primary.client().send("SET", "k", 1)
+            wait_until(lambda: replication_info(primary)["master_repl_offset"] == 1)
+            primary.client()("REPLICAOF", "127.0.0.1", make_server(start=False).port)
+        wait_for_refusal(primary, "refused")
+    return step_down
+
+
+def test_blocked_clients_are_released_though_writes_are_in_doubt(primary, step_down_in_doubt):
+    blocked = primary.client()
+    blocked.send("BLPOP", "q", 0)
+    primary.client().wait_for_blocked()
+    step_down_in_doubt()
+    assert str(blocked.read()).startswith("UNBLOCKED")
+
+
 def test_a_replica_with_priority_0_leaves_the_primary_alone(make_server, primary):
     copy = make_replica(make_server, primary, replica_priority=0)
     copy.client()("REPLICAOF", "NO", "ONE")
