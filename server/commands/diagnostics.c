@@ -17,7 +17,9 @@ static enum status cmd_slowlog_get(struct call *call) {
     if (call->argc == 3 && !arg_in_range(call, call->argv[2], -1, INT64_MAX,
                                          "ERR count should be greater than or equal to -1", &count))
         return STATUS_INVALID;
-    return slowlog_reply(&call_server(call)->slowlog, (size_t)count, call->reply);
+    const struct server *s = call_server(call);
+    if (s->slowlog.lsn > s->committed.lsn) visibility_see_all(&call->engine->visibility);
+    return slowlog_reply(&s->slowlog, (size_t)count, call->reply);
 }
 
 static enum status cmd_slowlog_len(struct call *call) {
@@ -46,7 +48,7 @@ const struct command diagnostic_commands[] = {
     {.name = "monitor", .run = cmd_monitor, .arity = 1, .flags = CMD_OPERATOR, .syntax = "",
      .summary = "Sends this connection a line for each command that runs.",
      .difference = "A monitor may go on using keys."},
-    {.name = "slowlog", .arity = -2, .subcommands = slowlog_subcommands,
+    {.name = "slowlog", .arity = -2, .subcommands = slowlog_subcommands, .flags = CMD_SHOWS_NO_DATA,
      .summary = "Shows the commands that ran for long."},
     {0},
 };

@@ -50,6 +50,7 @@ void slowlog_record(struct server *s, const struct request *request, const struc
 
     link_before(log->entries.next, &entry->link);
     log->count++;
+    log->lsn = engine_lsn(s->engine) + engine_unit_is_open(s->engine);
     slowlog_trim(log, (size_t)s->settings->slowlog_max_len);
 }
 

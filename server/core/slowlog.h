@@ -12,6 +12,7 @@ struct slowlog {
     struct link entries; /* newest first */
     size_t count;
     uint64_t next_id;
+    uint64_t lsn; /* No entry shows a later write. */
 };
 
 static inline bool slowlog_wants(const struct server_settings *settings, uint64_t elapsed_ns) {

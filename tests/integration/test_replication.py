@@ -196,6 +196,23 @@ def test_blocked_clients_are_released_though_writes_are_in_doubt(primary, step_d
     assert str(blocked.read()).startswith("UNBLOCKED")
 
 
+def test_slowlog_waits_only_for_the_writes_that_it_shows(primary, step_down_in_doubt):
+    client = primary.client()
+    client("CONFIG", "SET", "slowlog-log-slower-than", 0)
+    client("CONFIG", "SET", "slowlog-log-slower-than", -1)
+    step_down_in_doubt()
+    assert client("SLOWLOG", "LEN") == len(client("SLOWLOG", "GET")) > 0
+    assert client("SLOWLOG", "RESET") == "OK"
+
+
+def test_slowlog_shows_no_write_that_is_in_doubt(primary, step_down_in_doubt):
+    client = primary.client()
+    client("CONFIG", "SET", "slowlog-log-slower-than", 0)
+    step_down_in_doubt()
+    client.send("SLOWLOG", "GET", -1)
+    assert not client.has_reply(0.05)
+
+
 def test_a_replica_with_priority_0_leaves_the_primary_alone(make_server, primary):
     copy = make_replica(make_server, primary, replica_priority=0)
     copy.client()("REPLICAOF", "NO", "ONE")
