@@ -27,12 +27,12 @@ static void release_clients(void *context, uint64_t lsn) {
     }
 }
 
-/* Sentinel closes a primary's clients as it demotes it, so that they look for the next. A member
- * steps down before that, so it closes them itself. */
-static void note_step_down(void *context, uint64_t lsn) {
+/* Sentinel closes a primary's clients as it demotes it, so that they look for the next. One that
+ * steps down before that closes them itself. */
+static void note_step_down(void *context, uint64_t lsn, bool was_replaced) {
     struct server *s = context;
     release_clients(s, lsn);
-    if (!s->settings->replication.group.count) return;
+    if (!was_replaced) return;
     FOR_EACH_CONNECTION(c, &s->connections, all) {
         if (c->phase != PHASE_LINKED && !c->changes_roles) connection_finish(s, c);
     }

@@ -88,6 +88,7 @@ void failover_hear_promoted(struct replication *r, struct replica *p) {
         WARN(r, "Replica %s:%u has been promoted, so this server steps down",
              ENDPOINT_ARGS(successor));
         replication_follow(r, &successor, false);
+        r->was_replaced = !was_chosen;
     } else {
         WARN(r, "Replica %s:%u has been promoted, and goes its own way", ENDPOINT_ARGS(successor));
     }

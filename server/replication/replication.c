@@ -207,8 +207,8 @@ bool replication_is_active(const struct replication *r) {
 
 static void announce_step_down(struct replication *r) {
     if (!r->has_stepped_down) return;
-    r->has_stepped_down = false;
-    r->host.stepped_down(r->host.context, r->commit_lsn);
+    r->host.stepped_down(r->host.context, r->commit_lsn, r->members || r->was_replaced);
+    r->has_stepped_down = r->was_replaced = false;
 }
 
 void replication_tick(struct replication *r) {

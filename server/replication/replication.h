@@ -30,8 +30,9 @@ struct replication_host {
     struct server_settings *settings;
 
     void *context;
-    /* The server has stopped being a primary, and writes after this LSN may never be committed. */
-    void (*stepped_down)(void *context, uint64_t lsn);
+    /* The server has stopped being a primary, and writes after this LSN may never be committed.
+     * `was_replaced` means that it has heard of another's promotion, as Sentinel's come about. */
+    void (*stepped_down)(void *context, uint64_t lsn, bool was_replaced);
     /* Is to close the connection that replication_accept was given. */
     void (*close)(void *context, void *connection, const char *reason);
 };

@@ -120,6 +120,7 @@ struct replication {
     struct endpoint configured;
     bool is_promoting, is_forcing;
     bool has_stepped_down;
+    bool was_replaced; /* That was for a replica which FAILOVER had not chosen. */
     bool has_warned_of_disk;
 
     uint64_t commit_lsn; /* on a replica, as its primary has said */

@@ -176,6 +176,15 @@ def test_a_promoted_replica_makes_the_primary_follow_it(primary, replica):
     assert primary.restart()("ROLE")[0] == b"slave"
 
 
+def test_a_primary_that_is_replaced_sends_its_clients_away(primary, replica):
+    """Sentinel would, but finds it a replica already."""
+    idler = primary.client()
+    assert idler("PING") == "PONG"
+    as_sentinel(replica, "NO", "ONE")
+    wait_for_link(primary, replica)
+    assert idler.has_reply() and idler.read_until_closed() == b""
+
+
 @pytest.fixture
 def step_down_in_doubt(make_server, primary, replica):
     """Makes the primary step down with an uncommitted write, for one that cannot be reached."""
