@@ -79,6 +79,10 @@ void failover_tick(struct replication *r) {
         give_up(r, "no replica has caught up in time");
 }
 
+static void stop_awaiting_replicas(struct replication *r) {
+    FOR_EACH_REPLICA(p, r) p->is_awaited = false;
+}
+
 /* Following a replica that lacks acknowledged writes would drop them. */
 void failover_hear_promoted(struct replication *r, struct replica *p) {
     bool was_chosen = r->failover.stage == FAILOVER_HANDING_OVER && is_candidate(r, p);
@@ -87,6 +91,7 @@ void failover_hear_promoted(struct replication *r, struct replica *p) {
     if (!r->members && !is_replica(r) && (was_chosen || has_all)) {
         WARN(r, "Replica %s:%u has been promoted, so this server steps down",
              ENDPOINT_ARGS(successor));
+        if (p->ack.lsn == own_lsn(r)) stop_awaiting_replicas(r); /* Every write will last. */
         replication_follow(r, &successor, false);
         r->was_replaced = !was_chosen;
     } else {

@@ -259,6 +259,29 @@ def test_reads_log_nothing_while_a_replica_is_waited_for(primary, replica, comma
         assert replication_info(primary)["master_repl_offset"] == offset
 
 
+@pytest.fixture
+def laggard(make_server, primary, replica):
+    """A second replica that writes wait for."""
+    laggard = make_replica(make_server, primary)
+    wait_until(lambda: replication_info(primary)["cairn_awaited_replicas"] == 2)
+    return laggard
+
+
+def send_write(primary, replica):
+    """Gives its client once the replica has the write."""
+    writer = primary.client()
+    writer.send("SET", "k", 1)
+    wait_until(lambda: replication_info(replica)["slave_repl_offset"] == 1)
+    return writer
+
+
+def test_failover_acknowledges_the_writes_that_the_successor_has(primary, replica, laggard):
+    with stopped(laggard):
+        writer = send_write(primary, replica)
+        primary.client()("FAILOVER")
+        assert writer.read() == "OK"
+
+
 def test_a_replica_can_connect_during_a_failover(make_server, primary, replica):
     client = primary.client()
     client("CONFIG", "SET", "replica-ack-timeout", 0)
