@@ -343,17 +343,18 @@ static bool has_more(const struct replication *r, const struct replica *p) {
     return aof_tail_has_more(&p->tail, shippable_lsn(r, p));
 }
 
-static uint64_t commit_lsn(const struct replication *r) {
-    return r->members || is_replica(r) ? r->commit_lsn : store_commit_point(r->store).lsn;
+/* Any but a member may show what this server shows, which can be more than its primary has said. */
+static uint64_t commit_lsn(const struct replication *r, const struct replica *p) {
+    return p->member != NOBODY ? r->commit_lsn : store_commit_point(r->store).lsn;
 }
 
 /* A commit alone waits a millisecond for a frame to travel with. Returns whether it is waiting. */
 static bool tell_commit(struct replication *r, struct replica *p, bool has_company) {
     int64_t quiet_ms = r->now_ms - p->peer.spoke_ms;
-    bool has_news = p->told_commit_lsn != commit_lsn(r);
+    bool has_news = p->told_commit_lsn != commit_lsn(r, p);
     bool is_due = has_company || quiet_ms > 1 || p->told_commit_lsn == UINT64_MAX;
     if (!(has_news && is_due) && quiet_ms < HEARTBEAT_MS) return has_news;
-    p->told_commit_lsn = commit_lsn(r);
+    p->told_commit_lsn = commit_lsn(r, p);
     peer_put(&p->peer, &(struct message){.kind = MESSAGE_COMMIT, .lsn = p->told_commit_lsn});
     return false;
 }

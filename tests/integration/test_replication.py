@@ -282,6 +282,16 @@ def test_failover_acknowledges_the_writes_that_the_successor_has(primary, replic
         assert writer.read() == "OK"
 
 
+def test_a_chain_shows_all_that_it_has_once_the_primary_is_gone(make_server, primary, replica,
+                                                                laggard):
+    last = make_replica(make_server, replica)
+    with stopped(laggard):
+        send_write(primary, replica)
+        primary.kill()
+    wait_for_link(last, replica)
+    assert last.client()("GET", "k") == b"1"
+
+
 def test_a_replica_can_connect_during_a_failover(make_server, primary, replica):
     client = primary.client()
     client("CONFIG", "SET", "replica-ack-timeout", 0)
