@@ -61,7 +61,8 @@ static void update_commit_of_replica(struct replication *r) {
     bool is_deaf =
         !upstream_is_up(r) || (upstream_peer(r)->is_resting && store_info(r->store).disk_full);
     if (is_deaf && r->members) r->doubt_lsn = own_lsn(r);
-    bool shows_all = is_deaf && !r->members && !r->doubt_lsn;
+    bool is_silent = r->now_ms - upstream_peer(r)->heard_ms > LATELY_MS;
+    bool shows_all = (is_deaf || is_silent) && !r->members && !r->doubt_lsn;
     store_limit_commit(r->store, shows_all ? own_lsn(r) : r->commit_lsn);
 }
 

@@ -292,6 +292,15 @@ def test_a_chain_shows_all_that_it_has_once_the_primary_is_gone(make_server, pri
     assert last.client()("GET", "k") == b"1"
 
 
+def test_reads_on_a_replica_do_not_wait_for_a_silent_primary(primary, replica, laggard):
+    reader = replica.client()
+    reader("CONFIG", "SET", "repl-timeout", 3600)
+    with stopped(laggard):
+        send_write(primary, replica)
+        with stopped(primary):
+            assert reader("GET", "k") == b"1"
+
+
 def test_a_replica_can_connect_during_a_failover(make_server, primary, replica):
     client = primary.client()
     client("CONFIG", "SET", "replica-ack-timeout", 0)
