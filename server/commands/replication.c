@@ -30,6 +30,8 @@ static enum status cmd_replicaof(struct call *call) {
     struct replication *r = replication_of(call);
     bool is_forced = call->argc == 4 && slice_is(call->argv[3], "force");
     if (call->argc > 3 && !is_forced) return call_fail_arity(call);
+    if (replication_is_failing_over(r))
+        return call_fail(call, "ERR REPLICAOF not allowed while failing over.");
     call_connection(call)->changes_roles = true;
     if (slice_is(call->argv[1], "no") && slice_is(call->argv[2], "one"))
         return conclude(call, replication_promote(r, is_forced));

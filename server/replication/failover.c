@@ -36,6 +36,10 @@ const char *replication_begin_failover(struct replication *r, const struct failo
     return NULL;
 }
 
+bool replication_is_failing_over(const struct replication *r) {
+    return r->failover.stage != FAILOVER_NONE;
+}
+
 void failover_end(struct replication *r) {
     r->failover.stage = FAILOVER_NONE;
 }

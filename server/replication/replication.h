@@ -99,6 +99,7 @@ struct failover_request {
 
 const char *replication_begin_failover(struct replication *r, const struct failover_request *f);
 const char *replication_abort_failover(struct replication *r);
+bool replication_is_failing_over(const struct replication *r);
 
 /* Each turn before a shutdown. Returns whether that should wait for a replica that lags, for which
  * writes stay paused until the second is called. */

@@ -301,6 +301,16 @@ def test_reads_on_a_replica_do_not_wait_for_a_silent_primary(primary, replica, l
             assert reader("GET", "k") == b"1"
 
 
+def test_replicaof_is_refused_during_a_failover(primary, replica):
+    client = primary.client()
+    client("CONFIG", "SET", "replica-ack-timeout", 0)
+    with stopped(replica):
+        client.pipeline([["SET", "k", 1], ["FAILOVER"]])
+        for target in ["127.0.0.1", replica.port], ["NO", "ONE"]:
+            assert "while failing over" in client.error("REPLICAOF", *target)
+    wait_for_link(primary, replica)
+
+
 def test_a_replica_can_connect_during_a_failover(make_server, primary, replica):
     client = primary.client()
     client("CONFIG", "SET", "replica-ack-timeout", 0)
