@@ -184,9 +184,8 @@ const char *replication_promote(struct replication *r, bool is_forced) {
 }
 
 void replication_note_rewrite(struct replication *r) {
-    if (!r->store || !store_has_role(r->store)) return;
     r->configured = r->primary;
-    if (!r->members) save_role(r);
+    if (r->store && !r->members) save_role(r);
 }
 
 void replication_apply_settings(struct replication *r) {

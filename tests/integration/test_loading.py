@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import Client, run_tool, wait_until
+from tests.support.replicas import wait_for_link
 
 LOADING = "LOADING Redis is loading the dataset in memory"
 
@@ -119,6 +120,21 @@ def test_what_clients_set_up_during_a_load_lasts(stopped):
     assert stranger.error("GET", "k").startswith("NOAUTH")
     assert stopped.client()("HELLO", 3, "AUTH", "default", "p")[b"id"] > first_id + 4
     stopped.stop()
+
+
+def test_a_rewrite_during_a_full_sync_does_not_pass_for_an_edit(make_server, stopped, tmp_path):
+    config = tmp_path / "cairn.conf"
+    config.write_text("")
+    primary, replica = stopped.start(), make_server(config, start=False)
+    with loading(replica, replica.dir / "incoming.tmp"):
+        await_ready(replica)
+        client = connect(replica)
+        client("REPLICAOF", "127.0.0.1", primary.port)
+        wait_until(lambda: client.info("persistence")["loading"], "the full sync to load")
+        client("CONFIG", "REWRITE")
+    wait_for_link(replica, primary)
+    client("REPLICAOF", "NO", "ONE")
+    assert replica.restart()("ROLE")[0] == b"master"
 
 
 @pytest.mark.parametrize("how", ["SHUTDOWN", "SHUTDOWN SAVE", "SIGTERM"])
