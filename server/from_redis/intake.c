@@ -22,13 +22,14 @@ struct intake {
     struct engine_settings settings;
     bool skip_unsupported;
     struct redis_position position;
+    uint64_t lsn;
     struct buffer warnings; /* each ends with a NUL */
     enum status status;
     struct error error;
 };
 
 enum status intake_begin(struct store *store, const struct platform *platform,
-                         const struct redis_position *position, struct intake **out,
+                         const struct redis_position *position, uint64_t lsn, struct intake **out,
                          struct error *err) {
     struct file *rdb;
     *out = NULL;
@@ -41,7 +42,8 @@ enum status intake_begin(struct store *store, const struct platform *platform,
                             .platform = platform,
                             .settings = store_engine(store)->settings,
                             .skip_unsupported = store_settings(store)->import_skip_unsupported,
-                            .position = *position};
+                            .position = *position,
+                            .lsn = lsn};
     return STATUS_OK;
 }
 
@@ -93,6 +95,7 @@ static enum status write_blocks(struct intake *in, struct snapshot *snapshot,
 static enum status save(struct intake *in, struct engine *engine, struct error *err) {
     struct folder_id folder;
     platform_random(in->platform, &folder, sizeof folder);
+    effects_set_lsn(&engine->effects, in->lsn);
     redis_position_note(engine, &in->position);
     struct snapshot *snapshot = snapshot_begin(engine);
     struct checkpoint_writer *writer =

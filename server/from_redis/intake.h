@@ -10,10 +10,11 @@
 
 struct intake;
 
-/* Borrows `store`, which has a folder, and `platform`. On failure `*out` is NULL. */
+/* Borrows `store`, which has a folder, and `platform`. The checkpoint is to be cut at `lsn`. On
+ * failure `*out` is NULL. */
 MUST_USE enum status intake_begin(struct store *store, const struct platform *platform,
-                                  const struct redis_position *position, struct intake **out,
-                                  struct error *err);
+                                  const struct redis_position *position, uint64_t lsn,
+                                  struct intake **out, struct error *err);
 MUST_USE enum status intake_add(struct intake *in, struct slice rdb, struct error *err);
 /* Starts the worker, which wakes the store when it is done. */
 void intake_convert(struct intake *in);

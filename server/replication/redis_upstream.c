@@ -70,11 +70,14 @@ static struct redis_position own_position(const struct replication *r) {
 }
 
 /* A Redis that has restarted has a new id, and may have come back with less, or with nothing. */
+static bool continues(const struct redis_position *offered, const struct redis_position *own) {
+    return own->id[0] && strcmp(own->id, offered->id) == 0 && own->offset <= offered->offset;
+}
+
 static enum status check_consent(const struct replication *r, const struct redis_position *offered,
                                  struct error *err) {
     struct redis_position own = own_position(r);
-    if (r->upstream.consents || store_is_untouched(r->store) ||
-        (own.id[0] && strcmp(own.id, offered->id) == 0 && own.offset <= offered->offset))
+    if (r->upstream.consents || store_is_untouched(r->store) || continues(offered, &own))
         return STATUS_OK;
     return error_set(err, STATUS_INVALID,
                      "%s. Promote this replica, or replace its data by repeating REPLICAOF",
@@ -148,13 +151,28 @@ static bool hear_stream(struct replication *r) {
 
 /* ---- A full sync ---- */
 
+/* Later data of the same stream takes the next LSN, so this server's replicas see a gap in its log
+ * and fetch the checkpoint. Any other begins a lineage that they do not share. */
+static void plan_terms(struct replication *r) {
+    const struct terms *own = &store_role(r->store)->terms;
+    struct terms *planned = &r->upstream.offered;
+    struct redis_position position = redis_position_of(engine_of(r));
+    bool goes_on = own->count && continues(&redis_of(r)->psync.position, &position);
+    *planned = goes_on ? *own : (struct terms){0};
+    terms_begin(planned, (struct term){.number = terms_last(own).number + 1,
+                                       .id = platform_seed(r->host.platform) | 1,
+                                       .first_lsn = goes_on ? own_lsn(r) + 1 : 1});
+}
+
 static enum status begin_intake(struct replication *r, struct error *err) {
     struct redis_upstream *u = redis_of(r);
     enum status st = check_consent(r, &u->psync.position, err);
     if (st != STATUS_OK) return st;
     NOTICE(r, "Receiving all the data of the Redis at %s:%u", ENDPOINT_ARGS(r->primary));
     r->upstream.stage = UPSTREAM_COPYING;
-    return intake_begin(r->store, r->host.platform, &u->psync.position, &u->intake, err);
+    plan_terms(r);
+    return intake_begin(r->store, r->host.platform, &u->psync.position,
+                        terms_last(&r->upstream.offered).first_lsn, &u->intake, err);
 }
 
 /* Each try makes the primary fork, so a failure on this side is not retried. */
@@ -184,7 +202,6 @@ static void hear_sync(struct replication *r) {
     }
 }
 
-/* The data begins a lineage of its own, which no replica of this server shares. */
 static void install_when_converted(struct replication *r) {
     struct redis_upstream *u = redis_of(r);
     if (!intake_is_converted(u->intake)) return;
@@ -197,12 +214,8 @@ static void install_when_converted(struct replication *r) {
     intake_free(u->intake);
     u->intake = NULL;
     u->stage = REDIS_INSTALLING;
-    struct terms *terms = &r->upstream.offered;
-    *terms = (struct terms){0};
-    terms_begin(terms, (struct term){.number = terms_last(&store_role(r->store)->terms).number + 1,
-                                     .id = platform_seed(r->host.platform) | 1,
-                                     .first_lsn = 1});
-    r->upstream.replacement = (struct replacement){.fork_lsn = NO_COMMIT_LIMIT, .terms = terms};
+    r->upstream.replacement =
+        (struct replacement){.fork_lsn = NO_COMMIT_LIMIT, .terms = &r->upstream.offered};
     r->upstream.wants_replacement = true;
 }
 

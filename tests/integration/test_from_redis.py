@@ -3,11 +3,12 @@ import os
 
 import pytest
 
-from tests.support import RedisServer, Server, run_tool, wait_until
+from tests.support import Client, RedisServer, Server, run_tool, wait_until
 from tests.support.contents import read_contents
 from tests.support.folders import fill_disk, small_disk
 from tests.support.job_move import count_faults, move_under_load
-from tests.support.replicas import make_replica, replication_info, stopped, syncs, wait_for_link
+from tests.support.replicas import (make_replica, replication_info, stopped, syncs, wait_for_link,
+                                    wait_for_refusal)
 from tests.support.tls import Authority
 
 pytestmark = pytest.mark.redis
@@ -89,6 +90,38 @@ def test_outage_beyond_the_backlog_takes_a_full_sync(replica, redis):
     redis.client().pipeline([("SET", i, "v" * 100_000) for i in range(30)])
     assert_same(replica.start(), redis)
     assert syncs(redis) == (2, 0)
+
+
+def wait_for_key(server: Server, key: str) -> None:
+    def has_it() -> bool:
+        with Client(server.port) as client:
+            return client.pipeline([("EXISTS", key)]) == [1]
+    wait_until(has_it, f"{key} to arrive")
+
+
+def test_a_further_replica_keeps_its_data_when_another_redis_is_followed(make_server, make_redis,
+                                                                         redis, replica):
+    further = make_replica_of_cairn(make_server, replica)
+    redis.client()("SET", "early", 1)
+    wait_for_key(further, "early")
+    replica.client()("REPLICAOF", "127.0.0.1", make_redis().port)
+    wait_for_refusal(further, "unrelated")
+    assert further.client()("GET", "early") == b"1"
+
+
+def test_a_further_replica_follows_a_full_sync_from_the_same_redis(make_server, redis, replica):
+    further = make_replica_of_cairn(make_server, replica)
+    redis.client()("SET", "early", 1)
+    wait_for_key(further, "early")
+    replica.stop()
+    redis.client().pipeline([("SET", i, "v" * 100_000) for i in range(30)])
+    assert_same(replica.start(), redis)
+    redis.client()("SET", "late", 1)
+    wait_for_key(further, "late")
+    assert read_contents(further.client()) == read_contents(redis.client())
+    assert syncs(redis)[0] == 2 and not list(further.dir.glob("dropped-*"))
+    replica.stop()
+    run_tool("cairn-recover", "check", replica.dir)
 
 
 def test_replica_follows_a_failover_of_redis(make_server, make_redis, redis):
