@@ -269,6 +269,20 @@ static void publish(struct replication *r, const struct message *m) {
     replication_publish(r, m);
 }
 
+/* Outside a group the primary steps down before the promotion is saved, so the disk is tried first.
+ * Hanging up ends the FAILOVER. */
+static void take_over(struct replication *r) {
+    struct role role = replication_wanted_role(r);
+    struct error err;
+    enum status st = r->members ? STATUS_OK : store_save_role(r->store, &role, &err);
+    if (st == STATUS_OK) {
+        replication_promote(r, false);
+        return;
+    }
+    error_wrap(&err, st, "this replica cannot take over");
+    upstream_give_up(r, err.message);
+}
+
 /* Returns false for a message that has no place in a stream. */
 static bool hear_stream(struct replication *r, const struct message *m) {
     switch (m->kind) {
@@ -276,7 +290,7 @@ static bool hear_stream(struct replication *r, const struct message *m) {
     case MESSAGE_COMMIT: r->commit_lsn = MAX(r->commit_lsn, m->lsn); return true;
     case MESSAGE_PUBLISH: publish(r, m); return true;
     case MESSAGE_SYNC: store_request_sync(r->store); return true;
-    case MESSAGE_TAKE_OVER: replication_promote(r, false); return true;
+    case MESSAGE_TAKE_OVER: take_over(r); return true;
     default: return false;
     }
 }

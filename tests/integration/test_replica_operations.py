@@ -115,6 +115,13 @@ def test_a_replica_with_a_full_disk_catches_up_when_there_is_room(make_server, t
         replica.kill()
 
 
+def test_failover_is_given_up_if_the_replica_cannot_save_its_promotion(primary, replica):
+    (replica.dir / "REPLICATION.tmp").mkdir()
+    assert primary.client().pipeline([["FAILOVER"], ["SET", "k", 1]]) == ["OK", "OK"]
+    wait_for_link(replica, primary)
+    assert "cannot take over" in replica.log
+
+
 def test_a_full_sync_without_room_keeps_the_old_data(make_server, primary, tmp_path):
     values = fill(primary.client(), 30, size=100_000)
     with small_disk(tmp_path / "disk", 16) as disk:
