@@ -105,8 +105,8 @@ static void warn_if_writable(const struct replication *r) {
 
 /* The writes that awaited replicas lack stay uncommitted, as the next primary may lack them too. */
 static void step_down(struct replication *r) {
-    if (!r->members) r->commit_lsn = MIN(feed_awaited_lsn(r), own_lsn(r));
-    r->doubt_lsn = own_lsn(r);
+    r->doubt_lsn = own_lsn(r) + engine_unit_is_open(engine_of(r));
+    if (!r->members) r->commit_lsn = MIN(feed_awaited_lsn(r), r->doubt_lsn);
     store_limit_commit(r->store, r->commit_lsn);
     r->has_stepped_down = true;
     failover_end(r);

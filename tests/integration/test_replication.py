@@ -222,6 +222,22 @@ def test_slowlog_shows_no_write_that_is_in_doubt(primary, step_down_in_doubt):
     assert not client.has_reply(0.05)
 
 
+def test_a_transaction_may_write_and_then_step_down(make_server, primary):
+    nowhere = ["127.0.0.1", make_server(start=False).port]
+    client = primary.client()
+    assert client.pipeline([["MULTI"], ["SET", "k", 1], ["REPLICAOF", *nowhere], ["EXEC"]])[-1] == [
+        "OK", "OK"]
+    assert client.pipeline([["GET", "k"], ["SET", "k", 2]]) == [b"1", ReplyError(READONLY)]
+
+
+def test_a_write_just_before_a_step_down_is_in_doubt(make_server, primary, replica):
+    client = primary.client()
+    client.send_raw(b"MULTI\r\nSET k 1\r\nREPLICAOF 127.0.0.1 %d\r\nEXEC\r\n" %
+                    make_server(start=False).port)
+    assert b"*2" not in client.read_until_closed()
+    assert primary.client().error("GET", "k").startswith("MASTERDOWN")
+
+
 def test_a_replica_with_priority_0_leaves_the_primary_alone(make_server, primary):
     copy = make_replica(make_server, primary, replica_priority=0)
     copy.client()("REPLICAOF", "NO", "ONE")
