@@ -29,13 +29,26 @@ static enum status open_log(struct walk *w, struct error *err) {
     return aof_reader_open(w->folder->fs, &options, &w->log, err);
 }
 
+static void close_log(struct walk *w) {
+    aof_reader_close(w->log);
+    w->log = NULL;
+    log_authors_free(&w->authors);
+}
+
 /* Moves past the place where the reader stopped. Returns STATUS_OK if no LSN was lost there. */
 static enum status cross_gap(struct walk *w, struct error *err) {
     struct aof_stop stop = *aof_reader_stop(w->log);
     struct error ignored;
-    if (aof_reader_skip_damage(w->log, &ignored) != STATUS_OK) return STATUS_DAMAGED;
-    w->gap = history_gap(w->folder, &stop, aof_reader_next_lsn(w->log) - 1);
-    if (w->gap.last_lsn <= w->lsn) return STATUS_OK;
+    enum status skip = aof_reader_skip_damage(w->log, &ignored);
+    if (skip == STATUS_OK) {
+        w->gap = history_gap(w->folder, &stop, aof_reader_next_lsn(w->log) - 1);
+        if (w->gap.last_lsn <= w->lsn) return STATUS_OK;
+    } else {
+        w->gap = history_final_gap(w->folder, &stop);
+        if (skip != STATUS_NOT_FOUND || !w->gap.unlogged || w->gap.last_lsn <= w->lsn)
+            return STATUS_DAMAGED;
+        close_log(w); /* It is on again with no frame yet, and the next step opens it there. */
+    }
     w->has_crossed_gap = true;
     w->lsn = w->gap.last_lsn;
     if (!w->gap.unlogged) return STATUS_DAMAGED;
@@ -113,9 +126,8 @@ void walk_refresh(struct walk *w) {
 
 void walk_end(struct walk *w) {
     stop_reading_ahead(w);
-    aof_reader_close(w->log);
+    close_log(w);
     if (w->registry) registry_free(w->registry);
-    log_authors_free(&w->authors);
     record_reader_free(&w->records);
     footprint_free(&w->footprint);
     *w = (struct walk){0};

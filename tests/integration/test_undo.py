@@ -299,12 +299,13 @@ def test_a_value_that_no_request_can_hold_is_listed_and_the_rest_goes_on(server,
 
 
 @pytest.mark.parametrize("size", [1, 5 << 20], ids=["short log", "log that is read ahead"])
-def test_across_a_gap_only_keys_that_are_still_absent_come_back(server, client, size):
+@pytest.mark.parametrize("after", ["SET later 1", "PING"])
+def test_across_a_gap_only_keys_that_are_still_absent_come_back(server, client, size, after):
     write(client, "MSET gone 1 remade 1 edited 1")
     write(named(server, "bad"), "DEL gone remade", "SET edited bad")
     client("SET", "filler", bytes(size))
     write(client, "CONFIG SET appendonly no", "SET remade 2", "CONFIG SET appendonly yes", "SAVE",
-          "SET later 1")
+          after)
     assert "lacks LSNs 5 to 5" in undo(server, "--client", "bad", status=1)["error"]
     report = undo(server, "--lsn", "2-3")
     assert [key["key"] for key in report["left_keys"]] == ["edited", "remade"]
