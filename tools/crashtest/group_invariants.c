@@ -36,7 +36,9 @@ static void check_log(struct group_world *w, struct node *n) {
 
 static void note_commit(struct group_world *w, const struct node *n) {
     uint64_t lsn = store_commit_point(n->server.store).lsn;
-    if (n->server.engine->role != ROLE_PRIMARY || lsn <= w->committed_lsn) return;
+    const struct engine *engine = n->server.engine;
+    bool leads = engine->role == ROLE_PRIMARY || engine->pause.for_failover;
+    if (!leads || lsn <= w->committed_lsn) return;
     w->committed_lsn = lsn;
     if (!terms_equal(&w->committed_terms, terms_of(n))) w->committed_terms = *terms_of(n);
 }
