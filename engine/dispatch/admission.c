@@ -95,7 +95,7 @@ static ALWAYS_INLINE const char *check_connection(const struct request *request,
     return buffer_string(scratch);
 }
 
-static const char *check_role(const struct client *client, unsigned flags) {
+const char *admission_check_role(const struct client *client, unsigned flags) {
     if (client->policy & POLICY_NO_EXPIRY) return NULL; /* It is the primary's. */
     if (flags & CMD_WRITE) return client->engine->refusals.write;
     return flags & CMD_STALE ? NULL : client->engine->refusals.read;
@@ -171,7 +171,7 @@ static ALWAYS_INLINE const char *check(const struct request *request, enum origi
     if (UNLIKELY(client->policy & POLICY_READ_ONLY) && flags & (CMD_WRITE | CMD_HAS_EFFECTS))
         return "ERR Write commands are not allowed from read-only scripts.";
     if (UNLIKELY(client->engine->refusals.write) && rules & (RULE_ROLE | RULE_SCRIPT) &&
-        (refusal = check_role(client, flags)))
+        (refusal = admission_check_role(client, flags)))
         return refusal;
     if (rules & RULE_AOF && !belongs_in_aof(command)) return "no such write command";
     return rules & RULE_ROOM ? check_room(request, origin) : NULL;

@@ -21,3 +21,5 @@ const char *admission_check_client(const struct request *request, struct buffer 
 /* Its last part: the error that refuses, for lack of disk or memory, a client's commands with these
  * flags that will log about `size` bytes; or NULL. Outside an atomic unit it evicts keys first. */
 const char *admission_check_room(const struct client *client, unsigned flags, size_t size);
+/* Another part: the error that refuses such commands on a replica, or NULL. */
+const char *admission_check_role(const struct client *client, unsigned flags);

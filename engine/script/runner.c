@@ -170,16 +170,18 @@ static enum status fail_with_error(struct scripts *s, int lua_status) {
 }
 
 /* A script that declares its flags is refused as a whole, before it has done anything. */
-static enum status admit(struct call *call, const struct script *script, bool read_only) {
-    const char *stale = call->engine->refusals.read;
-    if (stale && script->flags & SCRIPT_DECLARES_FLAGS && !(script->flags & SCRIPT_ALLOW_STALE))
-        return call_fail(call, "%s", stale);
-    if (!(script->flags & SCRIPT_DECLARES_FLAGS) || script->flags & SCRIPT_NO_WRITES)
-        return STATUS_OK;
-    if (read_only)
-        return call_fail(call, "ERR Can not execute a script with write flag using *_ro command.");
+static const char *check_declared_writes(const struct call *call, const struct script *script,
+                                         bool read_only) {
+    if (!(script->flags & SCRIPT_DECLARES_FLAGS) || script->flags & SCRIPT_NO_WRITES) return NULL;
+    if (read_only) return "ERR Can not execute a script with write flag using *_ro command.";
     unsigned flags = CMD_WRITE | (script->flags & SCRIPT_ALLOW_OOM ? 0 : CMD_DENY_OOM);
-    const char *refusal = admission_check_room(call->client, flags, 1);
+    return admission_check_room(call->client, flags, 1);
+}
+
+static enum status admit(struct call *call, const struct script *script, bool read_only) {
+    const char *refusal = check_declared_writes(call, script, read_only);
+    if (!refusal && !(script->flags & SCRIPT_ALLOW_STALE))
+        refusal = admission_check_role(call->client, CMD_READ);
     return refusal ? call_fail(call, "%s", refusal) : STATUS_OK;
 }
 

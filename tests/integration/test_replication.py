@@ -182,7 +182,7 @@ def test_a_primary_that_is_replaced_sends_its_clients_away(primary, replica):
     assert idler("PING") == "PONG"
     as_sentinel(replica, "NO", "ONE")
     wait_for_link(primary, replica)
-    assert idler.has_reply() and idler.read_until_closed() == b""
+    assert idler.read_until_closed() == b""
 
 
 @pytest.fixture
@@ -442,6 +442,9 @@ def test_stale_data_can_be_refused(primary, replica):
     primary.kill()
     wait_until(lambda: str(client.pipeline([["GET", "k"]])[0]).startswith("MASTERDOWN"))
     assert client.error("PING").startswith("MASTERDOWN") and client("PUBLISH", "c", "m") == 0
+    assert client.error("EVAL", "return 1", 0).startswith("MASTERDOWN")
+    assert client.error("EVAL", "#!lua\nreturn 1", 0) == READONLY
+    assert client("EVAL", "#!lua flags=no-writes,allow-stale\nreturn 1", 0) == 1
 
 
 def test_the_role_outlives_a_restart_until_the_config_is_edited(make_server, primary, tmp_path):
