@@ -26,6 +26,7 @@ static const struct {
     {"publish|spublish|pubsub|unsubscribe|punsubscribe|sunsubscribe", "they count subscribers"},
     {"evalsha|evalsha_ro", "they run a script as EVAL does"},
     {"migrate", "it needs a second server; tests/integration/test_migrate.py judges it"},
+    {"slowlog", "it waits for its entries; tests/integration/test_replication.py judges it"},
     {"script", "scripts are not data"},
     {"waitaof|wait", "they tell of syncs and replicas; cairn-crashtest judges WAITAOF"},
     {"auth|hello|quit|reset|client|ping|echo|asking|readonly|readwrite",
