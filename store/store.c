@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-enum { MOST_GATHERED_BYTES = 32 * KIB };
+enum { MOST_GATHERED_BYTES = 32 * KIB, FULL_FRAME_BYTES = 2 * MIB };
 
 static struct worker *memory_worker(struct store *s) {
     if (!s->memory_worker)
@@ -31,12 +31,22 @@ static void set_time(void *context) {
     store_set_time(context);
 }
 
+/* Short requests, as for scripts, can log without bound before their host commits, and recovery
+ * holds several frames at once. A replica's frames must end where it has noted its position. */
+static bool frame_is_full(const struct store *s) {
+    return engine_pending_bytes(s->engine) >= FULL_FRAME_BYTES && !engine_unit_is_open(s->engine) &&
+           s->engine->role == ROLE_PRIMARY && !s->retry_flush_at_us;
+}
+
 static const char *admit_write(void *context, size_t size, bool grows, size_t *more) {
     struct store *s = context;
+    struct error ignored; /* A failure refuses this write, and a final one shows at the commit. */
+    bool has_flushed = frame_is_full(s) && store_flush(s, &ignored) == STATUS_OK;
     const char *refusal = store_disk_admit(s, size, grows, more);
     if (!refusal && !s->is_in_upkeep) refusal = store_saves_admit(s);
     /* A client's first write must be asked about, even if it follows an expiry. */
     if (refusal || (s->log && s->redis_files.allows_take_over)) *more = 0;
+    if (has_flushed) *more = 0; /* The engine would count it from the bytes that were pending. */
     return refusal;
 }
 

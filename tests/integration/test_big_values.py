@@ -57,3 +57,15 @@ def test_a_stated_length_takes_memory_only_in_proportion_to_what_came(server, cl
     liar.send_raw(b"*2\r\n$4\r\nECHO\r\n$%d\r\n%s" % (400 * MB, b"x" * 100000))
     wait_until(lambda: client.info("stats")["total_net_input_bytes"] > 100000, "the input")
     assert client.info("memory")["mem_clients_normal"] < 3 * MB
+
+
+@pytest.mark.parametrize("policy", ["always", "no"])
+def test_short_requests_that_log_much_do_not_gather_in_one_frame(make_server, policy):
+    server = make_server(appendfsync=policy)
+    client, page = server.client(), os.urandom(MB // 4)
+    client("SET", "page", page)
+    script = "return redis.call('append', KEYS[1], redis.call('get', 'page'))"
+    client.pipeline(("EVAL", script, 1, i % 4) for i in range(128))
+    info = client.info("persistence")
+    assert info["cairn_log_payload_bytes"] / info["cairn_log_frames"] < 3 * MB
+    assert server.restart()("MGET", 0, 1, 2, 3) == [page * 32] * 4
