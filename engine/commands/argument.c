@@ -6,6 +6,7 @@
 #include "base/glob.h"
 #include "base/integer.h"
 #include "base/real.h"
+#include "engine/keyspace/entry.h"
 
 static const char not_an_integer[] = "ERR value is not an integer or out of range";
 static const char not_a_float[] = "ERR value is not a valid float";

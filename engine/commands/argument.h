@@ -24,7 +24,6 @@ MUST_USE bool arg_timeout_ms(struct call *call, struct slice arg, int64_t *deadl
 /* The ways to give a deadline, named by SET's options. */
 enum time_form { TIME_NONE, TIME_EX, TIME_PX, TIME_EXAT, TIME_PXAT };
 enum time_form time_form_named(struct slice option);
-#define LAST_DEADLINE (NO_DEADLINE - 1)
 /* False if the result does not fit. */
 MUST_USE bool time_to_deadline(enum time_form form, int64_t time, int64_t now_ms,
                                int64_t *deadline_ms);

@@ -91,7 +91,7 @@ static enum status reply_deadline(struct call *call, enum time_form form) {
     key_count_read(call, &key);
     int64_t deadline_ms = key_deadline_ms(&key);
     if (deadline_ms == NO_DEADLINE) return reply_integer(call->reply, key.entry ? -1 : -2);
-    uint64_t ms = deadline_ms == LAST_DEADLINE ? INT64_MAX : (uint64_t)deadline_ms;
+    uint64_t ms = (uint64_t)deadline_as_shown_ms(deadline_ms);
     if (form == TIME_EX || form == TIME_PX) ms -= (uint64_t)call->engine->now_ms;
     bool in_seconds = form == TIME_EX || form == TIME_EXAT;
     return reply_integer(call->reply, (int64_t)(in_seconds ? (ms + 500) / 1000 : ms));

@@ -44,6 +44,13 @@ static inline int64_t entry_deadline_ms(const struct entry *e) {
     return (int64_t)(e->deadline_form == 1 ? load_le(e->rest, 6) : load_le(e->rest, 8));
 }
 
+/* The highest time stands for no deadline, so a key that is given it gets the one before. */
+#define LAST_DEADLINE (NO_DEADLINE - 1)
+
+static inline int64_t deadline_as_shown_ms(int64_t deadline_ms) {
+    return deadline_ms == LAST_DEADLINE ? INT64_MAX : deadline_ms;
+}
+
 static inline struct slice entry_key(const struct entry *e) {
     const uint8_t *at = e->rest + entry_deadline_size(e);
     if (LIKELY(e->key_size < ENTRY_LONG_KEY)) return slice_make(at, e->key_size);

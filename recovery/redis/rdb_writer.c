@@ -102,7 +102,7 @@ static void begin_key(struct rdb_writer *w, const struct block_record *record) {
     struct buffer *pending = &w->values.out.pending;
     if (record->deadline_ms != NO_DEADLINE) {
         buffer_append_u8(pending, RDB_OP_DEADLINE_MS);
-        buffer_append_le(pending, (uint64_t)record->deadline_ms, 8);
+        buffer_append_le(pending, (uint64_t)deadline_as_shown_ms(record->deadline_ms), 8);
     }
     rdb_values_begin(&w->values, record);
     w->key_count++;

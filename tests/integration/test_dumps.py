@@ -77,6 +77,15 @@ def test_a_backup_script_gets_the_latest_data(moved):
 
 
 @pytest.mark.redis
+def test_the_highest_deadline_is_the_same_in_redis(server):
+    client, highest = server.client(), 2**63 - 1
+    client("SET", "k", "v", "PXAT", highest)
+    client("SAVE")
+    with loaded(server.dir / "dump.rdb", "redis") as redis:
+        assert redis("PEXPIRETIME", "k") == client("PEXPIRETIME", "k") == highest
+
+
+@pytest.mark.redis
 @pytest.mark.parametrize("peer, plain", [("redis", "no"), ("redis", "yes"), ("valkey", "no")])
 def test_peers_load_a_dump_of_every_type(make_server, peer, plain):
     packs = "no" if plain == "yes" else "yes"
