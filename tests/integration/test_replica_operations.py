@@ -41,6 +41,7 @@ def test_only_the_primary_evicts(primary, replica):
     writer("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", 2_000_000)
     fill(writer, 100, prefix="more")
     assert writer("DBSIZE") < 3000
+    writer("CONFIG", "SET", "maxmemory", 0)  # or it may still evict between the two digests
     assert_same(replica, primary)
     reader("REPLICAOF", "NO", "ONE")
     reader.pipeline([["SET", "k", 1]])
