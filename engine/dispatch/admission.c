@@ -101,6 +101,10 @@ const char *admission_check_role(const struct client *client, unsigned flags) {
     return flags & CMD_STALE ? NULL : client->engine->refusals.read;
 }
 
+static bool is_stale(const struct client *client, unsigned flags) {
+    return client->engine->role == ROLE_REPLICA && admission_check_role(client, flags & CMD_STALE);
+}
+
 /* Writes, and what old releases log beside them: scripts, and PFCOUNT. */
 static bool belongs_in_aof(const struct command *c) {
     if (c->flags & CMD_ADMIN) return false;
@@ -161,6 +165,8 @@ static ALWAYS_INLINE const char *check(const struct request *request, enum origi
         return "ERR Command not allowed inside a transaction";
     if (rules & RULE_SCRIPT && flags & CMD_NO_SCRIPT)
         return "ERR This Redis command is not allowed from script";
+    if (rules & RULE_SCRIPT && UNLIKELY(client->engine->refusals.read) && is_stale(client, flags))
+        return "ERR Can not execute the command on a stale replica";
     if (UNLIKELY(client->user->is_restricted) &&
         (refusal = permission_enforce(request, origin, scratch)))
         return refusal;
@@ -168,7 +174,8 @@ static ALWAYS_INLINE const char *check(const struct request *request, enum origi
     if (rules & RULE_ROLE && UNLIKELY(client->engine->role == ROLE_LOADING) &&
         !(flags & CMD_LOADING))
         return "LOADING Redis is loading the dataset in memory";
-    if (UNLIKELY(client->policy & POLICY_READ_ONLY) && flags & (CMD_WRITE | CMD_HAS_EFFECTS))
+    if (UNLIKELY(client->policy & POLICY_READ_ONLY) &&
+        flags & (CMD_WRITE | CMD_MAY_WRITE | CMD_HAS_EFFECTS))
         return "ERR Write commands are not allowed from read-only scripts.";
     if (UNLIKELY(client->engine->refusals.write) && rules & (RULE_ROLE | RULE_SCRIPT) &&
         (refusal = admission_check_role(client, flags)))

@@ -445,6 +445,11 @@ def test_stale_data_can_be_refused(primary, replica):
     assert client.error("EVAL", "return 1", 0).startswith("MASTERDOWN")
     assert client.error("EVAL", "#!lua\nreturn 1", 0) == READONLY
     assert client("EVAL", "#!lua flags=no-writes,allow-stale\nreturn 1", 0) == 1
+    relay = "#!lua flags=no-writes,allow-stale\nreturn redis.pcall(unpack(ARGV))"
+    assert client("EVAL", relay, 0, "ECHO", "x") == b"x"
+    for command in ["GET", "k"], ["SET", "k", 1], ["PING"]:
+        assert client.error("EVAL", relay, 0, *command) == (
+            "ERR Can not execute the command on a stale replica")
 
 
 def test_the_role_outlives_a_restart_until_the_config_is_edited(make_server, primary, tmp_path):

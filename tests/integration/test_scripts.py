@@ -69,6 +69,7 @@ SAME_AS_REDIS = [
         "unpack('i', 'abc')", r"unpack('bc0', '\255a')", "unpack('b', 'abc', 0)",
         "unpack('b', 'abc', -1)", "unpack('!bi', 'ab')"]),
     "#!lua\nreturn 1", "#!lua flags=no-writes\nredis.call('set', 'a', 1)",
+    "return redis.call('pfcount', 'none')", "#!lua flags=no-writes\nredis.call('pfcount', 'none')",
     "#!lua flags=odd\nreturn 1", "#!js\nreturn 1", "#!lua x=1\nreturn 1", "#!lua",
 ]
 
