@@ -40,7 +40,7 @@ enum command_flag {
     /* The registry sets this for a row without keys, unless it has the next, or is in the category
      * connection, pubsub, transaction or scripting. The reply waits for every write so far. */
     CMD_SHOWS_ALL = 1 << 25,
-    CMD_SHOWS_NO_DATA = 1 << 26, /* It holds for a container's subcommands too. */
+    CMD_SHOWS_NO_DATA = 1 << 26, /* also for subcommands that lack CMD_SHOWS_ALL */
     /* A container whose subcommands are only first arguments to ACL rules, as DEBUG's are in Redis.
      * Its `run` answers for one that is unknown. */
     CMD_ONE_FOR_ACL = 1 << 27,

@@ -252,12 +252,12 @@ static enum status cmd_unknown(struct call *call) {
                      QUOTED_ARGS(call->argv[1]));
 }
 
-enum { NEEDS_DATA = CMD_ADMIN | CMD_NO_SCRIPT };
+enum { NEEDS_DATA = CMD_ADMIN | CMD_NO_SCRIPT | CMD_SHOWS_ALL };
 
 /* clang-format off */
 static const struct command subcommands[] = {
-    {.name = "digest", .run = cmd_digest, .arity = 2, .flags = CMD_OPERATOR, .syntax = "",
-     .summary = "Gives a fingerprint of all the data.",
+    {.name = "digest", .run = cmd_digest, .arity = 2, .flags = CMD_OPERATOR | CMD_SHOWS_ALL,
+     .syntax = "", .summary = "Gives a fingerprint of all the data.",
      .difference = "It is to be compared only with another cairn's."},
     {.name = "digest-value", .run = cmd_digest_value, .arity = -2, .flags = NEEDS_DATA,
      .syntax = "[key]...", .summary = "Gives a fingerprint of each key's value."},
@@ -305,7 +305,8 @@ const struct command pfdebug_commands[] = {
 };
 
 const struct command debug_commands[] = {
-    {.name = "debug", .run = cmd_unknown, .arity = -2, .flags = CMD_OPERATOR | CMD_ONE_FOR_ACL,
+    {.name = "debug", .run = cmd_unknown, .arity = -2,
+     .flags = CMD_SHOWS_NO_DATA | CMD_OPERATOR | CMD_ONE_FOR_ACL,
      .subcommands = subcommands, .syntax = "subcommand [arg]...",
      .summary = "Helps tests, if `enable-debug-command` allows.",
      .difference = "The subcommands about Redis's internals are left out."},

@@ -45,7 +45,8 @@ static const struct command slowlog_subcommands[] = {
 };
 
 const struct command diagnostic_commands[] = {
-    {.name = "monitor", .run = cmd_monitor, .arity = 1, .flags = CMD_OPERATOR, .syntax = "",
+    {.name = "monitor", .run = cmd_monitor, .arity = 1,
+     .flags = CMD_SHOWS_NO_DATA | CMD_OPERATOR, .syntax = "",
      .summary = "Sends this connection a line for each command that runs.",
      .difference = "A monitor may go on using keys."},
     {.name = "slowlog", .arity = -2, .subcommands = slowlog_subcommands, .flags = CMD_SHOWS_NO_DATA,

@@ -205,6 +205,16 @@ def test_blocked_clients_are_released_though_writes_are_in_doubt(primary, step_d
     assert str(blocked.read()).startswith("UNBLOCKED")
 
 
+def test_what_shows_no_data_is_answered_though_writes_are_in_doubt(primary, step_down_in_doubt):
+    step_down_in_doubt()
+    for command in ("LASTSAVE", "MONITOR", "DEBUG SLEEP 0", "DEBUG LOG x", "DEBUG ERROR x",
+                    "DEBUG PROTOCOL true", "DEBUG STRINGMATCH-TEST", "DEBUG JMAP"):
+        assert primary.client().pipeline([command.split()])
+    digester = primary.client()
+    digester.send("DEBUG", "DIGEST")
+    assert not digester.has_reply(0.05)
+
+
 def test_slowlog_waits_only_for_the_writes_that_it_shows(primary, step_down_in_doubt):
     client = primary.client()
     client("CONFIG", "SET", "slowlog-log-slower-than", 0)
