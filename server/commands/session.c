@@ -89,7 +89,7 @@ static enum status cmd_reset(struct call *call) {
     client_reset(&c->client);
     monitor_remove(s, c);
     connection_set_label(&c->name, SLICE(""));
-    c->reply_mode = REPLIES_ON;
+    if (c->reply_mode == REPLIES_OFF) c->reply_mode = REPLIES_ON; /* A SKIP is of this reply. */
     c->no_evict = false;
     access_greet(s, c);
     return reply_status(call->reply, "RESET");

@@ -190,6 +190,8 @@ def test_client_reply_drops_replies_but_runs_the_commands(client):
     client.send_raw(b"INCR n\nCLIENT REPLY SKIP\nINCR n\nINCR n\nCLIENT REPLY SKIP\nBLPOP k 0.01\n"
                     b"CLIENT REPLY OFF\nINCR n\nNONSENSE\nBLPOP k 0.01\nCLIENT REPLY ON\nINCR n\n")
     assert [client.read() for _ in range(4)] == [1, 3, "OK", 5]
+    client.send_raw(b"CLIENT REPLY SKIP\nRESET\nPING\nCLIENT REPLY OFF\nRESET\n")
+    assert [client.read() for _ in range(2)] == ["PONG", "RESET"]
 
 
 def test_an_idle_client_times_out_but_a_waiting_one_does_not(server, client, block):
