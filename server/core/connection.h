@@ -58,6 +58,7 @@ struct connection {
         int64_t deadline_ms; /* Unix time, or NO_DEADLINE */
         int64_t replica_count;
         bool is_for_disks, needs_own_disk; /* WAITAOF rather than WAIT; its first argument */
+        const struct command *held_back;   /* by a pause; otherwise NULL */
     } wait;
     int64_t migrate_waits_until_ms; /* for a commit; on the steady clock */
 

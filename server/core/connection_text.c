@@ -43,6 +43,11 @@ static const char *or_empty(const char *label) {
     return label ? label : "";
 }
 
+static const char *command_name(const struct connection *c) {
+    if (c->phase == PHASE_WAITING && c->wait.held_back) return c->wait.held_back->full_name;
+    return c->client.last_command ? c->client.last_command->full_name : "NULL";
+}
+
 static size_t sum_of_sizes(const struct slice *argv, size_t argc) {
     size_t size = 0;
     for (size_t i = 0; i < argc; i++) size += argv[i].size;
@@ -91,8 +96,8 @@ void connection_describe(const struct server *s, const struct connection *c, str
     append_buffers(s, c, out);
     buffer_printf(out, " tot-mem=%zu events=%s%s cmd=%s user=%s redir=%" PRId64 " resp=%d",
                   client_memory_of(c), c->input_ended ? "" : "r", c->sent < c->sendable ? "w" : "",
-                  client->last_command ? client->last_command->full_name : "NULL",
-                  client->user->name, tracking_redirect_id(client), client->reply.protocol);
+                  command_name(c), client->user->name, tracking_redirect_id(client),
+                  client->reply.protocol);
     buffer_printf(out, " lib-name=%s lib-ver=%s io-thread=0", or_empty(c->library_name),
                   or_empty(c->library_version));
     buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64,

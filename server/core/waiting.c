@@ -108,22 +108,31 @@ static bool transaction_may_write(const struct client *client) {
 
 static bool may_write(const struct request *request) {
     const struct command *command = request->command;
-    if (!command) return false;
     if (command->flags & CMD_EXEC) return transaction_may_write(request->client);
     return command_may_write(request->client->engine, command, request->argv, request->argc);
 }
 
-static bool is_denied(const struct request *request) {
-    return request->command && command_arity_fits(request->command, request->argc) &&
+static bool is_refused_anyway(const struct request *request) {
+    const struct command *command = request->command;
+    return !command || !command_arity_fits(command, request->argc) ||
+           (request->client->needs_auth && !(command->flags & CMD_NO_AUTH)) ||
            permission_check(request->client->user, request).reason;
 }
 
+/* A switch-over pauses writes and then demotes the server, whose clients should learn that soon.
+ * One that the server makes itself may yet be called off. */
+static bool is_refused_by_role(const struct engine *engine, const struct command *command) {
+    return command->flags & CMD_WRITE && engine->refusals.write && !engine->pause.for_failover;
+}
+
 bool waiting_out_pause(struct server *s, const struct request *request) {
-    if (is_denied(request)) return false;
+    if (is_refused_anyway(request)) return false;
     bool asked_for = engine_clients_are_paused(s->engine);
+    if (asked_for && is_refused_by_role(s->engine, request->command)) return false;
     if (!(asked_for && s->engine->pause.reads_too) && !may_write(request)) return false;
     begin(s, connection_of(request->client),
-          (struct server_wait){.kind = asked_for ? WAIT_PAUSE : WAIT_CHECKPOINT});
+          (struct server_wait){.kind = asked_for ? WAIT_PAUSE : WAIT_CHECKPOINT,
+                               .held_back = request->command});
     return true;
 }
 

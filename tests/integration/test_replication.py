@@ -240,6 +240,13 @@ def test_a_transaction_may_write_and_then_step_down(make_server, primary):
     assert client.pipeline([["GET", "k"], ["SET", "k", 2]]) == [b"1", ReplyError(READONLY)]
 
 
+def test_a_paused_primary_refuses_writes_as_soon_as_it_steps_down(make_server, primary):
+    client = primary.client()
+    client("CLIENT", "PAUSE", 100000, "WRITE")
+    client("REPLICAOF", "127.0.0.1", make_server(start=False).port)
+    assert client.error("SET", "k", 1) == READONLY
+
+
 def test_a_write_just_before_a_step_down_is_in_doubt(make_server, primary, replica):
     client = primary.client()
     client.send_raw(b"MULTI\r\nSET k 1\r\nREPLICAOF 127.0.0.1 %d\r\nEXEC\r\n" %

@@ -145,6 +145,21 @@ def test_pause_of_writes_keeps_the_data_still_until_it_is_lifted(server, client)
     wait_until(lambda: client("DBSIZE") == 2, "expiry to resume")
 
 
+def test_a_pause_holds_back_no_malformed_or_anonymous_request(server, client):
+    client.pipeline([("CONFIG", "SET", "requirepass", "x"), ("CLIENT", "PAUSE", 100000, "WRITE")])
+    assert client.error("SET", "k").startswith("ERR wrong number")
+    assert server.client().error("SET", "k", 1).startswith("NOAUTH")
+
+
+def test_client_list_names_the_command_that_a_pause_holds_back(server, client):
+    writer = server.client()
+    writer_id = writer("CLIENT", "ID")
+    client("CLIENT", "PAUSE", 100000, "WRITE")
+    writer.send("SET", "k", 1)
+    client.wait_for_blocked()
+    assert client_fields(client("CLIENT", "LIST", "ID", writer_id))["cmd"] == "set"
+
+
 def test_pause_of_all_holds_reads_back_and_ends_by_itself(client):
     before, _, after = client.pipeline([("TIME",), ("CLIENT", "PAUSE", 50), ("TIME",)])
     began_us, ended_us = (int(s) * 10**6 + int(us) for s, us in (before, after))
