@@ -100,7 +100,7 @@ struct filter {
 
 static bool arg_class(struct call *call, struct slice name, struct filter *f) {
     f->by_class = true;
-    f->class = CLIENT_CLASSES; /* The link to a primary is no connection. */
+    f->class = CLIENT_CLASSES; /* stands for the link to a primary */
     if (slice_is(name, "master") || slice_is(name, "primary") ||
         client_class_named(name, &f->class))
         return true;
@@ -111,6 +111,7 @@ static bool arg_class(struct call *call, struct slice name, struct filter *f) {
 static bool matches(const struct server *s, const struct connection *c, const struct filter *f) {
     enum client_class class = client_is_subscribed(&c->client) ? CLASS_PUBSUB : CLASS_NORMAL;
     if (c->replica) class = CLASS_REPLICA;
+    if (connection_is_primary(c)) class = CLIENT_CLASSES;
     if (f->by_class && c->replica && !replication_is_fed(c->replica)) return false;
     return c != f->except && (!f->id || c->client.id == (uint64_t)f->id) &&
            (!f->by_class || class == f->class) && (!f->user || c->client.user == f->user) &&
@@ -122,6 +123,8 @@ static bool matches(const struct server *s, const struct connection *c, const st
 
 static enum status list_by_id(struct call *call) {
     struct server *s = call_server(call);
+    struct connection primary;
+    bool has_primary = connection_pose_as_primary(s, &primary);
     struct buffer lines = {0};
     for (size_t i = 3; i < call->argc; i++) {
         int64_t id;
@@ -130,6 +133,7 @@ static enum status list_by_id(struct call *call) {
             return call_fail(call, "ERR Invalid client ID");
         }
         const struct connection *c = connection_find(s, (uint64_t)id);
+        if (has_primary && primary.client.id == (uint64_t)id) c = &primary;
         if (c) connection_describe(s, c, &lines);
     }
     return reply_report(call->reply, &lines);
@@ -147,6 +151,9 @@ static enum status cmd_list(struct call *call) {
     FOR_EACH_CONNECTION(c, &s->connections, all) {
         if (matches(s, c, &filter)) connection_describe(s, c, &lines);
     }
+    struct connection primary;
+    if (connection_pose_as_primary(s, &primary) && matches(s, &primary, &filter))
+        connection_describe(s, &primary, &lines);
     return reply_report(call->reply, &lines);
 }
 
@@ -176,10 +183,17 @@ static enum status read_kill_option(struct call *call, const struct slice *pair,
     return STATUS_OK;
 }
 
+/* TYPE MASTER alone also ends a link that is not yet up. */
+static bool means_primary(struct call *call, const struct filter *filter) {
+    if (filter->by_class && filter->class == CLIENT_CLASSES && call->argc == 4) return true;
+    struct connection primary;
+    return connection_pose_as_primary(call_server(call), &primary) &&
+           matches(call_server(call), &primary, filter);
+}
+
 static int64_t kill_matching(struct call *call, const struct filter *filter) {
     struct server *s = call_server(call);
-    bool means_primary = filter->by_class && filter->class == CLIENT_CLASSES && call->argc == 4;
-    int64_t count = means_primary && replication_break_link(s->replication);
+    int64_t count = means_primary(call, filter) && replication_break_link(s->replication);
     FOR_EACH_CONNECTION(c, &s->connections, all) {
         if (!matches(s, c, filter)) continue;
         count++;
@@ -246,7 +260,7 @@ static const struct command subcommands[] = {
      .syntax = "[<TYPE <NORMAL|PUBSUB>|ID client-id...>]",
      .summary = "Describes connections, one a line.",
      .difference = "Output is one buffer: `rbs` is its size, `rbp` how much of it is in use, and "
-                   "`oll` is 0."},
+                   "`oll` is 0. The link to a primary shows no buffers, traffic or command."},
     {.name = "no-evict", .run = cmd_no_evict, .arity = 3, .flags = CMD_OPERATOR,
      .syntax = "<ON|OFF>", .summary = "Exempts this connection from `maxmemory-clients`.",
      .difference = "Its memory does not count against the other connections either."},

@@ -8,6 +8,27 @@
 #include "server/core/client_memory.h"
 #include "server/core/round.h"
 
+static const struct user superuser = {.name = "(superuser)"};
+
+bool connection_pose_as_primary(const struct server *s, struct connection *c) {
+    struct primary_link link;
+    if (!replication_primary_link(s->replication, &link)) return false;
+    *c = (struct connection){
+        .source.fd = link.fd,
+        .phase = PHASE_LINKED,
+        .client = {.id = link.client_id, .user = &superuser, .reply.protocol = 2},
+        .peer = link.address,
+        .opened_ms = MIN(link.opened_ms, s->now_ms),
+        .active_ms = MIN(link.heard_ms, s->now_ms)};
+    link_init(&c->monitor);
+    link_init(&c->client.transaction.watches);
+    return true;
+}
+
+bool connection_is_primary(const struct connection *c) {
+    return c->client.user == &superuser;
+}
+
 static void append_flags(const struct connection *c, struct buffer *out) {
     const struct tracker *tracker = c->client.tracker;
     const struct {
@@ -16,6 +37,7 @@ static void append_flags(const struct connection *c, struct buffer *out) {
     } flags[] = {
         {!link_alone(&c->monitor), 'O'},
         {c->replica != NULL, 'S'},
+        {connection_is_primary(c), 'M'},
         {client_is_subscribed(&c->client), 'P'},
         {c->client.transaction.open, 'x'},
         {connection_is_blocked(c), 'b'},
@@ -25,7 +47,7 @@ static void append_flags(const struct connection *c, struct buffer *out) {
         {c->client.transaction.dirty_watch, 'd'},
         {c->phase == PHASE_DRAINING, 'c'},
         {c->peer.any.sa_family == AF_UNIX, 'U'},
-        {c->no_evict, 'e'},
+        {c->no_evict && !c->replica, 'e'},
         {c->client.no_touch, 'T'},
     };
     size_t size_before = out->size;

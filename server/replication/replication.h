@@ -80,7 +80,18 @@ void replication_speak_redis(struct replica *p, const struct redis_request *requ
 void replication_forget(struct replica *p);
 /* Whether the link is a replica's, rather than one within a group. */
 bool replication_is_fed(const struct replica *p);
-/* Returns whether there was a link to the primary to close. */
+
+/* The link to the primary, as CLIENT LIST shows it. */
+struct primary_link {
+    uint64_t client_id;
+    int fd;
+    union address address;
+    int64_t opened_ms, heard_ms;
+};
+
+/* Returns whether it is up. */
+MUST_USE bool replication_primary_link(const struct replication *r, struct primary_link *link);
+/* Returns whether there was a link to the primary to close, up or not. */
 bool replication_break_link(struct replication *r);
 
 /* With `consents`, the data may be given up for any primary's. */

@@ -62,6 +62,8 @@ enum upstream_stage {
 struct upstream {
     struct dialer dialer;
     enum upstream_stage stage;
+    uint64_t client_id; /* for CLIENT LIST */
+    int64_t opened_ms;
     bool consents;
     enum start_kind next_start;         /* more than the log, after a failure */
     int64_t down_since_ms;              /* 0 if it has never been up */

@@ -37,6 +37,17 @@ void upstream_aim(struct replication *r, const struct endpoint *source) {
     u->trouble[0] = '\0';
 }
 
+bool replication_primary_link(const struct replication *r, struct primary_link *link) {
+    const struct upstream *u = &r->upstream;
+    if (!upstream_is_up(r) || !peer_is_sound(&u->dialer.peer)) return false;
+    *link = (struct primary_link){.client_id = u->client_id,
+                                  .fd = u->dialer.peer.source.fd,
+                                  .address = u->dialer.address,
+                                  .opened_ms = u->opened_ms,
+                                  .heard_ms = u->dialer.peer.heard_ms};
+    return true;
+}
+
 bool replication_break_link(struct replication *r) {
     if (!peer_is_sound(upstream_peer(r))) return false;
     peer_reject(upstream_peer(r), "CLIENT KILL has closed it");
@@ -344,6 +355,8 @@ void upstream_tick(struct replication *r) {
     if (u->stage == UPSTREAM_HALTED || u->wants_replacement) return;
     if (r->members && !r->members->is_settled) return;
     if (dialer_tick(&u->dialer, &r->dialing, r->now_ms)) {
+        u->client_id = ++engine_of(r)->last_client_id;
+        u->opened_ms = r->now_ms;
         if (u->dialer.stage == DIAL_CAIRN)
             ask(r);
         else

@@ -453,6 +453,25 @@ def test_a_record_that_cannot_be_applied_stops_replication(make_server, primary)
     wait_for_link(replica, primary)
 
 
+def test_client_list_and_kill_see_both_ends_of_a_link(primary, replica):
+    def listed(server, *choice):
+        return [dict(field.split("=") for field in line.split())
+                for line in server.client()("CLIENT", "LIST", *choice).decode().splitlines()]
+    [down], [up] = listed(primary, "TYPE", "replica"), listed(replica, "TYPE", "master")
+    assert (down["flags"], up["flags"], up["user"]) == ("S", "M", "(superuser)")
+    assert (up["addr"], up["laddr"]) == (down["laddr"], down["addr"]) and list(up) == list(down)
+    assert [line["id"] for line in listed(replica)].count(up["id"]) == 1
+    assert listed(replica, "ID", up["id"])[0]["flags"] == "M"
+    assert listed(primary, "TYPE", "master") == []
+
+    client = replica.client()
+    client.pipeline([["CLIENT", "KILL", "TYPE", "normal"], ["CLIENT", "KILL", "USER", "default"]])
+    for field in "id", "addr", "laddr":
+        [link] = wait_until(lambda: listed(replica, "TYPE", "master"), "a link")
+        assert (link["id"] == up["id"]) == (field == "id")
+        assert client("CLIENT", "KILL", "TYPE", "master", field, link[field]) == 1
+
+
 def test_stale_data_can_be_refused(primary, replica):
     client = replica.client()
     client("CONFIG", "SET", "replica-serve-stale-data", "no")
