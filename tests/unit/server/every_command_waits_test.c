@@ -31,7 +31,8 @@ static const struct {
     {"waitaof|wait", "they tell of syncs and replicas; cairn-crashtest judges WAITAOF"},
     {"auth|hello|quit|reset|client|ping|echo|asking|readonly|readwrite",
      "they concern the connection"},
-    {"acl|command|config|latency|lolwut|time|role|shutdown", "they concern the server"},
+    {"acl|command|config|debug|lastsave|latency|lolwut|time|role|shutdown",
+     "they concern the server"},
     {"replicaof|slaveof|failover|replconf|psync|sync", "cairn-crashtest group judges replication"},
     {"info", "its counters may be ahead, as the manual says"},
 };
