@@ -37,7 +37,9 @@ static void check_log(struct group_world *w, struct node *n) {
 static void note_commit(struct group_world *w, const struct node *n) {
     uint64_t lsn = store_commit_point(n->server.store).lsn;
     const struct engine *engine = n->server.engine;
-    bool leads = engine->role == ROLE_PRIMARY || engine->pause.for_failover;
+    /* In a FAILOVER the engine has a replica's role. Only a candidate then refuses reads. */
+    bool leads =
+        engine->role == ROLE_PRIMARY || (engine->pause.for_failover && !engine->refusals.read);
     if (!leads || lsn <= w->committed_lsn) return;
     w->committed_lsn = lsn;
     if (!terms_equal(&w->committed_terms, terms_of(n))) w->committed_terms = *terms_of(n);
