@@ -13,7 +13,7 @@
 enum { MANIFEST_SIZE_MAX = 1024 * 1024, SNIFFED_SIZE = 32 };
 
 struct redis_names redis_names_with_defaults(struct redis_names names) {
-    return (struct redis_names){names.dbfilename ? names.dbfilename : "dump.rdb",
+    return (struct redis_names){names.dbfilename ? names.dbfilename : USUAL_DBFILENAME,
                                 names.appendfilename ? names.appendfilename : USUAL_APPENDFILENAME,
                                 names.appenddirname ? names.appenddirname : USUAL_APPENDDIRNAME};
 }

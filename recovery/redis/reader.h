@@ -50,6 +50,7 @@ struct redis_stop {
     const char *cause; /* of damage or a torn tail; otherwise empty */
 };
 
+#define USUAL_DBFILENAME "dump.rdb"
 #define USUAL_APPENDFILENAME "appendonly.aof"
 #define USUAL_APPENDDIRNAME "appendonlydir"
 

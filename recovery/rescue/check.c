@@ -37,7 +37,8 @@ static enum status rehearse_redis_files(struct recovery *r, struct error *err) {
         const char *dump_name = known.dump_names[0].text;
         struct redis_files files = {.folders[IN_DATA_FOLDER] = r->fs,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-        struct take_over_settings settings = {.dbfilename = dump_name[0] ? dump_name : "dump.rdb",
+        struct take_over_settings settings = {.dbfilename =
+                                                  dump_name[0] ? dump_name : USUAL_DBFILENAME,
                                               .appendfilename = USUAL_APPENDFILENAME,
                                               .appenddirname = USUAL_APPENDDIRNAME};
         st = redis_files_open(&files, r, &settings, false, err);
